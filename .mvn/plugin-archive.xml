@@ -1,0 +1,24 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- A Connect plugin: one folder with the jars that the worker does not provide. -->
+<assembly xmlns="http://maven.apache.org/ASSEMBLY/2.2.0">
+  <id>plugin</id>
+  <formats>
+    <format>zip</format>
+  </formats>
+  <files>
+    <file>
+      <source>${project.basedir}/../LICENSE</source>
+      <outputDirectory>doc</outputDirectory>
+    </file>
+    <file>
+      <source>${project.basedir}/../docker/connectors/${connector.kind}.json</source>
+      <outputDirectory>etc</outputDirectory>
+    </file>
+  </files>
+  <dependencySets>
+    <dependencySet>
+      <outputDirectory>lib</outputDirectory>
+      <scope>runtime</scope>
+    </dependencySet>
+  </dependencySets>
+</assembly>

@@ -1,0 +1,181 @@
+package io.lockstep.protocol;
+
+import com.fasterxml.jackson.jr.ob.JSON;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+import static java.nio.charset.StandardCharsets.UTF_8;
+/**
+ * Control messages as JSON objects, told apart by {@code "is"}. A reader ignores the fields and the
+ * kinds of message that it does not know.
+ */
+public final class MessageCodec {
+  private MessageCodec() {}
+
+  /** The id that stamps know a shape by, given the shape as {@link #write} wrote it. Never 0. */
+  public static long shapeId(String json) {
+    return digest(json) | 1;
+  }
+
+  /** Eight bytes of a text's SHA-256, the same in every release. */
+  public static long digest(String text) {
+    try {
+      return ByteBuffer.wrap(MessageDigest.getInstance("SHA-256").digest(text.getBytes(UTF_8))).getLong();
+    } catch (NoSuchAlgorithmException e) {
+      throw new IllegalStateException("Every JVM has SHA-256", e);
+    }
+  }
+
+  public static String write(Message message) {
+    Map<String, @Nullable Object> json = new TreeMap<>();
+    if (message instanceof Shape shape) {
+      json.put("is", "shape");
+      json.put("table", name(shape.table()));
+      json.put("columns", shape.columns().stream().map(MessageCodec::column).toList());
+      json.put("identity", shape.identity().name());
+      json.put("primaryKey", shape.primaryKey());
+      json.put("deferrableKey", shape.deferrableKey());
+      json.put("computed", shape.computed());
+      json.put("ancestors", shape.ancestors().stream().map(MessageCodec::name).toList());
+    } else if (message instanceof Origin origin) {
+      json.put("is", "origin");
+      json.put("run", origin.run());
+      json.put("system", origin.system());
+      json.put("timeline", origin.timeline());
+      json.put("forks", origin.forks().entrySet().stream().map(f -> List.of(f.getKey(), f.getValue())).toList());
+    } else if (message instanceof Receipt receipt) {
+      json.put("is", "receipt");
+      json.put("from", List.of(receipt.from().lsn(), receipt.from().step()));
+      json.put("to", List.of(receipt.to().lsn(), receipt.to().step()));
+      json.put("offsets", receipt.lastOffsets().entrySet().stream()
+          .map(o -> List.<Object>of(o.getKey().topic(), o.getKey().number(), o.getValue())).toList());
+    }
+    try {
+      return JSON.std.asString(json);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private static List<String> name(Name name) {
+    return List.of(name.schema(), name.name());
+  }
+
+  private static List<Object> type(Column.Type type) {
+    return List.of(type.name().schema(), type.name().name(), type.modifier());
+  }
+
+  private static Map<String, @Nullable Object> column(Column column) {
+    Map<String, @Nullable Object> json = new TreeMap<>();
+    json.put("name", column.name());
+    json.put("field", column.field());
+    json.put("type", type(column.type()));
+    json.put("base", type(column.base()));
+    json.put("identifying", column.identifying());
+    json.put("generated", column.generated());
+    json.put("missing", column.missing());
+    return json;
+  }
+
+  /** Reads a message, which is absent if it is of a kind that this release does not know. */
+  public static Optional<Message> read(String text) {
+    try {
+      Node json = new Node(JSON.std.anyFrom(text));
+      return switch (json.get("is").text()) {
+        case "shape" -> Optional.of(readShape(json));
+        case "origin" -> Optional.of(readOrigin(json));
+        case "receipt" -> Optional.of(readReceipt(json));
+        default -> Optional.empty();
+      };
+    } catch (IOException | IndexOutOfBoundsException e) {
+      throw new IllegalArgumentException("its control message is damaged", e);
+    }
+  }
+
+  private static Shape readShape(Node json) {
+    return new Shape(
+        readName(json.get("table")),
+        json.get("columns").each(MessageCodec::readColumn),
+        Shape.Identity.valueOf(json.get("identity").text()),
+        json.get("primaryKey").each(index -> (int) index.number()),
+        json.get("deferrableKey").as(Boolean.class),
+        json.get("computed").each(Node::text),
+        json.get("ancestors").each(MessageCodec::readName));
+  }
+
+  private static Column readColumn(Node json) {
+    Node missing = json.get("missing");
+    return new Column(
+        json.get("name").text(), json.get("field").text(), readType(json.get("type")), readType(json.get("base")),
+        json.get("identifying").as(Boolean.class), json.get("generated").as(Boolean.class),
+        missing.value() == null ? null : missing.text());
+  }
+
+  private static Name readName(Node json) {
+    return new Name(json.at(0).text(), json.at(1).text());
+  }
+
+  private static Column.Type readType(Node json) {
+    return new Column.Type(readName(json), (int) json.at(2).number());
+  }
+
+  private static Origin readOrigin(Node json) {
+    Map<Long, Long> forks = new HashMap<>();
+    for (Node fork : json.get("forks").each(node -> node)) {
+      forks.put(fork.at(0).number(), fork.at(1).number());
+    }
+    return new Origin(json.get("run").number(), json.get("system").text(), json.get("timeline").number(), forks);
+  }
+
+  private static Receipt readReceipt(Node json) {
+    Map<Partition, Long> offsets = new HashMap<>();
+    for (Node last : json.get("offsets").each(node -> node)) {
+      offsets.put(new Partition(last.at(0).text(), (int) last.at(1).number()), last.at(2).number());
+    }
+    return new Receipt(readPosition(json.get("from")), readPosition(json.get("to")), offsets);
+  }
+
+  private static Position readPosition(Node json) {
+    return new Position(json.at(0).number(), json.at(1).number());
+  }
+
+  /** A parsed JSON value that is checked as it is used. */
+  private record Node(@Nullable Object value) {
+    <T> T as(Class<T> type) {
+      if (value == null || !type.isInstance(value)) {
+        throw new IllegalArgumentException("its control message is damaged");
+      }
+      return type.cast(value);
+    }
+
+    Node get(String field) {
+      return new Node(as(Map.class).get(field));
+    }
+
+    Node at(int index) {
+      return new Node(as(List.class).get(index));
+    }
+
+    String text() {
+      return as(String.class);
+    }
+
+    long number() {
+      return as(Number.class).longValue();
+    }
+
+    <T> List<T> each(Function<Node, T> reader) {
+      List<?> items = as(List.class);
+      return items.stream().map(item -> reader.apply(new Node(item))).toList();
+    }
+  }
+}

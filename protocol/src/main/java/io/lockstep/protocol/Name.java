@@ -1,0 +1,27 @@
+package io.lockstep.protocol;
+
+import java.util.regex.Pattern;
+/** The name of a table or a type, exactly as the catalog spells it. */
+public record Name(String schema, String name) {
+  private static final Pattern PLAIN = Pattern.compile("[a-z_][a-z0-9_]*");
+
+  /** The name as an SQL identifier. */
+  public String sql() {
+    return quote(schema) + "." + quote(name);
+  }
+
+  /** One part of a name as an SQL identifier. */
+  public static String quote(String identifier) {
+    return '"' + identifier.replace("\"", "\"\"") + '"';
+  }
+
+  /** The name for people, quoted only where it could be misread. */
+  @Override
+  public String toString() {
+    return readable(schema) + "." + readable(name);
+  }
+
+  private static String readable(String identifier) {
+    return PLAIN.matcher(identifier).matches() ? identifier : quote(identifier);
+  }
+}

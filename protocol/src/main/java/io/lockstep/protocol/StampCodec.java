@@ -1,0 +1,174 @@
+package io.lockstep.protocol;
+
+import java.util.ArrayList;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+import static java.util.stream.Collectors.joining;
+/**
+ * Stamps as text, format 1:
+ *
+ * <pre>
+ * L1.kind.stream.run.fromLsn.fromStep.toLsn.toStep.xid.micros/shape.op.ordinal[!][;name=value]...
+ * </pre>
+ *
+ * <p>Numbers are unsigned hexadecimal, and {@code !} marks a unit's last record. A reader skips the
+ * extensions that it does not know; {@code u} lists the unchanged columns. Every header converter
+ * passes this text through as it is, because it starts with a letter and has no bracket or quote.
+ *
+ * <p>Neighbouring records share their unit, so a codec remembers the last one. One thread owns it.
+ */
+public final class StampCodec {
+  private static final int VERSION = 1;
+  private static final Pattern VERSIONED = Pattern.compile("L(\\d{1,9})\\..*");
+  private static final Op[] OPS = Op.values();
+  private static final Unit.Kind[] KINDS = Unit.Kind.values();
+
+  private @Nullable Unit unit;
+  private String unitText = "";
+  private String text = "";
+  private int at;
+
+  public String write(Stamp stamp) {
+    if (!stamp.unit().equals(unit)) {
+      unit = stamp.unit();
+      unitText = write(stamp.unit());
+    }
+    String written =
+        unitText + Long.toHexString(stamp.shape()) + '.' + stamp.op().letter + '.'
+            + Long.toHexString(stamp.ordinal()) + (stamp.last() ? "!" : "");
+    if (stamp.unchanged().isEmpty()) {
+      return written;
+    }
+    return stamp.unchanged().stream().map(Integer::toHexString).collect(joining(".", written + ";u=", ""));
+  }
+
+  private static String write(Unit unit) {
+    StringBuilder out = new StringBuilder(80).append('L').append(VERSION).append('.').append(unit.kind().letter);
+    long[] numbers = {
+      unit.stream(), unit.run(), unit.from().lsn(), unit.from().step(), unit.to().lsn(), unit.to().step(), unit.xid(), unit.micros()
+    };
+    for (long number : numbers) {
+      out.append('.').append(Long.toHexString(number));
+    }
+    return out.append('/').toString();
+  }
+
+  /** Reads a stamp, or throws an {@link IllegalArgumentException} that says what is wrong. */
+  public Stamp read(String header) {
+    text = header;
+    if (unit == null || !header.startsWith(unitText)) {
+      unit = readUnit();
+      unitText = header.substring(0, at);
+    }
+    at = unitText.length();
+    long shape = number('.');
+    Op op = op();
+    long ordinal = number();
+    boolean last = skip("!");
+    List<Integer> unchanged = List.of();
+    while (at < text.length()) {
+      if (skip(";u=")) {
+        unchanged = indexes();
+      } else {
+        expect(';');
+        int next = text.indexOf(';', at);
+        at = next < 0 ? text.length() : next;
+      }
+    }
+    return new Stamp(unit, ordinal, last, op, shape, unchanged);
+  }
+
+  private Unit readUnit() {
+    at = 0;
+    if (!skip("L" + VERSION + ".")) {
+      Matcher version = VERSIONED.matcher(text);
+      if (version.matches()) {
+        throw new IllegalArgumentException(
+            "its stamp has format " + version.group(1) + ", and this release reads format " + VERSION
+                + ". Upgrade the sink plugin to the source's release, then restart the task");
+      }
+      throw malformed();
+    }
+    Unit.Kind kind = kind();
+    long stream = number('.');
+    long run = number('.');
+    Position from = new Position(number('.'), number('.'));
+    Position to = new Position(number('.'), number('.'));
+    return new Unit(stream, run, kind, from, to, number('.'), number('/'));
+  }
+
+  private Unit.Kind kind() {
+    char letter = letter();
+    for (Unit.Kind kind : KINDS) {
+      if (kind.letter == letter) {
+        return kind;
+      }
+    }
+    throw malformed();
+  }
+
+  private Op op() {
+    char letter = letter();
+    for (Op op : OPS) {
+      if (op.letter == letter) {
+        return op;
+      }
+    }
+    throw malformed();
+  }
+
+  private char letter() {
+    at++;
+    expect('.');
+    return text.charAt(at - 2);
+  }
+
+  private List<Integer> indexes() {
+    List<Integer> indexes = new ArrayList<>();
+    do {
+      indexes.add((int) number());
+    } while (skip("."));
+    return indexes;
+  }
+
+  private long number(char terminator) {
+    long value = number();
+    expect(terminator);
+    return value;
+  }
+
+  private long number() {
+    int start = at;
+    long value = 0;
+    while (at < text.length() && HexFormat.isHexDigit(text.charAt(at))) {
+      value = value << 4 | HexFormat.fromHexDigit(text.charAt(at++));
+    }
+    if (at == start || at - start > 16) {
+      throw malformed();
+    }
+    return value;
+  }
+
+  private void expect(char wanted) {
+    if (at >= text.length() || text.charAt(at++) != wanted) {
+      throw malformed();
+    }
+  }
+
+  private boolean skip(String token) {
+    boolean found = text.startsWith(token, at);
+    if (found) {
+      at += token.length();
+    }
+    return found;
+  }
+
+  private static IllegalArgumentException malformed() {
+    return new IllegalArgumentException(
+        "its '" + Stamp.HEADER + "' header is not a stamp. Give both connectors the same header.converter,"
+            + " and remove any transform that rewrites headers");
+  }
+}

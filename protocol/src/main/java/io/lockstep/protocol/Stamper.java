@@ -1,0 +1,86 @@
+package io.lockstep.protocol;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.BiConsumer;
+import org.jspecify.annotations.Nullable;
+import static java.util.Objects.requireNonNull;
+/**
+ * Stamps one run's records so that its units tile the stream. A record is held back until the next
+ * one comes or its unit ends, because only then is it known to be the last. One thread owns it.
+ *
+ * @param <R> a record before it is stamped
+ */
+public final class Stamper<R> {
+  /** The step at which an initial load ends, however many pieces it had. */
+  private static final long LOADED_STEP = 1L << 40;
+
+  private record Held<R>(R record, Op op, long shape, List<Integer> unchanged) {}
+
+  private final long stream;
+  private final long run;
+  private final BiConsumer<Stamp, R> out;
+  private final List<Held<R>> held = new ArrayList<>();
+  private Position position;
+  private @Nullable Unit open;
+  private long ordinal;
+
+  public Stamper(long stream, long run, Position start, BiConsumer<Stamp, R> out) {
+    this.stream = stream;
+    this.run = run;
+    this.position = start;
+    this.out = out;
+  }
+
+  /** Where the last whole unit ended. */
+  public Position position() {
+    return position;
+  }
+
+  public void beginTransaction(long commitLsn, long xid, long micros) {
+    open(Unit.Kind.TRANSACTION, Position.at(commitLsn + 1), xid, micros);
+  }
+
+  /** Begins a unit that is no transaction. No commit that is still to come lies before lsn. */
+  public void begin(Unit.Kind kind, long lsn, long micros) {
+    Position reached = Position.at(lsn);
+    if (kind == Unit.Kind.LOADED) {
+      open(kind, new Position(position.lsn(), LOADED_STEP), 0, micros);
+    } else {
+      open(kind, position.isBefore(reached) ? reached : position.nextStep(), 0, micros);
+    }
+  }
+
+  private void open(Unit.Kind kind, Position to, long xid, long micros) {
+    if (open != null || !position.isBefore(to)) {
+      throw new IllegalStateException("A unit that ends at " + to + " cannot follow " + position);
+    }
+    open = new Unit(stream, run, kind, position, to, xid, micros);
+    ordinal = 0;
+  }
+
+  public void add(R record, Op op, long shape, List<Integer> unchanged) {
+    if (op != Op.EXTRA) {
+      release(false);
+    }
+    held.add(new Held<>(record, op, shape, unchanged));
+  }
+
+  /** Ends the unit. One that has no record is left out, and the next unit covers its interval. */
+  public void end() {
+    if (!held.isEmpty() && held.get(0).op() != Op.EXTRA) {
+      position = requireNonNull(open).to();
+    }
+    release(true);
+    open = null;
+  }
+
+  private void release(boolean last) {
+    Unit unit = requireNonNull(open, "No unit is open");
+    for (Held<R> next : held) {
+      boolean member = next.op() != Op.EXTRA;
+      out.accept(new Stamp(unit, member ? ordinal++ : 0, member && last, next.op(), next.shape(), next.unchanged()), next.record());
+    }
+    held.clear();
+  }
+}

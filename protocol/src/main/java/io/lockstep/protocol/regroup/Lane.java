@@ -1,0 +1,126 @@
+package io.lockstep.protocol.regroup;
+
+import io.lockstep.protocol.Partition;
+import io.lockstep.protocol.Stamp;
+import io.lockstep.protocol.Unit;
+import java.util.ArrayDeque;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+import static java.util.Objects.requireNonNull;
+/**
+ * One run's records in one partition, which are in the run's order. It holds the oldest of those
+ * that are still needed. Of any that it had to drop, it keeps only where to find them again.
+ */
+final class Lane<T> {
+  /** A record that is no longer held. */
+  private record Mark(Stamp stamp, long offset) {
+    Mark(Entry<?> entry) {
+      this(entry.stamp(), entry.offset());
+    }
+  }
+
+  final Partition partition;
+  private final ArrayDeque<Entry<T>> held = new ArrayDeque<>();
+
+  /** Records before this were seen already, and so was this one unless it is wanted again. */
+  private @Nullable Stamp floor;
+
+  private boolean floorWanted;
+  private @Nullable Stamp highest;
+  private @Nullable Mark firstTaken;
+  private @Nullable Mark firstDropped;
+
+  Lane(Partition partition) {
+    this.partition = partition;
+  }
+
+  /** Holds the record, unless it is a repeat or comes after dropped ones. */
+  boolean add(Entry<T> entry) {
+    Stamp stamp = entry.stamp();
+    if (highest == null || Stamp.compare(highest, stamp) < 0) {
+      highest = stamp;
+    }
+    int order = floor == null ? 1 : Stamp.compare(stamp, floor);
+    if (firstDropped != null || order < 0 || (order == 0 && !floorWanted)) {
+      return false;
+    }
+    floor = stamp;
+    floorWanted = false;
+    return held.add(entry);
+  }
+
+  boolean isEmpty() {
+    return held.isEmpty();
+  }
+
+  Stamp head() {
+    return held.getFirst().stamp();
+  }
+
+  Stamp tail() {
+    return held.getLast().stamp();
+  }
+
+  Entry<T> removeHead() {
+    return held.removeFirst();
+  }
+
+  /** Notes that a removed record went into the open unit, and says whether it is the first. */
+  boolean noteTaken(Entry<T> entry) {
+    boolean first = firstTaken == null;
+    if (first) {
+      firstTaken = new Mark(entry);
+    }
+    return first;
+  }
+
+  void forgetTaken() {
+    firstTaken = null;
+  }
+
+  /** Drops the newest record, and returns its bytes. */
+  int dropTail() {
+    Entry<T> entry = held.removeLast();
+    firstDropped = new Mark(entry);
+    return entry.bytes();
+  }
+
+  /** Drops everything, what went into the open unit too. */
+  void dropAll() {
+    while (!held.isEmpty()) {
+      dropTail();
+    }
+    if (firstTaken != null) {
+      firstDropped = firstTaken;
+      firstTaken = null;
+    }
+  }
+
+  /** The oldest dropped record, or null if there is none or all are behind. */
+  @Nullable Stamp dropped(Predicate<Unit> behind) {
+    if (firstDropped != null && behind.test(requireNonNull(highest).unit())) {
+      firstDropped = null;
+    }
+    return firstDropped == null ? null : firstDropped.stamp();
+  }
+
+  /** Takes the dropped records again, and returns the offset that they start at. */
+  long reopen() {
+    Mark first = requireNonNull(firstDropped);
+    firstDropped = null;
+    floor = first.stamp();
+    floorWanted = true;
+    return first.offset();
+  }
+
+  /** The lowest offset that may still be needed. */
+  long lowestNeeded() {
+    if (firstTaken != null) {
+      return firstTaken.offset();
+    }
+    if (!held.isEmpty()) {
+      return held.getFirst().offset();
+    }
+    return firstDropped == null ? Long.MAX_VALUE : firstDropped.offset();
+  }
+}

@@ -1,0 +1,242 @@
+package io.lockstep.protocol.regroup;
+
+import io.lockstep.protocol.Op;
+import io.lockstep.protocol.Partition;
+import io.lockstep.protocol.Receipt;
+import io.lockstep.protocol.Unit;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+/**
+ * Releases each unit once, in order, from records that arrive in any interleaving and any number of
+ * times. One thread owns it, and hands in the time.
+ *
+ * <p>Kafka is the buffer. Past half of the budget, partitions that are ahead pause; past all of it,
+ * records are dropped, to be read again when they are needed.
+ *
+ * <p>After a source restart several runs hold the same units, and nothing says which of them has a
+ * given unit whole. Any run may supply the next unit, but only the <i>followed</i> one keeps its
+ * records under pressure. On a stall every partition is read on, since what is needed may lie
+ * behind a dead run's tail, and the runs that may have it are followed in turn, with growing
+ * patience. No run is dropped for being older: a replaced task may be the one that survived.
+ *
+ * @param <T> what a record carries
+ */
+public final class Regrouper<T> {
+  private static final long STALL_MILLIS = 1_000;
+
+  /** The newest run is almost always the live one, so it is waited for this many times longer. */
+  private static final int NEWEST_RUN_PATIENCE = 5;
+
+  private final long budget;
+  private final Frontier frontier;
+  private final Audit audit;
+  private final NavigableMap<Long, RunBuffer<T>> runs = new TreeMap<>();
+
+  /** The offset that the consumer will deliver next. */
+  private final Map<Partition, Long> readTo;
+
+  private @Nullable RunBuffer<T> followed;
+  private boolean insideUnit;
+  private boolean progressed = true;
+  private long stalledSince;
+  private long followedSince;
+  private int turnsTaken;
+
+  /**
+   * Starts from where the target is.
+   *
+   * @param mayReplace whether a newer stream may take the place of one that has been loaded
+   */
+  public Regrouper(Bookmark start, Facts facts, long budget, boolean mayReplace) {
+    this.budget = budget;
+    this.frontier = new Frontier(start.cursor(), facts, mayReplace);
+    this.audit = new Audit(frontier);
+    this.readTo = new HashMap<>(start.offsets());
+  }
+
+  public void offer(Entry<T> entry) {
+    Unit unit = entry.stamp().unit();
+    readTo.put(entry.partition(), entry.offset() + 1);
+    if (entry.stamp().op() == Op.EXTRA || frontier.isBehind(unit)) {
+      return;
+    }
+    RunBuffer<T> run = followed;
+    if (run == null || run.run != unit.run()) {
+      run = runs.computeIfAbsent(unit.run(), id -> new RunBuffer<>(unit, frontier, budget / 8));
+      followed = requireNonNullElse(followed, run);
+    }
+    run.add(entry);
+    if (bytes() > budget) {
+      evict();
+    }
+  }
+
+  /** Takes note of a receipt that came in a record of that unit. */
+  public void offer(Unit carrier, Receipt receipt) {
+    audit.note(carrier, receipt);
+  }
+
+  /** Takes note that the consumer has passed everything before this offset, delivered or not. */
+  public void passed(Partition partition, long offset) {
+    readTo.merge(partition, offset, Math::max);
+  }
+
+  private void evict() {
+    RunBuffer<T> kept = requireNonNull(followed);
+    for (RunBuffer<T> run : runs.values()) {
+      if (run.run != kept.run) {
+        run.dropAll();
+      }
+    }
+    progressed |= kept.assemble();
+    kept.trimTo(budget * 3 / 4);
+  }
+
+  /** The next chunk, or null if its records have yet to come. */
+  public @Nullable Chunk<T> poll() {
+    if (followed == null) {
+      return null;
+    }
+    progressed |= followed.assemble();
+    if (followed.isReady()) {
+      return release(followed);
+    }
+    if (runs.size() > 1 && !insideUnit) {
+      for (RunBuffer<T> run : runs.descendingMap().values()) {
+        run.assemble();
+        if (run.isReady()) {
+          return release(run);
+        }
+      }
+    }
+    return null;
+  }
+
+  private Chunk<T> release(RunBuffer<T> run) {
+    Chunk<T> chunk = run.release();
+    progressed = true;
+    insideUnit = !chunk.last();
+    if (insideUnit || run.run > requireNonNull(followed).run) {
+      followed = run;
+    }
+    if (chunk.last()) {
+      frontier.pass(chunk.unit());
+      turnsTaken = 0;
+    }
+    return chunk;
+  }
+
+  /**
+   * Says what to read next. Call it after each round of offers and polls.
+   *
+   * @throws BrokenStreamException if the next unit is proven never to come
+   */
+  public Steering steer(long nowMillis) {
+    boolean waitingForTaker = false;
+    for (RunBuffer<T> run : runs.values()) {
+      boolean isFollowed = run.equals(followed);
+      progressed |= run.assemble() && isFollowed;
+      waitingForTaker |= run.isReady() && (isFollowed || !insideUnit);
+    }
+    runs.values().removeIf(run -> !run.equals(followed) && run.isSpent());
+    if (progressed || waitingForTaker) {
+      progressed = false;
+      stalledSince = nowMillis;
+      followedSince = nowMillis;
+    }
+    boolean stalled = nowMillis - stalledSince >= STALL_MILLIS;
+    if (stalled) {
+      lookElsewhere(nowMillis);
+    }
+    return followed == null ? new Steering(Set.of(), Map.of()) : steer(followed, stalled, waitingForTaker);
+  }
+
+  private void lookElsewhere(long nowMillis) {
+    RunBuffer<T> current = followed;
+    RunBuffer<T> other = current == null ? null : nextCandidate(current);
+    if (other == null || turnsTaken > runs.size()) {
+      audit.check(runs, readTo, nowMillis - stalledSince);
+    }
+    if (current == null || other == null) {
+      return;
+    }
+    long patience = (STALL_MILLIS << Math.min(turnsTaken / runs.size(), 20)) * (current.run > other.run ? NEWEST_RUN_PATIENCE : 1);
+    if (nowMillis - followedSince >= patience) {
+      if (insideUnit) {
+        current.dropAll();
+        insideUnit = false;
+      }
+      followed = other;
+      followedSince = nowMillis;
+      turnsTaken++;
+    }
+  }
+
+  /** The next newer run that may have the next unit, or else the oldest. */
+  private @Nullable RunBuffer<T> nextCandidate(RunBuffer<T> current) {
+    return Stream.concat(runs.tailMap(current.run, false).values().stream(), runs.headMap(current.run, false).values().stream())
+        .filter(RunBuffer::isCandidate).findFirst().orElse(null);
+  }
+
+  private Steering steer(RunBuffer<T> run, boolean stalled, boolean waitingForTaker) {
+    boolean crowded = bytes() > budget / 2;
+    if (crowded && waitingForTaker) {
+      return new Steering(Set.copyOf(readTo.keySet()), Map.of());
+    }
+    Set<Partition> paused = new HashSet<>();
+    Map<Partition, Long> seeks = new HashMap<>();
+    for (Lane<T> lane : run.lanes()) {
+      boolean dropped = run.hasDropped(lane);
+      if (dropped && (run.needsDropped(lane) || (!stalled && bytes() <= budget / 4))) {
+        long offset = lane.reopen();
+        if (offset < readTo.getOrDefault(lane.partition, 0L)) {
+          readTo.put(lane.partition, offset);
+          seeks.put(lane.partition, offset);
+        }
+      } else if (!stalled && (dropped || (crowded && !lane.isEmpty()))) {
+        paused.add(lane.partition);
+      }
+    }
+    return new Steering(paused, seeks);
+  }
+
+  /** The offset to read a partition from, when the consumer has lost its place. */
+  public long resumeAt(Partition partition) {
+    return readTo.getOrDefault(partition, 0L);
+  }
+
+  public Bookmark bookmark() {
+    Map<Partition, Long> offsets = new HashMap<>(readTo);
+    for (RunBuffer<T> run : runs.values()) {
+      for (Lane<T> lane : run.lanes()) {
+        offsets.merge(lane.partition, lane.lowestNeeded(), Math::min);
+      }
+    }
+    return new Bookmark(frontier.cursor(), offsets);
+  }
+
+  /** The partitions that are known to have records which are due. */
+  public Set<Partition> awaited() {
+    return audit.awaited(readTo);
+  }
+
+  /** How much memory the held records take. */
+  public long bytes() {
+    if (runs.size() == 1 && followed != null) {
+      return followed.bytes();
+    }
+    long bytes = 0;
+    for (RunBuffer<T> run : runs.values()) {
+      bytes += run.bytes();
+    }
+    return bytes;
+  }
+}
