@@ -1,0 +1,37 @@
+package io.lockstep.scheduler;
+
+import io.lockstep.protocol.Unit;
+import org.jspecify.annotations.Nullable;
+import static java.util.Objects.requireNonNull;
+/**
+ * One thing that happened to a table.
+ *
+ * @param before the old row, of which only the identifying columns count
+ */
+public record Change(Unit unit, Kind kind, Table table, @Nullable Row before, @Nullable Row after) {
+
+  /** What happened. Net effects are applied in this order. */
+  public enum Kind {
+    /** The table has this shape from here on. */
+    DESCRIBE,
+    /** The rows that follow take the place of those that the stream put there before. */
+    LOAD,
+    TRUNCATE,
+    DELETE,
+    UPDATE,
+    INSERT;
+
+    /** Whether it concerns one row. The others are barriers. */
+    public boolean isRow() {
+      return this == DELETE || this == UPDATE || this == INSERT;
+    }
+  }
+
+  public Row oldRow() {
+    return requireNonNull(before);
+  }
+
+  public Row newRow() {
+    return requireNonNull(after);
+  }
+}
