@@ -1,0 +1,91 @@
+package io.lockstep.source.capture;
+
+import io.lockstep.source.config.SourceConfig;
+import io.lockstep.source.postgres.Sessions;
+import io.lockstep.source.publish.Outbox;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
+import org.apache.kafka.connect.errors.ConnectException;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import static java.util.Objects.requireNonNullElse;
+/** The thread that reads the source. It starts a new {@link Run} after every passing failure. */
+public final class Capture {
+  private static final Logger LOG = LoggerFactory.getLogger(Capture.class);
+  private static final long FIRST_PAUSE_MILLIS = 200;
+  private static final long LONGEST_PAUSE_MILLIS = 10_000;
+
+  /** The SQLSTATEs, or classes of them, that time can mend. */
+  private static final List<String> PASSING = List.of("08", "40", "53", "55006", "55P03", "57", "58", "42710");
+
+  private final SourceConfig config;
+  private final Outbox outbox;
+  private final Offsets offsets;
+  private final Sessions sessions;
+  private final Thread thread;
+  private volatile boolean stopping;
+
+  public Capture(SourceConfig config, Outbox outbox, Supplier<@Nullable Map<String, ?>> offsetStore) {
+    this.config = config;
+    this.outbox = outbox;
+    this.offsets = new Offsets(offsetStore);
+    this.sessions = new Sessions(config);
+    this.thread = new Thread(this::runUntilStopped, "lockstep-source-" + config.prefix());
+    thread.setDaemon(true);
+    thread.setUncaughtExceptionHandler((unused, e) -> outbox.fail(e instanceof ConnectException known ? known : new ConnectException(e)));
+  }
+
+  public void start() {
+    thread.start();
+  }
+
+  private void runUntilStopped() {
+    long pause = FIRST_PAUSE_MILLIS;
+    try {
+      while (!stopping) {
+        long started = System.nanoTime();
+        try (Connection connection = sessions.open()) {
+          new Run(config, sessions, connection, outbox, offsets).capture();
+          return;
+        } catch (SQLException e) {
+          throwUnlessPassing(e);
+          boolean ranAWhile = System.nanoTime() - started > TimeUnit.MILLISECONDS.toNanos(3 * LONGEST_PAUSE_MILLIS);
+          pause = ranAWhile ? FIRST_PAUSE_MILLIS : Math.min(pause * 2, LONGEST_PAUSE_MILLIS);
+          if (!stopping) {
+            LOG.warn("Lost the source; trying again in {} ms: {}", pause, e.getMessage());
+            Thread.sleep(pause);
+          }
+        }
+      }
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    }
+  }
+
+  private void throwUnlessPassing(SQLException e) {
+    String state = requireNonNullElse(e.getSQLState(), "08");
+    // The driver calls it 55000 when a connection closes under a copy; so does a lost slot, which the next run explains.
+    if (!stopping && !state.equals("55000") && PASSING.stream().noneMatch(state::startsWith)) {
+      throw new ConnectException("The source refused: " + e.getMessage() + " (SQLSTATE " + state + "). Nothing is lost while slot "
+          + config.slot() + " exists. Mend the cause, and restart the task.", e);
+    }
+  }
+
+  /** Connect has written offsets, so the slot may follow. */
+  public void offsetsFlushed() {
+    if (!stopping) {
+      offsets.readBack();
+    }
+  }
+
+  public void stop() {
+    stopping = true;
+    thread.interrupt();
+    sessions.abortAll();
+  }
+}

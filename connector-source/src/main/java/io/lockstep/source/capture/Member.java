@@ -1,0 +1,52 @@
+package io.lockstep.source.capture;
+
+import io.lockstep.source.postgres.CatalogTable;
+import java.util.Arrays;
+import java.util.stream.LongStream;
+import org.jspecify.annotations.Nullable;
+import static java.util.stream.Collectors.joining;
+/** One table of the stream. What {@link #write} keeps of it survives a restart. */
+final class Member {
+  final long oid;
+  Fingerprint fingerprint;
+
+  /** The partitioned table at the top, or 0. */
+  long root;
+
+  /** A hash of its name, to tell when a new table takes the name over. */
+  int name;
+
+  /** The shape that it was last described with, or 0. */
+  long shapeId;
+
+  /** Whether its changes are left out until it is reloaded. */
+  boolean withheld;
+
+  /** Whether it goes to its spare topic. */
+  boolean spareTopic;
+
+  /** The catalog as this run last saw it. */
+  @Nullable CatalogTable seen;
+
+  Member(long oid, Fingerprint fingerprint) {
+    this.oid = oid;
+    this.fingerprint = fingerprint;
+  }
+
+  String write() {
+    return LongStream.of(oid, root, name, shapeId, (withheld ? 1 : 0) + (spareTopic ? 2 : 0))
+        .mapToObj(number -> Long.toString(number, Character.MAX_RADIX)).collect(joining(":", "", ":" + fingerprint.write()));
+  }
+
+  static Member read(String text) {
+    String[] parts = text.split(":", -1);
+    long[] numbers = Arrays.stream(parts, 0, 5).mapToLong(number -> Long.parseLong(number, Character.MAX_RADIX)).toArray();
+    Member member = new Member(numbers[0], Fingerprint.read(parts[5]));
+    member.root = numbers[1];
+    member.name = (int) numbers[2];
+    member.shapeId = numbers[3];
+    member.withheld = (numbers[4] & 1) != 0;
+    member.spareTopic = (numbers[4] & 2) != 0;
+    return member;
+  }
+}

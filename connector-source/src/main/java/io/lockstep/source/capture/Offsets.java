@@ -1,0 +1,56 @@
+package io.lockstep.source.capture;
+
+import io.lockstep.source.publish.SourceOffset;
+import java.util.Map;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+/** Where the next run starts, and how far the slot may be moved. */
+final class Offsets {
+  private final Supplier<@Nullable Map<String, ?>> store;
+
+  // Only the capture thread touches these two.
+  private @Nullable SourceOffset receipted;
+  private long lastRun;
+
+  private volatile @Nullable SourceOffset stored;
+
+  Offsets(Supplier<@Nullable Map<String, ?>> store) {
+    this.store = store;
+  }
+
+  /** Reads Connect's offset store. Any thread may call it. */
+  void readBack() {
+    Map<String, ?> found = store.get();
+    stored = found == null ? null : SourceOffset.parse(found);
+  }
+
+  /** The latest offset of this task, or else the stored one. */
+  @Nullable SourceOffset latest() {
+    if (receipted == null) {
+      readBack();
+      return stored;
+    }
+    return receipted;
+  }
+
+  void advance(SourceOffset offset) {
+    receipted = offset;
+  }
+
+  boolean isFirstRun() {
+    return receipted == null;
+  }
+
+  /** An id for a run, and for any stream that it opens: the time, but never an earlier one. */
+  long nextRun(long clockMillis) {
+    SourceOffset known = stored;
+    lastRun = Math.max(clockMillis, Math.max(lastRun, known == null ? 0 : known.run()) + 1);
+    return lastRun;
+  }
+
+  /** The position of the stream from which any later task would start, or 0 if there is none. */
+  long durable(long stream) {
+    SourceOffset known = stored;
+    return known != null && known.stream() == stream && known.phase() != SourceOffset.Phase.LOADING ? known.position().lsn() : 0;
+  }
+}

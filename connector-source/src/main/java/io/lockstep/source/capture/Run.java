@@ -1,0 +1,197 @@
+package io.lockstep.source.capture;
+
+import io.lockstep.protocol.Lsn;
+import io.lockstep.protocol.Origin;
+import io.lockstep.protocol.Position;
+import io.lockstep.protocol.Unit;
+import io.lockstep.source.config.SourceConfig;
+import io.lockstep.source.postgres.Catalog;
+import io.lockstep.source.postgres.Publication;
+import io.lockstep.source.postgres.Sessions;
+import io.lockstep.source.postgres.Slots;
+import io.lockstep.source.postgres.Snapshot;
+import io.lockstep.source.postgres.WalStream;
+import io.lockstep.source.publish.Events;
+import io.lockstep.source.publish.Formats;
+import io.lockstep.source.publish.Outbox;
+import io.lockstep.source.publish.Publisher;
+import io.lockstep.source.publish.SourceOffset;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.Map;
+import java.util.function.LongSupplier;
+import org.apache.kafka.connect.errors.ConnectException;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import static java.util.Objects.requireNonNull;
+import io.debezium.connector.postgresql.PostgresConnectorConfig.SnapshotMode;
+
+/** One spell of being connected to the source: it finds where to start, and goes on from there. */
+final class Run {
+  private static final Logger LOG = LoggerFactory.getLogger(Run.class);
+  private static final String LOAD_AGAIN =
+      " To load everything again, reset this connector's offsets (or set snapshot.mode=when_needed), and set"
+          + " load.existing.rows=replace on the sink.";
+
+  private final SourceConfig config;
+  private final Sessions sessions;
+  private final Outbox outbox;
+  private final Offsets offsets;
+  private final Formats formats;
+  private final Slots slots;
+  private final Catalog catalog;
+  private final Publication publication;
+  private final Origin origin;
+
+  Run(SourceConfig config, Sessions sessions, Connection connection, Outbox outbox, Offsets offsets) throws SQLException {
+    this.config = config;
+    this.sessions = sessions;
+    this.outbox = outbox;
+    this.offsets = offsets;
+    this.formats = new Formats(config);
+    this.slots = new Slots(config, connection);
+    this.catalog = new Catalog(config, connection);
+    this.publication = new Publication(config, connection);
+    offsets.readBack();
+    this.origin = Slots.identify(sessions, offsets.nextRun(slots.clock()));
+  }
+
+  /** Returns only when there is nothing more to capture. */
+  void capture() throws SQLException, InterruptedException {
+    publication.prepare();
+    Slots.Slot slot = slots.find().orElse(null);
+    SourceOffset resumed = resumePoint(slot);
+    if (slot != null && slot.lost() && resumed == null && config.snapshotMode() != SnapshotMode.NO_DATA) {
+      slots.drop();
+      slot = null;
+    }
+    Feed feed;
+    long stream;
+    if (resumed != null) {
+      feed = resume(resumed, requireNonNull(slot));
+      stream = resumed.stream();
+    } else if (config.snapshotMode() == SnapshotMode.NO_DATA) {
+      feed = join(slot);
+      stream = Unit.ADOPTED;
+    } else {
+      feed = load(slot != null);
+      stream = origin.run();
+    }
+    if (config.snapshotMode() == SnapshotMode.INITIAL_ONLY) {
+      feed.publisher().drain();
+      feed.publisher().heartbeat(0, SourceOffset.Phase.STREAMING, feed.roster().write());
+      LOG.info("The load is complete, and snapshot.mode=initial_only asks for no more. Slot {} keeps WAL until it is dropped.", config.slot());
+    } else {
+      stream(feed, stream);
+    }
+  }
+
+  /** The offset to go on from, or null to open a stream. */
+  private @Nullable SourceOffset resumePoint(Slots.@Nullable Slot slot) throws SQLException {
+    SourceOffset offset = offsets.latest();
+    if (config.snapshotMode() == SnapshotMode.ALWAYS && offsets.isFirstRun()) {
+      return null;
+    }
+    if (offset == null || offset.phase() == SourceOffset.Phase.LOADING) {
+      boolean mayHaveLoaded = slot != null && !slot.lost() && config.snapshotMode() != SnapshotMode.NO_DATA && offsets.isFirstRun();
+      return slot != null && mayHaveLoaded ? LoadMarker.find(config, sessions, slots, slot.confirmed()).orElse(null) : null;
+    }
+    String obstacle = obstacle(offset, slot);
+    if (obstacle != null && config.snapshotMode() != SnapshotMode.WHEN_NEEDED) {
+      throw new ConnectException("The stream cannot go on from " + offset.position() + ": " + obstacle + "." + LOAD_AGAIN);
+    }
+    return obstacle == null ? offset : null;
+  }
+
+  private @Nullable String obstacle(SourceOffset offset, Slots.@Nullable Slot slot) throws SQLException {
+    Origin then = new Origin(offset.run(), offset.system(), offset.timeline(), Map.of());
+    if (!origin.sharesHistory(then, offset.position().lsn()) || slots.walEnd() < offset.position().lsn()) {
+      return "the source's history does not include that point, so it failed over, was restored or is another server";
+    }
+    if (slot == null) {
+      return "slot " + config.slot() + " is gone, and with it the changes since";
+    }
+    return slot.lost() ? "the server has invalidated slot " + config.slot() + " (see max_slot_wal_keep_size)" : null;
+  }
+
+  private Feed open(long stream, SourceOffset.Phase phase, Position position, Roster roster) {
+    SourceOffset start = new SourceOffset(stream, origin.run(), phase, position, origin.system(), origin.timeline(), roster.write());
+    offsets.advance(start);
+    Publisher publisher = new Publisher(config, outbox, origin, start, offsets::advance);
+    return new Feed(config, sessions, roster, publisher, new Events(config, formats, publisher));
+  }
+
+  private Feed resume(SourceOffset offset, Slots.Slot slot) throws SQLException, InterruptedException {
+    Roster roster = new Roster(config, formats, offset.tables());
+    if (slot.confirmed() > offset.position().lsn()) {
+      LOG.warn("Slot {} is at {}, past the stored offset {}. If something else advanced it, the sink will stop at the gap.",
+          config.slot(), Lsn.format(slot.confirmed()), offset.position());
+      offset = offset.at(SourceOffset.Phase.STREAMING, Position.at(slot.confirmed()), offset.tables());
+    }
+    Feed feed = open(offset.stream(), offset.phase(), offset.position(), roster);
+    if (offset.phase() == SourceOffset.Phase.LOADED) {
+      endLoad(feed);
+    } else {
+      feed.publisher().mark(Unit.Kind.HEARTBEAT);
+    }
+    return feed;
+  }
+
+  private Feed join(Slots.@Nullable Slot slot) throws SQLException {
+    if (slot != null && slot.lost()) {
+      throw new ConnectException("The server has invalidated slot " + config.slot() + ", so it cannot be taken over. Use snapshot.mode=initial.");
+    }
+    long lsn;
+    if (slot == null) {
+      try (Snapshot unused = Snapshot.ofNewSlot(sessions, config)) {
+        lsn = unused.lsn();
+      }
+    } else {
+      lsn = slot.confirmed();
+    }
+    Roster roster = new Roster(config, formats, "");
+    catalog.tables().forEach(roster::admit);
+    // Until a receipt covers the unit that opens the stream, a restart must send it again.
+    Feed feed = open(Unit.ADOPTED, SourceOffset.Phase.LOADING, Position.at(lsn), roster);
+    feed.publisher().mark(Unit.Kind.JOIN);
+    return feed;
+  }
+
+  private Feed load(boolean slotExists) throws SQLException, InterruptedException {
+    LOG.info("Taking a snapshot, which waits for the transactions in progress on the source");
+    Feed feed;
+    try (Snapshot snapshot = slotExists ? Snapshot.ofTemporarySlot(sessions, config, Duration.ZERO) : Snapshot.ofNewSlot(sessions, config)) {
+      feed = open(origin.run(), SourceOffset.Phase.LOADING, Position.at(snapshot.lsn()), new Roster(config, formats, ""));
+      new InitialLoad(feed).send(snapshot);
+    }
+    endLoad(feed);
+    return feed;
+  }
+
+  /** Tells the sink that the load has ended, once no restart can begin another. */
+  private void endLoad(Feed feed) throws SQLException, InterruptedException {
+    SourceOffset loaded = requireNonNull(offsets.latest());
+    if (offsets.durable(loaded.stream()) == 0 && !LoadMarker.write(config, slots, loaded)) {
+      while (offsets.durable(loaded.stream()) == 0) {
+        Thread.sleep(100);
+      }
+    }
+    feed.publisher().mark(Unit.Kind.LOADED);
+  }
+
+  private void stream(Feed feed, long stream) throws SQLException, InterruptedException {
+    long from = feed.publisher().position().lsn();
+    LongSupplier confirmed = () -> config.debezium().isFlushLsnOnSource() && offsets.durable(stream) >= from ? offsets.durable(stream) : 0;
+    feed.publisher().flush();
+    try (WalStream wal = new WalStream(sessions, config, from, confirmed); Reloads reloads = new Reloads(feed)) {
+      // The server would silently start later. Nothing else can move the slot now that it is held.
+      if (slots.find().orElseThrow().confirmed() > Math.max(from, confirmed.getAsLong())) {
+        throw new SQLException("Slot " + config.slot() + " moved while the stream was starting", "40001");
+      }
+      LOG.info("Streaming from {} of slot {}", Lsn.format(from), config.slot());
+      new Streamer(feed, catalog, new SchemaWatch(feed, catalog, publication, slots), reloads).stream(wal);
+    }
+  }
+}

@@ -1,0 +1,136 @@
+package io.lockstep.source.capture;
+
+import io.lockstep.source.postgres.Catalog;
+import io.lockstep.source.postgres.WalMessage;
+import io.lockstep.source.postgres.WalStream;
+import io.lockstep.source.publish.SourceOffset;
+import io.lockstep.source.publish.TableFormat;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import static java.util.Objects.requireNonNull;
+/** Publishes the slot's transactions, with heartbeats and reloads between them, until it fails. */
+final class Streamer {
+  private static final Logger LOG = LoggerFactory.getLogger(Streamer.class);
+  private static final String RELOAD_REQUEST = "lockstep.reload";
+
+  private final Feed feed;
+  private final Catalog catalog;
+  private final SchemaWatch schemas;
+  private final Reloads reloads;
+  private final Map<Long, WalMessage.Relation> relations = new HashMap<>();
+  private final Map<Long, Optional<TableFormat>> formats = new HashMap<>();
+
+  /** The open transaction, or 0. */
+  private long xid;
+
+  /** Every commit before this has been read. */
+  private long reached;
+
+  Streamer(Feed feed, Catalog catalog, SchemaWatch schemas, Reloads reloads) {
+    this.feed = feed;
+    this.catalog = catalog;
+    this.schemas = schemas;
+    this.reloads = reloads;
+    this.reached = feed.publisher().position().lsn();
+  }
+
+  void stream(WalStream wal) throws SQLException, InterruptedException {
+    while (!Thread.interrupted()) {
+      WalMessage message = wal.read();
+      if (message == null) {
+        feed.publisher().flush();
+      } else {
+        accept(message);
+      }
+      if (xid == 0) {
+        betweenUnits();
+      }
+    }
+    throw new InterruptedException();
+  }
+
+  private void accept(WalMessage message) throws SQLException, InterruptedException {
+    if (message instanceof WalMessage.RowChange change) {
+      TableFormat format = format(change.oid());
+      if (format != null) {
+        feed.events().change(format, change);
+      }
+    } else if (message instanceof WalMessage.Begin begin) {
+      reach(begin.commitLsn());
+      xid = begin.xid();
+      feed.events().begin(begin);
+    } else if (message instanceof WalMessage.Commit commit) {
+      feed.events().commit(commit);
+      xid = 0;
+      reach(commit.endLsn());
+    } else if (message instanceof WalMessage.KeepAlive keepAlive && xid == 0) {
+      // The server sends one when it has caught up, so nothing is gained by waiting for more.
+      feed.publisher().flush();
+      reach(keepAlive.lsn());
+    } else if (message instanceof WalMessage.Relation relation) {
+      relations.put(relation.oid(), relation);
+      formats.remove(relation.oid());
+    } else if (message instanceof WalMessage.Truncate truncate) {
+      truncate(truncate);
+    } else if (message instanceof WalMessage.ReplicatedFrom origin) {
+      feed.events().replicatedFrom(origin);
+    } else if (message instanceof WalMessage.Emitted note && note.prefix().equals(RELOAD_REQUEST)) {
+      requestReload(note.content());
+    }
+  }
+
+  private void reach(long lsn) throws SQLException {
+    reached = Math.max(reached, lsn);
+    if (reloads.sendIfReached(reached)) {
+      formats.clear();
+    }
+  }
+
+  private void betweenUnits() throws SQLException {
+    if (feed.publisher().isHeartbeatDue()) {
+      feed.publisher().heartbeat(reached, SourceOffset.Phase.STREAMING, feed.roster().write());
+    }
+    if (schemas.watch(reached)) {
+      formats.entrySet().removeIf(each -> each.getValue().isPresent() && feed.roster().isWithheld(each.getKey()));
+      reloads.prepare();
+    }
+  }
+
+  private void truncate(WalMessage.Truncate truncate) throws SQLException, InterruptedException {
+    List<TableFormat> tables = new ArrayList<>();
+    for (long oid : truncate.oids()) {
+      Optional.ofNullable(format(oid)).ifPresent(tables::add);
+    }
+    feed.events().truncate(tables, truncate.lsn());
+  }
+
+  private void requestReload(String table) throws SQLException {
+    List<Long> oids = catalog.family(table);
+    if (oids.isEmpty()) {
+      LOG.warn("A reload was asked for a table that does not exist. Name it as SQL would, with its schema.");
+    }
+    for (long oid : oids) {
+      feed.roster().withhold(oid, "that was asked for");
+      formats.remove(oid);
+    }
+  }
+
+  private @Nullable TableFormat format(long oid) throws SQLException, InterruptedException {
+    Optional<TableFormat> format = formats.get(oid);
+    if (format == null) {
+      while (catalog.isRunning(xid)) {
+        Thread.sleep(1);
+      }
+      format = Optional.ofNullable(feed.roster().format(requireNonNull(relations.get(oid)), catalog));
+      formats.put(oid, format);
+    }
+    return format.orElse(null);
+  }
+}

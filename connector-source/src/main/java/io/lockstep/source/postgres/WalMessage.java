@@ -1,0 +1,36 @@
+package io.lockstep.source.postgres;
+
+import io.lockstep.protocol.Name;
+import io.lockstep.protocol.Op;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+/** What pgoutput and the WAL sender say, as far as this connector listens. */
+public sealed interface WalMessage {
+  /** Every commit before {@code lsn} has been sent, unless a transaction is open. */
+  record KeepAlive(long lsn) implements WalMessage {}
+
+  /** A transaction, whose commit record starts at {@code commitLsn}. */
+  record Begin(long commitLsn, long micros, long xid) implements WalMessage {}
+
+  record Commit(long endLsn) implements WalMessage {}
+
+  /** The open transaction was itself replicated here. */
+  record ReplicatedFrom(String name, long lsn) implements WalMessage {}
+
+  /** A table as it was when the changes that follow were made. */
+  record Relation(long oid, Name name, char identity, List<Field> fields) implements WalMessage {}
+
+  /** A column of a {@link Relation}. */
+  record Field(String name, long type, int modifier, boolean identifying) {}
+
+  /** An insert has no {@code before}, and a delete no {@code after}; an update may lack before. */
+  record RowChange(long lsn, Op op, long oid, @Nullable Tuple before, @Nullable Tuple after) implements WalMessage {}
+
+  record Truncate(long lsn, List<Long> oids) implements WalMessage {}
+
+  /** What {@code pg_logical_emit_message} wrote. */
+  record Emitted(String prefix, String content) implements WalMessage {}
+
+  /** A message that changes nothing here. */
+  record Ignored() implements WalMessage {}
+}

@@ -1,0 +1,114 @@
+package io.lockstep.source.postgres;
+
+import io.lockstep.protocol.Lsn;
+import io.lockstep.protocol.Name;
+import io.lockstep.source.config.SourceConfig;
+import java.nio.ByteBuffer;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.LongSupplier;
+import org.jspecify.annotations.Nullable;
+import org.postgresql.PGConnection;
+import org.postgresql.copy.CopyDual;
+/**
+ * The slot's stream. One thread reads it. Another answers the server once a second, so that the
+ * server keeps the connection while the reader waits for Kafka or copies a table.
+ */
+public final class WalStream implements AutoCloseable {
+  private static final long QUIET_NANOS = TimeUnit.MILLISECONDS.toNanos(200);
+  private static final long NAP_NANOS = TimeUnit.MILLISECONDS.toNanos(5);
+
+  private final Connection connection;
+  private final CopyDual copy;
+  private final LongSupplier confirmed;
+  private final Thread ticker = new Thread(this::tick, "lockstep-source-status");
+  private volatile long received;
+  private volatile @Nullable SQLException failure;
+  private boolean waiting;
+  private long waitingSince;
+
+  /** Streams the commits from {@code lsn} on, and moves the slot to {@code confirmed}. */
+  public WalStream(Sessions sessions, SourceConfig config, long lsn, LongSupplier confirmed) throws SQLException {
+    this.confirmed = confirmed;
+    this.connection = sessions.openReplication();
+    try {
+      copy = connection.unwrap(PGConnection.class).getCopyAPI().copyDual(
+          "START_REPLICATION SLOT " + Name.quote(config.slot()) + " LOGICAL " + Lsn.format(lsn)
+              + " (proto_version '1', messages 'true', publication_names " + Sql.literal(Name.quote(config.publication())) + ")");
+    } catch (SQLException e) {
+      connection.close();
+      throw e;
+    }
+    ticker.setDaemon(true);
+    ticker.start();
+  }
+
+  /** The next message, or null if none comes within a few milliseconds. */
+  public @Nullable WalMessage read() throws SQLException {
+    byte[] bytes = copy.readFromCopy(false);
+    if (bytes == null) {
+      waitForServer();
+      return null;
+    }
+    waiting = false;
+    ByteBuffer in = ByteBuffer.wrap(bytes);
+    boolean isData = in.get() == 'w';
+    long lsn = in.getLong();
+    if (isData) {
+      return PgOutput.parse(lsn, in.position(25));
+    }
+    received = lsn;
+    if (in.get(17) != 0) {
+      // With no flush position in the answer, a server that is shutting down need not wait for us.
+      sendStatus(0, false);
+    }
+    return new WalMessage.KeepAlive(lsn);
+  }
+
+  private void waitForServer() throws SQLException {
+    SQLException failed = failure;
+    if (failed != null) {
+      throw failed;
+    }
+    if (!waiting) {
+      waiting = true;
+      waitingSince = System.nanoTime();
+    }
+    long silence = System.nanoTime() - waitingSince;
+    if (!copy.isActive() || silence > TimeUnit.MILLISECONDS.toNanos(Sessions.SILENCE_MILLIS)) {
+      throw new SQLException("The source ended the replication stream, or stopped answering", "08006");
+    }
+    if (silence > QUIET_NANOS) {
+      LockSupport.parkNanos(NAP_NANOS);
+    }
+  }
+
+  private void tick() {
+    try {
+      while (true) {
+        sendStatus(confirmed.getAsLong(), true);
+        Thread.sleep(1000);
+      }
+    } catch (SQLException e) {
+      failure = e;
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    }
+  }
+
+  private synchronized void sendStatus(long flushed, boolean wantsAnswer) throws SQLException {
+    byte[] status = new byte[34];
+    ByteBuffer.wrap(status).put((byte) 'r').putLong(received).putLong(flushed).putLong(flushed)
+        .putLong(System.currentTimeMillis() * 1000 - PgOutput.EPOCH_MICROS).put((byte) (wantsAnswer ? 1 : 0));
+    copy.writeToCopy(status, 0, status.length);
+    copy.flushCopy();
+  }
+
+  @Override
+  public void close() throws SQLException {
+    ticker.interrupt();
+    connection.abort(Runnable::run);
+  }
+}

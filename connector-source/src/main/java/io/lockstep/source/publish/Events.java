@@ -1,0 +1,209 @@
+package io.lockstep.source.publish;
+
+import io.lockstep.protocol.Op;
+import io.lockstep.protocol.Shape;
+import io.lockstep.protocol.regroup.Entry;
+import io.lockstep.source.config.SourceConfig;
+import io.lockstep.source.postgres.Tuple;
+import io.lockstep.source.postgres.WalMessage;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import org.apache.kafka.connect.data.Schema;
+import org.apache.kafka.connect.data.SchemaAndValue;
+import org.apache.kafka.connect.data.Struct;
+import org.jspecify.annotations.Nullable;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+/** Turns row changes into Debezium's events, inside the publisher's open unit. */
+public final class Events {
+  private static final int CLOCK_READ_EVERY = 64;
+
+  private final Publisher publisher;
+  private final boolean tombstones;
+  private final @Nullable String transactionTopic;
+  private final String placeholder;
+  private Provenance source = new Provenance(0, 0, 0, null);
+  private @Nullable TransactionMetadata transaction;
+  private long previousCommit;
+  private long nowMicros;
+  private int sinceClockRead;
+
+  public Events(SourceConfig config, Formats formats, Publisher publisher) {
+    this.publisher = publisher;
+    this.tombstones = config.debezium().isEmitTombstoneOnDelete();
+    this.transactionTopic = config.debezium().shouldProvideTransactionMetadata() ? formats.transactionTopic() : null;
+    this.placeholder = new String(config.debezium().getUnavailableValuePlaceholder(), UTF_8);
+  }
+
+  public void begin(WalMessage.Begin begin) {
+    publisher.beginTransaction(begin);
+    source = new Provenance(begin.xid(), begin.micros(), previousCommit, null);
+    transaction = transactionTopic == null ? null : new TransactionMetadata(begin);
+    sinceClockRead = 0;
+  }
+
+  public void replicatedFrom(WalMessage.ReplicatedFrom origin) {
+    source = new Provenance(source.xid(), source.micros(), previousCommit, origin);
+  }
+
+  public void commit(WalMessage.Commit commit) {
+    if (transaction != null && !transaction.isEmpty()) {
+      boundary(transaction, transaction.end());
+    }
+    transaction = null;
+    previousCommit = commit.endLsn();
+    publisher.end();
+  }
+
+  /** The rows that follow are read from a snapshot. */
+  public void beginSnapshot() {
+    source = new Provenance(0, System.currentTimeMillis() * 1000, 0, null);
+    sinceClockRead = 0;
+  }
+
+  public void read(TableFormat table, long lsn, Tuple row) {
+    Draft draft = draft(table, 'r', lsn, key(table, keyOf(table, row, null)), null, values(table, row), row.bytes(), null);
+    publisher.add(draft, Op.INSERT, table.shapeId(), List.of());
+  }
+
+  public void truncate(List<TableFormat> tables, long lsn) {
+    tables.forEach(publisher::describeOnce);
+    for (TableFormat table : tables) {
+      publisher.add(draft(table, 't', lsn, SchemaAndValue.NULL, null, null, 0, null), Op.TRUNCATE, table.shapeId(), List.of());
+    }
+  }
+
+  public void change(TableFormat table, WalMessage.RowChange change) {
+    publisher.describeOnce(table);
+    Tuple before = change.before();
+    Tuple after = change.after();
+    if (after == null) {
+      delete(table, change.lsn(), requireNonNull(before), Op.DELETE, null);
+    } else if (change.op() == Op.INSERT) {
+      Draft draft = draft(table, 'c', change.lsn(), key(table, keyOf(table, after, null)), null, values(table, after), after.bytes(), null);
+      publisher.add(draft, Op.INSERT, table.shapeId(), List.of());
+    } else {
+      update(table, change.lsn(), before, after);
+    }
+  }
+
+  private void delete(TableFormat table, long lsn, Tuple before, Op op, Map.@Nullable Entry<String, SchemaAndValue> header) {
+    SchemaAndValue key = key(table, keyOf(table, before, null));
+    publisher.add(draft(table, 'd', lsn, key, oldValues(table, before), null, before.bytes(), header), op, table.shapeId(), List.of());
+    if (tombstones && key.value() != null) {
+      publisher.add(new Draft(table.topic(), null, key, SchemaAndValue.NULL, Publisher.bytes(key, 0, 0), null), Op.EXTRA, table.shapeId(), List.of());
+    }
+  }
+
+  private void update(TableFormat table, long lsn, @Nullable Tuple before, Tuple after) {
+    List<@Nullable String> newKey = keyOf(table, after, before);
+    boolean keyChanged = before != null && changesKey(table, before, newKey);
+    List<Integer> unchanged = new ArrayList<>(0);
+    List<@Nullable String> values = newValues(table, before, after, table.changedOnly() && !keyChanged, unchanged);
+    int bytes = after.bytes() + (before == null ? 0 : 2 * before.bytes());
+    if (before != null && keyChanged) {
+      delete(table, lsn, before, Op.OLD_KEY, keyHeader("__debezium.newkey", table, newKey));
+      Draft create = draft(table, 'c', lsn, key(table, newKey), null, values, bytes, keyHeader("__debezium.oldkey", table, keyOf(table, before, null)));
+      publisher.add(create, Op.NEW_KEY, table.shapeId(), unchanged);
+    } else {
+      boolean keyIsEnough = table.changedOnly() && table.shape().identity() == Shape.Identity.KEY && before != null && !changesIdentity(table, before, after);
+      List<@Nullable String> old = before == null || keyIsEnough ? null : oldValues(table, before);
+      publisher.add(draft(table, 'u', lsn, key(table, newKey), old, values, bytes, null), Op.UPDATE, table.shapeId(), unchanged);
+    }
+  }
+
+  private static boolean changesKey(TableFormat table, Tuple before, List<@Nullable String> newKey) {
+    for (int i = 0; i < newKey.size(); i++) {
+      TableFormat.Slot slot = table.key().get(i);
+      if (slot.inOldTuple() && !Objects.equals(before.get(slot.source()), newKey.get(i))) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  private static boolean changesIdentity(TableFormat table, Tuple before, Tuple after) {
+    for (int column : table.shape().primaryKey()) {
+      int field = table.slots().get(column).source();
+      if (!after.isUnchanged(field) && !Objects.equals(before.get(field), after.get(field))) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /** An updated row. It adds to {@code unchanged} the columns whose value it does not have. */
+  private List<@Nullable String> newValues(TableFormat table, @Nullable Tuple before, Tuple after, boolean changedOnly, List<Integer> unchanged) {
+    List<@Nullable String> values = new ArrayList<>(table.slots().size());
+    for (TableFormat.Slot slot : table.slots()) {
+      int field = slot.source();
+      Tuple old = slot.inOldTuple() ? before : null;
+      boolean toasted = after.isUnchanged(field);
+      if (old == null && toasted) {
+        unchanged.add(values.size());
+        values.add(placeholder);
+      } else if (old != null && changedOnly && !table.shape().primaryKey().contains(values.size())
+          && (toasted || Objects.equals(old.get(field), after.get(field)))) {
+        unchanged.add(values.size());
+        values.add(null);
+      } else {
+        values.add(slot.masked(old != null && toasted ? old.get(field) : after.get(field)));
+      }
+    }
+    return values;
+  }
+
+  private static List<@Nullable String> values(TableFormat table, Tuple row) {
+    List<@Nullable String> values = new ArrayList<>(table.slots().size());
+    for (TableFormat.Slot slot : table.slots()) {
+      values.add(slot.masked(row.get(slot.source())));
+    }
+    return values;
+  }
+
+  /** An old row. What its replica identity leaves out is null, and is never made up. */
+  private static List<@Nullable String> oldValues(TableFormat table, Tuple row) {
+    List<@Nullable String> values = new ArrayList<>(table.slots().size());
+    for (TableFormat.Slot slot : table.slots()) {
+      values.add(slot.inOldTuple() ? slot.masked(row.get(slot.source())) : null);
+    }
+    return values;
+  }
+
+  private static List<@Nullable String> keyOf(TableFormat table, Tuple row, @Nullable Tuple old) {
+    List<@Nullable String> key = new ArrayList<>(table.key().size());
+    for (TableFormat.Slot slot : table.key()) {
+      key.add((old != null && row.isUnchanged(slot.source()) ? old : row).get(slot.source()));
+    }
+    return key;
+  }
+
+  private SchemaAndValue key(TableFormat table, List<@Nullable String> values) {
+    return values.isEmpty() ? SchemaAndValue.NULL : publisher.keys().key(table, values);
+  }
+
+  private Map.Entry<String, SchemaAndValue> keyHeader(String name, TableFormat table, List<@Nullable String> values) {
+    SchemaAndValue key = key(table, values);
+    return Map.entry(name, key.value() instanceof byte[] json ? new SchemaAndValue(Schema.STRING_SCHEMA, new String(json, UTF_8)) : key);
+  }
+
+  private Draft draft(TableFormat table, char op, long lsn, SchemaAndValue key, @Nullable List<@Nullable String> before,
+      @Nullable List<@Nullable String> after, int textBytes, Map.@Nullable Entry<String, SchemaAndValue> header) {
+    if (sinceClockRead++ % CLOCK_READ_EVERY == 0) {
+      nowMicros = System.currentTimeMillis() * 1000;
+    }
+    if (transaction != null && transaction.isEmpty()) {
+      boundary(transaction, transaction.begin());
+    }
+    Struct block = transaction == null ? null : transaction.next(table.shape().table());
+    SchemaAndValue value = publisher.values().envelope(new Event(table, op, before, after, source, lsn, nowMicros, block));
+    return new Draft(table.topic(), null, key, value, Publisher.bytes(value, 2 * table.slots().size(), textBytes), header);
+  }
+
+  private void boundary(TransactionMetadata of, Struct event) {
+    SchemaAndValue value = publisher.values().other(event);
+    publisher.add(new Draft(requireNonNull(transactionTopic), null, publisher.keys().other(of.key()), value, Publisher.bytes(value, 0, 0), null), Op.EXTRA, 0, List.of());
+  }
+}

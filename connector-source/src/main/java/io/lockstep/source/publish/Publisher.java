@@ -1,0 +1,194 @@
+package io.lockstep.source.publish;
+
+import io.lockstep.protocol.Message;
+import io.lockstep.protocol.MessageCodec;
+import io.lockstep.protocol.Op;
+import io.lockstep.protocol.Origin;
+import io.lockstep.protocol.Position;
+import io.lockstep.protocol.Receipt;
+import io.lockstep.protocol.Stamp;
+import io.lockstep.protocol.StampCodec;
+import io.lockstep.protocol.Stamper;
+import io.lockstep.protocol.Unit;
+import io.lockstep.source.config.SourceConfig;
+import io.lockstep.source.postgres.WalMessage;
+import java.util.ArrayDeque;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Consumer;
+import org.apache.kafka.connect.data.Schema;
+import org.apache.kafka.connect.data.SchemaAndValue;
+import org.apache.kafka.connect.data.SchemaBuilder;
+import org.apache.kafka.connect.data.Struct;
+import org.apache.kafka.connect.header.ConnectHeaders;
+import org.jspecify.annotations.Nullable;
+/**
+ * Sends one run's units, with the control messages that they need. The capture thread owns it.
+ *
+ * <p>Every record carries the offset of the last receipt, so a later run starts where receipts end:
+ * on a unit boundary, with no stretch of the stream left unaccounted for.
+ */
+public final class Publisher {
+  private static final int RECORD_OVERHEAD_BYTES = 600;
+  private static final Schema CONTROL =
+      SchemaBuilder.struct().name("io.lockstep.Control").field(Message.NAME_FIELD, Schema.STRING_SCHEMA)
+          .field(Message.BODY_FIELD, Schema.OPTIONAL_STRING_SCHEMA).build();
+  private static final Schema CONTROL_KEY = SchemaBuilder.struct().name("io.lockstep.ControlKey").field(Message.NAME_FIELD, Schema.STRING_SCHEMA).build();
+
+  private final SourceConfig config;
+  private final Outbox outbox;
+  private final Encoding keys;
+  private final Encoding values;
+  private final Stamper<Draft> stamper;
+  private final StampCodec stamps = new StampCodec();
+  private final Map<String, String> partition;
+  private final Set<Long> described = new HashSet<>();
+  private final ArrayDeque<Window> windows = new ArrayDeque<>();
+  private final Consumer<SourceOffset> onReceipt;
+  private final SourceOffset start;
+  private @Nullable Origin unannounced;
+  private Map<String, Object> offset;
+  private long heartbeatDue;
+
+  /** Starts a run. {@code onReceipt} learns each offset from which a later run may start. */
+  public Publisher(SourceConfig config, Outbox outbox, Origin origin, SourceOffset start, Consumer<SourceOffset> onReceipt) {
+    this.config = config;
+    this.outbox = outbox;
+    this.keys = config.writesRawKeys() ? new JsonEncoding(config) : new StructEncoding(config);
+    this.values = config.writesRawValues() ? new JsonEncoding(config) : new StructEncoding(config);
+    this.stamper = new Stamper<>(start.stream(), origin.run(), start.position(), this::send);
+    this.partition = SourceOffset.partition(config.prefix());
+    this.onReceipt = onReceipt;
+    this.start = start;
+    this.unannounced = origin;
+    this.offset = start.toMap();
+    windows.add(new Window(start.position()));
+    postponeHeartbeat();
+  }
+
+  private void send(Stamp stamp, Draft draft) {
+    ConnectHeaders headers = new ConnectHeaders();
+    headers.add(Stamp.HEADER, stamps.write(stamp), Schema.STRING_SCHEMA);
+    if (draft.extraHeader() != null) {
+      headers.add(draft.extraHeader().getKey(), draft.extraHeader().getValue());
+    }
+    Window window = stamp.op() == Op.EXTRA ? null : windows.getLast();
+    if (window != null) {
+      window.sent++;
+    }
+    outbox.add(partition, offset, draft, headers, window);
+  }
+
+  public Position position() {
+    return stamper.position();
+  }
+
+  Encoding keys() {
+    return keys;
+  }
+
+  Encoding values() {
+    return values;
+  }
+
+  void beginTransaction(WalMessage.Begin begin) {
+    stamper.beginTransaction(begin.commitLsn(), begin.xid(), begin.micros());
+  }
+
+  /** Begins a unit that is no transaction. No commit that is still to come lies before lsn. */
+  public void begin(Unit.Kind kind, long lsn) {
+    stamper.begin(kind, lsn, System.currentTimeMillis() * 1000);
+    if (unannounced != null) {
+      control(Op.NOTE, 0, MessageCodec.write(unannounced));
+      unannounced = null;
+    }
+  }
+
+  public void end() {
+    stamper.end();
+  }
+
+  /** Sends a unit that only marks a point in the stream. */
+  public void mark(Unit.Kind kind) {
+    begin(kind, 0);
+    control(Op.NOTE, 0, null);
+    end();
+  }
+
+  /** Says that a table has this shape from here on. */
+  public void describe(TableFormat table) {
+    described.add(table.shapeId());
+    control(Op.DESCRIBE, table.shapeId(), table.description());
+  }
+
+  void describeOnce(TableFormat table) {
+    if (!described.contains(table.shapeId())) {
+      describe(table);
+    }
+  }
+
+  /** Says that the rows which follow are all that a described table has. */
+  public void load(long shapeId) {
+    control(Op.LOAD, shapeId, null);
+  }
+
+  private void control(Op op, long shapeId, @Nullable String message) {
+    Struct key = new Struct(CONTROL_KEY).put(Message.NAME_FIELD, config.prefix());
+    Struct value = new Struct(CONTROL).put(Message.NAME_FIELD, config.prefix()).put(Message.BODY_FIELD, message);
+    int bytes = RECORD_OVERHEAD_BYTES + (message == null ? 0 : message.length());
+    add(new Draft(config.prefix() + Message.TOPIC_SUFFIX, 0, keys.other(key), values.other(value), bytes, null), op, shapeId, List.of());
+  }
+
+  void add(Draft draft, Op op, long shapeId, List<Integer> unchanged) {
+    stamper.add(draft, op, shapeId, unchanged);
+  }
+
+  static int bytes(SchemaAndValue value, int fields, int textBytes) {
+    return RECORD_OVERHEAD_BYTES + (value.value() instanceof byte[] json ? json.length : RECORD_OVERHEAD_BYTES + 48 * fields + textBytes);
+  }
+
+  public boolean isHeartbeatDue() {
+    return System.nanoTime() - heartbeatDue >= 0;
+  }
+
+  private void postponeHeartbeat() {
+    heartbeatDue = System.nanoTime() + config.heartbeatInterval().toNanos();
+  }
+
+  /**
+   * Between units: moves the stream up to {@code lsn}, with a receipt for what Kafka has
+   * acknowledged. The phase and the tables are those that hold here.
+   */
+  public void heartbeat(long lsn, SourceOffset.Phase phase, String tables) {
+    windows.getLast().end = start.at(phase, position(), tables);
+    windows.add(new Window(position()));
+    Receipt receipt = null;
+    SourceOffset receipted = null;
+    for (Receipt next = windows.element().receipt(); next != null; next = windows.element().receipt()) {
+      receipt = receipt == null ? next : receipt.andThen(next);
+      receipted = windows.remove().end;
+    }
+    if (receipted != null) {
+      offset = receipted.toMap();
+    }
+    begin(Unit.Kind.HEARTBEAT, lsn);
+    control(Op.NOTE, 0, receipt == null ? null : MessageCodec.write(receipt));
+    end();
+    flush();
+    if (receipted != null) {
+      onReceipt.accept(receipted);
+    }
+    postponeHeartbeat();
+  }
+
+  public void flush() {
+    outbox.flush();
+  }
+
+  /** Waits until Kafka has acknowledged every unit so far. */
+  public void drain() {
+    outbox.drain();
+  }
+}

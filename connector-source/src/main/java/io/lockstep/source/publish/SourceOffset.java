@@ -1,0 +1,61 @@
+package io.lockstep.source.publish;
+
+import io.lockstep.protocol.Lsn;
+import io.lockstep.protocol.Position;
+import java.util.Map;
+import org.apache.kafka.connect.errors.ConnectException;
+/**
+ * Where a run may start: a unit boundary for which a receipt has been sent.
+ *
+ * @param tables what the stream knew of its tables there
+ */
+public record SourceOffset(long stream, long run, Phase phase, Position position, String system, long timeline, String tables) {
+  private static final long VERSION = 1;
+
+  /** How far the stream's initial load has come. */
+  public enum Phase {
+    /** A start from here begins a new stream. */
+    LOADING,
+    /** Kafka has every piece, but perhaps not the unit that says so. */
+    LOADED,
+    STREAMING
+  }
+
+  public static Map<String, String> partition(String prefix) {
+    return Map.of("lockstep", prefix);
+  }
+
+  public SourceOffset at(Phase newPhase, Position newPosition, String newTables) {
+    return new SourceOffset(stream, run, newPhase, newPosition, system, timeline, newTables);
+  }
+
+  public Map<String, Object> toMap() {
+    return Map.of("version", VERSION, "stream", stream, "run", run, "phase", phase.name(), "lsn", Lsn.format(position.lsn()),
+        "step", position.step(), "system", system, "timeline", timeline, "tables", tables);
+  }
+
+  public static SourceOffset parse(Map<String, ?> stored) {
+    if (!(stored.get("version") instanceof Number version) || version.longValue() != VERSION) {
+      throw new ConnectException("The offset has version " + stored.get("version") + ", and this release reads version " + VERSION
+          + ". Use the release that wrote it, or reset the connector's offsets.");
+    }
+    try {
+      return new SourceOffset(
+          field(stored, "stream", Number.class).longValue(), field(stored, "run", Number.class).longValue(),
+          Phase.valueOf(field(stored, "phase", String.class)),
+          new Position(Lsn.parse(field(stored, "lsn", String.class)), field(stored, "step", Number.class).longValue()),
+          field(stored, "system", String.class), field(stored, "timeline", Number.class).longValue(), field(stored, "tables", String.class));
+    } catch (IllegalArgumentException e) {
+      throw new ConnectException("The offset is not one that this connector wrote: " + e.getMessage()
+          + ". Put back an offset as GET /connectors/{name}/offsets gave it, or reset the offsets.", e);
+    }
+  }
+
+  private static <T> T field(Map<String, ?> stored, String name, Class<T> type) {
+    Object value = stored.get(name);
+    if (value == null || !type.isInstance(value)) {
+      throw new IllegalArgumentException("'" + name + "' is missing or of the wrong type");
+    }
+    return type.cast(value);
+  }
+}

@@ -1,0 +1,5 @@
+/** Makes stamped Connect records, and follows them until Kafka has acknowledged them. */
+@NullMarked
+package io.lockstep.source.publish;
+
+import org.jspecify.annotations.NullMarked;
