@@ -20,6 +20,7 @@
     <module>protocol</module>
     <module>scheduler</module>
     <module>connector-source</module>
+    <module>connector-sink</module>
   </modules>
 
   <properties>

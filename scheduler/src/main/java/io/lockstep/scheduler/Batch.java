@@ -13,7 +13,7 @@ import java.util.List;
  * @param early the steps that no earlier uncommitted batch has a bearing on
  * @param late the steps that wait until every earlier batch has committed
  * @param changes what the steps add up to, in source order
- * @param inOrder whether there are no steps, and the changes are to be made one by one
+ * @param inOrder whether there are no steps, because the changes have a barrier or are under suspicion
  */
 public record Batch(
     long turn, int worker, Cursor from, Cursor to, Unit last, boolean begins, boolean commits,

@@ -16,6 +16,8 @@ public record Change(Unit unit, Kind kind, Table table, @Nullable Row before, @N
     DESCRIBE,
     /** The rows that follow take the place of those that the stream put there before. */
     LOAD,
+    /** A partition has left its parent, and its rows with it. */
+    DETACH,
     TRUNCATE,
     DELETE,
     UPDATE,

@@ -17,12 +17,14 @@ final class Pace {
     return (int) Math.max(1, Math.min(limit, Math.max(share, limit / 8)));
   }
 
-  void observe(int rows, long nanos) {
+  void observe(int rows, long nanos, boolean scanned) {
     quickest = Math.min(quickest, nanos);
     // However far away the target is, the round trip stays a small part of a batch.
     double aim = Math.max(AIM_NANOS, 4.0 * quickest);
     double fitting = rows * aim / Math.max(1, nanos);
-    if (nanos > aim && rows > 0) {
+    if (scanned) {
+      limit = MOST_ROWS;
+    } else if (nanos > aim && rows > 0) {
       limit = Math.max(1, Math.min(limit, Math.max(fitting, limit / 2)));
     } else {
       limit = Math.min(MOST_ROWS, Math.max(limit, Math.min(fitting, rows * 8.0)));

@@ -15,19 +15,9 @@ record Plan(List<Step> early, List<Step> late, KeySet keys) {
     return new Plan(List.of(), List.of(), new KeySet(0));
   }
 
-  /** Everything waits. Row changes collapse between barriers, but never across one. */
+  /** Everything waits. */
   static Plan allLate(List<Change> changes) {
-    List<Step> steps = new ArrayList<>();
-    int start = 0;
-    for (int i = 0; i < changes.size(); i++) {
-      if (!changes.get(i).kind().isRow()) {
-        steps.addAll(NetEffects.steps(NetEffects.of(changes.subList(start, i))));
-        Step.append(steps, changes.get(i));
-        start = i + 1;
-      }
-    }
-    steps.addAll(NetEffects.steps(NetEffects.of(changes.subList(start, changes.size()))));
-    return new Plan(List.of(), steps, new KeySet(0));
+    return new Plan(List.of(), Step.netOf(changes), new KeySet(0));
   }
 
   /** Splits row changes by whether one of the {@code earlier} batches touches their rows. */

@@ -75,16 +75,22 @@ public final class Scheduler {
     }
     List<Work> works = head.isWhole() ? takeWholeUnits(inOrder) : List.of(take());
     List<Change> changes = changesOf(works);
-    boolean alone = inOrder || !head.isWhole() || workers == 1 || changes.stream().anyMatch(change -> !change.kind().isRow());
+    inOrder |= hasBarrier(changes);
+    boolean alone = inOrder || !head.isWhole() || workers == 1;
     Plan plan = inOrder ? Plan.inOrder() : alone ? Plan.allLate(changes) : Plan.around(changes, flights.stream().map(flight -> flight.keys).toList());
     Flight flight = new Flight(nextTurn++, idle.removeFirst(), plan.keys(), alone);
     flights.add(flight);
     return batch(flight, works, changes, plan, inOrder);
   }
 
+  private static boolean hasBarrier(List<Change> changes) {
+    return changes.stream().anyMatch(change -> !change.kind().isRow());
+  }
+
   /** The open unit's next chunk; or a first chunk, which takes the place of a unit given up. */
-  private Batch continueOpen(Flight flight, boolean inOrder) {
+  private Batch continueOpen(Flight flight, boolean cautious) {
     Work work = take();
+    boolean inOrder = cautious || hasBarrier(work.changes());
     return batch(flight, List.of(work), work.changes(), inOrder ? Plan.inOrder() : Plan.allLate(work.changes()), inOrder);
   }
 
@@ -135,8 +141,12 @@ public final class Scheduler {
         plan.early(), plan.late(), changes, inOrder, transactions, bytes);
   }
 
-  /** Takes note that a worker has finished a batch, in so much time. Notes come in any order. */
-  public void finished(Batch batch, long nanos) {
+  /**
+   * Takes note that a worker has finished a batch, in so much time. Notes come in any order.
+   *
+   * @param scanned whether it read a whole table, which a smaller batch would have had to do too
+   */
+  public void finished(Batch batch, long nanos, boolean scanned) {
     flightBytes -= batch.bytes();
     Flight flight = flights.stream().filter(each -> each.turn == batch.turn()).findFirst().orElseThrow();
     flight.unfinishedBatches--;
@@ -146,7 +156,7 @@ public final class Scheduler {
       idle.addFirst(flight.worker);
     }
     if (batch.begins() && batch.commits() ) {
-      pace.observe(batch.changes().size(), nanos);
+      pace.observe(batch.changes().size(), nanos, scanned);
     }
   }
 

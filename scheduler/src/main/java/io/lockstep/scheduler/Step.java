@@ -2,16 +2,18 @@ package io.lockstep.scheduler;
 
 import java.util.ArrayList;
 import java.util.List;
-/**
- * Changes of one kind that one statement can make. Row changes are all to one table, and have the
- * same columns; a barrier may name several tables.
- */
+/** Row changes of one kind, to one table and with the same columns, that one statement can make. */
 public record Step(Change.Kind kind, List<Change> changes) {
   public Table table() {
     return changes.get(0).table();
   }
 
-  /** The steps that make the changes one after another, as the source did. */
+  /** The steps that have the net effect of these row changes. */
+  public static List<Step> netOf(List<Change> changes) {
+    return NetEffects.steps(NetEffects.of(changes));
+  }
+
+  /** The steps that make these row changes one after another, as the source did. */
   public static List<Step> inSourceOrder(List<Change> changes) {
     List<Step> steps = new ArrayList<>();
     for (Change change : changes) {
@@ -20,13 +22,10 @@ public record Step(Change.Kind kind, List<Change> changes) {
     return steps;
   }
 
-  /** Adds a change to the last step if order cannot matter within it, and else as a new step. */
-  static void append(List<Step> steps, Change change) {
+  /** One statement inserts its rows in order, so neighbouring inserts share a step. */
+  private static void append(List<Step> steps, Change change) {
     Step last = steps.isEmpty() ? null : steps.get(steps.size() - 1);
-    boolean joins =
-        last != null && last.kind == change.kind()
-            && (!change.kind().isRow() || (change.kind() == Change.Kind.INSERT && last.table().equals(change.table())));
-    if (last != null && joins) {
+    if (last != null && last.kind == Change.Kind.INSERT && change.kind() == last.kind && last.table().equals(change.table())) {
       last.changes.add(change);
     } else {
       steps.add(new Step(change.kind(), new ArrayList<>(List.of(change))));

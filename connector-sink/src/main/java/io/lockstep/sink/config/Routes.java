@@ -1,0 +1,34 @@
+package io.lockstep.sink.config;
+
+import java.util.List;
+import java.util.Map;
+import io.lockstep.protocol.Name;
+import java.util.regex.Pattern;
+import io.lockstep.protocol.Shape;
+import java.util.stream.Stream;
+/** Which of the source's tables and columns are applied, and under which names. */
+public record Routes(Map<String, String> schemas, Map<Name, Name> tables, List<Pattern> included, List<Pattern> excluded, List<Pattern> excludedColumns) {
+
+  public Name target(Name source) {
+    return tables.getOrDefault(source, inMappedSchema(source));
+  }
+
+  public Name inMappedSchema(Name source) {
+    return new Name(schemas.getOrDefault(source.schema(), source.schema()), source.name());
+  }
+
+  /** A partition goes by its own name and by those of its ancestors. */
+  public boolean applies(Shape shape) {
+    return (included.isEmpty() || matches(included, shape, "")) && !matches(excluded, shape, "");
+  }
+
+  public boolean applies(Shape shape, String column) {
+    return !matches(excludedColumns, shape, "." + column);
+  }
+
+  private static boolean matches(List<Pattern> patterns, Shape shape, String suffix) {
+    return Stream.concat(Stream.of(shape.table()), shape.ancestors().stream())
+        .map(name -> name.schema() + "." + name.name() + suffix)
+        .anyMatch(name -> patterns.stream().anyMatch(pattern -> pattern.matcher(name).matches()));
+  }
+}

@@ -1,0 +1,42 @@
+package io.lockstep.sink.decode;
+
+import org.jspecify.annotations.Nullable;
+import static java.nio.charset.StandardCharsets.UTF_8;
+/** The two rows of a Debezium envelope, as PostgreSQL's text, by index in their shape. */
+record Envelope(@Nullable String @Nullable [] before, @Nullable String @Nullable [] after) {
+  /**
+   * Reads the rows that have these fields.
+   *
+   * @throws IllegalArgumentException if the value is no such envelope
+   */
+  static Envelope read(Object value, Fields fields) {
+    if (value instanceof byte[] json) {
+      return JsonEnvelope.read(json, fields);
+    }
+    if (value instanceof String json) {
+      return JsonEnvelope.read(json.getBytes(UTF_8), fields);
+    }
+    Object envelope = Values.unwrap(value);
+    return new Envelope(row(Values.field(envelope, "before"), fields), row(Values.field(envelope, "after"), fields));
+  }
+
+  private static @Nullable String @Nullable [] row(@Nullable Object row, Fields fields) {
+    if (row == null) {
+      return null;
+    }
+    @Nullable String[] values = new String[fields.size()];
+    for (int i = 0; i < values.length; i++) {
+      Object value = Values.field(row, fields.name(i));
+      if (value == null || value instanceof String) {
+        values[i] = (String) value;
+      } else if (value instanceof Boolean truth) {
+        values[i] = truth ? "t" : "f";
+      } else if (value instanceof Long || value instanceof Integer || value instanceof Short) {
+        values[i] = value.toString();
+      } else {
+        throw Fields.retyped(fields.name(i));
+      }
+    }
+    return values;
+  }
+}
