@@ -6,7 +6,7 @@ public final class BrokenStreamException extends RuntimeException {
       "To load the target again, stop the source connector, reset its offsets and resume it; then restart"
           + " this task with load.existing.rows=replace.";
 
-  BrokenStreamException(String message) {
+  public BrokenStreamException(String message) {
     super(message);
   }
 }

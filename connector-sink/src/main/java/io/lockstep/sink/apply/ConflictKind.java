@@ -1,0 +1,33 @@
+package io.lockstep.sink.apply;
+
+import io.lockstep.scheduler.Change;
+import java.util.Locale;
+import org.jspecify.annotations.Nullable;
+import java.sql.SQLException;
+import io.lockstep.sink.target.SqlErrors;
+/** The conflicts that a policy can settle, under PostgreSQL 18's names. */
+enum ConflictKind {
+  INSERT_EXISTS("the target already has a row with the new row's key or unique value"),
+  UPDATE_EXISTS("another row of the target has the updated row's key or unique value"),
+  UPDATE_MISSING("the target lacks the row to update"),
+  DELETE_MISSING("the target lacks the row to delete");
+
+  final String meaning;
+
+  ConflictKind(String meaning) {
+    this.meaning = meaning;
+  }
+
+  /** The conflict that an error means, or null if it is some other trouble. */
+  static @Nullable ConflictKind of(Change.Kind change, SQLException error) {
+    return switch (SqlErrors.state(error)) {
+      case SqlErrors.UNIQUE_VIOLATION -> change == Change.Kind.INSERT ? INSERT_EXISTS : change == Change.Kind.UPDATE ? UPDATE_EXISTS : null;
+      case SqlErrors.TOO_FEW_ROWS -> change == Change.Kind.UPDATE ? UPDATE_MISSING : DELETE_MISSING;
+      default -> null;
+    };
+  }
+
+  String label() {
+    return name().toLowerCase(Locale.ROOT);
+  }
+}

@@ -1,0 +1,88 @@
+package io.lockstep.sink.apply;
+
+import io.lockstep.scheduler.Change;
+import io.lockstep.protocol.Column;
+import java.sql.Connection;
+import java.util.function.Function;
+import java.io.IOException;
+import com.fasterxml.jackson.jr.ob.JSON;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import io.lockstep.protocol.Lsn;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import io.lockstep.sink.config.Routes;
+import io.lockstep.scheduler.Row;
+import java.sql.SQLException;
+import io.lockstep.protocol.Shape;
+import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.target.Sql;
+import java.io.UncheckedIOException;
+/** Keeps what a policy or a skip overwrote or left out, in the transaction that did so. */
+final class ConflictLog {
+  private static final String INSERT =
+      """
+      INSERT INTO lockstep.conflicts (name, kind, resolution, commit_lsn, xid, source_table, operation, source_old, source_new, target_row)
+      SELECT ?, ?, ?, unnest(?)::pg_lsn, unnest(?), unnest(?), unnest(?), unnest(?)::jsonb, unnest(?)::jsonb, ?::jsonb
+      """;
+
+  private final Connection connection;
+  private final Routes routes;
+  private final String stream;
+  private final Meters meters;
+
+  ConflictLog(Connection connection, SinkConfig config, String stream, Meters meters) {
+    this.connection = connection;
+    this.routes = config.routes();
+    this.stream = stream;
+    this.meters = meters;
+  }
+
+  /** The source's change was made, in place of that row of the target if there is one. */
+  void applied(ConflictKind kind, Change change, @Nullable String targetRow) throws SQLException {
+    keep(kind.label(), "applied", List.of(change), targetRow);
+  }
+
+  void dropped(ConflictKind kind, Change change) throws SQLException {
+    keep(kind.label(), "dropped", List.of(change), null);
+  }
+
+  void skipped(List<Change> changes) throws SQLException {
+    keep("skipped", "dropped", changes, null);
+  }
+
+  private void keep(String kind, String resolution, List<Change> changes, @Nullable String targetRow) throws SQLException {
+    Sql.run(connection, INSERT, stream, kind, resolution,
+        each(changes, change -> Lsn.format(change.unit().commitLsn())),
+        changes.stream().mapToLong(change -> change.unit().xid()).toArray(),
+        each(changes, change -> change.table().name().toString()),
+        each(changes, change -> change.kind().name().toLowerCase(Locale.ROOT)),
+        each(changes, change -> json(change.table().shape(), change.before(), true)),
+        each(changes, change -> json(change.table().shape(), change.after(), false)),
+        targetRow);
+    meters.conflicts(kind, changes.size());
+  }
+
+  private static @Nullable String[] each(List<Change> changes, Function<Change, @Nullable String> value) {
+    return changes.stream().map(value).toArray(String[]::new);
+  }
+
+  private @Nullable String json(Shape shape, @Nullable Row row, boolean identityOnly) {
+    if (row == null) {
+      return null;
+    }
+    Map<String, @Nullable String> values = new LinkedHashMap<>();
+    for (int i = 0; i < shape.columns().size(); i++) {
+      Column column = shape.columns().get(i);
+      if (row.has(i) && routes.applies(shape, column.name()) && (column.identifying() || !identityOnly)) {
+        values.put(column.name(), row.get(i));
+      }
+    }
+    try {
+      return JSON.std.with(JSON.Feature.WRITE_NULL_PROPERTIES).asString(values);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+}

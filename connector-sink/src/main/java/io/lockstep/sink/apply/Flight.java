@@ -1,0 +1,83 @@
+package io.lockstep.sink.apply;
+
+import java.util.ArrayList;
+import io.lockstep.sink.table.Binding;
+import io.lockstep.sink.statement.Command;
+import java.sql.Connection;
+import io.lockstep.sink.statement.Copy;
+import java.util.List;
+import org.postgresql.PGConnection;
+import java.sql.SQLException;
+import io.lockstep.sink.target.Sql;
+import io.lockstep.sink.statement.Statements;
+import io.lockstep.scheduler.Step;
+import static java.util.stream.Collectors.joining;
+import org.postgresql.copy.CopyIn;
+
+/** Statements that travel to the server together. The first to fail ends the rest. One thread owns it. */
+final class Flight {
+  /** Bounds the plans that the server keeps for one prepared flight. */
+  static final int MOST_STATEMENTS = 64;
+
+  private static final int COPY_MESSAGE_BYTES = 1 << 16;
+
+  private final Connection connection;
+  private final List<Command> commands = new ArrayList<>();
+  private boolean scanned;
+
+  Flight(Connection connection) {
+    this.connection = connection;
+  }
+
+  Connection connection() {
+    return connection;
+  }
+
+  void add(String sql, Object... parameters) throws SQLException {
+    add(Command.of(sql, parameters));
+  }
+
+  void add(Step step, Binding binding) throws SQLException {
+    if (Copy.suits(step, binding)) {
+      copy(Copy.of(step, binding));
+    } else {
+      for (Command command : Statements.of(step, binding)) {
+        add(command);
+      }
+    }
+  }
+
+  private void add(Command command) throws SQLException {
+    if (commands.size() >= MOST_STATEMENTS) {
+      send();
+    }
+    commands.add(command);
+    scanned |= command.scans();
+  }
+
+  private void copy(Copy copy) throws SQLException {
+    send();
+    CopyIn in = connection.unwrap(PGConnection.class).getCopyAPI().copyIn(copy.sql());
+    for (int at = 0; at < copy.data().length; at += COPY_MESSAGE_BYTES) {
+      in.writeToCopy(copy.data(), at, Math.min(COPY_MESSAGE_BYTES, copy.data().length - at));
+    }
+    in.endCopy();
+  }
+
+  /** Sends what has been added, and waits for the answers. */
+  void send() throws SQLException {
+    if (!commands.isEmpty()) {
+      String sql = commands.stream().map(Command::sql).collect(joining("; "));
+      Object[] parameters = commands.stream().flatMap(command -> command.parameters().stream()).toArray();
+      commands.clear();
+      Sql.run(connection, sql, parameters);
+    }
+  }
+
+  /** Says whether a statement since the last call reads a whole table. */
+  boolean takeScanned() {
+    boolean result = scanned;
+    scanned = false;
+    return result;
+  }
+}

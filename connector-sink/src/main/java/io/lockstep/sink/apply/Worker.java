@@ -1,0 +1,135 @@
+package io.lockstep.sink.apply;
+
+import io.lockstep.scheduler.Batch;
+import io.lockstep.sink.table.Bindings;
+import java.sql.Connection;
+import io.lockstep.protocol.Cursor;
+import io.lockstep.sink.target.Ledger;
+import java.util.List;
+import io.lockstep.protocol.Lsn;
+import org.jspecify.annotations.Nullable;
+import io.lockstep.sink.table.Refusal;
+import java.sql.SQLException;
+import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.target.Sql;
+import io.lockstep.sink.target.SqlErrors;
+import io.lockstep.scheduler.Step;
+/**
+ * One connection, and the commit chain as it takes part in it. One thread at a time calls {@link
+ * #apply}.
+ *
+ * <p>A transaction is: begin the turn; the early steps; wait for the predecessor's ticket and move
+ * the progress; the late steps; commit. A ticket is an advisory lock, so the turn passes inside the
+ * server, and its deadlock detector sees the wait. If the predecessor did not commit, the progress
+ * is not where this transaction begins, and it fails too.
+ */
+public final class Worker {
+  /** A transaction's ticket, the next one of its worker, and its predecessor's. */
+  public record Turn(long ticket, long next, long predecessor) {}
+
+  private static final long TICKET_SPACE = 0x4C53L << 48;
+  private static final int TICKET_BITS = 20;
+
+  /** A ticket that nobody ever holds. */
+  public static final long NO_TICKET = TICKET_SPACE;
+
+  private final SinkConfig config;
+  private final Ledger ledger;
+  private final Bindings bindings;
+  private final Flight flight;
+  private final Replay replay;
+  private final int backend;
+
+  /** Belongs to the thread that hands out turns. */
+  private long turnsGiven;
+
+  private boolean inTransaction;
+
+  public Worker(Connection connection, SinkConfig config, Ledger ledger, Bindings bindings, Meters meters) throws SQLException {
+    this.config = config;
+    this.ledger = ledger;
+    this.bindings = bindings;
+    this.flight = new Flight(connection);
+    this.replay = new Replay(flight, config, bindings, new ConflictLog(connection, config, ledger.stream(), meters));
+    this.backend = Sql.query(connection, "SELECT pg_backend_pid()", row -> row.getInt(1)).get(0);
+    Sql.run(connection, "SELECT pg_advisory_lock(?)", ticket(0));
+  }
+
+  public int backend() {
+    return backend;
+  }
+
+  private long ticket(long turn) {
+    return TICKET_SPACE | (backend & 0xFFFFFFFL) << TICKET_BITS | (turn & ((1 << TICKET_BITS) - 1));
+  }
+
+  public Turn nextTurn(long predecessor) {
+    return new Turn(ticket(turnsGiven), ticket(++turnsGiven), predecessor);
+  }
+
+  /**
+   * Applies a batch, and says whether it read a whole table.
+   *
+   * @param turn its turn, if it begins a transaction
+   * @throws Refusal if a change failed in source order. An SQLException is never a verdict.
+   */
+  public boolean apply(Batch batch, @Nullable Turn turn) throws SQLException {
+    boolean inOrder = batch.inOrder() || skipsAny(batch) || bindings.fireTriggers(batch.changes());
+    if (turn != null) {
+      flight.add(inTransaction ? "ROLLBACK; BEGIN" : "BEGIN");
+      flight.add("SELECT lockstep.begin_turn(?, ?)", turn.ticket(), turn.next());
+      add(inOrder ? List.of() : batch.early());
+      takeTurn(batch, turn);
+    }
+    if (inOrder) {
+      flight.send();
+      replay.apply(batch.changes());
+    } else {
+      add(batch.late());
+    }
+    if (turn == null) {
+      flight.add("UPDATE lockstep.progress SET transactions = transactions + ?, changes = changes + ? WHERE name = ?", batch.transactions(), rows(batch), ledger.stream());
+    }
+    if (batch.commits()) {
+      flight.add("COMMIT");
+    }
+    finish(batch, inOrder);
+    inTransaction = !batch.commits();
+    return flight.takeScanned();
+  }
+
+  private boolean skipsAny(Batch batch) {
+    return !config.skipped().isEmpty() && batch.changes().stream().anyMatch(change -> config.skips(change.unit()));
+  }
+
+  private void add(List<Step> steps) throws SQLException {
+    for (Step step : steps) {
+      flight.add(step, bindings.of(step.table()));
+    }
+  }
+
+  private void takeTurn(Batch batch, Turn turn) throws SQLException {
+    Cursor from = batch.from();
+    Cursor to = batch.to();
+    flight.add("SELECT lockstep.take_turn(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        turn.predecessor(), ledger.stream(), ledger.epoch(), from.stream(), Lsn.format(from.position().lsn()), from.position().step(),
+        to.stream(), to.run(), Lsn.format(to.position().lsn()), to.position().step(), to.loading(), batch.last().micros(), batch.transactions(), rows(batch));
+  }
+
+  /** How many rows the batch changes. Only one in source order can have barriers among them. */
+  public static long rows(Batch batch) {
+    return batch.inOrder() ? batch.changes().stream().filter(change -> change.kind().isRow()).count() : batch.changes().size();
+  }
+
+  private void finish(Batch batch, boolean inOrder) throws SQLException {
+    try {
+      flight.send();
+    } catch (SQLException e) {
+      if (inOrder && !SqlErrors.mayPass(e)) {
+        throw new Refusal(batch.last(), ": the target refused to commit it: " + SqlErrors.describe(e)
+            + ". Mend this on the target, and restart the task." + Refusal.skipHint(batch.last()));
+      }
+      throw e;
+    }
+  }
+}

@@ -1,0 +1,74 @@
+package io.lockstep.sink.statement;
+
+import java.util.ArrayList;
+import io.lockstep.sink.table.Binding;
+import io.lockstep.scheduler.Change;
+import java.util.function.Function;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import io.lockstep.scheduler.Row;
+import java.util.StringJoiner;
+import io.lockstep.sink.table.TargetColumn;
+/** A relation made of parameters: one array for each column, unnested side by side. */
+final class Columns {
+  private final List<Change> changes;
+  private final StringJoiner select = new StringJoiner(", ", "SELECT ", "");
+  private final List<Object> parameters = new ArrayList<>();
+
+  Columns(List<Change> changes) {
+    this.changes = changes;
+  }
+
+  /** Adds one side's values of a slot, and returns the column as {@code v.name}. */
+  String add(Binding.Slot slot, Function<Change, Row> side) {
+    return named("c" + parameters.size(), values(slot, side));
+  }
+
+  /** Adds {@code sig}: the old row as one text, the way that the table's own row would print. */
+  void addSignature(List<Binding.Slot> slots) {
+    StringJoiner row = new StringJoiner(", ", "ROW(", ")::text COLLATE \"C\"");
+    slots.forEach(slot -> row.add(values(slot, Change::oldRow) + "::" + slot.column().exactSql()));
+    named("sig", row.toString());
+  }
+
+  void addNumbers(String name, int[] numbers) {
+    parameters.add(numbers);
+    named(name, "unnest(?)");
+  }
+
+  private String named(String name, String expression) {
+    select.add(expression + " AS " + name);
+    return "v." + name;
+  }
+
+  private String values(Binding.Slot slot, Function<Change, Row> side) {
+    TargetColumn column = slot.column();
+    StringBuilder array = new StringBuilder(changes.size() * 12).append('{');
+    for (Change change : changes) {
+      append(array, side.apply(change).get(slot.index()));
+      array.append(',');
+    }
+    array.setCharAt(array.length() - 1, '}');
+    parameters.add(array.toString());
+    return column.scalar() ? "unnest(?::" + column.baseSql() + "[])" : "unnest(?::text[])::" + column.baseSql();
+  }
+
+  private static void append(StringBuilder array, @Nullable String value) {
+    if (value == null) {
+      array.append("NULL");
+    } else {
+      array.append('"').append(value.replace("\\", "\\\\").replace("\"", "\\\"")).append('"');
+    }
+  }
+
+  String sql() {
+    return select.toString();
+  }
+
+  /** The arrays, and then these. */
+  List<Object> parameters(Object... more) {
+    List<Object> all = new ArrayList<>(parameters);
+    all.addAll(List.of(more));
+    return all;
+  }
+}

@@ -1,0 +1,145 @@
+package io.lockstep.sink.table;
+
+import java.util.ArrayList;
+import io.lockstep.scheduler.Change;
+import java.sql.Connection;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import io.lockstep.protocol.Name;
+import java.util.Optional;
+import io.lockstep.sink.config.Routes;
+import java.sql.SQLException;
+import io.lockstep.sink.target.Sessions;
+import java.util.Set;
+import io.lockstep.protocol.Shape;
+import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.target.SqlErrors;
+import io.lockstep.scheduler.Table;
+/** Carries out one group of barriers, inside the transaction that has them. */
+final class Barrier {
+  /** Work on one table that the target may turn down. */
+  private interface Attempt {
+    void run() throws SQLException;
+  }
+
+  private final Connection connection;
+  private final Routes routes;
+  private final Catalog catalog;
+  private final Registry registry;
+  private final Ddl ddl;
+  private final Placement placement;
+  private final Clearing clearing;
+
+  Barrier(Connection connection, SinkConfig config, String stream) {
+    this.connection = connection;
+    this.routes = config.routes();
+    this.catalog = new Catalog(connection);
+    this.registry = new Registry(connection, stream);
+    this.ddl = new Ddl(connection, catalog, config);
+    this.placement = new Placement(catalog, registry, ddl, routes);
+    this.clearing = new Clearing(connection, registry, placement, config.existingRows());
+  }
+
+  void truncate(List<Change> truncates, Bindings bindings) throws SQLException {
+    Map<Name, TargetTable> tables = new HashMap<>();
+    Map<TargetTable, List<Change>> byTarget = new LinkedHashMap<>();
+    for (Change truncate : truncates) {
+      TargetTable table = bindings.of(truncate.table()).target();
+      byTarget.computeIfAbsent(tables.computeIfAbsent(table.name(), name -> table), unused -> new ArrayList<>()).add(truncate);
+    }
+    attempt(truncates.get(0), () -> clearing.truncate(byTarget));
+  }
+
+  /** Finds or creates the tables, clears those that are loaded, and then fits their columns. */
+  Map<Table, Binding> bind(List<Change> barriers) throws SQLException {
+    Map<Name, List<Change>> byTarget = new LinkedHashMap<>();
+    for (Change change : barriers) {
+      attempt(change, () -> place(change).ifPresent(table -> byTarget.computeIfAbsent(table.name(), unused -> new ArrayList<>()).add(change)));
+    }
+    Set<Name> merged = new HashSet<>();
+    for (Map.Entry<Name, List<Change>> each : byTarget.entrySet()) {
+      Change first = each.getValue().get(0);
+      attempt(first, () -> {
+        if (first.kind() == Change.Kind.DESCRIBE
+            ? registry.home(first.table().name()).map(Registry.Home::merged).orElse(false)
+            : clearing.forLoad(permitted(first, each.getKey()), each.getValue())) {
+          merged.add(each.getKey());
+        }
+      });
+    }
+    clearing.refuseIfOccupied();
+    Map<Table, Binding> bindings = new HashMap<>();
+    for (Map.Entry<Name, List<Change>> each : byTarget.entrySet()) {
+      for (Change change : each.getValue()) {
+        attempt(change, () -> settle(change, each.getKey(), merged.contains(each.getKey())));
+      }
+    }
+    ddl.refuseIfWithheld();
+    for (Map.Entry<Name, List<Change>> each : byTarget.entrySet()) {
+      TargetTable table = catalog.table(each.getKey()).orElseThrow();
+      for (Change change : each.getValue()) {
+        if (change.kind() != Change.Kind.DETACH) {
+          bindings.put(change.table(), binding(change, table, merged.contains(each.getKey())));
+        }
+      }
+    }
+    return bindings;
+  }
+
+  private Optional<TargetTable> place(Change change) throws SQLException {
+    if (change.kind() != Change.Kind.DETACH) {
+      return placement.place(change);
+    }
+    return registry.home(change.table().name()).isEmpty() ? Optional.empty() : placement.nearest(change.table().shape());
+  }
+
+  private TargetTable permitted(Change change, Name name) throws SQLException {
+    TargetTable table = catalog.table(name).orElseThrow();
+    if (table.unwantedTriggers()) {
+      throw new Refusal(change, "its foreign keys or triggers would act a second time, because the sink's role may not set session_replication_role. "
+          + Sessions.replicaRemedy(connection) + ", and restart the task.");
+    }
+    return table;
+  }
+
+  private void settle(Change change, Name target, boolean merged) throws SQLException {
+    Shape shape = change.table().shape();
+    if (change.kind() == Change.Kind.DETACH) {
+      registry.forget(shape.table());
+      return;
+    }
+    for (Name other : registry.residents(target)) {
+      if (!other.equals(shape.table()) && shape.ancestors().isEmpty() && routes.target(other).equals(target)) {
+        throw new Refusal(change, "table " + other + " also goes to " + target + ". Give each its own table in schema.map or table.map, and restart the task.");
+      }
+    }
+    new Evolution(connection, registry, ddl, routes, change, permitted(change, target)).follow(merged);
+    Registry.Home home = new Registry.Home(target, !shape.ancestors().isEmpty(), merged);
+    if (!registry.home(shape.table()).equals(Optional.of(home))) {
+      registry.settle(shape.table(), home);
+    }
+  }
+
+  private Binding binding(Change change, TargetTable table, boolean merged) {
+    Binding binding = new Binding(change, table, routes, merged);
+    if (merged && change.kind() == Change.Kind.LOAD && binding.uniqueKeys().isEmpty()) {
+      throw new Refusal(change, "the target already has rows in " + table.name() + ", and no key to merge them by. Add a primary key, empty the table"
+          + " or set load.existing.rows=replace, and restart the task.");
+    }
+    return binding;
+  }
+
+  private static void attempt(Change change, Attempt attempt) throws SQLException {
+    try {
+      attempt.run();
+    } catch (SQLException e) {
+      if (SqlErrors.mayPass(e)) {
+        throw e;
+      }
+      throw Refusal.of(change, e);
+    }
+  }
+}

@@ -1,0 +1,72 @@
+package io.lockstep.sink.table;
+
+import io.lockstep.scheduler.Change;
+import io.lockstep.protocol.Column;
+import java.sql.Connection;
+import java.util.LinkedHashSet;
+import java.util.List;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import io.lockstep.protocol.Name;
+import org.jspecify.annotations.Nullable;
+import java.util.Optional;
+import java.sql.SQLException;
+import java.util.Set;
+import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.target.Sql;
+import static java.util.Objects.requireNonNullElse;
+/** Changes the target's tables, or collects what it would have run if {@code schema.evolution} forbids that. */
+final class Ddl {
+  private static final Logger LOG = LoggerFactory.getLogger(Ddl.class);
+
+  private final Connection connection;
+  private final Catalog catalog;
+  private final SinkConfig config;
+  private final Set<String> withheld = new LinkedHashSet<>();
+  private @Nullable Change firstWithheld;
+
+  Ddl(Connection connection, Catalog catalog, SinkConfig config) {
+    this.connection = connection;
+    this.catalog = catalog;
+    this.config = config;
+  }
+
+  boolean isAllowed() {
+    return config.evolution() == SinkConfig.Evolution.BASIC;
+  }
+
+  void run(Change cause, String statement) throws SQLException {
+    if (isAllowed()) {
+      LOG.info("For {}: {}", cause.unit().describe(), statement);
+      Sql.execute(connection, statement);
+    } else {
+      withheld.add(statement);
+      firstWithheld = requireNonNullElse(firstWithheld, cause);
+    }
+  }
+
+  void alter(Change cause, Name table, String action) throws SQLException {
+    run(cause, "ALTER TABLE " + table.sql() + " " + action);
+  }
+
+  /** Stops with all the DDL that is still to be run, if there is any. */
+  void refuseIfWithheld() {
+    if (firstWithheld != null) {
+      throw new Refusal(firstWithheld, "the target's tables differ from the source's, and schema.evolution is none. Run this on the target, and restart the task:\n"
+          + String.join(";\n", withheld) + ";");
+    }
+  }
+
+  /** A column's type, as the target's catalog names it. A domain that is missing gives way to its base. */
+  String type(Change cause, Column column) throws SQLException {
+    for (Column.Type type : List.of(column.type(), column.base())) {
+      Name name = type.name().schema().equals("pg_catalog") ? type.name() : config.routes().inMappedSchema(type.name());
+      Optional<String> found = catalog.type(name, type.modifier());
+      if (found.isPresent()) {
+        return found.get();
+      }
+    }
+    throw new Refusal(cause, "column " + Name.quote(column.name()) + " has the type " + column.type().name()
+        + ", which the target lacks. Create the type or its extension there as on the source, and restart the task.");
+  }
+}

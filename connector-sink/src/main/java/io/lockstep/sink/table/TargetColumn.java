@@ -1,0 +1,20 @@
+package io.lockstep.sink.table;
+
+import io.lockstep.protocol.Column;
+import io.lockstep.protocol.Name;
+/**
+ * A column of the target. Type names in SQL are as the server itself formats them.
+ *
+ * @param base the type under any domains
+ * @param baseSql that type without its modifier, so that a cast to it cuts nothing off
+ * @param exactSql that type with its modifier
+ * @param scalar whether that type is built in, and has arrays with the usual syntax
+ * @param alwaysIdentity whether UPDATE refuses to set it
+ */
+public record TargetColumn(
+    String name, Column.Type base, String baseSql, String exactSql, boolean scalar, boolean array, boolean domain,
+    boolean notNull, boolean generated, boolean alwaysIdentity) {
+  public String sql() {
+    return Name.quote(name);
+  }
+}
