@@ -1,18 +1,19 @@
 package io.lockstep.source;
 
+import static java.util.Objects.requireNonNullElse;
+
+import io.debezium.connector.postgresql.PostgresConnector;
 import io.lockstep.source.capture.LoadMarker;
-import io.lockstep.source.publish.SourceOffset;
 import io.lockstep.source.config.Problems;
 import io.lockstep.source.config.SettingChecks;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.postgres.ServerChecks;
+import io.lockstep.source.publish.SourceOffset;
 import java.util.Map;
 import org.apache.kafka.common.config.Config;
 import org.apache.kafka.common.config.ConfigDef;
 import org.apache.kafka.connect.connector.Task;
 import org.apache.kafka.connect.errors.ConnectException;
-import static java.util.Objects.requireNonNullElse;
-import io.debezium.connector.postgresql.PostgresConnector;
 
 /** Debezium's PostgreSQL connector, with a task that stamps its records for Lockstep's sink. */
 public final class LockstepSourceConnector extends PostgresConnector {
@@ -22,7 +23,8 @@ public final class LockstepSourceConnector extends PostgresConnector {
   }
 
   static String release() {
-    return requireNonNullElse(LockstepSourceConnector.class.getPackage().getImplementationVersion(), "unpackaged");
+    return requireNonNullElse(
+        LockstepSourceConnector.class.getPackage().getImplementationVersion(), "unpackaged");
   }
 
   @Override
@@ -46,14 +48,16 @@ public final class LockstepSourceConnector extends PostgresConnector {
 
   /** Allows a reset, which makes the next start load everything again, and a stored offset. */
   @Override
-  public boolean alterOffsets(Map<String, String> settings, Map<Map<String, ?>, Map<String, ?>> offsets) {
+  public boolean alterOffsets(
+      Map<String, String> settings, Map<Map<String, ?>, Map<String, ?>> offsets) {
     SourceConfig config = new SourceConfig(settings);
     boolean reset = offsets.isEmpty();
     for (Map.Entry<Map<String, ?>, Map<String, ?>> change : offsets.entrySet()) {
       if (change.getValue() == null) {
         reset = true;
       } else if (!SourceOffset.partition(config.prefix()).equals(change.getKey())) {
-        throw new ConnectException("This connector's only partition is " + SourceOffset.partition(config.prefix()));
+        throw new ConnectException(
+            "This connector's only partition is " + SourceOffset.partition(config.prefix()));
       } else {
         SourceOffset.parse(change.getValue());
       }

@@ -1,6 +1,7 @@
 package io.lockstep.protocol;
 
 import org.jspecify.annotations.Nullable;
+
 /**
  * One column of a {@link Shape}.
  *
@@ -10,7 +11,14 @@ import org.jspecify.annotations.Nullable;
  * @param generated whether the source computes it
  * @param missing the value, as text, that rows older than the column have in it
  */
-public record Column(String name, String field, Type type, Type base, boolean identifying, boolean generated, @Nullable String missing) {
+public record Column(
+    String name,
+    String field,
+    Type type,
+    Type base,
+    boolean identifying,
+    boolean generated,
+    @Nullable String missing) {
   /** A type and its modifier, such as a length, in the catalog's encoding; -1 for none. */
   public record Type(Name name, int modifier) {}
 }

@@ -31,7 +31,10 @@ public record Cursor(long stream, long run, Position position, boolean loading) 
     if (unit.stream() != Unit.ADOPTED && unit.stream() < stream) {
       return Place.BEHIND;
     }
-    boolean opens = unit.kind() == Unit.Kind.START ? loading || mayReplace : unit.kind() == Unit.Kind.JOIN && equals(NONE);
+    boolean opens =
+        unit.kind() == Unit.Kind.START
+            ? loading || mayReplace
+            : unit.kind() == Unit.Kind.JOIN && equals(NONE);
     return opens ? Place.NEXT : Place.AHEAD;
   }
 

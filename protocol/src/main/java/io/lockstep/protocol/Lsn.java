@@ -2,6 +2,7 @@ package io.lockstep.protocol;
 
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+
 /** PostgreSQL's notation for a place in the WAL, such as {@code 16/B374D848}. */
 public final class Lsn {
   private static final Pattern NOTATION = Pattern.compile("(\\p{XDigit}{1,8})/(\\p{XDigit}{1,8})");

@@ -1,5 +1,7 @@
 package io.lockstep.protocol;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import com.fasterxml.jackson.jr.ob.JSON;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -13,7 +15,7 @@ import java.util.Optional;
 import java.util.TreeMap;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
-import static java.nio.charset.StandardCharsets.UTF_8;
+
 /**
  * Control messages as JSON objects, told apart by {@code "is"}. A reader ignores the fields and the
  * kinds of message that it does not know.
@@ -29,7 +31,8 @@ public final class MessageCodec {
   /** Eight bytes of a text's SHA-256, the same in every release. */
   public static long digest(String text) {
     try {
-      return ByteBuffer.wrap(MessageDigest.getInstance("SHA-256").digest(text.getBytes(UTF_8))).getLong();
+      return ByteBuffer.wrap(MessageDigest.getInstance("SHA-256").digest(text.getBytes(UTF_8)))
+          .getLong();
     } catch (NoSuchAlgorithmException e) {
       throw new IllegalStateException("Every JVM has SHA-256", e);
     }
@@ -51,13 +54,18 @@ public final class MessageCodec {
       json.put("run", origin.run());
       json.put("system", origin.system());
       json.put("timeline", origin.timeline());
-      json.put("forks", origin.forks().entrySet().stream().map(f -> List.of(f.getKey(), f.getValue())).toList());
+      json.put(
+          "forks",
+          origin.forks().entrySet().stream().map(f -> List.of(f.getKey(), f.getValue())).toList());
     } else if (message instanceof Receipt receipt) {
       json.put("is", "receipt");
       json.put("from", List.of(receipt.from().lsn(), receipt.from().step()));
       json.put("to", List.of(receipt.to().lsn(), receipt.to().step()));
-      json.put("offsets", receipt.lastOffsets().entrySet().stream()
-          .map(o -> List.<Object>of(o.getKey().topic(), o.getKey().number(), o.getValue())).toList());
+      json.put(
+          "offsets",
+          receipt.lastOffsets().entrySet().stream()
+              .map(o -> List.<Object>of(o.getKey().topic(), o.getKey().number(), o.getValue()))
+              .toList());
     }
     try {
       return JSON.std.asString(json);
@@ -115,8 +123,12 @@ public final class MessageCodec {
   private static Column readColumn(Node json) {
     Node missing = json.get("missing");
     return new Column(
-        json.get("name").text(), json.get("field").text(), readType(json.get("type")), readType(json.get("base")),
-        json.get("identifying").as(Boolean.class), json.get("generated").as(Boolean.class),
+        json.get("name").text(),
+        json.get("field").text(),
+        readType(json.get("type")),
+        readType(json.get("base")),
+        json.get("identifying").as(Boolean.class),
+        json.get("generated").as(Boolean.class),
         missing.value() == null ? null : missing.text());
   }
 
@@ -133,7 +145,8 @@ public final class MessageCodec {
     for (Node fork : json.get("forks").each(node -> node)) {
       forks.put(fork.at(0).number(), fork.at(1).number());
     }
-    return new Origin(json.get("run").number(), json.get("system").text(), json.get("timeline").number(), forks);
+    return new Origin(
+        json.get("run").number(), json.get("system").text(), json.get("timeline").number(), forks);
   }
 
   private static Receipt readReceipt(Node json) {

@@ -1,6 +1,7 @@
 package io.lockstep.protocol;
 
 import java.util.regex.Pattern;
+
 /** The name of a table or a type, exactly as the catalog spells it. */
 public record Name(String schema, String name) {
   private static final Pattern PLAIN = Pattern.compile("[a-z_][a-z0-9_]*");

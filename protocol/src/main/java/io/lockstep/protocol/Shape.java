@@ -2,6 +2,7 @@ package io.lockstep.protocol;
 
 import java.util.List;
 import java.util.stream.IntStream;
+
 /**
  * A table as some of the stream's rows have it. A shape is known by a hash of its content, so it
  * means the same in every run, and a sink may learn it from any copy.
@@ -10,7 +11,15 @@ import java.util.stream.IntStream;
  * @param computed the generated columns whose values are not in the stream
  * @param ancestors the partitioned tables that this is a partition of, nearest first
  */
-public record Shape(Name table, List<Column> columns, Identity identity, List<Integer> primaryKey, boolean deferrableKey, List<String> computed, List<Name> ancestors) implements Message {
+public record Shape(
+    Name table,
+    List<Column> columns,
+    Identity identity,
+    List<Integer> primaryKey,
+    boolean deferrableKey,
+    List<String> computed,
+    List<Name> ancestors)
+    implements Message {
 
   /** How an update or a delete says which row it means. */
   public enum Identity {
@@ -24,6 +33,9 @@ public record Shape(Name table, List<Column> columns, Identity identity, List<In
 
   /** The indexes of the columns that say which row is meant. */
   public List<Integer> identifying() {
-    return IntStream.range(0, columns.size()).filter(i -> columns.get(i).identifying()).boxed().toList();
+    return IntStream.range(0, columns.size())
+        .filter(i -> columns.get(i).identifying())
+        .boxed()
+        .toList();
   }
 }

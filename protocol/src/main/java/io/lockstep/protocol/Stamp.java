@@ -1,13 +1,15 @@
 package io.lockstep.protocol;
 
 import java.util.List;
+
 /**
  * A record's place in the stream.
  *
  * @param shape the id of the table's {@link Shape}, or 0 if the record concerns no table
  * @param unchanged the columns, by index in the shape, whose new value was not sent
  */
-public record Stamp(Unit unit, long ordinal, boolean last, Op op, long shape, List<Integer> unchanged) {
+public record Stamp(
+    Unit unit, long ordinal, boolean last, Op op, long shape, List<Integer> unchanged) {
   /** The name of the Kafka header that carries a stamp. */
   public static final String HEADER = "lockstep";
 

@@ -1,12 +1,14 @@
 package io.lockstep.protocol;
 
+import static java.util.stream.Collectors.joining;
+
 import java.util.ArrayList;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
-import static java.util.stream.Collectors.joining;
+
 /**
  * Stamps as text, format 1:
  *
@@ -37,18 +39,33 @@ public final class StampCodec {
       unitText = write(stamp.unit());
     }
     String written =
-        unitText + Long.toHexString(stamp.shape()) + '.' + stamp.op().letter + '.'
-            + Long.toHexString(stamp.ordinal()) + (stamp.last() ? "!" : "");
+        unitText
+            + Long.toHexString(stamp.shape())
+            + '.'
+            + stamp.op().letter
+            + '.'
+            + Long.toHexString(stamp.ordinal())
+            + (stamp.last() ? "!" : "");
     if (stamp.unchanged().isEmpty()) {
       return written;
     }
-    return stamp.unchanged().stream().map(Integer::toHexString).collect(joining(".", written + ";u=", ""));
+    return stamp.unchanged().stream()
+        .map(Integer::toHexString)
+        .collect(joining(".", written + ";u=", ""));
   }
 
   private static String write(Unit unit) {
-    StringBuilder out = new StringBuilder(80).append('L').append(VERSION).append('.').append(unit.kind().letter);
+    StringBuilder out =
+        new StringBuilder(80).append('L').append(VERSION).append('.').append(unit.kind().letter);
     long[] numbers = {
-      unit.stream(), unit.run(), unit.from().lsn(), unit.from().step(), unit.to().lsn(), unit.to().step(), unit.xid(), unit.micros()
+      unit.stream(),
+      unit.run(),
+      unit.from().lsn(),
+      unit.from().step(),
+      unit.to().lsn(),
+      unit.to().step(),
+      unit.xid(),
+      unit.micros()
     };
     for (long number : numbers) {
       out.append('.').append(Long.toHexString(number));
@@ -87,7 +104,10 @@ public final class StampCodec {
       Matcher version = VERSIONED.matcher(text);
       if (version.matches()) {
         throw new IllegalArgumentException(
-            "its stamp has format " + version.group(1) + ", and this release reads format " + VERSION
+            "its stamp has format "
+                + version.group(1)
+                + ", and this release reads format "
+                + VERSION
                 + ". Upgrade the sink plugin to the source's release, then restart the task");
       }
       throw malformed();
@@ -168,7 +188,9 @@ public final class StampCodec {
 
   private static IllegalArgumentException malformed() {
     return new IllegalArgumentException(
-        "its '" + Stamp.HEADER + "' header is not a stamp. Give both connectors the same header.converter,"
+        "its '"
+            + Stamp.HEADER
+            + "' header is not a stamp. Give both connectors the same header.converter,"
             + " and remove any transform that rewrites headers");
   }
 }

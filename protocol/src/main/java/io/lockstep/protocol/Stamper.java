@@ -1,10 +1,12 @@
 package io.lockstep.protocol;
 
+import static java.util.Objects.requireNonNull;
+
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
-import static java.util.Objects.requireNonNull;
+
 /**
  * Stamps one run's records so that its units tile the stream. A record is held back until the next
  * one comes or its unit ends, because only then is it known to be the last. One thread owns it.
@@ -79,7 +81,15 @@ public final class Stamper<R> {
     Unit unit = requireNonNull(open, "No unit is open");
     for (Held<R> next : held) {
       boolean member = next.op() != Op.EXTRA;
-      out.accept(new Stamp(unit, member ? ordinal++ : 0, member && last, next.op(), next.shape(), next.unchanged()), next.record());
+      out.accept(
+          new Stamp(
+              unit,
+              member ? ordinal++ : 0,
+              member && last,
+              next.op(),
+              next.shape(),
+              next.unchanged()),
+          next.record());
     }
     held.clear();
   }

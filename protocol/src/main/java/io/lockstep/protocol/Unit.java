@@ -9,7 +9,8 @@ package io.lockstep.protocol;
  * @param xid the source's transaction id, or 0
  * @param micros when the unit was committed or made, in microseconds since 1970
  */
-public record Unit(long stream, long run, Kind kind, Position from, Position to, long xid, long micros) {
+public record Unit(
+    long stream, long run, Kind kind, Position from, Position to, long xid, long micros) {
   /** The stream of a source that took over a slot without a load. It continues any stream. */
   public static final long ADOPTED = 0;
 

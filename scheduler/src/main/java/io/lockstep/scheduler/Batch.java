@@ -3,6 +3,7 @@ package io.lockstep.scheduler;
 import io.lockstep.protocol.Cursor;
 import io.lockstep.protocol.Unit;
 import java.util.List;
+
 /**
  * What one connection does next. Most batches are a whole target transaction; a large unit is one
  * transaction made of several batches, all for the same worker.
@@ -13,8 +14,20 @@ import java.util.List;
  * @param early the steps that no earlier uncommitted batch has a bearing on
  * @param late the steps that wait until every earlier batch has committed
  * @param changes what the steps add up to, in source order
- * @param inOrder whether there are no steps, because the changes have a barrier or are under suspicion
+ * @param inOrder whether there are no steps, because the changes have a barrier or are under
+ *     suspicion
  */
 public record Batch(
-    long turn, int worker, Cursor from, Cursor to, Unit last, boolean begins, boolean commits,
-    List<Step> early, List<Step> late, List<Change> changes, boolean inOrder, int transactions, long bytes) {}
+    long turn,
+    int worker,
+    Cursor from,
+    Cursor to,
+    Unit last,
+    boolean begins,
+    boolean commits,
+    List<Step> early,
+    List<Step> late,
+    List<Change> changes,
+    boolean inOrder,
+    int transactions,
+    long bytes) {}

@@ -4,6 +4,7 @@ import io.lockstep.protocol.Cursor;
 import io.lockstep.protocol.Position;
 import io.lockstep.protocol.Unit;
 import org.jspecify.annotations.Nullable;
+
 /**
  * What earlier failures ask of a scheduler.
  *

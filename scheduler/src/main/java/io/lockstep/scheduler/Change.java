@@ -1,8 +1,10 @@
 package io.lockstep.scheduler;
 
+import static java.util.Objects.requireNonNull;
+
 import io.lockstep.protocol.Unit;
 import org.jspecify.annotations.Nullable;
-import static java.util.Objects.requireNonNull;
+
 /**
  * One thing that happened to a table.
  *

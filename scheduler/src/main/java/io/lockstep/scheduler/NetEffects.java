@@ -7,6 +7,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
+
 /**
  * Collapses row changes into one for each row. A row is followed through its key changes, so every
  * net update or delete names a row as it was before them all. A delete and an insert of one key
@@ -46,14 +47,16 @@ final class NetEffects {
   private void add(Change change) {
     Table table = change.table();
     Map<Object, Lineage> rows = living.computeIfAbsent(table, unused -> new HashMap<>());
-    Lineage lineage = change.before() == null ? null : remove(rows, table.identity(change.oldRow()));
+    Lineage lineage =
+        change.before() == null ? null : remove(rows, table.identity(change.oldRow()));
     if (lineage == null) {
       lineage = new Lineage(change);
       lineages.add(lineage);
     }
     Row after = change.after();
     lineage.last = change;
-    lineage.current = after == null || lineage.current == null ? after : after.over(lineage.current);
+    lineage.current =
+        after == null || lineage.current == null ? after : after.over(lineage.current);
     if (after != null && !table.isAppendOnly()) {
       lineage.twin = rows.put(table.identity(after), lineage);
     }
@@ -71,7 +74,10 @@ final class NetEffects {
     List<Change> result = new ArrayList<>(lineages.size());
     for (Lineage row : lineages) {
       if (row.origin != null || row.current != null) {
-        Change.Kind kind = row.origin == null ? Change.Kind.INSERT : row.current == null ? Change.Kind.DELETE : Change.Kind.UPDATE;
+        Change.Kind kind =
+            row.origin == null
+                ? Change.Kind.INSERT
+                : row.current == null ? Change.Kind.DELETE : Change.Kind.UPDATE;
         result.add(new Change(row.last.unit(), kind, row.last.table(), row.origin, row.current));
       }
     }
@@ -84,12 +90,19 @@ final class NetEffects {
     Map<Group, Step> steps = new LinkedHashMap<>();
     for (Change effect : effects) {
       Row after = effect.after();
-      Group group = new Group(effect.kind(), effect.table(), after == null ? effect.kind() : after.presence());
-      steps.computeIfAbsent(group, unused -> new Step(effect.kind(), new ArrayList<>())).changes().add(effect);
+      Group group =
+          new Group(
+              effect.kind(), effect.table(), after == null ? effect.kind() : after.presence());
+      steps
+          .computeIfAbsent(group, unused -> new Step(effect.kind(), new ArrayList<>()))
+          .changes()
+          .add(effect);
     }
     // A fixed order of tables makes the same statements recur, so that they stay prepared.
     return steps.values().stream()
-        .sorted(Comparator.comparing(Step::kind).thenComparingInt(step -> step.table().name().hashCode()))
+        .sorted(
+            Comparator.comparing(Step::kind)
+                .thenComparingInt(step -> step.table().name().hashCode()))
         .toList();
   }
 }

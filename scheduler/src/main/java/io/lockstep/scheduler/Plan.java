@@ -3,6 +3,7 @@ package io.lockstep.scheduler;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
+
 /**
  * A batch's steps, split by whether they must wait for earlier batches.
  *

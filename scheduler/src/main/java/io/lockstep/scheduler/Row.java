@@ -3,6 +3,7 @@ package io.lockstep.scheduler;
 import java.util.BitSet;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
+
 /** A row's values as PostgreSQL's text, by index in its shape. Immutable. */
 public final class Row {
   private static final BitSet NONE = new BitSet();

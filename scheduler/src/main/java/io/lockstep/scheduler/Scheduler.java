@@ -5,6 +5,7 @@ import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
+
 /**
  * Turns units into batches for a pool of workers. One thread owns it, and hands in the time.
  *
@@ -70,14 +71,21 @@ public final class Scheduler {
     if (open != null) {
       return open.unfinishedBatches < CHUNKS_AHEAD ? continueOpen(open, inOrder) : null;
     }
-    if (idle.isEmpty() || flightBytes >= flightBudget || (!flights.isEmpty() && flights.getLast().alone)) {
+    if (idle.isEmpty()
+        || flightBytes >= flightBudget
+        || (!flights.isEmpty() && flights.getLast().alone)) {
       return null;
     }
     List<Work> works = head.isWhole() ? takeWholeUnits(inOrder) : List.of(take());
     List<Change> changes = changesOf(works);
     inOrder |= hasBarrier(changes);
     boolean alone = inOrder || !head.isWhole() || workers == 1;
-    Plan plan = inOrder ? Plan.inOrder() : alone ? Plan.allLate(changes) : Plan.around(changes, flights.stream().map(flight -> flight.keys).toList());
+    Plan plan =
+        inOrder
+            ? Plan.inOrder()
+            : alone
+                ? Plan.allLate(changes)
+                : Plan.around(changes, flights.stream().map(flight -> flight.keys).toList());
     Flight flight = new Flight(nextTurn++, idle.removeFirst(), plan.keys(), alone);
     flights.add(flight);
     return batch(flight, works, changes, plan, inOrder);
@@ -91,7 +99,12 @@ public final class Scheduler {
   private Batch continueOpen(Flight flight, boolean cautious) {
     Work work = take();
     boolean inOrder = cautious || hasBarrier(work.changes());
-    return batch(flight, List.of(work), work.changes(), inOrder ? Plan.inOrder() : Plan.allLate(work.changes()), inOrder);
+    return batch(
+        flight,
+        List.of(work),
+        work.changes(),
+        inOrder ? Plan.inOrder() : Plan.allLate(work.changes()),
+        inOrder);
   }
 
   private List<Work> takeWholeUnits(boolean inOrder) {
@@ -104,7 +117,11 @@ public final class Scheduler {
       works.add(work);
       rows -= work.weight();
       bytes -= work.bytes();
-    } while (rows > 0 && bytes > 0 && sharesBatch(work) && !waiting.isEmpty() && sharesBatch(waiting.element()));
+    } while (rows > 0
+        && bytes > 0
+        && sharesBatch(work)
+        && !waiting.isEmpty()
+        && sharesBatch(waiting.element()));
     return works;
   }
 
@@ -124,7 +141,8 @@ public final class Scheduler {
     return changes;
   }
 
-  private Batch batch(Flight flight, List<Work> works, List<Change> changes, Plan plan, boolean inOrder) {
+  private Batch batch(
+      Flight flight, List<Work> works, List<Change> changes, Plan plan, boolean inOrder) {
     Work first = works.get(0);
     Work last = works.get(works.size() - 1);
     long bytes = 0;
@@ -137,8 +155,19 @@ public final class Scheduler {
     flight.unfinishedBatches++;
     open = last.last() ? null : flight;
     return new Batch(
-        flight.turn, flight.worker, first.from(), last.from().after(last.unit()), last.unit(), first.first(), last.last(),
-        plan.early(), plan.late(), changes, inOrder, transactions, bytes);
+        flight.turn,
+        flight.worker,
+        first.from(),
+        last.from().after(last.unit()),
+        last.unit(),
+        first.first(),
+        last.last(),
+        plan.early(),
+        plan.late(),
+        changes,
+        inOrder,
+        transactions,
+        bytes);
   }
 
   /**
@@ -148,14 +177,15 @@ public final class Scheduler {
    */
   public void finished(Batch batch, long nanos, boolean scanned) {
     flightBytes -= batch.bytes();
-    Flight flight = flights.stream().filter(each -> each.turn == batch.turn()).findFirst().orElseThrow();
+    Flight flight =
+        flights.stream().filter(each -> each.turn == batch.turn()).findFirst().orElseThrow();
     flight.unfinishedBatches--;
     if (batch.commits()) {
       flights.remove(flight);
       // The worker that was busy last goes first, so that a light load keeps one connection warm.
       idle.addFirst(flight.worker);
     }
-    if (batch.begins() && batch.commits() ) {
+    if (batch.begins() && batch.commits()) {
       pace.observe(batch.changes().size(), nanos, scanned);
     }
   }

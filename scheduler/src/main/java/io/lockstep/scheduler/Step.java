@@ -2,6 +2,7 @@ package io.lockstep.scheduler;
 
 import java.util.ArrayList;
 import java.util.List;
+
 /** Row changes of one kind, to one table and with the same columns, that one statement can make. */
 public record Step(Change.Kind kind, List<Change> changes) {
   public Table table() {
@@ -25,7 +26,10 @@ public record Step(Change.Kind kind, List<Change> changes) {
   /** One statement inserts its rows in order, so neighbouring inserts share a step. */
   private static void append(List<Step> steps, Change change) {
     Step last = steps.isEmpty() ? null : steps.get(steps.size() - 1);
-    if (last != null && last.kind == Change.Kind.INSERT && change.kind() == last.kind && last.table().equals(change.table())) {
+    if (last != null
+        && last.kind == Change.Kind.INSERT
+        && change.kind() == last.kind
+        && last.table().equals(change.table())) {
       last.changes.add(change);
     } else {
       steps.add(new Step(change.kind(), new ArrayList<>(List.of(change))));

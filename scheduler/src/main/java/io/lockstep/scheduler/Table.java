@@ -6,6 +6,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
+
 /** A shape, with what the scheduler needs to tell its rows apart. There is one for each shape. */
 public final class Table {
   private final Shape shape;
@@ -16,7 +17,8 @@ public final class Table {
     this.shape = shape;
     this.identifying = shape.identifying().stream().mapToInt(i -> i).toArray();
     boolean byPrimaryKey = shape.identity() == Shape.Identity.FULL && !shape.primaryKey().isEmpty();
-    this.conflicting = byPrimaryKey ? shape.primaryKey().stream().mapToInt(i -> i).toArray() : identifying;
+    this.conflicting =
+        byPrimaryKey ? shape.primaryKey().stream().mapToInt(i -> i).toArray() : identifying;
   }
 
   public Shape shape() {

@@ -1,10 +1,11 @@
 package io.lockstep.sink.apply;
 
 import io.lockstep.scheduler.Change;
+import io.lockstep.sink.target.SqlErrors;
+import java.sql.SQLException;
 import java.util.Locale;
 import org.jspecify.annotations.Nullable;
-import java.sql.SQLException;
-import io.lockstep.sink.target.SqlErrors;
+
 /** The conflicts that a policy can settle, under PostgreSQL 18's names. */
 enum ConflictKind {
   INSERT_EXISTS("the target already has a row with the new row's key or unique value"),
@@ -21,7 +22,10 @@ enum ConflictKind {
   /** The conflict that an error means, or null if it is some other trouble. */
   static @Nullable ConflictKind of(Change.Kind change, SQLException error) {
     return switch (SqlErrors.state(error)) {
-      case SqlErrors.UNIQUE_VIOLATION -> change == Change.Kind.INSERT ? INSERT_EXISTS : change == Change.Kind.UPDATE ? UPDATE_EXISTS : null;
+      case SqlErrors.UNIQUE_VIOLATION ->
+          change == Change.Kind.INSERT
+              ? INSERT_EXISTS
+              : change == Change.Kind.UPDATE ? UPDATE_EXISTS : null;
       case SqlErrors.TOO_FEW_ROWS -> change == Change.Kind.UPDATE ? UPDATE_MISSING : DELETE_MISSING;
       default -> null;
     };

@@ -1,24 +1,25 @@
 package io.lockstep.sink.apply;
 
-import io.lockstep.scheduler.Change;
-import io.lockstep.protocol.Column;
-import java.sql.Connection;
-import java.util.function.Function;
-import java.io.IOException;
 import com.fasterxml.jackson.jr.ob.JSON;
+import io.lockstep.protocol.Column;
+import io.lockstep.protocol.Lsn;
+import io.lockstep.protocol.Shape;
+import io.lockstep.scheduler.Change;
+import io.lockstep.scheduler.Row;
+import io.lockstep.sink.config.Routes;
+import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.target.Sql;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.sql.Connection;
+import java.sql.SQLException;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
-import io.lockstep.protocol.Lsn;
 import java.util.Map;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
-import io.lockstep.sink.config.Routes;
-import io.lockstep.scheduler.Row;
-import java.sql.SQLException;
-import io.lockstep.protocol.Shape;
-import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.sink.target.Sql;
-import java.io.UncheckedIOException;
+
 /** Keeps what a policy or a skip overwrote or left out, in the transaction that did so. */
 final class ConflictLog {
   private static final String INSERT =
@@ -52,8 +53,15 @@ final class ConflictLog {
     keep("skipped", "dropped", changes, null);
   }
 
-  private void keep(String kind, String resolution, List<Change> changes, @Nullable String targetRow) throws SQLException {
-    Sql.run(connection, INSERT, stream, kind, resolution,
+  private void keep(
+      String kind, String resolution, List<Change> changes, @Nullable String targetRow)
+      throws SQLException {
+    Sql.run(
+        connection,
+        INSERT,
+        stream,
+        kind,
+        resolution,
         each(changes, change -> Lsn.format(change.unit().commitLsn())),
         changes.stream().mapToLong(change -> change.unit().xid()).toArray(),
         each(changes, change -> change.table().name().toString()),
@@ -64,7 +72,8 @@ final class ConflictLog {
     meters.conflicts(kind, changes.size());
   }
 
-  private static @Nullable String[] each(List<Change> changes, Function<Change, @Nullable String> value) {
+  private static @Nullable String[] each(
+      List<Change> changes, Function<Change, @Nullable String> value) {
     return changes.stream().map(value).toArray(String[]::new);
   }
 
@@ -75,7 +84,9 @@ final class ConflictLog {
     Map<String, @Nullable String> values = new LinkedHashMap<>();
     for (int i = 0; i < shape.columns().size(); i++) {
       Column column = shape.columns().get(i);
-      if (row.has(i) && routes.applies(shape, column.name()) && (column.identifying() || !identityOnly)) {
+      if (row.has(i)
+          && routes.applies(shape, column.name())
+          && (column.identifying() || !identityOnly)) {
         values.put(column.name(), row.get(i));
       }
     }

@@ -1,18 +1,19 @@
 package io.lockstep.sink.apply;
 
+import io.lockstep.scheduler.Change;
+import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.statement.Command;
+import io.lockstep.sink.statement.Statements;
 import io.lockstep.sink.table.Binding;
 import io.lockstep.sink.table.Bindings;
-import io.lockstep.scheduler.Change;
-import io.lockstep.sink.statement.Command;
-import java.sql.Connection;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
 import io.lockstep.sink.table.Refusal;
-import java.sql.SQLException;
-import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.target.Sql;
 import io.lockstep.sink.target.SqlErrors;
-import io.lockstep.sink.statement.Statements;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
 /** Applies one change at a time, and settles its conflict by {@code conflict.policy}. */
 final class Conflicts {
   /** Makes a change; or leaves the target as it was, and returns the error. */
@@ -26,7 +27,12 @@ final class Conflicts {
   private final ConflictLog log;
   private final Attempt attempt;
 
-  Conflicts(Connection connection, SinkConfig.ConflictPolicy policy, Bindings bindings, ConflictLog log, Attempt attempt) {
+  Conflicts(
+      Connection connection,
+      SinkConfig.ConflictPolicy policy,
+      Bindings bindings,
+      ConflictLog log,
+      Attempt attempt) {
     this.connection = connection;
     this.policy = policy;
     this.bindings = bindings;
@@ -44,8 +50,16 @@ final class Conflicts {
       throw Refusal.of(change, error);
     }
     if (policy == SinkConfig.ConflictPolicy.FAIL) {
-      throw new Refusal(change, kind.label() + ": " + kind.meaning + ": " + SqlErrors.describe(error) + ". Mend the target's rows, or set conflict.policy to"
-          + " source-wins or target-wins, and restart the task." + Refusal.skipHint(change.unit()));
+      throw new Refusal(
+          change,
+          kind.label()
+              + ": "
+              + kind.meaning
+              + ": "
+              + SqlErrors.describe(error)
+              + ". Mend the target's rows, or set conflict.policy to"
+              + " source-wins or target-wins, and restart the task."
+              + Refusal.skipHint(change.unit()));
     }
     if (policy == SinkConfig.ConflictPolicy.TARGET_WINS || kind == ConflictKind.DELETE_MISSING) {
       log.dropped(kind, change);
@@ -57,15 +71,22 @@ final class Conflicts {
   }
 
   private void insertInstead(Change update) throws SQLException {
-    if (!bindings.of(update.table()).written().stream().allMatch(slot -> update.newRow().has(slot.index()))) {
-      throw new Refusal(update, "update_missing: the target lacks the row to update, and the update does not carry the values that it left unchanged."
-          + " Insert the row on the target and restart the task; or set conflict.policy=target-wins and reload the table." + Refusal.skipHint(update.unit()));
+    if (!bindings.of(update.table()).written().stream()
+        .allMatch(slot -> update.newRow().has(slot.index()))) {
+      throw new Refusal(
+          update,
+          "update_missing: the target lacks the row to update, and the update does not carry the values that it left unchanged."
+              + " Insert the row on the target and restart the task; or set conflict.policy=target-wins and reload the table."
+              + Refusal.skipHint(update.unit()));
     }
     log.applied(ConflictKind.UPDATE_MISSING, update, null);
     apply(new Change(update.unit(), Change.Kind.INSERT, update.table(), null, update.after()));
   }
 
-  /** Updates the row that has an insert's key, which keeps the target's own columns. Says whether there is one. */
+  /**
+   * Updates the row that has an insert's key, which keeps the target's own columns. Says whether
+   * there is one.
+   */
   private boolean overwrite(Change insert) throws SQLException {
     Binding binding = bindings.of(insert.table());
     Binding.Key key = binding.lookup();
@@ -75,7 +96,9 @@ final class Conflicts {
     List<String> rivals = rows(Statements.rival(insert, binding, key));
     for (String rival : rivals) {
       log.applied(ConflictKind.INSERT_EXISTS, insert, rival);
-      apply(new Change(insert.unit(), Change.Kind.UPDATE, insert.table(), insert.after(), insert.after()));
+      apply(
+          new Change(
+              insert.unit(), Change.Kind.UPDATE, insert.table(), insert.after(), insert.after()));
     }
     return !rivals.isEmpty();
   }
@@ -83,7 +106,10 @@ final class Conflicts {
   private void evictAndMake(ConflictKind kind, Change change) throws SQLException {
     Binding binding = bindings.of(change.table());
     for (Binding.Key key : binding.uniqueKeys()) {
-      for (String evicted : key.covers(change.newRow()) ? rows(Statements.evict(change, binding, key)) : List.<String>of()) {
+      for (String evicted :
+          key.covers(change.newRow())
+              ? rows(Statements.evict(change, binding, key))
+              : List.<String>of()) {
         log.applied(kind, change, evicted);
       }
     }

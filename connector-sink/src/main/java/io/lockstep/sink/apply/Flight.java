@@ -1,20 +1,24 @@
 package io.lockstep.sink.apply;
 
-import java.util.ArrayList;
-import io.lockstep.sink.table.Binding;
+import static java.util.stream.Collectors.joining;
+
+import io.lockstep.scheduler.Step;
 import io.lockstep.sink.statement.Command;
-import java.sql.Connection;
 import io.lockstep.sink.statement.Copy;
+import io.lockstep.sink.statement.Statements;
+import io.lockstep.sink.table.Binding;
+import io.lockstep.sink.target.Sql;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.ArrayList;
 import java.util.List;
 import org.postgresql.PGConnection;
-import java.sql.SQLException;
-import io.lockstep.sink.target.Sql;
-import io.lockstep.sink.statement.Statements;
-import io.lockstep.scheduler.Step;
-import static java.util.stream.Collectors.joining;
 import org.postgresql.copy.CopyIn;
 
-/** Statements that travel to the server together. The first to fail ends the rest. One thread owns it. */
+/**
+ * Statements that travel to the server together. The first to fail ends the rest. One thread owns
+ * it.
+ */
 final class Flight {
   /** Bounds the plans that the server keeps for one prepared flight. */
   static final int MOST_STATEMENTS = 64;
@@ -68,7 +72,8 @@ final class Flight {
   void send() throws SQLException {
     if (!commands.isEmpty()) {
       String sql = commands.stream().map(Command::sql).collect(joining("; "));
-      Object[] parameters = commands.stream().flatMap(command -> command.parameters().stream()).toArray();
+      Object[] parameters =
+          commands.stream().flatMap(command -> command.parameters().stream()).toArray();
       commands.clear();
       Sql.run(connection, sql, parameters);
     }

@@ -1,19 +1,20 @@
 package io.lockstep.sink.apply;
 
-import io.lockstep.sink.table.Bindings;
 import io.lockstep.scheduler.Change;
-import java.util.stream.IntStream;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import java.sql.SQLException;
+import io.lockstep.scheduler.Step;
 import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.table.Bindings;
 import io.lockstep.sink.target.Sql;
 import io.lockstep.sink.target.SqlErrors;
-import io.lockstep.scheduler.Step;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
 /**
  * Applies changes with the effect of source order, when every earlier batch has committed. It tries
- * the cheap ways first, each under a savepoint: a stretch's net effect, then a flight of single rows.
- * Only a change that fails alone is a conflict or a refusal.
+ * the cheap ways first, each under a savepoint: a stretch's net effect, then a flight of single
+ * rows. Only a change that fails alone is a conflict or a refusal.
  */
 final class Replay {
   private static final int STRETCH = 4_096;
@@ -31,7 +32,13 @@ final class Replay {
     this.config = config;
     this.bindings = bindings;
     this.log = log;
-    this.conflicts = new Conflicts(flight.connection(), config.conflictPolicy(), bindings, log, change -> attempt(List.of(alone(change))));
+    this.conflicts =
+        new Conflicts(
+            flight.connection(),
+            config.conflictPolicy(),
+            bindings,
+            log,
+            change -> attempt(List.of(alone(change))));
   }
 
   void apply(List<Change> changes) throws SQLException {
@@ -107,6 +114,8 @@ final class Replay {
   }
 
   private static List<List<Change>> pieces(List<Change> changes, int size) {
-    return IntStream.iterate(0, at -> at < changes.size(), at -> at + size).mapToObj(at -> changes.subList(at, Math.min(changes.size(), at + size))).toList();
+    return IntStream.iterate(0, at -> at < changes.size(), at -> at + size)
+        .mapToObj(at -> changes.subList(at, Math.min(changes.size(), at + size)))
+        .toList();
   }
 }

@@ -1,19 +1,20 @@
 package io.lockstep.sink.apply;
 
-import io.lockstep.scheduler.Batch;
-import io.lockstep.sink.table.Bindings;
-import java.sql.Connection;
 import io.lockstep.protocol.Cursor;
-import io.lockstep.sink.target.Ledger;
-import java.util.List;
 import io.lockstep.protocol.Lsn;
-import org.jspecify.annotations.Nullable;
-import io.lockstep.sink.table.Refusal;
-import java.sql.SQLException;
+import io.lockstep.scheduler.Batch;
+import io.lockstep.scheduler.Step;
 import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.table.Bindings;
+import io.lockstep.sink.table.Refusal;
+import io.lockstep.sink.target.Ledger;
 import io.lockstep.sink.target.Sql;
 import io.lockstep.sink.target.SqlErrors;
-import io.lockstep.scheduler.Step;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
 /**
  * One connection, and the commit chain as it takes part in it. One thread at a time calls {@link
  * #apply}.
@@ -45,12 +46,16 @@ public final class Worker {
 
   private boolean inTransaction;
 
-  public Worker(Connection connection, SinkConfig config, Ledger ledger, Bindings bindings, Meters meters) throws SQLException {
+  public Worker(
+      Connection connection, SinkConfig config, Ledger ledger, Bindings bindings, Meters meters)
+      throws SQLException {
     this.config = config;
     this.ledger = ledger;
     this.bindings = bindings;
     this.flight = new Flight(connection);
-    this.replay = new Replay(flight, config, bindings, new ConflictLog(connection, config, ledger.stream(), meters));
+    this.replay =
+        new Replay(
+            flight, config, bindings, new ConflictLog(connection, config, ledger.stream(), meters));
     this.backend = Sql.query(connection, "SELECT pg_backend_pid()", row -> row.getInt(1)).get(0);
     Sql.run(connection, "SELECT pg_advisory_lock(?)", ticket(0));
   }
@@ -88,7 +93,11 @@ public final class Worker {
       add(batch.late());
     }
     if (turn == null) {
-      flight.add("UPDATE lockstep.progress SET transactions = transactions + ?, changes = changes + ? WHERE name = ?", batch.transactions(), rows(batch), ledger.stream());
+      flight.add(
+          "UPDATE lockstep.progress SET transactions = transactions + ?, changes = changes + ? WHERE name = ?",
+          batch.transactions(),
+          rows(batch),
+          ledger.stream());
     }
     if (batch.commits()) {
       flight.add("COMMIT");
@@ -99,7 +108,8 @@ public final class Worker {
   }
 
   private boolean skipsAny(Batch batch) {
-    return !config.skipped().isEmpty() && batch.changes().stream().anyMatch(change -> config.skips(change.unit()));
+    return !config.skipped().isEmpty()
+        && batch.changes().stream().anyMatch(change -> config.skips(change.unit()));
   }
 
   private void add(List<Step> steps) throws SQLException {
@@ -111,14 +121,29 @@ public final class Worker {
   private void takeTurn(Batch batch, Turn turn) throws SQLException {
     Cursor from = batch.from();
     Cursor to = batch.to();
-    flight.add("SELECT lockstep.take_turn(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        turn.predecessor(), ledger.stream(), ledger.epoch(), from.stream(), Lsn.format(from.position().lsn()), from.position().step(),
-        to.stream(), to.run(), Lsn.format(to.position().lsn()), to.position().step(), to.loading(), batch.last().micros(), batch.transactions(), rows(batch));
+    flight.add(
+        "SELECT lockstep.take_turn(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        turn.predecessor(),
+        ledger.stream(),
+        ledger.epoch(),
+        from.stream(),
+        Lsn.format(from.position().lsn()),
+        from.position().step(),
+        to.stream(),
+        to.run(),
+        Lsn.format(to.position().lsn()),
+        to.position().step(),
+        to.loading(),
+        batch.last().micros(),
+        batch.transactions(),
+        rows(batch));
   }
 
   /** How many rows the batch changes. Only one in source order can have barriers among them. */
   public static long rows(Batch batch) {
-    return batch.inOrder() ? batch.changes().stream().filter(change -> change.kind().isRow()).count() : batch.changes().size();
+    return batch.inOrder()
+        ? batch.changes().stream().filter(change -> change.kind().isRow()).count()
+        : batch.changes().size();
   }
 
   private void finish(Batch batch, boolean inOrder) throws SQLException {
@@ -126,8 +151,12 @@ public final class Worker {
       flight.send();
     } catch (SQLException e) {
       if (inOrder && !SqlErrors.mayPass(e)) {
-        throw new Refusal(batch.last(), ": the target refused to commit it: " + SqlErrors.describe(e)
-            + ". Mend this on the target, and restart the task." + Refusal.skipHint(batch.last()));
+        throw new Refusal(
+            batch.last(),
+            ": the target refused to commit it: "
+                + SqlErrors.describe(e)
+                + ". Mend this on the target, and restart the task."
+                + Refusal.skipHint(batch.last()));
       }
       throw e;
     }

@@ -1,43 +1,62 @@
 package io.lockstep.sink.config;
 
+import io.lockstep.protocol.Name;
 import java.util.Arrays;
-import java.util.function.Function;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Function;
 import java.util.regex.Matcher;
-import io.lockstep.protocol.Name;
 import java.util.regex.Pattern;
 import java.util.regex.PatternSyntaxException;
-/** Parses the settings that list names. A name is spelled as in the catalog, in quotes if need be. */
+
+/**
+ * Parses the settings that list names. A name is spelled as in the catalog, in quotes if need be.
+ */
 final class NameLists {
   private static final String PART = "\\s*(\"(?:[^\"]|\"\")+\"|[^\\s\".,=:]+)\\s*";
   private static final Pattern SCHEMAS = Pattern.compile(PART + "[=:]" + PART + "(?:,|$)");
-  private static final Pattern TABLES = Pattern.compile(PART + "\\." + PART + "[=:]" + PART + "\\." + PART + "(?:,|$)");
+  private static final Pattern TABLES =
+      Pattern.compile(PART + "\\." + PART + "[=:]" + PART + "\\." + PART + "(?:,|$)");
 
   private NameLists() {}
 
   static Map<String, String> schemaPairs(String text) {
-    return pairs(text, SCHEMAS, "source_schema=target_schema", pair -> Map.entry(part(pair, 1), part(pair, 2)));
+    return pairs(
+        text,
+        SCHEMAS,
+        "source_schema=target_schema",
+        pair -> Map.entry(part(pair, 1), part(pair, 2)));
   }
 
   static Map<Name, Name> tablePairs(String text) {
-    return pairs(text, TABLES, "schema.table=schema.table",
-        pair -> Map.entry(new Name(part(pair, 1), part(pair, 2)), new Name(part(pair, 3), part(pair, 4))));
+    return pairs(
+        text,
+        TABLES,
+        "schema.table=schema.table",
+        pair ->
+            Map.entry(
+                new Name(part(pair, 1), part(pair, 2)), new Name(part(pair, 3), part(pair, 4))));
   }
 
-  private static <T> Map<T, T> pairs(String given, Pattern form, String example, Function<Matcher, Map.Entry<T, T>> reader) {
+  private static <T> Map<T, T> pairs(
+      String given, Pattern form, String example, Function<Matcher, Map.Entry<T, T>> reader) {
     String text = given.strip();
     Map<T, T> pairs = new HashMap<>();
     Matcher matcher = form.matcher(text);
     for (int at = 0; at < text.length(); at = matcher.end()) {
       if (!matcher.region(at, text.length()).lookingAt()) {
-        throw new IllegalArgumentException("Cannot read '" + text.substring(at).strip() + "'. Write " + example
-            + ", with commas between pairs, and double quotes around a name that has spaces or punctuation.");
+        throw new IllegalArgumentException(
+            "Cannot read '"
+                + text.substring(at).strip()
+                + "'. Write "
+                + example
+                + ", with commas between pairs, and double quotes around a name that has spaces or punctuation.");
       }
       Map.Entry<T, T> pair = reader.apply(matcher);
       if (pairs.put(pair.getKey(), pair.getValue()) != null) {
-        throw new IllegalArgumentException(pair.getKey() + " is mapped twice. Keep one of the two.");
+        throw new IllegalArgumentException(
+            pair.getKey() + " is mapped twice. Keep one of the two.");
       }
     }
     return pairs;
@@ -45,16 +64,30 @@ final class NameLists {
 
   private static String part(Matcher matcher, int group) {
     String part = matcher.group(group);
-    return part.startsWith("\"") ? part.substring(1, part.length() - 1).replace("\"\"", "\"") : part;
+    return part.startsWith("\"")
+        ? part.substring(1, part.length() - 1).replace("\"\"", "\"")
+        : part;
   }
 
-  /** As Debezium reads its lists: split at commas that no backslash or braces protect, in any letter case. */
+  /**
+   * As Debezium reads its lists: split at commas that no backslash or braces protect, in any letter
+   * case.
+   */
   static List<Pattern> patterns(String text) {
     try {
-      return Arrays.stream(text.split("(?<!\\\\),(?!\\d*})", -1)).map(String::strip).filter(each -> !each.isEmpty())
-          .map(each -> Pattern.compile(each, Pattern.CASE_INSENSITIVE | Pattern.DOTALL)).toList();
+      return Arrays.stream(text.split("(?<!\\\\),(?!\\d*})", -1))
+          .map(String::strip)
+          .filter(each -> !each.isEmpty())
+          .map(each -> Pattern.compile(each, Pattern.CASE_INSENSITIVE | Pattern.DOTALL))
+          .toList();
     } catch (PatternSyntaxException e) {
-      throw new IllegalArgumentException("'" + e.getPattern() + "' is not a regular expression: " + e.getDescription() + ". Write one such as public\\.audit_.*", e);
+      throw new IllegalArgumentException(
+          "'"
+              + e.getPattern()
+              + "' is not a regular expression: "
+              + e.getDescription()
+              + ". Write one such as public\\.audit_.*",
+          e);
     }
   }
 }

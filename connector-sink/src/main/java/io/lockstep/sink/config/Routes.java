@@ -1,13 +1,19 @@
 package io.lockstep.sink.config;
 
+import io.lockstep.protocol.Name;
+import io.lockstep.protocol.Shape;
 import java.util.List;
 import java.util.Map;
-import io.lockstep.protocol.Name;
 import java.util.regex.Pattern;
-import io.lockstep.protocol.Shape;
 import java.util.stream.Stream;
+
 /** Which of the source's tables and columns are applied, and under which names. */
-public record Routes(Map<String, String> schemas, Map<Name, Name> tables, List<Pattern> included, List<Pattern> excluded, List<Pattern> excludedColumns) {
+public record Routes(
+    Map<String, String> schemas,
+    Map<Name, Name> tables,
+    List<Pattern> included,
+    List<Pattern> excluded,
+    List<Pattern> excludedColumns) {
 
   public Name target(Name source) {
     return tables.getOrDefault(source, inMappedSchema(source));

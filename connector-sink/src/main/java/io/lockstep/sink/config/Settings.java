@@ -1,14 +1,19 @@
 package io.lockstep.sink.config;
 
-import java.util.Arrays;
-import org.apache.kafka.common.config.ConfigDef;
-import org.apache.kafka.common.config.ConfigException;
-import java.util.function.Function;
-import java.util.Locale;
-import java.net.URL;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
-/** The sink's settings: their names, defaults and help. The reference in the manual is made from this. */
+
+import java.net.URL;
+import java.util.Arrays;
+import java.util.Locale;
+import java.util.function.Function;
+import org.apache.kafka.common.config.ConfigDef;
+import org.apache.kafka.common.config.ConfigException;
+
+/**
+ * The sink's settings: their names, defaults and help. The reference in the manual is made from
+ * this.
+ */
 public final class Settings {
   public static final String URL = "connection.url";
   public static final String USERNAME = "connection.username";
@@ -31,34 +36,114 @@ public final class Settings {
 
   public static ConfigDef definition() {
     return new ConfigDef()
-        .define(URL, ConfigDef.Type.STRING, ConfigDef.NO_DEFAULT_VALUE, parsedBy(TargetUrl::parse), ConfigDef.Importance.HIGH,
+        .define(
+            URL,
+            ConfigDef.Type.STRING,
+            ConfigDef.NO_DEFAULT_VALUE,
+            parsedBy(TargetUrl::parse),
+            ConfigDef.Importance.HIGH,
             "The target, as `jdbc:postgresql://host:5432/database`. `jdbc:` may be left out. PgJDBC's options, such as `sslmode`, go after `?`.")
-        .define(USERNAME, ConfigDef.Type.STRING, null, ConfigDef.Importance.HIGH, "The role that applies the changes.")
-        .define(USER, ConfigDef.Type.STRING, null, ConfigDef.Importance.LOW, "Another name for `connection.username`.")
-        .define(PASSWORD, ConfigDef.Type.PASSWORD, null, ConfigDef.Importance.HIGH, "The role's password.")
-        .define(WORKERS, ConfigDef.Type.INT, 4, ConfigDef.Range.between(1, 256), ConfigDef.Importance.HIGH,
+        .define(
+            USERNAME,
+            ConfigDef.Type.STRING,
+            null,
+            ConfigDef.Importance.HIGH,
+            "The role that applies the changes.")
+        .define(
+            USER,
+            ConfigDef.Type.STRING,
+            null,
+            ConfigDef.Importance.LOW,
+            "Another name for `connection.username`.")
+        .define(
+            PASSWORD,
+            ConfigDef.Type.PASSWORD,
+            null,
+            ConfigDef.Importance.HIGH,
+            "The role's password.")
+        .define(
+            WORKERS,
+            ConfigDef.Type.INT,
+            4,
+            ConfigDef.Range.between(1, 256),
+            ConfigDef.Importance.HIGH,
             "How many connections apply changes at once. The sink opens one more for its bookkeeping.")
-        .define(EVOLUTION, ConfigDef.Type.STRING, "basic", oneOf(SinkConfig.Evolution.class), ConfigDef.Importance.MEDIUM,
+        .define(
+            EVOLUTION,
+            ConfigDef.Type.STRING,
+            "basic",
+            oneOf(SinkConfig.Evolution.class),
+            ConfigDef.Importance.MEDIUM,
             "`basic` creates tables, adds columns and widens types. `none` stops and prints the DDL to run.")
-        .define(EXISTING_ROWS, ConfigDef.Type.STRING, "fail", oneOf(SinkConfig.ExistingRows.class), ConfigDef.Importance.MEDIUM,
+        .define(
+            EXISTING_ROWS,
+            ConfigDef.Type.STRING,
+            "fail",
+            oneOf(SinkConfig.ExistingRows.class),
+            ConfigDef.Importance.MEDIUM,
             "What a load does with rows that the stream did not put in a table: `fail`, `replace` them, or `merge` by key.")
-        .define(CONFLICT_POLICY, ConfigDef.Type.STRING, "fail", oneOf(SinkConfig.ConflictPolicy.class), ConfigDef.Importance.MEDIUM,
+        .define(
+            CONFLICT_POLICY,
+            ConfigDef.Type.STRING,
+            "fail",
+            oneOf(SinkConfig.ConflictPolicy.class),
+            ConfigDef.Importance.MEDIUM,
             "What to do when a row is unexpectedly there or missing: `fail`, `source-wins` or `target-wins`.")
-        .define(SKIP, ConfigDef.Type.STRING, "", parsedBy(SinkConfig::parseSkips), ConfigDef.Importance.MEDIUM,
+        .define(
+            SKIP,
+            ConfigDef.Type.STRING,
+            "",
+            parsedBy(SinkConfig::parseSkips),
+            ConfigDef.Importance.MEDIUM,
             "Transactions to leave out, by the LSN that an error names. Their changes are kept in `lockstep.conflicts`.")
-        .define(SCHEMA_MAP, ConfigDef.Type.STRING, "", parsedBy(NameLists::schemaPairs), ConfigDef.Importance.MEDIUM,
+        .define(
+            SCHEMA_MAP,
+            ConfigDef.Type.STRING,
+            "",
+            parsedBy(NameLists::schemaPairs),
+            ConfigDef.Importance.MEDIUM,
             "Other names for schemas, as `public=shop, hr=staff`.")
-        .define(TABLE_MAP, ConfigDef.Type.STRING, "", parsedBy(NameLists::tablePairs), ConfigDef.Importance.MEDIUM,
+        .define(
+            TABLE_MAP,
+            ConfigDef.Type.STRING,
+            "",
+            parsedBy(NameLists::tablePairs),
+            ConfigDef.Importance.MEDIUM,
             "Other names for tables, as `public.orders=shop.purchases`. It comes before `schema.map`.")
-        .define(TABLE_INCLUDE, ConfigDef.Type.STRING, "", parsedBy(NameLists::patterns), ConfigDef.Importance.MEDIUM,
+        .define(
+            TABLE_INCLUDE,
+            ConfigDef.Type.STRING,
+            "",
+            parsedBy(NameLists::patterns),
+            ConfigDef.Importance.MEDIUM,
             "Regular expressions for the source's `schema.table` names. If there are any, only these tables are applied.")
-        .define(TABLE_EXCLUDE, ConfigDef.Type.STRING, "", parsedBy(NameLists::patterns), ConfigDef.Importance.MEDIUM,
+        .define(
+            TABLE_EXCLUDE,
+            ConfigDef.Type.STRING,
+            "",
+            parsedBy(NameLists::patterns),
+            ConfigDef.Importance.MEDIUM,
             "Regular expressions for the source's `schema.table` names to leave out.")
-        .define(COLUMN_EXCLUDE, ConfigDef.Type.STRING, "", parsedBy(NameLists::patterns), ConfigDef.Importance.MEDIUM,
+        .define(
+            COLUMN_EXCLUDE,
+            ConfigDef.Type.STRING,
+            "",
+            parsedBy(NameLists::patterns),
+            ConfigDef.Importance.MEDIUM,
             "Regular expressions for the source's `schema.table.column` names to leave out.")
-        .define(UNSTAMPED, ConfigDef.Type.STRING, "fail", oneOf(SinkConfig.Unstamped.class), ConfigDef.Importance.LOW,
+        .define(
+            UNSTAMPED,
+            ConfigDef.Type.STRING,
+            "fail",
+            oneOf(SinkConfig.Unstamped.class),
+            ConfigDef.Importance.LOW,
             "What to do with a record that the source connector did not write: `fail` or `ignore`.")
-        .define(BUFFER_BYTES, ConfigDef.Type.LONG, 96L << 20, ConfigDef.Range.atLeast(1 << 20), ConfigDef.Importance.LOW,
+        .define(
+            BUFFER_BYTES,
+            ConfigDef.Type.LONG,
+            96L << 20,
+            ConfigDef.Range.atLeast(1 << 20),
+            ConfigDef.Importance.LOW,
             "About how much of the heap the sink fills with records and rows.");
   }
 
@@ -67,8 +152,15 @@ public final class Settings {
     try {
       return Enum.valueOf(type, text.strip().toUpperCase(Locale.ROOT).replace('-', '_'));
     } catch (IllegalArgumentException e) {
-      throw new IllegalArgumentException("'" + text + "' is not a choice. Use one of: "
-          + Arrays.stream(type.getEnumConstants()).map(each -> each.name().toLowerCase(Locale.ROOT).replace('_', '-')).collect(joining(", ")) + ".", e);
+      throw new IllegalArgumentException(
+          "'"
+              + text
+              + "' is not a choice. Use one of: "
+              + Arrays.stream(type.getEnumConstants())
+                  .map(each -> each.name().toLowerCase(Locale.ROOT).replace('_', '-'))
+                  .collect(joining(", "))
+              + ".",
+          e);
     }
   }
 

@@ -1,19 +1,20 @@
 package io.lockstep.sink.config;
 
-import org.apache.kafka.common.config.types.Password;
-
-import org.apache.kafka.common.config.AbstractConfig;
-import java.util.Arrays;
-import io.lockstep.protocol.Lsn;
-import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import java.util.regex.Pattern;
-import java.util.function.Predicate;
-import java.util.Set;
-import org.apache.kafka.connect.sink.SinkTask;
-import java.util.stream.Stream;
-import io.lockstep.protocol.Unit;
 import static java.util.stream.Collectors.toSet;
+
+import io.lockstep.protocol.Lsn;
+import io.lockstep.protocol.Unit;
+import java.util.Arrays;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Predicate;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.apache.kafka.common.config.AbstractConfig;
+import org.apache.kafka.common.config.types.Password;
+import org.apache.kafka.connect.sink.SinkTask;
+import org.jspecify.annotations.Nullable;
+
 /**
  * The sink's settings, parsed.
  *
@@ -21,41 +22,78 @@ import static java.util.stream.Collectors.toSet;
  * @param subscription whether the consumer reads a topic
  */
 public record SinkConfig(
-    String connector, TargetUrl url, @Nullable String user, @Nullable Password password, int workers,
-    Evolution evolution, ExistingRows existingRows, ConflictPolicy conflictPolicy, Unstamped unstamped,
-    Set<Long> skipped, Routes routes, Predicate<String> subscription, long bufferBytes) {
+    String connector,
+    TargetUrl url,
+    @Nullable String user,
+    @Nullable Password password,
+    int workers,
+    Evolution evolution,
+    ExistingRows existingRows,
+    ConflictPolicy conflictPolicy,
+    Unstamped unstamped,
+    Set<Long> skipped,
+    Routes routes,
+    Predicate<String> subscription,
+    long bufferBytes) {
 
   /** Whether the sink changes the target's tables. */
-  public enum Evolution { BASIC, NONE }
+  public enum Evolution {
+    BASIC,
+    NONE
+  }
 
   /** What a load does with rows that the stream did not write. */
-  public enum ExistingRows { FAIL, REPLACE, MERGE }
+  public enum ExistingRows {
+    FAIL,
+    REPLACE,
+    MERGE
+  }
 
   /** What happens when a row is unexpectedly there or missing. */
-  public enum ConflictPolicy { FAIL, SOURCE_WINS, TARGET_WINS }
+  public enum ConflictPolicy {
+    FAIL,
+    SOURCE_WINS,
+    TARGET_WINS
+  }
 
   /** What happens to a record without a stamp. */
-  public enum Unstamped { FAIL, IGNORE }
+  public enum Unstamped {
+    FAIL,
+    IGNORE
+  }
 
   public static SinkConfig of(Map<String, String> given) {
     AbstractConfig settings = new AbstractConfig(Settings.definition(), given, false);
     TargetUrl url = TargetUrl.parse(settings.getString(Settings.URL));
-    String user = Stream.of(settings.getString(Settings.USERNAME), settings.getString(Settings.USER), url.user())
-        .filter(each -> each != null && !each.isEmpty()).findFirst().orElse(null);
+    String user =
+        Stream.of(
+                settings.getString(Settings.USERNAME),
+                settings.getString(Settings.USER),
+                url.user())
+            .filter(each -> each != null && !each.isEmpty())
+            .findFirst()
+            .orElse(null);
     // ConfigDef trims values, but a password may begin or end with a space.
     String password = given.getOrDefault(Settings.PASSWORD, url.password());
     return new SinkConfig(
-        given.getOrDefault("name", "lockstep-sink"), url, user, password == null ? null : new Password(password), settings.getInt(Settings.WORKERS),
+        given.getOrDefault("name", "lockstep-sink"),
+        url,
+        user,
+        password == null ? null : new Password(password),
+        settings.getInt(Settings.WORKERS),
         Settings.choice(Evolution.class, settings.getString(Settings.EVOLUTION)),
         Settings.choice(ExistingRows.class, settings.getString(Settings.EXISTING_ROWS)),
         Settings.choice(ConflictPolicy.class, settings.getString(Settings.CONFLICT_POLICY)),
         Settings.choice(Unstamped.class, settings.getString(Settings.UNSTAMPED)),
         parseSkips(settings.getString(Settings.SKIP)),
         new Routes(
-            NameLists.schemaPairs(settings.getString(Settings.SCHEMA_MAP)), NameLists.tablePairs(settings.getString(Settings.TABLE_MAP)),
-            NameLists.patterns(settings.getString(Settings.TABLE_INCLUDE)), NameLists.patterns(settings.getString(Settings.TABLE_EXCLUDE)),
+            NameLists.schemaPairs(settings.getString(Settings.SCHEMA_MAP)),
+            NameLists.tablePairs(settings.getString(Settings.TABLE_MAP)),
+            NameLists.patterns(settings.getString(Settings.TABLE_INCLUDE)),
+            NameLists.patterns(settings.getString(Settings.TABLE_EXCLUDE)),
             NameLists.patterns(settings.getString(Settings.COLUMN_EXCLUDE))),
-        subscription(given), settings.getLong(Settings.BUFFER_BYTES));
+        subscription(given),
+        settings.getLong(Settings.BUFFER_BYTES));
   }
 
   static Set<Long> parseSkips(String text) {
@@ -64,7 +102,9 @@ public record SinkConfig(
 
   private static Predicate<String> subscription(Map<String, String> given) {
     String regex = given.getOrDefault(SinkTask.TOPICS_REGEX_CONFIG, "").strip();
-    return regex.isEmpty() ? items(given.getOrDefault(SinkTask.TOPICS_CONFIG, "")).collect(toSet())::contains : Pattern.compile(regex).asMatchPredicate();
+    return regex.isEmpty()
+        ? items(given.getOrDefault(SinkTask.TOPICS_CONFIG, "")).collect(toSet())::contains
+        : Pattern.compile(regex).asMatchPredicate();
   }
 
   private static Stream<String> items(String list) {
@@ -72,6 +112,8 @@ public record SinkConfig(
   }
 
   public boolean skips(Unit unit) {
-    return !skipped.isEmpty() && unit.kind() == Unit.Kind.TRANSACTION && skipped.contains(unit.commitLsn());
+    return !skipped.isEmpty()
+        && unit.kind() == Unit.Kind.TRANSACTION
+        && skipped.contains(unit.commitLsn());
   }
 }

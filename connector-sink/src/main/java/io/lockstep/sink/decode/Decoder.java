@@ -1,27 +1,29 @@
 package io.lockstep.sink.decode;
 
-import java.util.ArrayList;
+import static java.util.Objects.requireNonNull;
+
+import io.lockstep.protocol.Name;
+import io.lockstep.protocol.Op;
+import io.lockstep.protocol.Shape;
+import io.lockstep.protocol.Stamp;
+import io.lockstep.protocol.Unit;
 import io.lockstep.protocol.regroup.BrokenStreamException;
-import io.lockstep.scheduler.Change;
 import io.lockstep.protocol.regroup.Chunk;
 import io.lockstep.protocol.regroup.Entry;
-import java.util.function.Function;
+import io.lockstep.scheduler.Change;
+import io.lockstep.scheduler.Row;
+import io.lockstep.scheduler.Table;
+import io.lockstep.scheduler.Work;
+import io.lockstep.sink.config.SinkConfig;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import io.lockstep.protocol.Name;
-import org.jspecify.annotations.Nullable;
-import io.lockstep.protocol.Op;
-import io.lockstep.scheduler.Row;
 import java.util.Set;
-import io.lockstep.protocol.Shape;
-import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.protocol.Stamp;
-import io.lockstep.scheduler.Table;
-import io.lockstep.protocol.Unit;
-import io.lockstep.scheduler.Work;
-import static java.util.Objects.requireNonNull;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+
 /**
  * Turns chunks into changes, in stream order. One thread owns it.
  *
@@ -92,15 +94,22 @@ public final class Decoder {
     return new Format(new Table(shape), new Fields(shape), config.routes().applies(shape));
   }
 
-  private void add(List<Change> changes, Unit unit, Format format, Entry<Object> entry, @Nullable Entry<Object> oldKey) {
+  private void add(
+      List<Change> changes,
+      Unit unit,
+      Format format,
+      Entry<Object> entry,
+      @Nullable Entry<Object> oldKey) {
     Table table = format.table();
     Stamp stamp = entry.stamp();
-    if (stamp.op() == Op.DESCRIBE && (unit.kind() == Unit.Kind.START || unit.kind() == Unit.Kind.RELOAD)) {
+    if (stamp.op() == Op.DESCRIBE
+        && (unit.kind() == Unit.Kind.START || unit.kind() == Unit.Kind.RELOAD)) {
       announced.add(stamp.shape());
     } else if (stamp.op() == Op.LOAD) {
       boolean stays = announced.contains(stamp.shape());
       described.compute(table.name(), (name, previous) -> stays ? table : null);
-      changes.add(new Change(unit, stays ? Change.Kind.LOAD : Change.Kind.DETACH, table, null, null));
+      changes.add(
+          new Change(unit, stays ? Change.Kind.LOAD : Change.Kind.DETACH, table, null, null));
     } else {
       if (!table.equals(described.get(table.name())) && !config.skips(unit)) {
         describe(changes, unit, table);
@@ -117,35 +126,68 @@ public final class Decoder {
   private void describe(List<Change> changes, Unit unit, Table table) {
     described.put(table.name(), table);
     int at = changes.size();
-    while (at > 0 && changes.get(at - 1).kind() == Change.Kind.TRUNCATE && !changes.get(at - 1).table().name().equals(table.name())) {
+    while (at > 0
+        && changes.get(at - 1).kind() == Change.Kind.TRUNCATE
+        && !changes.get(at - 1).table().name().equals(table.name())) {
       at--;
     }
     changes.add(at, new Change(unit, Change.Kind.DESCRIBE, table, null, null));
   }
 
-  private Change rowChange(Unit unit, Format format, Entry<Object> entry, @Nullable Entry<Object> oldKey) {
+  private Change rowChange(
+      Unit unit, Format format, Entry<Object> entry, @Nullable Entry<Object> oldKey) {
     Table table = format.table();
     try {
       Envelope envelope = Envelope.read(entry.payload(), format.fields());
       bytes += CHANGE_BYTES;
       return switch (entry.stamp().op()) {
-        case INSERT -> new Change(unit, Change.Kind.INSERT, table, null, row(envelope.after(), "after", List.of()));
-        case DELETE -> new Change(unit, Change.Kind.DELETE, table, row(envelope.before(), "before", List.of()), null);
-        case NEW_KEY -> update(unit, table, Envelope.read(requireNonNull(oldKey).payload(), format.fields()).before(), envelope.after(), entry.stamp().unchanged());
-        default -> update(unit, table, envelope.before(), envelope.after(), entry.stamp().unchanged());
+        case INSERT ->
+            new Change(
+                unit, Change.Kind.INSERT, table, null, row(envelope.after(), "after", List.of()));
+        case DELETE ->
+            new Change(
+                unit, Change.Kind.DELETE, table, row(envelope.before(), "before", List.of()), null);
+        case NEW_KEY ->
+            update(
+                unit,
+                table,
+                Envelope.read(requireNonNull(oldKey).payload(), format.fields()).before(),
+                envelope.after(),
+                entry.stamp().unchanged());
+        default ->
+            update(unit, table, envelope.before(), envelope.after(), entry.stamp().unchanged());
       };
     } catch (IllegalArgumentException e) {
       throw new BrokenStreamException(
-          "Cannot apply " + unit.describe() + " to table " + table.name() + ". The record at offset " + entry.offset() + " of " + entry.partition()
-              + " is not as the source wrote it: " + e.getMessage() + ". Give the sink a value.converter that reads what the source's writes,"
+          "Cannot apply "
+              + unit.describe()
+              + " to table "
+              + table.name()
+              + ". The record at offset "
+              + entry.offset()
+              + " of "
+              + entry.partition()
+              + " is not as the source wrote it: "
+              + e.getMessage()
+              + ". Give the sink a value.converter that reads what the source's writes,"
               + " remove any transform that changes values, and restart the task.");
     }
   }
 
-  private Change update(Unit unit, Table table, @Nullable String @Nullable [] before, @Nullable String @Nullable [] after, List<Integer> unchanged) {
+  private Change update(
+      Unit unit,
+      Table table,
+      @Nullable String @Nullable [] before,
+      @Nullable String @Nullable [] after,
+      List<Integer> unchanged) {
     if (!table.isMultiset()) {
       Row newRow = row(after, "after", unchanged);
-      return new Change(unit, Change.Kind.UPDATE, table, before == null ? newRow : row(before, "before", List.of()), newRow);
+      return new Change(
+          unit,
+          Change.Kind.UPDATE,
+          table,
+          before == null ? newRow : row(before, "before", List.of()),
+          newRow);
     }
     Row oldRow = row(before, "before", List.of());
     if (after != null) {

@@ -1,7 +1,9 @@
 package io.lockstep.sink.decode;
 
-import org.jspecify.annotations.Nullable;
 import static java.nio.charset.StandardCharsets.UTF_8;
+
+import org.jspecify.annotations.Nullable;
+
 /** The two rows of a Debezium envelope, as PostgreSQL's text, by index in their shape. */
 record Envelope(@Nullable String @Nullable [] before, @Nullable String @Nullable [] after) {
   /**
@@ -17,7 +19,9 @@ record Envelope(@Nullable String @Nullable [] before, @Nullable String @Nullable
       return JsonEnvelope.read(json.getBytes(UTF_8), fields);
     }
     Object envelope = Values.unwrap(value);
-    return new Envelope(row(Values.field(envelope, "before"), fields), row(Values.field(envelope, "after"), fields));
+    return new Envelope(
+        row(Values.field(envelope, "before"), fields),
+        row(Values.field(envelope, "after"), fields));
   }
 
   private static @Nullable String @Nullable [] row(@Nullable Object row, Fields fields) {

@@ -1,9 +1,9 @@
 package io.lockstep.sink.decode;
 
+import com.fasterxml.jackson.core.io.SerializedString;
+import io.lockstep.protocol.Shape;
 import java.util.HashMap;
 import java.util.Map;
-import io.lockstep.protocol.Shape;
-import com.fasterxml.jackson.core.io.SerializedString;
 
 /** The names that a shape's columns have in an envelope. */
 final class Fields {
@@ -11,7 +11,10 @@ final class Fields {
   private final Map<String, Integer> indexes = new HashMap<>();
 
   Fields(Shape shape) {
-    names = shape.columns().stream().map(column -> new SerializedString(column.field())).toArray(SerializedString[]::new);
+    names =
+        shape.columns().stream()
+            .map(column -> new SerializedString(column.field()))
+            .toArray(SerializedString[]::new);
     for (int i = 0; i < names.length; i++) {
       indexes.put(name(i), i);
     }
@@ -35,7 +38,8 @@ final class Fields {
   }
 
   static IllegalArgumentException retyped(String field) {
-    return new IllegalArgumentException("its field '" + field + "' is not text, an integer or a boolean");
+    return new IllegalArgumentException(
+        "its field '" + field + "' is not text, an integer or a boolean");
   }
 
   static IllegalArgumentException lacking(String field) {

@@ -1,16 +1,20 @@
 package io.lockstep.sink.decode;
 
-import java.util.BitSet;
-import java.io.IOException;
 import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonToken;
-import org.jspecify.annotations.Nullable;
 import com.fasterxml.jackson.core.StreamReadConstraints;
+import java.io.IOException;
+import java.util.BitSet;
+import org.jspecify.annotations.Nullable;
+
 /** The fast path: reads an envelope's rows from raw JSON, and stops before the rest of it. */
 final class JsonEnvelope {
   static final JsonFactory FACTORY =
-      JsonFactory.builder().streamReadConstraints(StreamReadConstraints.builder().maxStringLength(Integer.MAX_VALUE).build()).build();
+      JsonFactory.builder()
+          .streamReadConstraints(
+              StreamReadConstraints.builder().maxStringLength(Integer.MAX_VALUE).build())
+          .build();
 
   private JsonEnvelope() {}
 
@@ -50,7 +54,8 @@ final class JsonEnvelope {
     return new IllegalArgumentException("it is not JSON");
   }
 
-  private static @Nullable String @Nullable [] row(JsonParser parser, Fields fields) throws IOException {
+  private static @Nullable String @Nullable [] row(JsonParser parser, Fields fields)
+      throws IOException {
     if (parser.currentToken() != JsonToken.START_OBJECT) {
       return null;
     }
@@ -70,7 +75,9 @@ final class JsonEnvelope {
   }
 
   /** Reads the fields from the first that is out of the shape's order. */
-  private static void readRest(JsonParser parser, Fields fields, @Nullable String[] values, int alreadyRead) throws IOException {
+  private static void readRest(
+      JsonParser parser, Fields fields, @Nullable String[] values, int alreadyRead)
+      throws IOException {
     BitSet read = new BitSet();
     read.set(0, alreadyRead);
     for (; parser.currentToken() == JsonToken.FIELD_NAME; parser.nextToken()) {
@@ -88,7 +95,8 @@ final class JsonEnvelope {
     }
   }
 
-  private static @Nullable String value(JsonParser parser, Fields fields, int index) throws IOException {
+  private static @Nullable String value(JsonParser parser, Fields fields, int index)
+      throws IOException {
     return switch (parser.nextToken()) {
       case VALUE_STRING, VALUE_NUMBER_INT -> parser.getText();
       case VALUE_NULL -> null;

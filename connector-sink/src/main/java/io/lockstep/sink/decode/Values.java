@@ -1,13 +1,14 @@
 package io.lockstep.sink.decode;
 
-import java.util.Collection;
-import java.io.IOException;
-import com.fasterxml.jackson.jr.ob.JSON;
-import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import org.apache.kafka.connect.data.Struct;
 import static java.util.Objects.requireNonNullElse;
+
+import com.fasterxml.jackson.jr.ob.JSON;
+import java.io.IOException;
+import java.util.Collection;
+import java.util.Map;
 import org.apache.kafka.connect.data.Field;
+import org.apache.kafka.connect.data.Struct;
+import org.jspecify.annotations.Nullable;
 
 /** Looks into a record's value, whichever converter made it: raw JSON, a map or a struct. */
 public final class Values {
@@ -22,7 +23,10 @@ public final class Values {
    * @throws IllegalArgumentException if the value is not structured
    */
   public static @Nullable String text(@Nullable Object value, String... path) {
-    Object at = value == null ? null : unwrap(value instanceof byte[] || value instanceof String ? parse(value) : value);
+    Object at =
+        value == null
+            ? null
+            : unwrap(value instanceof byte[] || value instanceof String ? parse(value) : value);
     for (String name : path) {
       at = at != null && has(at, name) ? field(at, name) : null;
     }
@@ -39,18 +43,27 @@ public final class Values {
 
   /** The payload of JSON that was written with its schema and read without. */
   static Object unwrap(Object value) {
-    return value instanceof Map<?, ?> map && map.size() == 2 && map.containsKey("schema") && map.get("payload") instanceof Map<?, ?> payload ? payload : value;
+    return value instanceof Map<?, ?> map
+            && map.size() == 2
+            && map.containsKey("schema")
+            && map.get("payload") instanceof Map<?, ?> payload
+        ? payload
+        : value;
   }
 
   private static boolean has(Object parent, String name) {
-    return parent instanceof Struct struct ? struct.schema().field(name) != null : parent instanceof Map<?, ?> map && map.containsKey(name);
+    return parent instanceof Struct struct
+        ? struct.schema().field(name) != null
+        : parent instanceof Map<?, ?> map && map.containsKey(name);
   }
 
   static @Nullable Object field(Object parent, String name) {
     if (!has(parent, name)) {
       throw Fields.lacking(name);
     }
-    return parent instanceof Struct struct ? struct.getWithoutDefault(name) : ((Map<?, ?>) parent).get(name);
+    return parent instanceof Struct struct
+        ? struct.getWithoutDefault(name)
+        : ((Map<?, ?>) parent).get(name);
   }
 
   /** About how much memory a value takes. */

@@ -1,14 +1,15 @@
 package io.lockstep.sink.statement;
 
-import java.util.ArrayList;
-import io.lockstep.sink.table.Binding;
 import io.lockstep.scheduler.Change;
-import java.util.function.Function;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
 import io.lockstep.scheduler.Row;
-import java.util.StringJoiner;
+import io.lockstep.sink.table.Binding;
 import io.lockstep.sink.table.TargetColumn;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.StringJoiner;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+
 /** A relation made of parameters: one array for each column, unnested side by side. */
 final class Columns {
   private final List<Change> changes;
@@ -50,7 +51,9 @@ final class Columns {
     }
     array.setCharAt(array.length() - 1, '}');
     parameters.add(array.toString());
-    return column.scalar() ? "unnest(?::" + column.baseSql() + "[])" : "unnest(?::text[])::" + column.baseSql();
+    return column.scalar()
+        ? "unnest(?::" + column.baseSql() + "[])"
+        : "unnest(?::text[])::" + column.baseSql();
   }
 
   private static void append(StringBuilder array, @Nullable String value) {

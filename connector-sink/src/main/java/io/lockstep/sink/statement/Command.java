@@ -1,6 +1,7 @@
 package io.lockstep.sink.statement;
 
 import java.util.List;
+
 /**
  * One statement and its parameters.
  *

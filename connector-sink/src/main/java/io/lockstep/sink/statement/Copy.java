@@ -1,17 +1,24 @@
 package io.lockstep.sink.statement;
 
-import io.lockstep.sink.table.Binding;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import io.lockstep.scheduler.Change;
-import org.jspecify.annotations.Nullable;
 import io.lockstep.scheduler.Row;
 import io.lockstep.scheduler.Step;
-import static java.nio.charset.StandardCharsets.UTF_8;
-/** Inserts as a COPY, which the server takes faster than any statement but which costs round trips. */
+import io.lockstep.sink.table.Binding;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Inserts as a COPY, which the server takes faster than any statement but which costs round trips.
+ */
 public record Copy(String sql, byte[] data) {
   private static final int LEAST_ROWS = 2_000;
 
   public static boolean suits(Step step, Binding binding) {
-    return step.kind() == Change.Kind.INSERT && step.changes().size() >= LEAST_ROWS && !binding.written().isEmpty() && !Statements.merges(step.changes(), binding);
+    return step.kind() == Change.Kind.INSERT
+        && step.changes().size() >= LEAST_ROWS
+        && !binding.written().isEmpty()
+        && !Statements.merges(step.changes(), binding);
   }
 
   public static Copy of(Step step, Binding binding) {
@@ -25,7 +32,13 @@ public record Copy(String sql, byte[] data) {
       }
       text.setCharAt(text.length() - 1, '\n');
     }
-    return new Copy("COPY " + binding.target().name().sql() + " (" + Statements.names(binding.written()) + ") FROM STDIN", text.toString().getBytes(UTF_8));
+    return new Copy(
+        "COPY "
+            + binding.target().name().sql()
+            + " ("
+            + Statements.names(binding.written())
+            + ") FROM STDIN",
+        text.toString().getBytes(UTF_8));
   }
 
   private static void append(StringBuilder text, @Nullable String value) {
@@ -36,7 +49,12 @@ public record Copy(String sql, byte[] data) {
     for (int i = 0; i < value.length(); i++) {
       char c = value.charAt(i);
       if (c == '\\' || c < ' ') {
-        text.append(value.replace("\\", "\\\\").replace("\t", "\\t").replace("\n", "\\n").replace("\r", "\\r"));
+        text.append(
+            value
+                .replace("\\", "\\\\")
+                .replace("\t", "\\t")
+                .replace("\n", "\\n")
+                .replace("\r", "\\r"));
         return;
       }
     }

@@ -1,19 +1,21 @@
 package io.lockstep.sink.statement;
 
+import static java.util.stream.Collectors.joining;
+
+import io.lockstep.scheduler.Change;
+import io.lockstep.scheduler.Row;
+import io.lockstep.sink.table.Binding;
+import io.lockstep.sink.table.TargetColumn;
 import java.util.ArrayList;
 import java.util.Arrays;
-import io.lockstep.sink.table.Binding;
-import io.lockstep.scheduler.Change;
-import java.util.function.Function;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import io.lockstep.scheduler.Row;
 import java.util.Set;
 import java.util.StringJoiner;
-import io.lockstep.sink.table.TargetColumn;
-import static java.util.stream.Collectors.joining;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+
 /**
  * Pairs changes with the table's rows. A statement joins its table, {@code t}, to {@code from} on
  * {@code where}, after the common table expressions in {@code with}, each ending in a comma.
@@ -23,10 +25,12 @@ record Lookup(String with, String from, String where, boolean scans) {
   private static final int MOST_TWINS_BY_INDEX = 32;
 
   /** Cheap to compare, and equal exactly when their text is. */
-  private static final Set<String> SIEVE_TYPES = Set.of("int2", "int4", "int8", "uuid", "date", "timestamp", "timestamptz");
+  private static final Set<String> SIEVE_TYPES =
+      Set.of("int2", "int4", "int8", "uuid", "date", "timestamp", "timestamptz");
 
   /** Adds the old rows to {@code columns}, which must have everything else by now. */
-  static Lookup of(Binding binding, Binding.@Nullable Key key, List<Change> changes, Columns columns) {
+  static Lookup of(
+      Binding binding, Binding.@Nullable Key key, List<Change> changes, Columns columns) {
     if (key != null && key.unique()) {
       String where = matches(key, Change::oldRow, columns);
       return new Lookup("", "(" + columns.sql() + ") v", where, false);
@@ -37,46 +41,96 @@ record Lookup(String with, String from, String where, boolean scans) {
     columns.addNumbers("n", twins);
     String signature = signature(binding);
     if (key != null && Arrays.stream(twins).allMatch(twin -> twin < MOST_TWINS_BY_INDEX)) {
-      String found = "SELECT t.tableoid AS o, t.ctid AS c FROM " + binding.target().rows() + " t WHERE " + matches(key, Change::oldRow, columns)
-          + " AND " + signature + " = v.sig" + (multiset ? " ORDER BY 1, 2 OFFSET v.n LIMIT 1" : " OFFSET 0");
-      return new Lookup("", "(" + columns.sql() + ") v, LATERAL (" + found + ") p", "t.tableoid = p.o AND t.ctid = p.c", false);
+      String found =
+          "SELECT t.tableoid AS o, t.ctid AS c FROM "
+              + binding.target().rows()
+              + " t WHERE "
+              + matches(key, Change::oldRow, columns)
+              + " AND "
+              + signature
+              + " = v.sig"
+              + (multiset ? " ORDER BY 1, 2 OFFSET v.n LIMIT 1" : " OFFSET 0");
+      return new Lookup(
+          "",
+          "(" + columns.sql() + ") v, LATERAL (" + found + ") p",
+          "t.tableoid = p.o AND t.ctid = p.c",
+          false);
     }
-    return scan(binding, changes, columns, signature, multiset ? "row_number() OVER (PARTITION BY sig) - 1" : "0");
+    return scan(
+        binding,
+        changes,
+        columns,
+        signature,
+        multiset ? "row_number() OVER (PARTITION BY sig) - 1" : "0");
   }
 
-  /** The identifying columns of the row {@code t}, as one text. Unlike equality, it tells 1.0 from 1.00. */
+  /**
+   * The identifying columns of the row {@code t}, as one text. Unlike equality, it tells 1.0 from
+   * 1.00.
+   */
   static String signature(Binding binding) {
-    return binding.identity().stream().map(slot -> "t." + slot.column().sql()).collect(joining(", ", "ROW(", ")::text COLLATE \"C\""));
+    return binding.identity().stream()
+        .map(slot -> "t." + slot.column().sql())
+        .collect(joining(", ", "ROW(", ")::text COLLATE \"C\""));
   }
 
   /**
    * One pass over the table. IS TRUE keeps each IN a hashed subplan, and a FULL JOIN can only be
    * hashed or merged, so no estimate can make this quadratic.
    */
-  private static Lookup scan(Binding binding, List<Change> changes, Columns columns, String signature, String number) {
-    String sieve = binding.identity().stream()
-        .filter(slot -> slot.column().scalar() && SIEVE_TYPES.contains(slot.column().base().name().name()))
-        .filter(slot -> changes.stream().allMatch(change -> change.oldRow().get(slot.index()) != null))
-        .limit(2)
-        .map(slot -> " AND (t." + slot.column().sql() + " IN (SELECT " + columns.add(slot, Change::oldRow) + " FROM v)) IS TRUE")
-        .collect(joining());
-    String with = "v AS MATERIALIZED (" + columns.sql() + "), p AS MATERIALIZED (SELECT v.*, s.o, s.c FROM v FULL JOIN (SELECT o, c, sig, " + number
-        + " AS n FROM (SELECT t.tableoid AS o, t.ctid AS c, " + signature + " AS sig FROM " + binding.target().rows() + " t WHERE true" + sieve
-        + " OFFSET 0) s WHERE (sig IN (SELECT sig FROM v)) IS TRUE) s ON s.sig = v.sig AND s.n = v.n), ";
+  private static Lookup scan(
+      Binding binding, List<Change> changes, Columns columns, String signature, String number) {
+    String sieve =
+        binding.identity().stream()
+            .filter(
+                slot ->
+                    slot.column().scalar()
+                        && SIEVE_TYPES.contains(slot.column().base().name().name()))
+            .filter(
+                slot ->
+                    changes.stream().allMatch(change -> change.oldRow().get(slot.index()) != null))
+            .limit(2)
+            .map(
+                slot ->
+                    " AND (t."
+                        + slot.column().sql()
+                        + " IN (SELECT "
+                        + columns.add(slot, Change::oldRow)
+                        + " FROM v)) IS TRUE")
+            .collect(joining());
+    String with =
+        "v AS MATERIALIZED ("
+            + columns.sql()
+            + "), p AS MATERIALIZED (SELECT v.*, s.o, s.c FROM v FULL JOIN (SELECT o, c, sig, "
+            + number
+            + " AS n FROM (SELECT t.tableoid AS o, t.ctid AS c, "
+            + signature
+            + " AS sig FROM "
+            + binding.target().rows()
+            + " t WHERE true"
+            + sieve
+            + " OFFSET 0) s WHERE (sig IN (SELECT sig FROM v)) IS TRUE) s ON s.sig = v.sig AND s.n = v.n), ";
     return new Lookup(with, "p v", "t.tableoid = v.o AND t.ctid = v.c AND v.n IS NOT NULL", true);
   }
 
   /**
-   * Compares a key with one side of the changes. A plain equality could be merge-joined, which lets a
-   * plan made while the table was empty read the whole index, and every change for each of its rows.
+   * Compares a key with one side of the changes. A plain equality could be merge-joined, which lets
+   * a plan made while the table was empty read the whole index, and every change for each of its
+   * rows.
    */
   static String matches(Binding.Key key, Function<Change, Row> side, Columns columns) {
     StringJoiner all = new StringJoiner(" AND ");
     for (int i = 0; i < key.slots().size(); i++) {
       TargetColumn column = key.slots().get(i).column();
       String value = columns.add(key.slots().get(i), side);
-      all.add("t." + column.sql() + (column.domain() ? "::" + column.baseSql() : "") + " " + key.operators().get(i) + " "
-          + (column.array() ? value : "ANY (ARRAY[" + value + "])"));
+      all.add(
+          "t."
+              + column.sql()
+              + (column.domain() ? "::" + column.baseSql() : "")
+              + " "
+              + key.operators().get(i)
+              + " "
+              + (column.array() ? value : "ANY (ARRAY[" + value + "])"));
     }
     return all.toString();
   }

@@ -1,4 +1,7 @@
-/** Writes the set-based statements. Values are always parameters, and names come from the target's catalog. */
+/**
+ * Writes the set-based statements. Values are always parameters, and names come from the target's
+ * catalog.
+ */
 @NullMarked
 package io.lockstep.sink.statement;
 

@@ -1,23 +1,24 @@
 package io.lockstep.sink.table;
 
-import java.util.ArrayList;
+import io.lockstep.protocol.Name;
+import io.lockstep.protocol.Shape;
 import io.lockstep.scheduler.Change;
+import io.lockstep.scheduler.Table;
+import io.lockstep.sink.config.Routes;
+import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.target.Sessions;
+import io.lockstep.sink.target.SqlErrors;
 import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import io.lockstep.protocol.Name;
 import java.util.Optional;
-import io.lockstep.sink.config.Routes;
-import java.sql.SQLException;
-import io.lockstep.sink.target.Sessions;
 import java.util.Set;
-import io.lockstep.protocol.Shape;
-import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.sink.target.SqlErrors;
-import io.lockstep.scheduler.Table;
+
 /** Carries out one group of barriers, inside the transaction that has them. */
 final class Barrier {
   /** Work on one table that the target may turn down. */
@@ -48,7 +49,10 @@ final class Barrier {
     Map<TargetTable, List<Change>> byTarget = new LinkedHashMap<>();
     for (Change truncate : truncates) {
       TargetTable table = bindings.of(truncate.table()).target();
-      byTarget.computeIfAbsent(tables.computeIfAbsent(table.name(), name -> table), unused -> new ArrayList<>()).add(truncate);
+      byTarget
+          .computeIfAbsent(
+              tables.computeIfAbsent(table.name(), name -> table), unused -> new ArrayList<>())
+          .add(truncate);
     }
     attempt(truncates.get(0), () -> clearing.truncate(byTarget));
   }
@@ -57,18 +61,28 @@ final class Barrier {
   Map<Table, Binding> bind(List<Change> barriers) throws SQLException {
     Map<Name, List<Change>> byTarget = new LinkedHashMap<>();
     for (Change change : barriers) {
-      attempt(change, () -> place(change).ifPresent(table -> byTarget.computeIfAbsent(table.name(), unused -> new ArrayList<>()).add(change)));
+      attempt(
+          change,
+          () ->
+              place(change)
+                  .ifPresent(
+                      table ->
+                          byTarget
+                              .computeIfAbsent(table.name(), unused -> new ArrayList<>())
+                              .add(change)));
     }
     Set<Name> merged = new HashSet<>();
     for (Map.Entry<Name, List<Change>> each : byTarget.entrySet()) {
       Change first = each.getValue().get(0);
-      attempt(first, () -> {
-        if (first.kind() == Change.Kind.DESCRIBE
-            ? registry.home(first.table().name()).map(Registry.Home::merged).orElse(false)
-            : clearing.forLoad(permitted(first, each.getKey()), each.getValue())) {
-          merged.add(each.getKey());
-        }
-      });
+      attempt(
+          first,
+          () -> {
+            if (first.kind() == Change.Kind.DESCRIBE
+                ? registry.home(first.table().name()).map(Registry.Home::merged).orElse(false)
+                : clearing.forLoad(permitted(first, each.getKey()), each.getValue())) {
+              merged.add(each.getKey());
+            }
+          });
     }
     clearing.refuseIfOccupied();
     Map<Table, Binding> bindings = new HashMap<>();
@@ -93,14 +107,19 @@ final class Barrier {
     if (change.kind() != Change.Kind.DETACH) {
       return placement.place(change);
     }
-    return registry.home(change.table().name()).isEmpty() ? Optional.empty() : placement.nearest(change.table().shape());
+    return registry.home(change.table().name()).isEmpty()
+        ? Optional.empty()
+        : placement.nearest(change.table().shape());
   }
 
   private TargetTable permitted(Change change, Name name) throws SQLException {
     TargetTable table = catalog.table(name).orElseThrow();
     if (table.unwantedTriggers()) {
-      throw new Refusal(change, "its foreign keys or triggers would act a second time, because the sink's role may not set session_replication_role. "
-          + Sessions.replicaRemedy(connection) + ", and restart the task.");
+      throw new Refusal(
+          change,
+          "its foreign keys or triggers would act a second time, because the sink's role may not set session_replication_role. "
+              + Sessions.replicaRemedy(connection)
+              + ", and restart the task.");
     }
     return table;
   }
@@ -112,11 +131,20 @@ final class Barrier {
       return;
     }
     for (Name other : registry.residents(target)) {
-      if (!other.equals(shape.table()) && shape.ancestors().isEmpty() && routes.target(other).equals(target)) {
-        throw new Refusal(change, "table " + other + " also goes to " + target + ". Give each its own table in schema.map or table.map, and restart the task.");
+      if (!other.equals(shape.table())
+          && shape.ancestors().isEmpty()
+          && routes.target(other).equals(target)) {
+        throw new Refusal(
+            change,
+            "table "
+                + other
+                + " also goes to "
+                + target
+                + ". Give each its own table in schema.map or table.map, and restart the task.");
       }
     }
-    new Evolution(connection, registry, ddl, routes, change, permitted(change, target)).follow(merged);
+    new Evolution(connection, registry, ddl, routes, change, permitted(change, target))
+        .follow(merged);
     Registry.Home home = new Registry.Home(target, !shape.ancestors().isEmpty(), merged);
     if (!registry.home(shape.table()).equals(Optional.of(home))) {
       registry.settle(shape.table(), home);
@@ -126,8 +154,12 @@ final class Barrier {
   private Binding binding(Change change, TargetTable table, boolean merged) {
     Binding binding = new Binding(change, table, routes, merged);
     if (merged && change.kind() == Change.Kind.LOAD && binding.uniqueKeys().isEmpty()) {
-      throw new Refusal(change, "the target already has rows in " + table.name() + ", and no key to merge them by. Add a primary key, empty the table"
-          + " or set load.existing.rows=replace, and restart the task.");
+      throw new Refusal(
+          change,
+          "the target already has rows in "
+              + table.name()
+              + ", and no key to merge them by. Add a primary key, empty the table"
+              + " or set load.existing.rows=replace, and restart the task.");
     }
     return binding;
   }

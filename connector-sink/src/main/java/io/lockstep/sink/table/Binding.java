@@ -1,19 +1,21 @@
 package io.lockstep.sink.table;
 
-import io.lockstep.scheduler.Change;
-import java.util.stream.Collectors;
+import static java.util.Objects.requireNonNull;
+
 import io.lockstep.protocol.Column;
+import io.lockstep.protocol.Name;
+import io.lockstep.protocol.Shape;
+import io.lockstep.scheduler.Change;
+import io.lockstep.scheduler.Row;
+import io.lockstep.sink.config.Routes;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import io.lockstep.protocol.Name;
-import org.jspecify.annotations.Nullable;
-import io.lockstep.sink.config.Routes;
-import io.lockstep.scheduler.Row;
-import io.lockstep.protocol.Shape;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
-import static java.util.Objects.requireNonNull;
+import org.jspecify.annotations.Nullable;
+
 /** How the rows of one shape go into one table of the target. Immutable. */
 public final class Binding {
   /** A column of the target, and where its value is in a row. */
@@ -47,25 +49,45 @@ public final class Binding {
     for (int i = 0; i < shape.columns().size(); i++) {
       Column column = shape.columns().get(i);
       if (routes.applies(shape, column.name())) {
-        slots.put(column.name(), new Slot(i, requireNonNull(target.columns().get(column.name())), column.identifying()));
+        slots.put(
+            column.name(),
+            new Slot(i, requireNonNull(target.columns().get(column.name())), column.identifying()));
       } else if (column.identifying() && shape.identity() == Shape.Identity.KEY) {
-        throw new Refusal(change, "column.exclude.list leaves out " + Name.quote(column.name()) + ", which identifies the rows. Take it off that list, and restart the task.");
+        throw new Refusal(
+            change,
+            "column.exclude.list leaves out "
+                + Name.quote(column.name())
+                + ", which identifies the rows. Take it off that list, and restart the task.");
       }
     }
     written = slots.values().stream().filter(slot -> !slot.column().generated()).toList();
     identity = slots.values().stream().filter(Slot::identifying).toList();
     uniqueKeys = keys(List.copyOf(slots.values())).filter(Key::unique).toList();
-    lookup = keys(identity).max(Comparator.comparing(Key::unique).thenComparingInt(key -> key.unique() ? 0 : key.slots().size())).orElse(null);
+    lookup =
+        keys(identity)
+            .max(
+                Comparator.comparing(Key::unique)
+                    .thenComparingInt(key -> key.unique() ? 0 : key.slots().size()))
+            .orElse(null);
   }
 
   /** As much of each index as these slots have values for. */
   private Stream<Key> keys(List<Slot> slots) {
-    Map<String, Slot> byName = slots.stream().collect(Collectors.toMap(slot -> slot.column().name(), slot -> slot));
+    Map<String, Slot> byName =
+        slots.stream().collect(Collectors.toMap(slot -> slot.column().name(), slot -> slot));
     return target.indexes().stream()
-        .map(index -> {
-          List<Slot> leading = index.columns().stream().takeWhile(byName::containsKey).map(name -> requireNonNull(byName.get(name))).toList();
-          return new Key(leading, index.operators().subList(0, leading.size()), index.unique() && leading.size() == index.columns().size());
-        })
+        .map(
+            index -> {
+              List<Slot> leading =
+                  index.columns().stream()
+                      .takeWhile(byName::containsKey)
+                      .map(name -> requireNonNull(byName.get(name)))
+                      .toList();
+              return new Key(
+                  leading,
+                  index.operators().subList(0, leading.size()),
+                  index.unique() && leading.size() == index.columns().size());
+            })
         .filter(key -> !key.slots().isEmpty());
   }
 

@@ -1,17 +1,19 @@
 package io.lockstep.sink.table;
 
+import static java.util.Objects.requireNonNull;
+
 import io.lockstep.scheduler.Change;
-import java.util.concurrent.ConcurrentHashMap;
+import io.lockstep.scheduler.Table;
+import io.lockstep.sink.config.SinkConfig;
 import java.sql.Connection;
+import java.sql.SQLException;
 import java.util.List;
 import java.util.Map;
-import java.sql.SQLException;
-import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.scheduler.Table;
-import static java.util.Objects.requireNonNull;
+import java.util.concurrent.ConcurrentHashMap;
+
 /**
- * The stream's tables on the target. Every worker reads it. A worker changes it only with a barrier,
- * when the earlier batches have committed and no later one has begun.
+ * The stream's tables on the target. Every worker reads it. A worker changes it only with a
+ * barrier, when the earlier batches have committed and no later one has begun.
  */
 public final class Bindings {
   private final SinkConfig config;
@@ -30,21 +32,28 @@ public final class Bindings {
 
   /** Whether any of these row changes fires a trigger, which must see them in source order. */
   public boolean fireTriggers(List<Change> changes) {
-    return anyTriggers && changes.stream().anyMatch(change -> of(change.table()).target().replicaTriggers());
+    return anyTriggers
+        && changes.stream().anyMatch(change -> of(change.table()).target().replicaTriggers());
   }
 
-  /** Applies neighbouring barriers that belong together: a unit's loads, its truncates, or descriptions. */
+  /**
+   * Applies neighbouring barriers that belong together: a unit's loads, its truncates, or
+   * descriptions.
+   */
   public void apply(Connection connection, List<Change> barriers) throws SQLException {
     Barrier barrier = new Barrier(connection, config, stream);
     if (barriers.get(0).kind() == Change.Kind.TRUNCATE) {
       barrier.truncate(barriers, this);
       return;
     }
-    barrier.bind(barriers).forEach((table, binding) -> {
-      bindings.put(table, binding);
-      if (binding.target().replicaTriggers()) {
-        anyTriggers = true;
-      }
-    });
+    barrier
+        .bind(barriers)
+        .forEach(
+            (table, binding) -> {
+              bindings.put(table, binding);
+              if (binding.target().replicaTriggers()) {
+                anyTriggers = true;
+              }
+            });
   }
 }

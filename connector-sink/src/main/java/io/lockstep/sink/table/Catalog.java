@@ -1,16 +1,17 @@
 package io.lockstep.sink.table;
 
 import io.lockstep.protocol.Column;
+import io.lockstep.protocol.Name;
+import io.lockstep.sink.target.Sql;
 import java.sql.Connection;
-import java.util.stream.IntStream;
+import java.sql.ResultSet;
+import java.sql.SQLException;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import io.lockstep.protocol.Name;
 import java.util.Optional;
-import java.sql.ResultSet;
-import java.sql.SQLException;
-import io.lockstep.sink.target.Sql;
+import java.util.stream.IntStream;
+
 /** Reads the target's catalog, inside the transaction that may be changing it. */
 final class Catalog {
   private static final String TABLE =
@@ -78,30 +79,55 @@ final class Catalog {
     List<String> schemas = Sql.list(row, "schemas");
     List<String> names = Sql.list(row, "names");
     Map<String, TargetColumn> columns = new LinkedHashMap<>();
-    Sql.query(connection, COLUMNS, Catalog::column, row.getString("oid")).forEach(column -> columns.put(column.name(), column));
+    Sql.query(connection, COLUMNS, Catalog::column, row.getString("oid"))
+        .forEach(column -> columns.put(column.name(), column));
     return new TargetTable(
-        name, row.getString("relkind").charAt(0), row.getBoolean("relispartition"), row.getBoolean("relhassubclass"),
-        IntStream.range(0, names.size()).mapToObj(i -> new Name(schemas.get(i), names.get(i))).toList(), columns,
-        Sql.query(connection, INDEXES, Catalog::index, row.getString("oid")).stream().filter(index -> !index.columns().isEmpty()).toList(),
-        row.getBoolean("replica_triggers"), row.getBoolean("unwanted_triggers"));
+        name,
+        row.getString("relkind").charAt(0),
+        row.getBoolean("relispartition"),
+        row.getBoolean("relhassubclass"),
+        IntStream.range(0, names.size())
+            .mapToObj(i -> new Name(schemas.get(i), names.get(i)))
+            .toList(),
+        columns,
+        Sql.query(connection, INDEXES, Catalog::index, row.getString("oid")).stream()
+            .filter(index -> !index.columns().isEmpty())
+            .toList(),
+        row.getBoolean("replica_triggers"),
+        row.getBoolean("unwanted_triggers"));
   }
 
   private static TargetColumn column(ResultSet row) throws SQLException {
     return new TargetColumn(
-        row.getString("attname"), new Column.Type(new Name(row.getString("nspname"), row.getString("typname")), row.getInt("modifier")),
-        row.getString("base_sql"), row.getString("exact_sql"), row.getBoolean("is_scalar"), row.getBoolean("is_array"), row.getBoolean("is_domain"),
-        row.getBoolean("attnotnull"), row.getBoolean("is_generated"), row.getBoolean("always_identity"));
+        row.getString("attname"),
+        new Column.Type(
+            new Name(row.getString("nspname"), row.getString("typname")), row.getInt("modifier")),
+        row.getString("base_sql"),
+        row.getString("exact_sql"),
+        row.getBoolean("is_scalar"),
+        row.getBoolean("is_array"),
+        row.getBoolean("is_domain"),
+        row.getBoolean("attnotnull"),
+        row.getBoolean("is_generated"),
+        row.getBoolean("always_identity"));
   }
 
   private static TargetTable.Index index(ResultSet row) throws SQLException {
     List<String> columns = Sql.list(row, "columns");
     int plain = columns.contains("") ? columns.indexOf("") : columns.size();
-    return new TargetTable.Index(columns.subList(0, plain), Sql.list(row, "operators").subList(0, plain), row.getBoolean("is_unique") && plain == columns.size());
+    return new TargetTable.Index(
+        columns.subList(0, plain),
+        Sql.list(row, "operators").subList(0, plain),
+        row.getBoolean("is_unique") && plain == columns.size());
   }
 
-  /** A type in the target's own words. One that is not built in may live in any schema, if only in one. */
+  /**
+   * A type in the target's own words. One that is not built in may live in any schema, if only in
+   * one.
+   */
   Optional<String> type(Name name, int modifier) throws SQLException {
-    return Sql.texts(connection,
+    return Sql.texts(
+            connection,
             """
             SELECT format_type(oid, ?) FROM (
               SELECT t.oid, n.nspname = ? AS exact, count(*) OVER () AS namesakes
@@ -109,8 +135,12 @@ final class Catalog {
               WHERE t.typname = ? AND t.typtype <> 'p' AND (n.nspname = 'pg_catalog') = ?) found
             WHERE exact OR namesakes = 1
             """,
-            modifier, name.schema(), name.name(), name.schema().equals("pg_catalog"))
-        .stream().findFirst();
+            modifier,
+            name.schema(),
+            name.name(),
+            name.schema().equals("pg_catalog"))
+        .stream()
+        .findFirst();
   }
 
   boolean hasSchema(String schema) throws SQLException {

@@ -1,19 +1,21 @@
 package io.lockstep.sink.table;
 
-import java.util.ArrayList;
-import io.lockstep.scheduler.Change;
-import java.sql.Connection;
-import java.util.List;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
-import java.util.Map;
-import io.lockstep.protocol.Name;
-import java.sql.SQLException;
-import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.sink.target.Sql;
-import io.lockstep.protocol.Unit;
 import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toSet;
+
+import io.lockstep.protocol.Name;
+import io.lockstep.protocol.Unit;
+import io.lockstep.scheduler.Change;
+import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.target.Sql;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
 /** Removes the rows that a load or a truncate replaces, and no others. */
 final class Clearing {
   private static final Logger LOG = LoggerFactory.getLogger(Clearing.class);
@@ -25,7 +27,11 @@ final class Clearing {
   private final SinkConfig.ExistingRows policy;
   private final List<Change> occupied = new ArrayList<>();
 
-  Clearing(Connection connection, Registry registry, Placement placement, SinkConfig.ExistingRows policy) {
+  Clearing(
+      Connection connection,
+      Registry registry,
+      Placement placement,
+      SinkConfig.ExistingRows policy) {
     this.connection = connection;
     this.catalog = new Catalog(connection);
     this.registry = registry;
@@ -33,7 +39,10 @@ final class Clearing {
     this.policy = policy;
   }
 
-  /** Makes room for the loads into one table, and says whether they will be merged with rows that stay. */
+  /**
+   * Makes room for the loads into one table, and says whether they will be merged with rows that
+   * stay.
+   */
   boolean forLoad(TargetTable table, List<Change> loads) throws SQLException {
     Change first = loads.get(0);
     List<Name> residents = registry.residents(table.name());
@@ -45,7 +54,8 @@ final class Clearing {
       for (Name resident : residents) {
         registry.forget(resident);
       }
-    } else if (!residents.isEmpty() && loads.stream().noneMatch(load -> residents.contains(load.table().name()))) {
+    } else if (!residents.isEmpty()
+        && loads.stream().noneMatch(load -> residents.contains(load.table().name()))) {
       return !ours; // New partitions join others in their table.
     } else {
       requireAll(table, loads, "is being loaded again, or has been dropped");
@@ -54,7 +64,9 @@ final class Clearing {
       return false;
     }
     if (!ours && policy == SinkConfig.ExistingRows.MERGE) {
-      LOG.warn("Table {} has rows that the stream did not write. Those that the load does not overwrite stay.", table.name());
+      LOG.warn(
+          "Table {} has rows that the stream did not write. Those that the load does not overwrite stay.",
+          table.name());
       return true;
     }
     if (ours || policy == SinkConfig.ExistingRows.REPLACE) {
@@ -69,8 +81,11 @@ final class Clearing {
 
   void refuseIfOccupied() {
     if (!occupied.isEmpty()) {
-      throw new Refusal(occupied.get(0).unit(), ": the target already has rows for " + occupied.stream().map(load -> load.table().name().toString()).collect(joining(", "))
-          + ". Empty those tables, or set load.existing.rows to replace or merge, and restart the task.");
+      throw new Refusal(
+          occupied.get(0).unit(),
+          ": the target already has rows for "
+              + occupied.stream().map(load -> load.table().name().toString()).collect(joining(", "))
+              + ". Empty those tables, or set load.existing.rows to replace or merge, and restart the task.");
     }
   }
 
@@ -80,23 +95,34 @@ final class Clearing {
       requireAll(each.getKey(), each.getValue(), "was truncated");
       requireUnshared(each.getKey(), each.getValue().get(0));
     }
-    String[] names = truncates.keySet().stream().map(table -> table.name().sql()).toArray(String[]::new);
-    if (Sql.holds(connection,
+    String[] names =
+        truncates.keySet().stream().map(table -> table.name().sql()).toArray(String[]::new);
+    if (Sql.holds(
+        connection,
         """
         WITH listed AS (SELECT unnest(ARRAY(SELECT relid FROM pg_partition_tree(t)) || t)::oid AS oid FROM unnest(?::regclass[]) t)
         SELECT true FROM pg_constraint WHERE contype = 'f' AND confrelid IN (TABLE listed) AND conrelid NOT IN (TABLE listed) LIMIT 1
-        """, (Object) names)) {
+        """,
+        (Object) names)) {
       // TRUNCATE minds a foreign key from any other table, even on a replica.
       for (TargetTable table : truncates.keySet()) {
         Sql.execute(connection, "DELETE FROM " + table.rows());
       }
     } else {
-      Sql.execute(connection, truncates.keySet().stream().map(TargetTable::rows).collect(joining(", ", "TRUNCATE ", "")));
+      Sql.execute(
+          connection,
+          truncates.keySet().stream()
+              .map(TargetTable::rows)
+              .collect(joining(", ", "TRUNCATE ", "")));
     }
   }
 
-  private void requireAll(TargetTable table, List<Change> changes, String event) throws SQLException {
-    if (!changes.stream().map(change -> change.table().name()).collect(toSet()).containsAll(registry.residents(table.name()))) {
+  private void requireAll(TargetTable table, List<Change> changes, String event)
+      throws SQLException {
+    if (!changes.stream()
+        .map(change -> change.table().name())
+        .collect(toSet())
+        .containsAll(registry.residents(table.name()))) {
       throw placement.inseparable(changes.get(0), table.name(), event);
     }
   }
@@ -104,9 +130,16 @@ final class Clearing {
   private void requireUnshared(TargetTable table, Change change) throws SQLException {
     List<String> others = registry.otherStreams(table.name());
     if (!others.isEmpty()) {
-      throw new Refusal(change, "emptying " + table.name() + " would remove the rows of the streams " + others + " too. Give each stream its own table with"
-          + " schema.map or table.map, or load with load.existing.rows=merge. If those streams have ended, delete their rows from lockstep.tables."
-          + " Then restart the task." + Refusal.skipHint(change.unit()));
+      throw new Refusal(
+          change,
+          "emptying "
+              + table.name()
+              + " would remove the rows of the streams "
+              + others
+              + " too. Give each stream its own table with"
+              + " schema.map or table.map, or load with load.existing.rows=merge. If those streams have ended, delete their rows from lockstep.tables."
+              + " Then restart the task."
+              + Refusal.skipHint(change.unit()));
     }
   }
 }

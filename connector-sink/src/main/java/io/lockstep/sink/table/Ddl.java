@@ -1,21 +1,26 @@
 package io.lockstep.sink.table;
 
-import io.lockstep.scheduler.Change;
+import static java.util.Objects.requireNonNullElse;
+
 import io.lockstep.protocol.Column;
-import java.sql.Connection;
-import java.util.LinkedHashSet;
-import java.util.List;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 import io.lockstep.protocol.Name;
-import org.jspecify.annotations.Nullable;
-import java.util.Optional;
-import java.sql.SQLException;
-import java.util.Set;
+import io.lockstep.scheduler.Change;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.target.Sql;
-import static java.util.Objects.requireNonNullElse;
-/** Changes the target's tables, or collects what it would have run if {@code schema.evolution} forbids that. */
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Changes the target's tables, or collects what it would have run if {@code schema.evolution}
+ * forbids that.
+ */
 final class Ddl {
   private static final Logger LOG = LoggerFactory.getLogger(Ddl.class);
 
@@ -52,21 +57,35 @@ final class Ddl {
   /** Stops with all the DDL that is still to be run, if there is any. */
   void refuseIfWithheld() {
     if (firstWithheld != null) {
-      throw new Refusal(firstWithheld, "the target's tables differ from the source's, and schema.evolution is none. Run this on the target, and restart the task:\n"
-          + String.join(";\n", withheld) + ";");
+      throw new Refusal(
+          firstWithheld,
+          "the target's tables differ from the source's, and schema.evolution is none. Run this on the target, and restart the task:\n"
+              + String.join(";\n", withheld)
+              + ";");
     }
   }
 
-  /** A column's type, as the target's catalog names it. A domain that is missing gives way to its base. */
+  /**
+   * A column's type, as the target's catalog names it. A domain that is missing gives way to its
+   * base.
+   */
   String type(Change cause, Column column) throws SQLException {
     for (Column.Type type : List.of(column.type(), column.base())) {
-      Name name = type.name().schema().equals("pg_catalog") ? type.name() : config.routes().inMappedSchema(type.name());
+      Name name =
+          type.name().schema().equals("pg_catalog")
+              ? type.name()
+              : config.routes().inMappedSchema(type.name());
       Optional<String> found = catalog.type(name, type.modifier());
       if (found.isPresent()) {
         return found.get();
       }
     }
-    throw new Refusal(cause, "column " + Name.quote(column.name()) + " has the type " + column.type().name()
-        + ", which the target lacks. Create the type or its extension there as on the source, and restart the task.");
+    throw new Refusal(
+        cause,
+        "column "
+            + Name.quote(column.name())
+            + " has the type "
+            + column.type().name()
+            + ", which the target lacks. Create the type or its extension there as on the source, and restart the task.");
   }
 }

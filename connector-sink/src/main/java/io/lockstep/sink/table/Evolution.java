@@ -1,20 +1,21 @@
 package io.lockstep.sink.table;
 
-import io.lockstep.scheduler.Change;
 import io.lockstep.protocol.Column;
+import io.lockstep.protocol.Name;
+import io.lockstep.protocol.Shape;
+import io.lockstep.scheduler.Change;
+import io.lockstep.sink.config.Routes;
+import io.lockstep.sink.target.Sql;
 import java.sql.Connection;
-import java.util.stream.IntStream;
+import java.sql.SQLException;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import io.lockstep.protocol.Name;
-import org.jspecify.annotations.Nullable;
-import io.lockstep.sink.config.Routes;
-import java.sql.SQLException;
 import java.util.Set;
-import io.lockstep.protocol.Shape;
-import io.lockstep.sink.target.Sql;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
 /** Makes one table's columns follow one new shape. It never drops a column. */
 final class Evolution {
   private final Connection connection;
@@ -33,7 +34,14 @@ final class Evolution {
   private final Registry.@Nullable Layout layout;
   private final Map<String, Column> previous = new LinkedHashMap<>();
 
-  Evolution(Connection connection, Registry registry, Ddl ddl, Routes routes, Change change, TargetTable table) throws SQLException {
+  Evolution(
+      Connection connection,
+      Registry registry,
+      Ddl ddl,
+      Routes routes,
+      Change change,
+      TargetTable table)
+      throws SQLException {
     this.connection = connection;
     this.catalog = new Catalog(connection);
     this.registry = registry;
@@ -42,19 +50,26 @@ final class Evolution {
     this.change = change;
     this.shape = change.table().shape();
     this.table = table;
-    boolean inFamily = !table.ancestors().isEmpty() && (table.partition() || !shape.ancestors().isEmpty());
+    boolean inFamily =
+        !table.ancestors().isEmpty() && (table.partition() || !shape.ancestors().isEmpty());
     this.family = inFamily ? table.ancestors().get(table.ancestors().size() - 1) : table.name();
     this.familyRows = inFamily ? family.sql() : table.rows();
     this.layout = registry.layout(family).orElse(null);
-    (layout == null ? shape : layout.shape()).columns().forEach(column -> previous.put(column.name(), column));
+    (layout == null ? shape : layout.shape())
+        .columns()
+        .forEach(column -> previous.put(column.name(), column));
   }
 
   void follow(boolean merged) throws SQLException {
     for (String name : shape.computed()) {
       TargetColumn column = table.columns().get(name);
       if (routes.applies(shape, name) && (column == null || !column.generated())) {
-        throw new Refusal(change, "the source does not send its generated column " + Name.quote(name) + ", and the target does not compute it."
-            + " Define it on the target as on the source, or leave it out with column.exclude.list, and restart the task.");
+        throw new Refusal(
+            change,
+            "the source does not send its generated column "
+                + Name.quote(name)
+                + ", and the target does not compute it."
+                + " Define it on the target as on the source, or leave it out with column.exclude.list, and restart the task.");
       }
     }
     Set<String> gone = new LinkedHashSet<>(previous.keySet());
@@ -80,12 +95,20 @@ final class Evolution {
   /** A reload has emptied the table, so a new column in an old one's place can take it over. */
   private boolean renamed(Column column, Set<String> gone) throws SQLException {
     int place = shape.columns().indexOf(column);
-    Column old = layout != null && place < previous.size() ? layout.shape().columns().get(place) : null;
-    if (old == null || !gone.contains(old.name()) || !old.type().equals(column.type()) || table.columns().containsKey(column.name())
-        || !table.columns().containsKey(old.name()) || !isEmptiedForLoad()) {
+    Column old =
+        layout != null && place < previous.size() ? layout.shape().columns().get(place) : null;
+    if (old == null
+        || !gone.contains(old.name())
+        || !old.type().equals(column.type())
+        || table.columns().containsKey(column.name())
+        || !table.columns().containsKey(old.name())
+        || !isEmptiedForLoad()) {
       return false;
     }
-    ddl.alter(change, owner(old.name()), "RENAME " + Name.quote(old.name()) + " TO " + Name.quote(column.name()));
+    ddl.alter(
+        change,
+        owner(old.name()),
+        "RENAME " + Name.quote(old.name()) + " TO " + Name.quote(column.name()));
     return gone.remove(old.name());
   }
 
@@ -96,15 +119,29 @@ final class Evolution {
   private void follow(Column column, boolean merged) throws SQLException {
     TargetColumn existing = table.columns().get(column.name());
     boolean isNew = !previous.containsKey(column.name());
-    if (existing != null && isNew && layout != null && layout.dropped().contains(column.name()) && ddl.isAllowed()) {
-      ddl.alter(change, owner(column.name()), "RENAME " + existing.sql() + " TO " + Name.quote(retiredName(column.name())));
+    if (existing != null
+        && isNew
+        && layout != null
+        && layout.dropped().contains(column.name())
+        && ddl.isAllowed()) {
+      ddl.alter(
+          change,
+          owner(column.name()),
+          "RENAME " + existing.sql() + " TO " + Name.quote(retiredName(column.name())));
       existing = null;
     }
     if (existing == null) {
       add(column, isNew);
     } else if (existing.generated() && !column.generated()) {
-      throw new Refusal(change, "column " + existing.sql() + " is generated on the target only. Run ALTER TABLE " + table.name().sql() + " ALTER "
-          + existing.sql() + " DROP EXPRESSION, or leave it out with column.exclude.list, and restart the task.");
+      throw new Refusal(
+          change,
+          "column "
+              + existing.sql()
+              + " is generated on the target only. Run ALTER TABLE "
+              + table.name().sql()
+              + " ALTER "
+              + existing.sql()
+              + " DROP EXPRESSION, or leave it out with column.exclude.list, and restart the task.");
     } else {
       fit(column, existing);
       if (isNew && !existing.generated()) {
@@ -114,16 +151,29 @@ final class Evolution {
   }
 
   private String retiredName(String name) {
-    String stem = name.substring(0, name.offsetByCodePoints(0, Math.min(12, name.codePointCount(0, name.length()))));
-    return IntStream.iterate(1, n -> n + 1).mapToObj(n -> stem + "_dropped_" + n).filter(each -> !table.columns().containsKey(each)).findFirst().orElseThrow();
+    String stem =
+        name.substring(
+            0, name.offsetByCodePoints(0, Math.min(12, name.codePointCount(0, name.length()))));
+    return IntStream.iterate(1, n -> n + 1)
+        .mapToObj(n -> stem + "_dropped_" + n)
+        .filter(each -> !table.columns().containsKey(each))
+        .findFirst()
+        .orElseThrow();
   }
 
   private void add(Column column, boolean isNew) throws SQLException {
     String name = Name.quote(column.name());
     String definition = "ADD " + name + " " + ddl.type(change, column);
     if (!isNew && change.kind() != Change.Kind.LOAD && catalog.hasRows(table.rows())) {
-      throw new Refusal(change, "the target lacks column " + name + ", and the stream does not have its values for older rows. Run ALTER TABLE "
-          + family.sql() + " " + definition + ", restart the task and reload the table; or leave the column out with column.exclude.list.");
+      throw new Refusal(
+          change,
+          "the target lacks column "
+              + name
+              + ", and the stream does not have its values for older rows. Run ALTER TABLE "
+              + family.sql()
+              + " "
+              + definition
+              + ", restart the task and reload the table; or leave the column out with column.exclude.list.");
     }
     if (isNew && column.missing() != null) {
       ddl.alter(change, family, definition + " DEFAULT " + catalog.literal(column.missing()));
@@ -134,25 +184,53 @@ final class Evolution {
   }
 
   /** Gives old rows the value that they got on the source, in a column that somebody else added. */
-  private void fill(TargetColumn column, @Nullable String value, boolean merged) throws SQLException {
-    Sql.run(connection,
-        "UPDATE " + familyRows + " SET " + column.sql() + " = ?::text::" + column.baseSql() + " WHERE ROW(" + column.sql() + ")::text <> ROW(?::text::"
-            + column.exactSql() + ")::text" + (merged ? " AND " + column.sql() + " IS NULL" : ""),
-        value, value);
+  private void fill(TargetColumn column, @Nullable String value, boolean merged)
+      throws SQLException {
+    Sql.run(
+        connection,
+        "UPDATE "
+            + familyRows
+            + " SET "
+            + column.sql()
+            + " = ?::text::"
+            + column.baseSql()
+            + " WHERE ROW("
+            + column.sql()
+            + ")::text <> ROW(?::text::"
+            + column.exactSql()
+            + ")::text"
+            + (merged ? " AND " + column.sql() + " IS NULL" : ""),
+        value,
+        value);
   }
 
   private void fit(Column column, TargetColumn existing) throws SQLException {
     Column old = previous.getOrDefault(column.name(), column);
     boolean fits = Types.holds(existing.base(), column.base());
-    boolean mirrorsOldType = !old.base().equals(column.base()) && Types.holds(existing.base(), old.base()) && Types.holds(old.base(), existing.base());
+    boolean mirrorsOldType =
+        !old.base().equals(column.base())
+            && Types.holds(existing.base(), old.base())
+            && Types.holds(old.base(), existing.base());
     String action = "ALTER " + existing.sql() + " TYPE ";
     if (mirrorsOldType && ddl.isAllowed() && !existing.generated() && isEmptiedForLoad()) {
       ddl.alter(change, owner(column.name()), action + ddl.type(change, column) + " USING NULL");
     } else if (!fits && Types.holds(column.base(), existing.base())) {
       ddl.alter(change, owner(column.name()), action + ddl.type(change, column));
     } else if (!fits) {
-      throw new Refusal(change, "column " + existing.sql() + " is " + existing.exactSql() + " on the target, which does not hold every value of the source's "
-          + ddl.type(change, column) + ". Run ALTER TABLE " + owner(column.name()).sql() + " " + action + ddl.type(change, column) + " USING ..., and restart the task.");
+      throw new Refusal(
+          change,
+          "column "
+              + existing.sql()
+              + " is "
+              + existing.exactSql()
+              + " on the target, which does not hold every value of the source's "
+              + ddl.type(change, column)
+              + ". Run ALTER TABLE "
+              + owner(column.name()).sql()
+              + " "
+              + action
+              + ddl.type(change, column)
+              + " USING ..., and restart the task.");
     }
   }
 

@@ -1,11 +1,15 @@
 package io.lockstep.sink.table;
 
-import io.lockstep.scheduler.Change;
 import io.lockstep.protocol.Lsn;
-import java.sql.SQLException;
-import io.lockstep.sink.target.SqlErrors;
 import io.lockstep.protocol.Unit;
-/** A unit cannot be applied until somebody acts. The message has the table, the cause and the remedy. */
+import io.lockstep.scheduler.Change;
+import io.lockstep.sink.target.SqlErrors;
+import java.sql.SQLException;
+
+/**
+ * A unit cannot be applied until somebody acts. The message has the table, the cause and the
+ * remedy.
+ */
 public final class Refusal extends RuntimeException {
   private final transient Unit unit;
 
@@ -22,16 +26,30 @@ public final class Refusal extends RuntimeException {
   public static Refusal of(Change change, SQLException e) {
     String state = SqlErrors.state(e);
     String remedy =
-        state.equals(SqlErrors.NOT_PERMITTED) ? "Grant the sink's role what it lacks (DDL needs the table's owner, and row security needs BYPASSRLS)"
-        : state.equals(SqlErrors.TOO_MANY_ROWS) ? "Remove the target's extra rows with that key"
-        : state.startsWith("22") ? "Make the target's type accept the source's value, as by ALTER TYPE ... ADD VALUE"
-        : state.startsWith("23") ? "Change the target's rows, partitions or constraints so that they accept the source's row"
-        : "Mend this on the target";
-    return new Refusal(change, SqlErrors.describe(e) + ". " + remedy + ", and restart the task." + skipHint(change.unit()));
+        state.equals(SqlErrors.NOT_PERMITTED)
+            ? "Grant the sink's role what it lacks (DDL needs the table's owner, and row security needs BYPASSRLS)"
+            : state.equals(SqlErrors.TOO_MANY_ROWS)
+                ? "Remove the target's extra rows with that key"
+                : state.startsWith("22")
+                    ? "Make the target's type accept the source's value, as by ALTER TYPE ... ADD VALUE"
+                    : state.startsWith("23")
+                        ? "Change the target's rows, partitions or constraints so that they accept the source's row"
+                        : "Mend this on the target";
+    return new Refusal(
+        change,
+        SqlErrors.describe(e)
+            + ". "
+            + remedy
+            + ", and restart the task."
+            + skipHint(change.unit()));
   }
 
   public static String skipHint(Unit unit) {
-    return unit.kind() == Unit.Kind.TRANSACTION ? " To leave the whole transaction out, set skip.transactions=" + Lsn.format(unit.commitLsn()) + "." : "";
+    return unit.kind() == Unit.Kind.TRANSACTION
+        ? " To leave the whole transaction out, set skip.transactions="
+            + Lsn.format(unit.commitLsn())
+            + "."
+        : "";
   }
 
   public Unit unit() {

@@ -1,15 +1,19 @@
 package io.lockstep.sink.table;
 
-import java.sql.Connection;
-import java.util.List;
 import io.lockstep.protocol.MessageCodec;
 import io.lockstep.protocol.Name;
-import java.util.Optional;
-import java.sql.ResultSet;
-import java.sql.SQLException;
 import io.lockstep.protocol.Shape;
 import io.lockstep.sink.target.Sql;
-/** What one stream has written down about its tables, in {@code lockstep.tables} and {@code lockstep.layouts}. */
+import java.sql.Connection;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.Optional;
+
+/**
+ * What one stream has written down about its tables, in {@code lockstep.tables} and {@code
+ * lockstep.layouts}.
+ */
 final class Registry {
   /** Where a source table's rows are. A merged table has other rows too. */
   record Home(Name target, boolean partition, boolean merged) {}
@@ -26,44 +30,86 @@ final class Registry {
   }
 
   Optional<Home> home(Name source) throws SQLException {
-    return Sql.query(connection, "SELECT target_schema, target_table, is_partition, merged FROM lockstep.tables WHERE (name, source_schema, source_table) = (?, ?, ?)",
-            row -> new Home(name(row), row.getBoolean(3), row.getBoolean(4)), stream, source.schema(), source.name())
-        .stream().findFirst();
+    return Sql.query(
+            connection,
+            "SELECT target_schema, target_table, is_partition, merged FROM lockstep.tables WHERE (name, source_schema, source_table) = (?, ?, ?)",
+            row -> new Home(name(row), row.getBoolean(3), row.getBoolean(4)),
+            stream,
+            source.schema(),
+            source.name())
+        .stream()
+        .findFirst();
   }
 
   void settle(Name source, Home home) throws SQLException {
-    Sql.run(connection,
+    Sql.run(
+        connection,
         """
         INSERT INTO lockstep.tables VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (name, source_schema, source_table) DO UPDATE
         SET target_schema = excluded.target_schema, target_table = excluded.target_table, is_partition = excluded.is_partition, merged = excluded.merged
         """,
-        stream, source.schema(), source.name(), home.target().schema(), home.target().name(), home.partition(), home.merged());
+        stream,
+        source.schema(),
+        source.name(),
+        home.target().schema(),
+        home.target().name(),
+        home.partition(),
+        home.merged());
   }
 
   void forget(Name source) throws SQLException {
-    Sql.run(connection, "DELETE FROM lockstep.tables WHERE (name, source_schema, source_table) = (?, ?, ?)", stream, source.schema(), source.name());
+    Sql.run(
+        connection,
+        "DELETE FROM lockstep.tables WHERE (name, source_schema, source_table) = (?, ?, ?)",
+        stream,
+        source.schema(),
+        source.name());
   }
 
   /** This stream's tables whose rows are in a table of the target. */
   List<Name> residents(Name target) throws SQLException {
-    return Sql.query(connection, "SELECT source_schema, source_table FROM lockstep.tables WHERE (name, target_schema, target_table) = (?, ?, ?)",
-        Registry::name, stream, target.schema(), target.name());
+    return Sql.query(
+        connection,
+        "SELECT source_schema, source_table FROM lockstep.tables WHERE (name, target_schema, target_table) = (?, ?, ?)",
+        Registry::name,
+        stream,
+        target.schema(),
+        target.name());
   }
 
   List<String> otherStreams(Name target) throws SQLException {
-    return Sql.texts(connection, "SELECT DISTINCT name FROM lockstep.tables WHERE name <> ? AND (target_schema, target_table) = (?, ?)", stream, target.schema(), target.name());
+    return Sql.texts(
+        connection,
+        "SELECT DISTINCT name FROM lockstep.tables WHERE name <> ? AND (target_schema, target_table) = (?, ?)",
+        stream,
+        target.schema(),
+        target.name());
   }
 
   Optional<Layout> layout(Name target) throws SQLException {
-    return Sql.query(connection, "SELECT shape, dropped FROM lockstep.layouts WHERE (name, target_schema, target_table) = (?, ?, ?)",
-            row -> new Layout((Shape) MessageCodec.read(row.getString("shape")).orElseThrow(), Sql.list(row, "dropped")), stream, target.schema(), target.name())
-        .stream().findFirst();
+    return Sql.query(
+            connection,
+            "SELECT shape, dropped FROM lockstep.layouts WHERE (name, target_schema, target_table) = (?, ?, ?)",
+            row ->
+                new Layout(
+                    (Shape) MessageCodec.read(row.getString("shape")).orElseThrow(),
+                    Sql.list(row, "dropped")),
+            stream,
+            target.schema(),
+            target.name())
+        .stream()
+        .findFirst();
   }
 
   void record(Name target, Layout layout) throws SQLException {
-    Sql.run(connection,
+    Sql.run(
+        connection,
         "INSERT INTO lockstep.layouts VALUES (?, ?, ?, ?, ?) ON CONFLICT (name, target_schema, target_table) DO UPDATE SET shape = excluded.shape, dropped = excluded.dropped",
-        stream, target.schema(), target.name(), MessageCodec.write(layout.shape()), layout.dropped().toArray(String[]::new));
+        stream,
+        target.schema(),
+        target.name(),
+        MessageCodec.write(layout.shape()),
+        layout.dropped().toArray(String[]::new));
   }
 
   private static Name name(ResultSet row) throws SQLException {

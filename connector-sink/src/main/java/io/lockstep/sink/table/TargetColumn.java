@@ -2,6 +2,7 @@ package io.lockstep.sink.table;
 
 import io.lockstep.protocol.Column;
 import io.lockstep.protocol.Name;
+
 /**
  * A column of the target. Type names in SQL are as the server itself formats them.
  *
@@ -12,8 +13,16 @@ import io.lockstep.protocol.Name;
  * @param alwaysIdentity whether UPDATE refuses to set it
  */
 public record TargetColumn(
-    String name, Column.Type base, String baseSql, String exactSql, boolean scalar, boolean array, boolean domain,
-    boolean notNull, boolean generated, boolean alwaysIdentity) {
+    String name,
+    Column.Type base,
+    String baseSql,
+    String exactSql,
+    boolean scalar,
+    boolean array,
+    boolean domain,
+    boolean notNull,
+    boolean generated,
+    boolean alwaysIdentity) {
   public String sql() {
     return Name.quote(name);
   }

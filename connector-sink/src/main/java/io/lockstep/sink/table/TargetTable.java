@@ -1,8 +1,9 @@
 package io.lockstep.sink.table;
 
+import io.lockstep.protocol.Name;
 import java.util.List;
 import java.util.Map;
-import io.lockstep.protocol.Name;
+
 /**
  * A table of the target, as its catalog has it.
  *
@@ -12,8 +13,15 @@ import io.lockstep.protocol.Name;
  * @param unwantedTriggers whether foreign keys or ordinary triggers would fire in this session
  */
 public record TargetTable(
-    Name name, char kind, boolean partition, boolean hasChildren, List<Name> ancestors, Map<String, TargetColumn> columns,
-    List<Index> indexes, boolean replicaTriggers, boolean unwantedTriggers) {
+    Name name,
+    char kind,
+    boolean partition,
+    boolean hasChildren,
+    List<Name> ancestors,
+    Map<String, TargetColumn> columns,
+    List<Index> indexes,
+    boolean replicaTriggers,
+    boolean unwantedTriggers) {
 
   /**
    * The leading plain columns of a B-tree over every row, each with its equality operator.

@@ -3,11 +3,13 @@ package io.lockstep.sink.table;
 import io.lockstep.protocol.Column;
 import java.util.Map;
 import java.util.Set;
+
 /** Which types hold every value of which others. Both are base types, with no domain over them. */
 final class Types {
   private static final String BUILT_IN = "pg_catalog";
   private static final int HEADER = 4;
-  private static final Map<String, Integer> INTEGER_DIGITS = Map.of("int2", 5, "int4", 10, "int8", 19);
+  private static final Map<String, Integer> INTEGER_DIGITS =
+      Map.of("int2", 5, "int4", 10, "int8", 19);
 
   private Types() {}
 
@@ -19,10 +21,16 @@ final class Types {
       return true;
     }
     if (!outerBuiltIn || !inner.name().schema().equals(BUILT_IN)) {
-      return !outerBuiltIn && wide.equals(narrow) && (outer.modifier() == -1 || outer.modifier() == inner.modifier());
+      return !outerBuiltIn
+          && wide.equals(narrow)
+          && (outer.modifier() == -1 || outer.modifier() == inner.modifier());
     }
     boolean arrays = wide.startsWith("_") && narrow.startsWith("_");
-    return holds(arrays ? wide.substring(1) : wide, outer.modifier(), arrays ? narrow.substring(1) : narrow, inner.modifier());
+    return holds(
+        arrays ? wide.substring(1) : wide,
+        outer.modifier(),
+        arrays ? narrow.substring(1) : narrow,
+        inner.modifier());
   }
 
   private static boolean isAnyText(String type, int modifier) {
@@ -32,7 +40,8 @@ final class Types {
   private static boolean holds(String wide, int wideModifier, String narrow, int narrowModifier) {
     Integer digits = INTEGER_DIGITS.get(narrow);
     if (digits != null && wide.equals("numeric")) {
-      return wideModifier == -1 || (scale(wideModifier) >= 0 && wholeDigits(wideModifier) >= digits);
+      return wideModifier == -1
+          || (scale(wideModifier) >= 0 && wholeDigits(wideModifier) >= digits);
     }
     if (digits != null && INTEGER_DIGITS.containsKey(wide)) {
       return INTEGER_DIGITS.getOrDefault(wide, 0) >= digits;
@@ -40,14 +49,23 @@ final class Types {
     if (!wide.equals(narrow)) {
       return (wide.equals("float8") && narrow.equals("float4"))
           || (isAnyText(wide, wideModifier) && Set.of("text", "varchar", "bpchar").contains(narrow))
-          || (wide.equals("varbit") && narrow.equals("bit") && isAtLeast(wideModifier, narrowModifier));
+          || (wide.equals("varbit")
+              && narrow.equals("bit")
+              && isAtLeast(wideModifier, narrowModifier));
     }
     return switch (wide) {
       case "varchar", "varbit" -> isAtLeast(wideModifier, narrowModifier);
-      case "time", "timetz", "timestamp", "timestamptz" -> fractionDigits(wideModifier) >= fractionDigits(narrowModifier);
-      case "interval" -> wideModifier == -1 || (wideModifier >> 16 == narrowModifier >> 16 && (wideModifier & 0xFFFF) >= (narrowModifier & 0xFFFF));
-      case "numeric" -> wideModifier == -1
-          || (narrowModifier != -1 && scale(wideModifier) >= scale(narrowModifier) && wholeDigits(wideModifier) >= wholeDigits(narrowModifier));
+      case "time", "timetz", "timestamp", "timestamptz" ->
+          fractionDigits(wideModifier) >= fractionDigits(narrowModifier);
+      case "interval" ->
+          wideModifier == -1
+              || (wideModifier >> 16 == narrowModifier >> 16
+                  && (wideModifier & 0xFFFF) >= (narrowModifier & 0xFFFF));
+      case "numeric" ->
+          wideModifier == -1
+              || (narrowModifier != -1
+                  && scale(wideModifier) >= scale(narrowModifier)
+                  && wholeDigits(wideModifier) >= wholeDigits(narrowModifier));
       default -> wideModifier == -1 || wideModifier == narrowModifier;
     };
   }

@@ -1,5 +1,7 @@
 package io.lockstep.source.capture;
 
+import static java.util.Objects.requireNonNullElse;
+
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.postgres.Sessions;
 import io.lockstep.source.publish.Outbox;
@@ -13,7 +15,7 @@ import org.apache.kafka.connect.errors.ConnectException;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import static java.util.Objects.requireNonNullElse;
+
 /** The thread that reads the source. It starts a new {@link Run} after every passing failure. */
 public final class Capture {
   private static final Logger LOG = LoggerFactory.getLogger(Capture.class);
@@ -21,7 +23,8 @@ public final class Capture {
   private static final long LONGEST_PAUSE_MILLIS = 10_000;
 
   /** The SQLSTATEs, or classes of them, that time can mend. */
-  private static final List<String> PASSING = List.of("08", "40", "53", "55006", "55P03", "57", "58", "42710");
+  private static final List<String> PASSING =
+      List.of("08", "40", "53", "55006", "55P03", "57", "58", "42710");
 
   private final SourceConfig config;
   private final Outbox outbox;
@@ -30,14 +33,17 @@ public final class Capture {
   private final Thread thread;
   private volatile boolean stopping;
 
-  public Capture(SourceConfig config, Outbox outbox, Supplier<@Nullable Map<String, ?>> offsetStore) {
+  public Capture(
+      SourceConfig config, Outbox outbox, Supplier<@Nullable Map<String, ?>> offsetStore) {
     this.config = config;
     this.outbox = outbox;
     this.offsets = new Offsets(offsetStore);
     this.sessions = new Sessions(config);
     this.thread = new Thread(this::runUntilStopped, "lockstep-source-" + config.prefix());
     thread.setDaemon(true);
-    thread.setUncaughtExceptionHandler((unused, e) -> outbox.fail(e instanceof ConnectException known ? known : new ConnectException(e)));
+    thread.setUncaughtExceptionHandler(
+        (unused, e) ->
+            outbox.fail(e instanceof ConnectException known ? known : new ConnectException(e)));
   }
 
   public void start() {
@@ -54,7 +60,8 @@ public final class Capture {
           return;
         } catch (SQLException e) {
           throwUnlessPassing(e);
-          boolean ranAWhile = System.nanoTime() - started > TimeUnit.MILLISECONDS.toNanos(3 * LONGEST_PAUSE_MILLIS);
+          boolean ranAWhile =
+              System.nanoTime() - started > TimeUnit.MILLISECONDS.toNanos(3 * LONGEST_PAUSE_MILLIS);
           pause = ranAWhile ? FIRST_PAUSE_MILLIS : Math.min(pause * 2, LONGEST_PAUSE_MILLIS);
           if (!stopping) {
             LOG.warn("Lost the source; trying again in {} ms: {}", pause, e.getMessage());
@@ -69,10 +76,18 @@ public final class Capture {
 
   private void throwUnlessPassing(SQLException e) {
     String state = requireNonNullElse(e.getSQLState(), "08");
-    // The driver calls it 55000 when a connection closes under a copy; so does a lost slot, which the next run explains.
+    // The driver calls it 55000 when a connection closes under a copy; so does a lost slot, which
+    // the next run explains.
     if (!stopping && !state.equals("55000") && PASSING.stream().noneMatch(state::startsWith)) {
-      throw new ConnectException("The source refused: " + e.getMessage() + " (SQLSTATE " + state + "). Nothing is lost while slot "
-          + config.slot() + " exists. Mend the cause, and restart the task.", e);
+      throw new ConnectException(
+          "The source refused: "
+              + e.getMessage()
+              + " (SQLSTATE "
+              + state
+              + "). Nothing is lost while slot "
+              + config.slot()
+              + " exists. Mend the cause, and restart the task.",
+          e);
     }
   }
 

@@ -1,5 +1,7 @@
 package io.lockstep.source.capture;
 
+import static java.util.stream.Collectors.joining;
+
 import io.lockstep.protocol.MessageCodec;
 import io.lockstep.protocol.Name;
 import io.lockstep.source.config.SourceConfig;
@@ -10,7 +12,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
-import static java.util.stream.Collectors.joining;
+
 /**
  * Enough of a table's definition to tell, after a restart too, whether it has changed in a way that
  * the stream does not show. It is small, because every table's goes into the source offset.
@@ -27,8 +29,17 @@ record Fingerprint(int identity, long filenode, int versions, List<Integer> colu
     return new Fingerprint(
         hash(table.name().sql() + table.root() + " " + table.membership() + table.rowFilter()),
         table.filenode(),
-        hash(table.attributes().stream().map(column -> Long.toString(column.version())).collect(joining(" "))),
-        table.attributes().stream().map(column -> column.dropped() ? UNSEEN : column(table.name(), column.name(), column.sent(), config)).toList());
+        hash(
+            table.attributes().stream()
+                .map(column -> Long.toString(column.version()))
+                .collect(joining(" "))),
+        table.attributes().stream()
+            .map(
+                column ->
+                    column.dropped()
+                        ? UNSEEN
+                        : column(table.name(), column.name(), column.sent(), config))
+            .toList());
   }
 
   private static int column(Name table, String name, boolean sent, SourceConfig config) {
@@ -57,10 +68,14 @@ record Fingerprint(int identity, long filenode, int versions, List<Integer> colu
     return Optional.empty();
   }
 
-  /** A later fingerprint that still knows the columns dropped since, as the stream may have them. */
+  /**
+   * A later fingerprint that still knows the columns dropped since, as the stream may have them.
+   */
   Fingerprint followedBy(Fingerprint later) {
     List<Integer> merged = new ArrayList<>(columns);
-    merged.addAll(later.columns.subList(Math.min(columns.size(), later.columns.size()), later.columns.size()));
+    merged.addAll(
+        later.columns.subList(
+            Math.min(columns.size(), later.columns.size()), later.columns.size()));
     return new Fingerprint(later.identity, later.filenode, later.versions, merged);
   }
 
@@ -68,7 +83,10 @@ record Fingerprint(int identity, long filenode, int versions, List<Integer> colu
   boolean explains(WalMessage.Relation relation, SourceConfig config) {
     int next = 0;
     for (WalMessage.Field field : relation.fields()) {
-      int found = columns.subList(next, columns.size()).indexOf(column(relation.name(), field.name(), true, config));
+      int found =
+          columns
+              .subList(next, columns.size())
+              .indexOf(column(relation.name(), field.name(), true, config));
       if (found < 0) {
         return false;
       }
@@ -79,11 +97,20 @@ record Fingerprint(int identity, long filenode, int versions, List<Integer> colu
 
   String write() {
     return Stream.concat(Stream.of(identity, filenode, versions), columns.stream())
-        .map(number -> Long.toString(number.longValue(), Character.MAX_RADIX)).collect(joining("."));
+        .map(number -> Long.toString(number.longValue(), Character.MAX_RADIX))
+        .collect(joining("."));
   }
 
   static Fingerprint read(String text) {
-    List<Long> numbers = Pattern.compile("\\.").splitAsStream(text).map(number -> Long.parseLong(number, Character.MAX_RADIX)).toList();
-    return new Fingerprint(numbers.get(0).intValue(), numbers.get(1), numbers.get(2).intValue(), numbers.stream().skip(3).map(Long::intValue).toList());
+    List<Long> numbers =
+        Pattern.compile("\\.")
+            .splitAsStream(text)
+            .map(number -> Long.parseLong(number, Character.MAX_RADIX))
+            .toList();
+    return new Fingerprint(
+        numbers.get(0).intValue(),
+        numbers.get(1),
+        numbers.get(2).intValue(),
+        numbers.stream().skip(3).map(Long::intValue).toList());
   }
 }

@@ -14,6 +14,7 @@ import java.util.ArrayList;
 import java.util.List;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
+
 /** Opens a stream: with every captured table's rows, in pieces, or with none. */
 final class InitialLoad {
   private static final Logger LOG = LoggerFactory.getLogger(InitialLoad.class);
@@ -38,7 +39,8 @@ final class InitialLoad {
     Catalog catalog = snapshot.catalog();
     List<CatalogTable> all = catalog.tables();
     all.forEach(feed.roster()::admit);
-    List<CatalogTable> tables = all.stream().filter(table -> feed.config().loads(table.name())).toList();
+    List<CatalogTable> tables =
+        all.stream().filter(table -> feed.config().loads(table.name())).toList();
     snapshot.hold(tables);
     LOG.info("Loading {} tables as of {}", tables.size(), Lsn.format(snapshot.lsn()));
 
@@ -60,7 +62,8 @@ final class InitialLoad {
   }
 
   /** Describes tables, and says that their rows follow. */
-  static List<TableFormat> announce(Feed feed, List<CatalogTable> tables, Catalog catalog) throws SQLException {
+  static List<TableFormat> announce(Feed feed, List<CatalogTable> tables, Catalog catalog)
+      throws SQLException {
     List<TableFormat> formats = new ArrayList<>();
     for (CatalogTable table : tables) {
       formats.add(feed.roster().format(table, catalog));

@@ -1,5 +1,7 @@
 package io.lockstep.source.capture;
 
+import static java.util.Objects.requireNonNullElse;
+
 import com.fasterxml.jackson.jr.ob.JSON;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.postgres.Sessions;
@@ -16,7 +18,7 @@ import java.util.Set;
 import org.apache.kafka.connect.errors.ConnectException;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import static java.util.Objects.requireNonNullElse;
+
 /**
  * A note in the source's WAL that an initial load is wholly in Kafka.
  *
@@ -45,13 +47,16 @@ public final class LoadMarker {
       if (!isRefusal(e)) {
         throw e;
       }
-      LOG.info("Cannot write to the source's WAL ({}), so streaming starts after Connect's next offset flush", e.getMessage());
+      LOG.info(
+          "Cannot write to the source's WAL ({}), so streaming starts after Connect's next offset flush",
+          e.getMessage());
       return false;
     }
   }
 
   private static boolean isRefusal(SQLException e) {
-    return Set.of("42501", "25006", "55000", "0A000", "XX000").contains(requireNonNullElse(e.getSQLState(), ""));
+    return Set.of("42501", "25006", "55000", "0A000", "XX000")
+        .contains(requireNonNullElse(e.getSQLState(), ""));
   }
 
   /** Cancels any note, so that a start with no offsets loads again. */
@@ -60,13 +65,18 @@ public final class LoadMarker {
       new Slots(config, connection).emit(PREFIX, owner(config));
     } catch (SQLException e) {
       if (!isRefusal(e)) {
-        throw new ConnectException("A reset must reach the source, and could not: " + e.getMessage() + " Try again when the source is up.", e);
+        throw new ConnectException(
+            "A reset must reach the source, and could not: "
+                + e.getMessage()
+                + " Try again when the source is up.",
+            e);
       }
     }
   }
 
   /** The finished load that the slot can still continue, if there is one. */
-  static Optional<SourceOffset> find(SourceConfig config, Sessions sessions, Slots slots, long confirmed) throws SQLException {
+  static Optional<SourceOffset> find(
+      SourceConfig config, Sessions sessions, Slots slots, long confirmed) throws SQLException {
     String last = "";
     long end = slots.walEnd();
     try (WalStream wal = new WalStream(sessions, config, confirmed, () -> 0)) {
@@ -76,7 +86,9 @@ public final class LoadMarker {
           reached = keepAlive.lsn();
         } else if (message instanceof WalMessage.Commit commit) {
           reached = commit.endLsn();
-        } else if (message instanceof WalMessage.Emitted note && note.prefix().equals(PREFIX) && note.content().startsWith(owner(config))) {
+        } else if (message instanceof WalMessage.Emitted note
+            && note.prefix().equals(PREFIX)
+            && note.content().startsWith(owner(config))) {
           last = note.content().substring(owner(config).length());
         }
       }
@@ -88,7 +100,10 @@ public final class LoadMarker {
       throw e;
     }
     try {
-      return last.isEmpty() ? Optional.empty() : Optional.of(SourceOffset.parse(JSON.std.mapFrom(last))).filter(offset -> offset.position().lsn() >= confirmed);
+      return last.isEmpty()
+          ? Optional.empty()
+          : Optional.of(SourceOffset.parse(JSON.std.mapFrom(last)))
+              .filter(offset -> offset.position().lsn() >= confirmed);
     } catch (IOException | ConnectException e) {
       LOG.warn("Ignoring a damaged note of a finished load", e);
       return Optional.empty();

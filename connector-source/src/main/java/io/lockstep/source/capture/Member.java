@@ -1,10 +1,12 @@
 package io.lockstep.source.capture;
 
+import static java.util.stream.Collectors.joining;
+
 import io.lockstep.source.postgres.CatalogTable;
 import java.util.Arrays;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
-import static java.util.stream.Collectors.joining;
+
 /** One table of the stream. What {@link #write} keeps of it survives a restart. */
 final class Member {
   final long oid;
@@ -35,12 +37,16 @@ final class Member {
 
   String write() {
     return LongStream.of(oid, root, name, shapeId, (withheld ? 1 : 0) + (spareTopic ? 2 : 0))
-        .mapToObj(number -> Long.toString(number, Character.MAX_RADIX)).collect(joining(":", "", ":" + fingerprint.write()));
+        .mapToObj(number -> Long.toString(number, Character.MAX_RADIX))
+        .collect(joining(":", "", ":" + fingerprint.write()));
   }
 
   static Member read(String text) {
     String[] parts = text.split(":", -1);
-    long[] numbers = Arrays.stream(parts, 0, 5).mapToLong(number -> Long.parseLong(number, Character.MAX_RADIX)).toArray();
+    long[] numbers =
+        Arrays.stream(parts, 0, 5)
+            .mapToLong(number -> Long.parseLong(number, Character.MAX_RADIX))
+            .toArray();
     Member member = new Member(numbers[0], Fingerprint.read(parts[5]));
     member.root = numbers[1];
     member.name = (int) numbers[2];

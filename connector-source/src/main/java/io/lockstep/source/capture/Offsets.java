@@ -4,6 +4,7 @@ import io.lockstep.source.publish.SourceOffset;
 import java.util.Map;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
+
 /** Where the next run starts, and how far the slot may be moved. */
 final class Offsets {
   private final Supplier<@Nullable Map<String, ?>> store;
@@ -51,6 +52,8 @@ final class Offsets {
   /** The position of the stream from which any later task would start, or 0 if there is none. */
   long durable(long stream) {
     SourceOffset known = stored;
-    return known != null && known.stream() == stream && known.phase() != SourceOffset.Phase.LOADING ? known.position().lsn() : 0;
+    return known != null && known.stream() == stream && known.phase() != SourceOffset.Phase.LOADING
+        ? known.position().lsn()
+        : 0;
   }
 }

@@ -1,5 +1,7 @@
 package io.lockstep.source.capture;
 
+import static java.util.Objects.requireNonNullElse;
+
 import io.lockstep.protocol.Lsn;
 import io.lockstep.protocol.Unit;
 import io.lockstep.source.postgres.Catalog;
@@ -14,7 +16,7 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import static java.util.Objects.requireNonNullElse;
+
 /**
  * Replaces the rows of withheld tables while the stream runs. It takes a snapshot at a position
  * ahead of the stream; once the stream is there, the copy goes out as one unit.
@@ -54,11 +56,14 @@ final class Reloads implements AutoCloseable {
       snapshot.hold(tables);
       patience = LEAST_PATIENCE;
     } catch (SQLException e) {
-      if (!Set.of("55P03", "53400", "40001", "40P01").contains(requireNonNullElse(e.getSQLState(), ""))) {
+      if (!Set.of("55P03", "53400", "40001", "40P01")
+          .contains(requireNonNullElse(e.getSQLState(), ""))) {
         throw e;
       }
       close();
-      LOG.warn("A reload is put off. It needs a free replication slot, and the transactions in progress to end: {}", e.getMessage());
+      LOG.warn(
+          "A reload is put off. It needs a free replication slot, and the transactions in progress to end: {}",
+          e.getMessage());
       nextTry = System.nanoTime() + patience.multipliedBy(4).toNanos();
       patience = Collections.min(List.of(patience.multipliedBy(2), MOST_PATIENCE));
     }
@@ -77,7 +82,10 @@ final class Reloads implements AutoCloseable {
     for (Member member : departed) {
       // A partition that was dropped or detached took its rows out of its parent.
       boolean replaced = tables.stream().anyMatch(table -> table.name().hashCode() == member.name);
-      if (member.root != 0 && member.shapeId != 0 && !replaced && catalog.hasLeft(member.oid, member.root)) {
+      if (member.root != 0
+          && member.shapeId != 0
+          && !replaced
+          && catalog.hasLeft(member.oid, member.root)) {
         feed.publisher().load(member.shapeId);
       }
       roster.forget(member);
@@ -88,7 +96,8 @@ final class Reloads implements AutoCloseable {
       snapshot.copy(tables.get(i), row -> feed.events().read(format, at, row));
     }
     feed.publisher().end();
-    LOG.info("Reloaded {} as of {}", tables.stream().map(CatalogTable::name).toList(), Lsn.format(at));
+    LOG.info(
+        "Reloaded {} as of {}", tables.stream().map(CatalogTable::name).toList(), Lsn.format(at));
     close();
     return true;
   }

@@ -1,5 +1,8 @@
 package io.lockstep.source.capture;
 
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
+
 import io.lockstep.protocol.MessageCodec;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.postgres.Catalog;
@@ -20,8 +23,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import static java.util.Objects.requireNonNull;
-import static java.util.stream.Collectors.joining;
+
 /**
  * The stream's tables, and which of them the stream can no longer follow. Such a table is withheld
  * until a reload has replaced its rows. The capture thread owns it.
@@ -44,7 +46,10 @@ final class Roster {
     this.formats = formats;
     String[] parts = stored.split(" ", -1);
     filters = stored.isEmpty() ? currentFilters() : parts[0];
-    Arrays.stream(parts).skip(1).map(Member::read).forEach(member -> members.put(member.oid, member));
+    Arrays.stream(parts)
+        .skip(1)
+        .map(Member::read)
+        .forEach(member -> members.put(member.oid, member));
   }
 
   private String currentFilters() {
@@ -53,7 +58,9 @@ final class Roster {
 
   String write() {
     if (written == null) {
-      written = Stream.concat(Stream.of(filters), members.values().stream().map(Member::write)).collect(joining(" "));
+      written =
+          Stream.concat(Stream.of(filters), members.values().stream().map(Member::write))
+              .collect(joining(" "));
     }
     return written;
   }
@@ -78,13 +85,22 @@ final class Roster {
   private boolean collides(CatalogTable table) {
     String topic = formats.topic(table.name());
     String folded = topic.replace('.', '_');
-    return members.values().stream().filter(other -> other.oid != table.oid()).flatMap(other -> Stream.ofNullable(other.seen)).map(this::topic)
-        .anyMatch(other -> other.length() == topic.length() && !other.equals(topic) && other.replace('.', '_').equals(folded));
+    return members.values().stream()
+        .filter(other -> other.oid != table.oid())
+        .flatMap(other -> Stream.ofNullable(other.seen))
+        .map(this::topic)
+        .anyMatch(
+            other ->
+                other.length() == topic.length()
+                    && !other.equals(topic)
+                    && other.replace('.', '_').equals(folded));
   }
 
   private String topic(CatalogTable table) {
     Member member = members.get(table.oid());
-    return member != null && member.spareTopic ? formats.spareTopic(table.name()) : formats.topic(table.name());
+    return member != null && member.spareTopic
+        ? formats.spareTopic(table.name())
+        : formats.topic(table.name());
   }
 
   /** Compares a table with what the stream knows of it, and says whether the stream can follow. */
@@ -114,14 +130,20 @@ final class Roster {
 
   /** A partition made under a root that the stream has was published from its first row on. */
   private boolean wasCapturedFromBirth(CatalogTable table) {
-    return table.bornPartition() && table.membership() == 0 && filters.equals(currentFilters())
-        && members.values().stream().anyMatch(other -> other.root == table.root() && !other.withheld)
+    return table.bornPartition()
+        && table.membership() == 0
+        && filters.equals(currentFilters())
+        && members.values().stream()
+            .anyMatch(other -> other.root == table.root() && !other.withheld)
         && members.values().stream().noneMatch(other -> other.name == table.name().hashCode());
   }
 
   /** Reviews every table, known ones first so that they keep their topics. */
   void reviewAll(List<CatalogTable> tables) {
-    tables.stream().sorted(Comparator.comparing(table -> !members.containsKey(table.oid()))).toList().forEach(this::review);
+    tables.stream()
+        .sorted(Comparator.comparing(table -> !members.containsKey(table.oid())))
+        .toList()
+        .forEach(this::review);
     filters = currentFilters();
     written = null;
   }
@@ -129,7 +151,10 @@ final class Roster {
   void withhold(long oid, String reason) {
     Member member = members.get(oid);
     if (member != null && !member.withheld) {
-      LOG.warn("Table {} will be reloaded, because {}. Its changes wait until then.", member.seen == null ? "with OID " + oid : member.seen.name(), reason);
+      LOG.warn(
+          "Table {} will be reloaded, because {}. Its changes wait until then.",
+          member.seen == null ? "with OID " + oid : member.seen.name(),
+          reason);
       member.withheld = true;
       written = null;
     }
@@ -162,7 +187,9 @@ final class Roster {
     if (member == null || member.withheld) {
       return null;
     }
-    if (member.seen == null || !member.seen.name().equals(relation.name()) || !member.fingerprint.explains(relation, config)) {
+    if (member.seen == null
+        || !member.seen.name().equals(relation.name())
+        || !member.fingerprint.explains(relation, config)) {
       withhold(relation.oid(), "the stream has it in a form that the catalog no longer shows");
       return null;
     }
@@ -174,7 +201,8 @@ final class Roster {
     return format(table.relation(), table, catalog);
   }
 
-  private TableFormat format(WalMessage.Relation relation, CatalogTable table, Catalog catalog) throws SQLException {
+  private TableFormat format(WalMessage.Relation relation, CatalogTable table, Catalog catalog)
+      throws SQLException {
     TableFormat format = formats.of(relation, table, catalog, topic(table));
     requireNonNull(members.get(table.oid())).shapeId = format.shapeId();
     written = null;

@@ -1,5 +1,8 @@
 package io.lockstep.source.capture;
 
+import static java.util.Objects.requireNonNull;
+
+import io.debezium.connector.postgresql.PostgresConnectorConfig.SnapshotMode;
 import io.lockstep.protocol.Lsn;
 import io.lockstep.protocol.Origin;
 import io.lockstep.protocol.Position;
@@ -25,8 +28,6 @@ import org.apache.kafka.connect.errors.ConnectException;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import static java.util.Objects.requireNonNull;
-import io.debezium.connector.postgresql.PostgresConnectorConfig.SnapshotMode;
 
 /** One spell of being connected to the source: it finds where to start, and goes on from there. */
 final class Run {
@@ -45,7 +46,8 @@ final class Run {
   private final Publication publication;
   private final Origin origin;
 
-  Run(SourceConfig config, Sessions sessions, Connection connection, Outbox outbox, Offsets offsets) throws SQLException {
+  Run(SourceConfig config, Sessions sessions, Connection connection, Outbox outbox, Offsets offsets)
+      throws SQLException {
     this.config = config;
     this.sessions = sessions;
     this.outbox = outbox;
@@ -63,7 +65,10 @@ final class Run {
     publication.prepare();
     Slots.Slot slot = slots.find().orElse(null);
     SourceOffset resumed = resumePoint(slot);
-    if (slot != null && slot.lost() && resumed == null && config.snapshotMode() != SnapshotMode.NO_DATA) {
+    if (slot != null
+        && slot.lost()
+        && resumed == null
+        && config.snapshotMode() != SnapshotMode.NO_DATA) {
       slots.drop();
       slot = null;
     }
@@ -82,7 +87,9 @@ final class Run {
     if (config.snapshotMode() == SnapshotMode.INITIAL_ONLY) {
       feed.publisher().drain();
       feed.publisher().heartbeat(0, SourceOffset.Phase.STREAMING, feed.roster().write());
-      LOG.info("The load is complete, and snapshot.mode=initial_only asks for no more. Slot {} keeps WAL until it is dropped.", config.slot());
+      LOG.info(
+          "The load is complete, and snapshot.mode=initial_only asks for no more. Slot {} keeps WAL until it is dropped.",
+          config.slot());
     } else {
       stream(feed, stream);
     }
@@ -95,40 +102,64 @@ final class Run {
       return null;
     }
     if (offset == null || offset.phase() == SourceOffset.Phase.LOADING) {
-      boolean mayHaveLoaded = slot != null && !slot.lost() && config.snapshotMode() != SnapshotMode.NO_DATA && offsets.isFirstRun();
-      return slot != null && mayHaveLoaded ? LoadMarker.find(config, sessions, slots, slot.confirmed()).orElse(null) : null;
+      boolean mayHaveLoaded =
+          slot != null
+              && !slot.lost()
+              && config.snapshotMode() != SnapshotMode.NO_DATA
+              && offsets.isFirstRun();
+      return slot != null && mayHaveLoaded
+          ? LoadMarker.find(config, sessions, slots, slot.confirmed()).orElse(null)
+          : null;
     }
     String obstacle = obstacle(offset, slot);
     if (obstacle != null && config.snapshotMode() != SnapshotMode.WHEN_NEEDED) {
-      throw new ConnectException("The stream cannot go on from " + offset.position() + ": " + obstacle + "." + LOAD_AGAIN);
+      throw new ConnectException(
+          "The stream cannot go on from " + offset.position() + ": " + obstacle + "." + LOAD_AGAIN);
     }
     return obstacle == null ? offset : null;
   }
 
-  private @Nullable String obstacle(SourceOffset offset, Slots.@Nullable Slot slot) throws SQLException {
+  private @Nullable String obstacle(SourceOffset offset, Slots.@Nullable Slot slot)
+      throws SQLException {
     Origin then = new Origin(offset.run(), offset.system(), offset.timeline(), Map.of());
-    if (!origin.sharesHistory(then, offset.position().lsn()) || slots.walEnd() < offset.position().lsn()) {
+    if (!origin.sharesHistory(then, offset.position().lsn())
+        || slots.walEnd() < offset.position().lsn()) {
       return "the source's history does not include that point, so it failed over, was restored or is another server";
     }
     if (slot == null) {
       return "slot " + config.slot() + " is gone, and with it the changes since";
     }
-    return slot.lost() ? "the server has invalidated slot " + config.slot() + " (see max_slot_wal_keep_size)" : null;
+    return slot.lost()
+        ? "the server has invalidated slot " + config.slot() + " (see max_slot_wal_keep_size)"
+        : null;
   }
 
   private Feed open(long stream, SourceOffset.Phase phase, Position position, Roster roster) {
-    SourceOffset start = new SourceOffset(stream, origin.run(), phase, position, origin.system(), origin.timeline(), roster.write());
+    SourceOffset start =
+        new SourceOffset(
+            stream,
+            origin.run(),
+            phase,
+            position,
+            origin.system(),
+            origin.timeline(),
+            roster.write());
     offsets.advance(start);
     Publisher publisher = new Publisher(config, outbox, origin, start, offsets::advance);
     return new Feed(config, sessions, roster, publisher, new Events(config, formats, publisher));
   }
 
-  private Feed resume(SourceOffset offset, Slots.Slot slot) throws SQLException, InterruptedException {
+  private Feed resume(SourceOffset offset, Slots.Slot slot)
+      throws SQLException, InterruptedException {
     Roster roster = new Roster(config, formats, offset.tables());
     if (slot.confirmed() > offset.position().lsn()) {
-      LOG.warn("Slot {} is at {}, past the stored offset {}. If something else advanced it, the sink will stop at the gap.",
-          config.slot(), Lsn.format(slot.confirmed()), offset.position());
-      offset = offset.at(SourceOffset.Phase.STREAMING, Position.at(slot.confirmed()), offset.tables());
+      LOG.warn(
+          "Slot {} is at {}, past the stored offset {}. If something else advanced it, the sink will stop at the gap.",
+          config.slot(),
+          Lsn.format(slot.confirmed()),
+          offset.position());
+      offset =
+          offset.at(SourceOffset.Phase.STREAMING, Position.at(slot.confirmed()), offset.tables());
     }
     Feed feed = open(offset.stream(), offset.phase(), offset.position(), roster);
     if (offset.phase() == SourceOffset.Phase.LOADED) {
@@ -141,7 +172,10 @@ final class Run {
 
   private Feed join(Slots.@Nullable Slot slot) throws SQLException {
     if (slot != null && slot.lost()) {
-      throw new ConnectException("The server has invalidated slot " + config.slot() + ", so it cannot be taken over. Use snapshot.mode=initial.");
+      throw new ConnectException(
+          "The server has invalidated slot "
+              + config.slot()
+              + ", so it cannot be taken over. Use snapshot.mode=initial.");
     }
     long lsn;
     if (slot == null) {
@@ -162,8 +196,16 @@ final class Run {
   private Feed load(boolean slotExists) throws SQLException, InterruptedException {
     LOG.info("Taking a snapshot, which waits for the transactions in progress on the source");
     Feed feed;
-    try (Snapshot snapshot = slotExists ? Snapshot.ofTemporarySlot(sessions, config, Duration.ZERO) : Snapshot.ofNewSlot(sessions, config)) {
-      feed = open(origin.run(), SourceOffset.Phase.LOADING, Position.at(snapshot.lsn()), new Roster(config, formats, ""));
+    try (Snapshot snapshot =
+        slotExists
+            ? Snapshot.ofTemporarySlot(sessions, config, Duration.ZERO)
+            : Snapshot.ofNewSlot(sessions, config)) {
+      feed =
+          open(
+              origin.run(),
+              SourceOffset.Phase.LOADING,
+              Position.at(snapshot.lsn()),
+              new Roster(config, formats, ""));
       new InitialLoad(feed).send(snapshot);
     }
     endLoad(feed);
@@ -183,15 +225,22 @@ final class Run {
 
   private void stream(Feed feed, long stream) throws SQLException, InterruptedException {
     long from = feed.publisher().position().lsn();
-    LongSupplier confirmed = () -> config.debezium().isFlushLsnOnSource() && offsets.durable(stream) >= from ? offsets.durable(stream) : 0;
+    LongSupplier confirmed =
+        () ->
+            config.debezium().isFlushLsnOnSource() && offsets.durable(stream) >= from
+                ? offsets.durable(stream)
+                : 0;
     feed.publisher().flush();
-    try (WalStream wal = new WalStream(sessions, config, from, confirmed); Reloads reloads = new Reloads(feed)) {
+    try (WalStream wal = new WalStream(sessions, config, from, confirmed);
+        Reloads reloads = new Reloads(feed)) {
       // The server would silently start later. Nothing else can move the slot now that it is held.
       if (slots.find().orElseThrow().confirmed() > Math.max(from, confirmed.getAsLong())) {
-        throw new SQLException("Slot " + config.slot() + " moved while the stream was starting", "40001");
+        throw new SQLException(
+            "Slot " + config.slot() + " moved while the stream was starting", "40001");
       }
       LOG.info("Streaming from {} of slot {}", Lsn.format(from), config.slot());
-      new Streamer(feed, catalog, new SchemaWatch(feed, catalog, publication, slots), reloads).stream(wal);
+      new Streamer(feed, catalog, new SchemaWatch(feed, catalog, publication, slots), reloads)
+          .stream(wal);
     }
   }
 }

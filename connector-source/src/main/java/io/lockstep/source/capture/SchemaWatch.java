@@ -14,6 +14,7 @@ import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
+
 /**
  * Looks at the catalog from time to time, because DDL is not in the stream and may be followed by
  * no row. What it sees is acted on once the stream has reached the moment at which it looked.
@@ -48,14 +49,16 @@ final class SchemaWatch {
       long started = System.nanoTime();
       publication.update();
       sighting = new Sighting(catalog.tables(), slots.walEnd());
-      nextLook = System.nanoTime() + Math.max(LEAST_INTERVAL_NANOS, (System.nanoTime() - started) * DUTY);
+      nextLook =
+          System.nanoTime() + Math.max(LEAST_INTERVAL_NANOS, (System.nanoTime() - started) * DUTY);
     }
     if (sighting == null || reached < sighting.lsn()) {
       return false;
     }
     List<CatalogTable> then = sighting.tables();
     sighting = null;
-    if (!then.stream().allMatch(table -> table.equals(described.get(table.oid()))) || !feed.roster().absentFrom(then).isEmpty()) {
+    if (!then.stream().allMatch(table -> table.equals(described.get(table.oid())))
+        || !feed.roster().absentFrom(then).isEmpty()) {
       act(then, reached);
     }
     return true;
@@ -76,7 +79,9 @@ final class SchemaWatch {
     Set<CatalogTable> settled = new HashSet<>(then);
     feed.publisher().begin(Unit.Kind.HEARTBEAT, reached);
     for (CatalogTable table : now) {
-      if (settled.contains(table) && !feed.roster().isWithheld(table.oid()) && !table.equals(described.put(table.oid(), table))) {
+      if (settled.contains(table)
+          && !feed.roster().isWithheld(table.oid())
+          && !table.equals(described.put(table.oid(), table))) {
         feed.publisher().describe(feed.roster().format(table, catalog));
       }
     }

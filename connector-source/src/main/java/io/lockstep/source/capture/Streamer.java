@@ -1,5 +1,7 @@
 package io.lockstep.source.capture;
 
+import static java.util.Objects.requireNonNull;
+
 import io.lockstep.source.postgres.Catalog;
 import io.lockstep.source.postgres.WalMessage;
 import io.lockstep.source.postgres.WalStream;
@@ -14,7 +16,7 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import static java.util.Objects.requireNonNull;
+
 /** Publishes the slot's transactions, with heartbeats and reloads between them, until it fails. */
 final class Streamer {
   private static final Logger LOG = LoggerFactory.getLogger(Streamer.class);
@@ -98,7 +100,9 @@ final class Streamer {
       feed.publisher().heartbeat(reached, SourceOffset.Phase.STREAMING, feed.roster().write());
     }
     if (schemas.watch(reached)) {
-      formats.entrySet().removeIf(each -> each.getValue().isPresent() && feed.roster().isWithheld(each.getKey()));
+      formats
+          .entrySet()
+          .removeIf(each -> each.getValue().isPresent() && feed.roster().isWithheld(each.getKey()));
       reloads.prepare();
     }
   }
@@ -114,7 +118,8 @@ final class Streamer {
   private void requestReload(String table) throws SQLException {
     List<Long> oids = catalog.family(table);
     if (oids.isEmpty()) {
-      LOG.warn("A reload was asked for a table that does not exist. Name it as SQL would, with its schema.");
+      LOG.warn(
+          "A reload was asked for a table that does not exist. Name it as SQL would, with its schema.");
     }
     for (long oid : oids) {
       feed.roster().withhold(oid, "that was asked for");
@@ -128,7 +133,8 @@ final class Streamer {
       while (catalog.isRunning(xid)) {
         Thread.sleep(1);
       }
-      format = Optional.ofNullable(feed.roster().format(requireNonNull(relations.get(oid)), catalog));
+      format =
+          Optional.ofNullable(feed.roster().format(requireNonNull(relations.get(oid)), catalog));
       formats.put(oid, format);
     }
     return format.orElse(null);

@@ -1,5 +1,7 @@
 package io.lockstep.source.config;
 
+import static java.util.stream.Collectors.joining;
+
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.LinkedHashMap;
@@ -7,7 +9,7 @@ import java.util.Map;
 import org.apache.kafka.common.config.Config;
 import org.apache.kafka.common.config.ConfigValue;
 import org.apache.kafka.connect.errors.ConnectException;
-import static java.util.stream.Collectors.joining;
+
 /** What is wrong with a config, each problem on the key that mends it. */
 public final class Problems {
   private final Map<String, ConfigValue> values = new LinkedHashMap<>();
@@ -30,8 +32,12 @@ public final class Problems {
 
   public void throwIfAny() {
     if (!isEmpty()) {
-      throw new ConnectException(values.values().stream()
-          .flatMap(value -> value.errorMessages().stream().map(problem -> value.name() + ": " + problem)).collect(joining("\n")));
+      throw new ConnectException(
+          values.values().stream()
+              .flatMap(
+                  value ->
+                      value.errorMessages().stream().map(problem -> value.name() + ": " + problem))
+              .collect(joining("\n")));
     }
   }
 }

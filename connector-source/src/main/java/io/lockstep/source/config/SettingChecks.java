@@ -1,11 +1,11 @@
 package io.lockstep.source.config;
 
+import io.debezium.config.Configuration;
+import io.debezium.connector.postgresql.PostgresConnectorConfig;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
-import io.debezium.config.Configuration;
-import io.debezium.connector.postgresql.PostgresConnectorConfig;
 
 /** The checks that need no server: Debezium's own, and the settings that would break a promise. */
 public final class SettingChecks {
@@ -14,29 +14,59 @@ public final class SettingChecks {
 
   private static final List<Rule> RULES =
       List.of(
-          new Rule("plugin.name", Set.of("pgoutput"), "Lockstep reads pgoutput only. Remove this setting."),
-          new Rule("errors.tolerance", Set.of("none"), "A record that is skipped leaves a hole in its transaction. Set errors.tolerance=none."),
-          new Rule("skipped.operations", Set.of("none", ""), "Skipped operations would leave the target different from the source. Remove this setting."),
-          new Rule("slot.drop.on.stop", Set.of("false"), "Changes made while the connector is stopped would be lost. Remove this setting."),
-          new Rule("producer.override.acks", Set.of("all", "-1"), "A record that one broker acknowledged can still be lost. Remove this setting."),
-          new Rule("producer.override.max.in.flight.requests.per.connection", Set.of("1"),
+          new Rule(
+              "plugin.name",
+              Set.of("pgoutput"),
+              "Lockstep reads pgoutput only. Remove this setting."),
+          new Rule(
+              "errors.tolerance",
+              Set.of("none"),
+              "A record that is skipped leaves a hole in its transaction. Set errors.tolerance=none."),
+          new Rule(
+              "skipped.operations",
+              Set.of("none", ""),
+              "Skipped operations would leave the target different from the source. Remove this setting."),
+          new Rule(
+              "slot.drop.on.stop",
+              Set.of("false"),
+              "Changes made while the connector is stopped would be lost. Remove this setting."),
+          new Rule(
+              "producer.override.acks",
+              Set.of("all", "-1"),
+              "A record that one broker acknowledged can still be lost. Remove this setting."),
+          new Rule(
+              "producer.override.max.in.flight.requests.per.connection",
+              Set.of("1"),
               "With more than one request in flight, records can change places or be retried for ever. Remove this setting."),
-          new Rule("topic.creation.default.cleanup.policy", Set.of("delete"), "Compaction removes records from transactions. Set it to delete."),
-          new Rule(SourceConfig.SNAPSHOT_MODE, Set.of("initial", "no_data", "initial_only", "when_needed", "always"),
+          new Rule(
+              "topic.creation.default.cleanup.policy",
+              Set.of("delete"),
+              "Compaction removes records from transactions. Set it to delete."),
+          new Rule(
+              SourceConfig.SNAPSHOT_MODE,
+              Set.of("initial", "no_data", "initial_only", "when_needed", "always"),
               "Use initial, no_data, initial_only, when_needed or always."),
           new Rule(SourceConfig.UPDATE_COLUMNS, Set.of("all", "changed"), "Use all or changed."),
-          new Rule("replica.identity.autoset.values", Set.of(""),
+          new Rule(
+              "replica.identity.autoset.values",
+              Set.of(""),
               "Lockstep does not alter the source's tables. Run ALTER TABLE ... REPLICA IDENTITY yourself, and remove this setting."),
-          new Rule("signal.data.collection", Set.of(""),
+          new Rule(
+              "signal.data.collection",
+              Set.of(""),
               "Lockstep reads no signals. Remove this setting; to load a table again, run SELECT"
                   + " pg_logical_emit_message(true, 'lockstep.reload', 'schema.table') on the source."),
-          new Rule("converters", Set.of(""), "Values travel as PostgreSQL's own text, so custom converters are not called. Remove this setting."));
+          new Rule(
+              "converters",
+              Set.of(""),
+              "Values travel as PostgreSQL's own text, so custom converters are not called. Remove this setting."));
 
   private SettingChecks() {}
 
   public static Problems of(Map<String, String> given) {
     Configuration settings = SourceConfig.complete(given);
-    Problems problems = new Problems(settings.validate(PostgresConnectorConfig.ALL_FIELDS).values());
+    Problems problems =
+        new Problems(settings.validate(PostgresConnectorConfig.ALL_FIELDS).values());
     for (Rule rule : RULES) {
       String value = settings.getString(rule.key());
       if (value != null && !rule.allowed().contains(value.strip().toLowerCase(Locale.ROOT))) {

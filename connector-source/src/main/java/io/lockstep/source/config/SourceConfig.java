@@ -1,5 +1,8 @@
 package io.lockstep.source.config;
 
+import io.debezium.config.Configuration;
+import io.debezium.connector.postgresql.PostgresConnectorConfig;
+import io.debezium.relational.TableId;
 import io.lockstep.protocol.Name;
 import java.time.Duration;
 import java.util.Arrays;
@@ -12,9 +15,6 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.apache.kafka.common.config.ConfigDef;
 import org.jspecify.annotations.Nullable;
-import io.debezium.config.Configuration;
-import io.debezium.connector.postgresql.PostgresConnectorConfig;
-import io.debezium.relational.TableId;
 
 /** Debezium's settings, with the defaults that a replica needs, and ours. */
 public final class SourceConfig {
@@ -33,7 +33,14 @@ public final class SourceConfig {
       Map.of("plugin.name", "pgoutput", "skipped.operations", "none", AUTOCREATE, "filtered");
 
   private static final Set<String> ENUMERATED =
-      Set.of("plugin.name", "skipped.operations", AUTOCREATE, SNAPSHOT_MODE, UPDATE_COLUMNS, "database.sslmode", "errors.tolerance");
+      Set.of(
+          "plugin.name",
+          "skipped.operations",
+          AUTOCREATE,
+          SNAPSHOT_MODE,
+          UPDATE_COLUMNS,
+          "database.sslmode",
+          "errors.tolerance");
 
   private final Map<String, String> given;
   private final Configuration settings;
@@ -47,11 +54,12 @@ public final class SourceConfig {
 
   static Configuration complete(Map<String, String> given) {
     Map<String, String> all = new HashMap<>(DEFAULTS);
-    given.forEach((key, value) -> {
-      if (value != null) {
-        all.put(key, ENUMERATED.contains(key) ? value.strip().toLowerCase(Locale.ROOT) : value);
-      }
-    });
+    given.forEach(
+        (key, value) -> {
+          if (value != null) {
+            all.put(key, ENUMERATED.contains(key) ? value.strip().toLowerCase(Locale.ROOT) : value);
+          }
+        });
     return Configuration.from(all);
   }
 
@@ -66,7 +74,10 @@ public final class SourceConfig {
       }
     }
     return definition.define(
-        UPDATE_COLUMNS, ConfigDef.Type.STRING, "all", ConfigDef.Importance.LOW,
+        UPDATE_COLUMNS,
+        ConfigDef.Type.STRING,
+        "all",
+        ConfigDef.Importance.LOW,
         "'all', or 'changed' for an update of a table with replica identity FULL to carry only its key and the columns that changed.");
   }
 
@@ -131,7 +142,9 @@ public final class SourceConfig {
     if (table.schema().equals(OWN_SCHEMA)) {
       return false;
     }
-    return debezium.tableIncludeList() != null ? family.stream().anyMatch(this::passes) : family.stream().allMatch(this::passes);
+    return debezium.tableIncludeList() != null
+        ? family.stream().anyMatch(this::passes)
+        : family.stream().allMatch(this::passes);
   }
 
   private boolean passes(Name table) {
@@ -146,7 +159,12 @@ public final class SourceConfig {
   public boolean loads(Name table) {
     List<String> patterns = debezium.getDataCollectionsToBeSnapshotted();
     return patterns.isEmpty()
-        || patterns.stream().anyMatch(pattern -> Pattern.compile(pattern.strip(), Pattern.CASE_INSENSITIVE).matcher(id(table).identifier()).matches());
+        || patterns.stream()
+            .anyMatch(
+                pattern ->
+                    Pattern.compile(pattern.strip(), Pattern.CASE_INSENSITIVE)
+                        .matcher(id(table).identifier())
+                        .matches());
   }
 
   /** The query that the user gave for a table's rows in a snapshot. */
@@ -156,7 +174,13 @@ public final class SourceConfig {
 
   /** Differs between two configs if they may capture different tables. */
   public String tableFilters() {
-    return Arrays.asList(debezium.schemaIncludeList(), debezium.schemaExcludeList(), debezium.tableIncludeList(), debezium.tableExcludeList(), publication()).toString();
+    return Arrays.asList(
+            debezium.schemaIncludeList(),
+            debezium.schemaExcludeList(),
+            debezium.tableIncludeList(),
+            debezium.tableExcludeList(),
+            publication())
+        .toString();
   }
 
   public static TableId id(Name table) {

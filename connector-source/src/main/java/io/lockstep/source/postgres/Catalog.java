@@ -1,5 +1,7 @@
 package io.lockstep.source.postgres;
 
+import static java.util.Objects.requireNonNull;
+
 import io.lockstep.protocol.Column;
 import io.lockstep.protocol.Name;
 import io.lockstep.source.config.SourceConfig;
@@ -16,12 +18,13 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
-import static java.util.Objects.requireNonNull;
+
 /** Reads the captured tables and their types from the source's catalog. */
 public final class Catalog {
   // What only later versions of PostgreSQL have is read through to_jsonb.
   private static final String TABLES =
-      "SELECT " + Publication.ANCESTORS
+      "SELECT "
+          + Publication.ANCESTORS
           + """
            AS ancestors, c.oid, n.nspname, c.relname, c.relkind = 'p' AS partitioned, c.relfilenode,
             c.relreplident, CASE WHEN c.relispartition THEN pg_partition_root(c.oid)::oid END AS root,
@@ -91,10 +94,14 @@ public final class Catalog {
     }
     boolean sendsGenerated = connection.getMetaData().getDatabaseMajorVersion() >= 18;
     long[] oids = heads.keySet().stream().mapToLong(oid -> oid).toArray();
-    Sql.query(connection, ATTRIBUTES, row -> {
-      Head head = requireNonNull(heads.get(row.getLong("attrelid")));
-      return head.table().attributes().add(attribute(row, head.published(), sendsGenerated));
-    }, (Object) oids);
+    Sql.query(
+        connection,
+        ATTRIBUTES,
+        row -> {
+          Head head = requireNonNull(heads.get(row.getLong("attrelid")));
+          return head.table().attributes().add(attribute(row, head.published(), sendsGenerated));
+        },
+        (Object) oids);
     return heads.values().stream().map(Head::table).toList();
   }
 
@@ -102,27 +109,56 @@ public final class Catalog {
     java.sql.Array published = row.getArray("published");
     return new Head(
         new CatalogTable(
-            row.getLong("oid"), new Name(row.getString("nspname"), row.getString("relname")), row.getBoolean("partitioned"),
-            row.getLong("relfilenode"), row.getString("relreplident").charAt(0), row.getLong("root"), Sql.names(row, "ancestors"),
-            row.getLong("membership"), row.getBoolean("born"), row.getBoolean("deferrable_key"), row.getString("row_filter"), new ArrayList<>()),
+            row.getLong("oid"),
+            new Name(row.getString("nspname"), row.getString("relname")),
+            row.getBoolean("partitioned"),
+            row.getLong("relfilenode"),
+            row.getString("relreplident").charAt(0),
+            row.getLong("root"),
+            Sql.names(row, "ancestors"),
+            row.getLong("membership"),
+            row.getBoolean("born"),
+            row.getBoolean("deferrable_key"),
+            row.getString("row_filter"),
+            new ArrayList<>()),
         published == null ? null : new HashSet<>(Arrays.asList((String[]) published.getArray())));
   }
 
-  private static CatalogTable.Attribute attribute(ResultSet row, @Nullable Set<String> published, boolean sendsGenerated) throws SQLException {
+  private static CatalogTable.Attribute attribute(
+      ResultSet row, @Nullable Set<String> published, boolean sendsGenerated) throws SQLException {
     String name = row.getString("attname");
     boolean dropped = row.getBoolean("attisdropped");
     boolean generated = row.getBoolean("generated");
-    boolean sent = !dropped && (published == null ? !generated : published.contains(name) && (sendsGenerated || !generated));
+    boolean sent =
+        !dropped
+            && (published == null
+                ? !generated
+                : published.contains(name) && (sendsGenerated || !generated));
     return new CatalogTable.Attribute(
-        name, dropped, row.getLong("atttypid"), row.getInt("atttypmod"), generated, sent, row.getBoolean("identifying"),
-        row.getInt("key_rank"), row.getLong("version"), row.getString("missing"));
+        name,
+        dropped,
+        row.getLong("atttypid"),
+        row.getInt("atttypmod"),
+        generated,
+        sent,
+        row.getBoolean("identifying"),
+        row.getInt("key_rank"),
+        row.getLong("version"),
+        row.getString("missing"));
   }
 
   /** A type as declared, and then each type under it if it is a domain. Empty if it is dropped. */
   public List<Column.Type> typeChain(long oid, int modifier) throws SQLException {
     TypeRow type = builtInTypes.get(oid);
     if (type == null) {
-      List<TypeRow> found = Sql.query(connection, TYPE, row -> new TypeRow(new Name(row.getString(1), row.getString(2)), row.getLong(3), row.getInt(4)), oid);
+      List<TypeRow> found =
+          Sql.query(
+              connection,
+              TYPE,
+              row ->
+                  new TypeRow(
+                      new Name(row.getString(1), row.getString(2)), row.getLong(3), row.getInt(4)),
+              oid);
       if (found.isEmpty()) {
         return List.of();
       }
@@ -140,23 +176,31 @@ public final class Catalog {
 
   /** Whether a transaction still runs. Its commit can reach the WAL before others can see it. */
   public boolean isRunning(long xid) throws SQLException {
-    return Sql.holds(connection, "SELECT true FROM pg_locks WHERE locktype = 'transactionid' AND transactionid::text = ? AND mode = 'ExclusiveLock'", Long.toString(xid));
+    return Sql.holds(
+        connection,
+        "SELECT true FROM pg_locks WHERE locktype = 'transactionid' AND transactionid::text = ? AND mode = 'ExclusiveLock'",
+        Long.toString(xid));
   }
 
   /** Whether a table is no longer a partition of a root that still exists. */
   public boolean hasLeft(long oid, long root) throws SQLException {
-    return Sql.holds(connection,
-        "SELECT NOT EXISTS (SELECT FROM pg_partition_tree(c.oid) t WHERE t.relid = ?::oid) FROM pg_class c WHERE c.oid = ?::oid", oid, root);
+    return Sql.holds(
+        connection,
+        "SELECT NOT EXISTS (SELECT FROM pg_partition_tree(c.oid) t WHERE t.relid = ?::oid) FROM pg_class c WHERE c.oid = ?::oid",
+        oid,
+        root);
   }
 
   /** The table that SQL would take this text for, with its partitions; none if there is none. */
   public List<Long> family(String name) throws SQLException {
     try {
-      return Sql.query(connection,
+      return Sql.query(
+          connection,
           "SELECT coalesce(t.relid::oid, c.oid) FROM parse_ident(?) parts, pg_namespace n"
               + " JOIN pg_class c ON n.oid = c.relnamespace LEFT JOIN pg_partition_tree(c.oid) t ON true"
               + " WHERE ARRAY[n.nspname::text, c.relname::text] IN (parts, 'public'::text || parts)",
-          row -> row.getLong(1), name);
+          row -> row.getLong(1),
+          name);
     } catch (SQLException e) {
       if ("22023".equals(e.getSQLState())) {
         return List.of();

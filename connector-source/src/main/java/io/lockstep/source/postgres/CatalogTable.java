@@ -4,6 +4,7 @@ import io.lockstep.protocol.Name;
 import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
+
 /**
  * A captured table as the catalog has it now, which may be later than the stream.
  *
@@ -15,8 +16,18 @@ import org.jspecify.annotations.Nullable;
  * @param attributes every column that it ever had, by number
  */
 public record CatalogTable(
-    long oid, Name name, boolean partitioned, long filenode, char identity, long root, List<Name> ancestors, long membership,
-    boolean bornPartition, boolean deferrableKey, @Nullable String rowFilter, List<Attribute> attributes) {
+    long oid,
+    Name name,
+    boolean partitioned,
+    long filenode,
+    char identity,
+    long root,
+    List<Name> ancestors,
+    long membership,
+    boolean bornPartition,
+    boolean deferrableKey,
+    @Nullable String rowFilter,
+    List<Attribute> attributes) {
 
   /**
    * One column.
@@ -26,16 +37,35 @@ public record CatalogTable(
    * @param version changes when the column's definition does
    */
   public record Attribute(
-      String name, boolean dropped, long type, int modifier, boolean generated, boolean sent, boolean identifying, int keyRank, long version,
+      String name,
+      boolean dropped,
+      long type,
+      int modifier,
+      boolean generated,
+      boolean sent,
+      boolean identifying,
+      int keyRank,
+      long version,
       @Nullable String missing) {}
 
   /** The table as the WAL stream would describe it now. */
   public WalMessage.Relation relation() {
-    return new WalMessage.Relation(oid, name, identity, attributes.stream().filter(Attribute::sent)
-        .map(column -> new WalMessage.Field(column.name(), column.type(), column.modifier(), column.identifying())).toList());
+    return new WalMessage.Relation(
+        oid,
+        name,
+        identity,
+        attributes.stream()
+            .filter(Attribute::sent)
+            .map(
+                column ->
+                    new WalMessage.Field(
+                        column.name(), column.type(), column.modifier(), column.identifying()))
+            .toList());
   }
 
   public Optional<Attribute> attribute(String column) {
-    return attributes.stream().filter(each -> !each.dropped() && each.name().equals(column)).findFirst();
+    return attributes.stream()
+        .filter(each -> !each.dropped() && each.name().equals(column))
+        .findFirst();
   }
 }

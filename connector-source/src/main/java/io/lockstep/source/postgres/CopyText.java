@@ -1,7 +1,9 @@
 package io.lockstep.source.postgres;
 
-import org.jspecify.annotations.Nullable;
 import static java.nio.charset.StandardCharsets.UTF_8;
+
+import org.jspecify.annotations.Nullable;
+
 /** Parses one line of what {@code COPY TO} writes in its text format. */
 final class CopyText {
   private CopyText() {}

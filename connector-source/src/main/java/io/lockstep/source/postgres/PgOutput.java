@@ -1,5 +1,7 @@
 package io.lockstep.source.postgres;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import io.lockstep.protocol.Lsn;
 import io.lockstep.protocol.Name;
 import io.lockstep.protocol.Op;
@@ -9,7 +11,7 @@ import java.util.BitSet;
 import java.util.List;
 import org.apache.kafka.connect.errors.ConnectException;
 import org.jspecify.annotations.Nullable;
-import static java.nio.charset.StandardCharsets.UTF_8;
+
 /** Parses version 1 of pgoutput's protocol, with values as text. */
 final class PgOutput {
   /** PostgreSQL counts time from 2000. */
@@ -35,7 +37,9 @@ final class PgOutput {
       case 'T' -> truncate(lsn, in);
       case 'M' -> emitted(in);
       case 'Y' -> new WalMessage.Ignored();
-      default -> throw new ConnectException("pgoutput sent a message of the unknown kind '" + tag + "' at " + Lsn.format(lsn));
+      default ->
+          throw new ConnectException(
+              "pgoutput sent a message of the unknown kind '" + tag + "' at " + Lsn.format(lsn));
     };
   }
 
@@ -57,7 +61,8 @@ final class PgOutput {
       return new WalMessage.RowChange(lsn, op, oid, null, tuple(in));
     }
     Tuple before = tuple(in);
-    return new WalMessage.RowChange(lsn, op, oid, before, in.hasRemaining() && in.get() == 'N' ? tuple(in) : null);
+    return new WalMessage.RowChange(
+        lsn, op, oid, before, in.hasRemaining() && in.get() == 'N' ? tuple(in) : null);
   }
 
   private static Tuple tuple(ByteBuffer in) {

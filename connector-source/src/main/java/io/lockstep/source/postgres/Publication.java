@@ -1,5 +1,8 @@
 package io.lockstep.source.postgres;
 
+import static java.util.Objects.requireNonNullElse;
+import static java.util.stream.Collectors.joining;
+
 import io.lockstep.protocol.Name;
 import io.lockstep.source.config.SourceConfig;
 import java.sql.Connection;
@@ -14,8 +17,7 @@ import java.util.stream.Collectors;
 import org.apache.kafka.connect.errors.ConnectException;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import static java.util.Objects.requireNonNullElse;
-import static java.util.stream.Collectors.joining;
+
 /**
  * Keeps the publication to the captured tables. It changes only a publication that it made, known
  * by its comment, unless {@code publication.autocreate.mode=filtered} was set explicitly.
@@ -34,7 +36,8 @@ public final class Publication {
         WHERE up.oid <> c.oid) END""";
 
   private static final String CANDIDATES =
-      "SELECT " + ANCESTORS
+      "SELECT "
+          + ANCESTORS
           + """
            AS ancestors, n.nspname, c.relname,
             c.relreplident = 'f' OR EXISTS (
@@ -49,7 +52,8 @@ public final class Publication {
           ORDER BY c.oid""";
 
   /** A table that holds rows and could be published. */
-  public record Candidate(Name name, List<Name> ancestors, boolean identified, boolean readable, boolean owned) {
+  public record Candidate(
+      Name name, List<Name> ancestors, boolean identified, boolean readable, boolean owned) {
     Name root() {
       return ancestors.isEmpty() ? name : ancestors.get(ancestors.size() - 1);
     }
@@ -69,9 +73,16 @@ public final class Publication {
   }
 
   private List<Candidate> candidates() throws SQLException {
-    return Sql.query(connection, CANDIDATES, row -> new Candidate(
-        new Name(row.getString("nspname"), row.getString("relname")), Sql.names(row, "ancestors"),
-        row.getBoolean("identified"), row.getBoolean("readable"), row.getBoolean("owned")));
+    return Sql.query(
+        connection,
+        CANDIDATES,
+        row ->
+            new Candidate(
+                new Name(row.getString("nspname"), row.getString("relname")),
+                Sql.names(row, "ancestors"),
+                row.getBoolean("identified"),
+                row.getBoolean("readable"),
+                row.getBoolean("owned")));
   }
 
   List<Candidate> captured() throws SQLException {
@@ -83,11 +94,16 @@ public final class Publication {
   }
 
   private Optional<Found> find() throws SQLException {
-    return Sql.query(connection,
-        "SELECT puballtables, pubinsert AND pubupdate AND pubdelete AND pubtruncate, pubviaroot,"
-            + " coalesce(obj_description(oid, 'pg_publication'), '') FROM pg_publication WHERE pubname = ?",
-        row -> new Found(row.getBoolean(1), row.getBoolean(2), row.getBoolean(3), row.getString(4)), config.publication())
-        .stream().findFirst();
+    return Sql.query(
+            connection,
+            "SELECT puballtables, pubinsert AND pubupdate AND pubdelete AND pubtruncate, pubviaroot,"
+                + " coalesce(obj_description(oid, 'pg_publication'), '') FROM pg_publication WHERE pubname = ?",
+            row ->
+                new Found(
+                    row.getBoolean(1), row.getBoolean(2), row.getBoolean(3), row.getString(4)),
+            config.publication())
+        .stream()
+        .findFirst();
   }
 
   /** What keeps this role from using or creating the publication. */
@@ -98,22 +114,38 @@ public final class Publication {
     }
     String byHand = "CREATE PUBLICATION " + name + tableList(" FOR TABLE ", members(candidates()));
     if (config.publicationMode().equals("disabled")) {
-      return Optional.of("The publication does not exist, and publication.autocreate.mode is disabled. Run " + byHand + ".");
+      return Optional.of(
+          "The publication does not exist, and publication.autocreate.mode is disabled. Run "
+              + byHand
+              + ".");
     }
-    boolean mayCreate = Sql.holds(connection, "SELECT has_database_privilege(current_database(), 'CREATE')")
-        && (config.publicationMode().equals("no_tables") || captured().stream().allMatch(Candidate::owned));
-    return mayCreate ? Optional.empty()
-        : Optional.of("The publication does not exist, and " + role + " cannot create it: that takes CREATE on the database and"
-            + " ownership of the tables. As their owner, run " + byHand + ".");
+    boolean mayCreate =
+        Sql.holds(connection, "SELECT has_database_privilege(current_database(), 'CREATE')")
+            && (config.publicationMode().equals("no_tables")
+                || captured().stream().allMatch(Candidate::owned));
+    return mayCreate
+        ? Optional.empty()
+        : Optional.of(
+            "The publication does not exist, and "
+                + role
+                + " cannot create it: that takes CREATE on the database and"
+                + " ownership of the tables. As their owner, run "
+                + byHand
+                + ".");
   }
 
   private Optional<String> problem(Found found) throws SQLException {
     if (!found.complete()) {
-      return Optional.of("The publication leaves out some operations, so the target would drift. Run ALTER PUBLICATION " + name
-          + " SET (publish = 'insert, update, delete, truncate').");
+      return Optional.of(
+          "The publication leaves out some operations, so the target would drift. Run ALTER PUBLICATION "
+              + name
+              + " SET (publish = 'insert, update, delete, truncate').");
     }
-    if (found.comment().startsWith(COMMENT) && !found.comment().equals(COMMENT + config.slot()) && !unpublished(captured()).isEmpty()) {
-      return Optional.of("The publication belongs to another connector, and lacks tables that this one captures. Set another publication.name.");
+    if (found.comment().startsWith(COMMENT)
+        && !found.comment().equals(COMMENT + config.slot())
+        && !unpublished(captured()).isEmpty()) {
+      return Optional.of(
+          "The publication belongs to another connector, and lacks tables that this one captures. Set another publication.name.");
     }
     return Optional.empty();
   }
@@ -128,8 +160,10 @@ public final class Publication {
     if (found.isEmpty()) {
       create();
     } else if (found.get().viaRoot()) {
-      LOG.warn("Publication {} publishes partitions as their root, so PostgreSQL will not report a truncated or dropped partition."
-          + " Reload the table after either.", name);
+      LOG.warn(
+          "Publication {} publishes partitions as their root, so PostgreSQL will not report a truncated or dropped partition."
+              + " Reload the table after either.",
+          name);
     }
     // A table that was there at the start is published even with no replica identity.
     update(true);
@@ -149,8 +183,17 @@ public final class Publication {
             yield tableList(" FOR TABLE ", members(all));
           }
         };
-    Sql.execute(connection, "CREATE PUBLICATION " + name + tables + " WITH (publish_via_partition_root = " + config.debezium().isPublishViaPartitionRoot()
-        + "); COMMENT ON PUBLICATION " + name + " IS " + Sql.literal(COMMENT + config.slot()));
+    Sql.execute(
+        connection,
+        "CREATE PUBLICATION "
+            + name
+            + tables
+            + " WITH (publish_via_partition_root = "
+            + config.debezium().isPublishViaPartitionRoot()
+            + "); COMMENT ON PUBLICATION "
+            + name
+            + " IS "
+            + Sql.literal(COMMENT + config.slot()));
   }
 
   /** Publishes new tables, but none whose updates and deletes that would start to refuse. */
@@ -158,38 +201,55 @@ public final class Publication {
     try {
       update(false);
     } catch (SQLException e) {
-      if (!Set.of("42501", "55P03", "42P01", "40P01").contains(requireNonNullElse(e.getSQLState(), ""))) {
+      if (!Set.of("42501", "55P03", "42P01", "40P01")
+          .contains(requireNonNullElse(e.getSQLState(), ""))) {
         throw e;
       }
-      LOG.warn("Cannot add the new tables to publication {} for now, so they are not replicated yet: {}", name, e.getMessage());
+      LOG.warn(
+          "Cannot add the new tables to publication {} for now, so they are not replicated yet: {}",
+          name,
+          e.getMessage());
     }
   }
 
   private void update(boolean evenUnidentified) throws SQLException {
-    Found found = find().orElseThrow(() -> new ConnectException(
-        "Publication " + name + " was dropped, so changes since then are lost. Drop slot " + config.slot()
-            + ", reset this connector's offsets, and set load.existing.rows=replace on the sink."));
+    Found found =
+        find()
+            .orElseThrow(
+                () ->
+                    new ConnectException(
+                        "Publication "
+                            + name
+                            + " was dropped, so changes since then are lost. Drop slot "
+                            + config.slot()
+                            + ", reset this connector's offsets, and set load.existing.rows=replace on the sink."));
     if (found.allTables()) {
       return;
     }
     List<Candidate> all = candidates();
     List<Candidate> missing = unpublished(all.stream().filter(this::isCaptured).toList());
-    boolean ours = config.filtersPublicationExplicitly()
-        || (config.publicationMode().equals("filtered") && found.comment().equals(COMMENT + config.slot()));
+    boolean ours =
+        config.filtersPublicationExplicitly()
+            || (config.publicationMode().equals("filtered")
+                && found.comment().equals(COMMENT + config.slot()));
     Set<Name> wanted = members(all);
     Set<Name> added = new LinkedHashSet<>();
     Set<Name> heldBack = new HashSet<>();
     for (Candidate table : missing) {
       Name member = wanted.contains(table.name()) ? table.name() : table.root();
       if (!ours || !table.owned()) {
-        warnOnce(table, "Table {} passes the filters but is not replicated. To add it, run ALTER PUBLICATION {} ADD TABLE {}");
+        warnOnce(
+            table,
+            "Table {} passes the filters but is not replicated. To add it, run ALTER PUBLICATION {} ADD TABLE {}");
         heldBack.add(member);
       } else if (table.identified() || evenUnidentified) {
         warnIfUnidentified(table);
         added.add(member);
       } else {
-        warnOnce(table, "New table {} is not replicated: it has no replica identity, so adding it to {} would make its updates and"
-            + " deletes fail. Give it a primary key, or run ALTER TABLE {} REPLICA IDENTITY FULL");
+        warnOnce(
+            table,
+            "New table {} is not replicated: it has no replica identity, so adding it to {} would make its updates and"
+                + " deletes fail. Give it a primary key, or run ALTER TABLE {} REPLICA IDENTITY FULL");
         heldBack.add(member);
       }
     }
@@ -203,7 +263,11 @@ public final class Publication {
   private void alter(String action, Set<Name> tables) throws SQLException {
     if (!tables.isEmpty()) {
       LOG.info("Publication {}: {} {}", name, action, tables);
-      Sql.execute(connection, "SELECT set_config('lock_timeout', '5s', true); ALTER PUBLICATION " + name + tableList(" " + action + " TABLE ", tables));
+      Sql.execute(
+          connection,
+          "SELECT set_config('lock_timeout', '5s', true); ALTER PUBLICATION "
+              + name
+              + tableList(" " + action + " TABLE ", tables));
     }
   }
 
@@ -212,13 +276,16 @@ public final class Publication {
     Set<Name> unwanted = new HashSet<>();
     all.forEach(table -> unwanted.addAll(family(table)));
     all.stream().filter(this::isCaptured).forEach(table -> unwanted.removeAll(family(table)));
-    unwanted.retainAll(names("SELECT n.nspname, c.relname FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid"
-        + " JOIN pg_class c ON c.oid = r.prrelid JOIN pg_namespace n ON n.oid = c.relnamespace WHERE p.pubname = ?"));
+    unwanted.retainAll(
+        names(
+            "SELECT n.nspname, c.relname FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid"
+                + " JOIN pg_class c ON c.oid = r.prrelid JOIN pg_namespace n ON n.oid = c.relnamespace WHERE p.pubname = ?"));
     return unwanted;
   }
 
   private List<Candidate> unpublished(List<Candidate> tables) throws SQLException {
-    Set<Name> published = names("SELECT schemaname, tablename FROM pg_publication_tables WHERE pubname = ?");
+    Set<Name> published =
+        names("SELECT schemaname, tablename FROM pg_publication_tables WHERE pubname = ?");
     return tables.stream().filter(table -> Collections.disjoint(published, family(table))).toList();
   }
 
@@ -229,25 +296,39 @@ public final class Publication {
   }
 
   private Set<Name> names(String query) throws SQLException {
-    return new HashSet<>(Sql.query(connection, query, row -> new Name(row.getString(1), row.getString(2)), config.publication()));
+    return new HashSet<>(
+        Sql.query(
+            connection,
+            query,
+            row -> new Name(row.getString(1), row.getString(2)),
+            config.publication()));
   }
 
   /** A wholly captured partitioned table is published as its root, to take in later partitions. */
   private Set<Name> members(List<Candidate> all) {
-    Set<Name> partlyCaptured = all.stream().filter(table -> !isCaptured(table) || !config.captures(table.root(), List.of()))
-        .map(Candidate::root).collect(Collectors.toSet());
-    return all.stream().filter(this::isCaptured).map(table -> partlyCaptured.contains(table.root()) ? table.name() : table.root())
+    Set<Name> partlyCaptured =
+        all.stream()
+            .filter(table -> !isCaptured(table) || !config.captures(table.root(), List.of()))
+            .map(Candidate::root)
+            .collect(Collectors.toSet());
+    return all.stream()
+        .filter(this::isCaptured)
+        .map(table -> partlyCaptured.contains(table.root()) ? table.name() : table.root())
         .collect(Collectors.toCollection(LinkedHashSet::new));
   }
 
   private static String tableList(String lead, Set<Name> tables) {
-    return tables.isEmpty() ? "" : tables.stream().map(table -> "ONLY " + table.sql()).collect(joining(", ", lead, ""));
+    return tables.isEmpty()
+        ? ""
+        : tables.stream().map(table -> "ONLY " + table.sql()).collect(joining(", ", lead, ""));
   }
 
   private void warnIfUnidentified(Candidate table) {
     if (!table.identified()) {
-      warnOnce(table, "Table {} has no replica identity, so once it is in publication {} the source will refuse its UPDATEs and"
-          + " DELETEs. Unless it only has inserts, run ALTER TABLE {} REPLICA IDENTITY FULL");
+      warnOnce(
+          table,
+          "Table {} has no replica identity, so once it is in publication {} the source will refuse its UPDATEs and"
+              + " DELETEs. Unless it only has inserts, run ALTER TABLE {} REPLICA IDENTITY FULL");
     }
   }
 

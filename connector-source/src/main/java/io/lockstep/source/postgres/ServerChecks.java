@@ -1,5 +1,8 @@
 package io.lockstep.source.postgres;
 
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
 import io.lockstep.protocol.Name;
 import io.lockstep.source.config.Problems;
 import io.lockstep.source.config.SourceConfig;
@@ -7,8 +10,7 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
 import org.apache.kafka.connect.errors.ConnectException;
-import static java.util.Objects.requireNonNull;
-import static java.util.Objects.requireNonNullElse;
+
 /** Connects to the source, and finds what would stop the connector there. Changes nothing. */
 public final class ServerChecks {
   private static final int OLDEST_VERSION = 14;
@@ -20,7 +22,9 @@ public final class ServerChecks {
     Sessions sessions = new Sessions(config);
     try (Connection connection = sessions.open()) {
       if (connection.getMetaData().getDatabaseMajorVersion() < OLDEST_VERSION) {
-        problems.add("database.hostname", "Lockstep needs PostgreSQL " + OLDEST_VERSION + " or later. Upgrade the source.");
+        problems.add(
+            "database.hostname",
+            "Lockstep needs PostgreSQL " + OLDEST_VERSION + " or later. Upgrade the source.");
         return;
       }
       String role = Name.quote(Sql.text(connection, "SELECT current_user"));
@@ -35,46 +39,84 @@ public final class ServerChecks {
   private static void connectionProblem(SQLException e, Problems problems) {
     String cause = "Cannot use the source: " + e.getMessage();
     switch (requireNonNullElse(e.getSQLState(), "")) {
-      case "28P01", "08004" -> problems.add("database.password", cause + " Check database.password and database.user.");
-      case "28000", "42501" -> problems.add(USER, cause + " Check that the role exists, may log in, and is let in by pg_hba.conf.");
+      case "28P01", "08004" ->
+          problems.add("database.password", cause + " Check database.password and database.user.");
+      case "28000", "42501" ->
+          problems.add(
+              USER,
+              cause + " Check that the role exists, may log in, and is let in by pg_hba.conf.");
       case "3D000" -> problems.add("database.dbname", cause + " Name a database that exists.");
-      default -> problems.add("database.hostname", cause + " Check database.hostname and database.port, and that the worker can reach them.");
+      default ->
+          problems.add(
+              "database.hostname",
+              cause
+                  + " Check database.hostname and database.port, and that the worker can reach them.");
     }
   }
 
-  private static void checkReplication(Sessions sessions, Connection connection, String role, Problems problems) throws SQLException {
+  private static void checkReplication(
+      Sessions sessions, Connection connection, String role, Problems problems)
+      throws SQLException {
     String level = Sql.text(connection, "SHOW wal_level");
     if (!level.equals("logical")) {
-      problems.add("database.hostname",
-          "The source has wal_level=" + level + ". Run ALTER SYSTEM SET wal_level = logical, and restart the server.");
+      problems.add(
+          "database.hostname",
+          "The source has wal_level="
+              + level
+              + ". Run ALTER SYSTEM SET wal_level = logical, and restart the server.");
       return;
     }
     try {
       sessions.openReplication().close();
     } catch (SQLException e) {
-      problems.add(USER, "Cannot open a replication connection: " + e.getMessage() + ". If the role lacks the right, run ALTER ROLE "
-          + role + " REPLICATION (on RDS, GRANT rds_replication TO " + role + ").");
+      problems.add(
+          USER,
+          "Cannot open a replication connection: "
+              + e.getMessage()
+              + ". If the role lacks the right, run ALTER ROLE "
+              + role
+              + " REPLICATION (on RDS, GRANT rds_replication TO "
+              + role
+              + ").");
     }
   }
 
-  private static void checkSlot(SourceConfig config, Connection connection, Problems problems) throws SQLException {
+  private static void checkSlot(SourceConfig config, Connection connection, Problems problems)
+      throws SQLException {
     try {
       if (new Slots(config, connection).find().isEmpty()
-          && Sql.holds(connection, "SELECT count(*) >= current_setting('max_replication_slots')::int FROM pg_replication_slots")) {
-        problems.add("slot.name", "The source has no free replication slot. Drop an unused one, or raise max_replication_slots.");
+          && Sql.holds(
+              connection,
+              "SELECT count(*) >= current_setting('max_replication_slots')::int FROM pg_replication_slots")) {
+        problems.add(
+            "slot.name",
+            "The source has no free replication slot. Drop an unused one, or raise max_replication_slots.");
       }
     } catch (ConnectException e) {
       problems.add("slot.name", requireNonNull(e.getMessage()));
     }
   }
 
-  private static void checkTables(SourceConfig config, Connection connection, String role, Problems problems) throws SQLException {
+  private static void checkTables(
+      SourceConfig config, Connection connection, String role, Problems problems)
+      throws SQLException {
     Publication publication = new Publication(config, connection);
     List<Publication.Candidate> tables = publication.captured();
-    List<String> unreadable = tables.stream().filter(table -> !table.readable()).map(table -> table.name().sql()).toList();
-    if (!unreadable.isEmpty() && config.snapshotMode() != io.debezium.connector.postgresql.PostgresConnectorConfig.SnapshotMode.NO_DATA) {
-      problems.add(USER, "The role cannot read every captured table. Run GRANT SELECT ON " + String.join(", ", unreadable) + " TO " + role
-          + " (and GRANT USAGE on their schemas), or leave them out with table.exclude.list.");
+    List<String> unreadable =
+        tables.stream()
+            .filter(table -> !table.readable())
+            .map(table -> table.name().sql())
+            .toList();
+    if (!unreadable.isEmpty()
+        && config.snapshotMode()
+            != io.debezium.connector.postgresql.PostgresConnectorConfig.SnapshotMode.NO_DATA) {
+      problems.add(
+          USER,
+          "The role cannot read every captured table. Run GRANT SELECT ON "
+              + String.join(", ", unreadable)
+              + " TO "
+              + role
+              + " (and GRANT USAGE on their schemas), or leave them out with table.exclude.list.");
     }
     publication.problem(role).ifPresent(problem -> problems.add("publication.name", problem));
   }

@@ -1,5 +1,7 @@
 package io.lockstep.source.postgres;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import io.lockstep.source.config.SourceConfig;
 import java.net.URLEncoder;
 import java.sql.Connection;
@@ -9,7 +11,7 @@ import java.util.Properties;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import org.slf4j.LoggerFactory;
-import static java.nio.charset.StandardCharsets.UTF_8;
+
 /** Opens sessions on the source that all print a value the same way, whatever their defaults. */
 public final class Sessions {
   private static final String PINNED =
@@ -32,8 +34,13 @@ public final class Sessions {
   public Sessions(SourceConfig config) {
     properties = config.debezium().getJdbcConfig().asProperties();
     String host = properties.getProperty("hostname");
-    url = "jdbc:postgresql://" + (host.contains(":") && !host.startsWith("[") ? "[" + host + "]" : host) + ":"
-        + properties.getProperty("port", "5432") + "/" + URLEncoder.encode(config.debezium().databaseName(), UTF_8);
+    url =
+        "jdbc:postgresql://"
+            + (host.contains(":") && !host.startsWith("[") ? "[" + host + "]" : host)
+            + ":"
+            + properties.getProperty("port", "5432")
+            + "/"
+            + URLEncoder.encode(config.debezium().databaseName(), UTF_8);
     properties.putIfAbsent("ApplicationName", "lockstep source");
     properties.putIfAbsent("tcpKeepAlive", "true");
     properties.putIfAbsent("loginTimeout", "20");

@@ -10,6 +10,7 @@ import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.kafka.connect.errors.ConnectException;
+
 /** The connector's replication slot, and what the server says of its WAL. */
 public final class Slots {
   /** A slot. It is {@code lost} if the server has removed WAL that it needs. */
@@ -24,20 +25,27 @@ public final class Slots {
   }
 
   public Optional<Slot> find() throws SQLException {
-    return Sql.query(connection,
-        "SELECT plugin = 'pgoutput' AND database = current_database(), confirmed_flush_lsn,"
-            + " wal_status = 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL"
-            + " FROM pg_replication_slots s WHERE slot_name = ?",
-        row -> {
-          if (!row.getBoolean(1)) {
-            throw new ConnectException("Slot " + config.slot() + " exists, but is not a pgoutput slot of this database. Set another slot.name.");
-          }
-          if (row.getString(2) == null) {
-            throw new SQLException("Slot " + config.slot() + " is still being created", "55006");
-          }
-          return new Slot(Lsn.parse(row.getString(2)), row.getBoolean(3));
-        },
-        config.slot()).stream().findFirst();
+    return Sql.query(
+            connection,
+            "SELECT plugin = 'pgoutput' AND database = current_database(), confirmed_flush_lsn,"
+                + " wal_status = 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL"
+                + " FROM pg_replication_slots s WHERE slot_name = ?",
+            row -> {
+              if (!row.getBoolean(1)) {
+                throw new ConnectException(
+                    "Slot "
+                        + config.slot()
+                        + " exists, but is not a pgoutput slot of this database. Set another slot.name.");
+              }
+              if (row.getString(2) == null) {
+                throw new SQLException(
+                    "Slot " + config.slot() + " is still being created", "55006");
+              }
+              return new Slot(Lsn.parse(row.getString(2)), row.getBoolean(3));
+            },
+            config.slot())
+        .stream()
+        .findFirst();
   }
 
   public void drop() throws SQLException {
@@ -46,26 +54,41 @@ public final class Slots {
 
   /** How far the WAL can be read now. */
   public long walEnd() throws SQLException {
-    return Lsn.parse(Sql.text(connection,
-        "SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END"));
+    return Lsn.parse(
+        Sql.text(
+            connection,
+            "SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END"));
   }
 
   /** The server's clock, in milliseconds since 1970. */
   public long clock() throws SQLException {
-    return Long.parseLong(Sql.text(connection, "SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint"));
+    return Long.parseLong(
+        Sql.text(connection, "SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint"));
   }
 
   /** Writes a message to the WAL, durably. */
   public void emit(String prefix, String content) throws SQLException {
-    Sql.query(connection, "SELECT set_config('synchronous_commit', 'local', true), pg_logical_emit_message(true, ?, ?::text)", row -> true, prefix, content);
+    Sql.query(
+        connection,
+        "SELECT set_config('synchronous_commit', 'local', true), pg_logical_emit_message(true, ?, ?::text)",
+        row -> true,
+        prefix,
+        content);
   }
 
   /** Which server this is, and where its timeline came from. */
   public static Origin identify(Sessions sessions, long run) throws SQLException {
     try (Connection replication = sessions.openReplication()) {
-      Origin server = Sql.query(replication, "IDENTIFY_SYSTEM", row -> new Origin(run, row.getString(1), row.getLong(2), new HashMap<>())).get(0);
+      Origin server =
+          Sql.query(
+                  replication,
+                  "IDENTIFY_SYSTEM",
+                  row -> new Origin(run, row.getString(1), row.getLong(2), new HashMap<>()))
+              .get(0);
       if (server.timeline() > 1) {
-        String history = Sql.query(replication, "TIMELINE_HISTORY " + server.timeline(), row -> row.getString(2)).get(0);
+        String history =
+            Sql.query(replication, "TIMELINE_HISTORY " + server.timeline(), row -> row.getString(2))
+                .get(0);
         Matcher fork = Pattern.compile("(?m)^(\\d+)\\t(\\S+)").matcher(history);
         while (fork.find()) {
           server.forks().put(Long.parseLong(fork.group(1)), Lsn.parse(fork.group(2)));

@@ -1,5 +1,7 @@
 package io.lockstep.source.postgres;
 
+import static java.util.stream.Collectors.joining;
+
 import io.lockstep.protocol.Lsn;
 import io.lockstep.protocol.Name;
 import io.lockstep.source.config.SourceConfig;
@@ -10,8 +12,10 @@ import java.util.List;
 import java.util.concurrent.ThreadLocalRandom;
 import org.postgresql.PGConnection;
 import org.postgresql.copy.CopyOut;
-import static java.util.stream.Collectors.joining;
-/** The database as it was at one WAL position: it has every commit before {@link #lsn}, no other. */
+
+/**
+ * The database as it was at one WAL position: it has every commit before {@link #lsn}, no other.
+ */
 public final class Snapshot implements AutoCloseable {
   private static final int SILENCE_WHILE_COPYING_MILLIS = 600_000;
 
@@ -39,23 +43,47 @@ public final class Snapshot implements AutoCloseable {
    * Takes a snapshot through a slot that goes away at once. That waits for the transactions in
    * progress, each for {@code patience} at most, or for ever if it is zero.
    */
-  public static Snapshot ofTemporarySlot(Sessions sessions, SourceConfig config, Duration patience) throws SQLException {
-    return take(sessions, config, "lockstep_snapshot_" + Long.toHexString(ThreadLocalRandom.current().nextLong()) + " TEMPORARY", patience);
+  public static Snapshot ofTemporarySlot(Sessions sessions, SourceConfig config, Duration patience)
+      throws SQLException {
+    return take(
+        sessions,
+        config,
+        "lockstep_snapshot_"
+            + Long.toHexString(ThreadLocalRandom.current().nextLong())
+            + " TEMPORARY",
+        patience);
   }
 
-  private static Snapshot take(Sessions sessions, SourceConfig config, String slot, Duration patience) throws SQLException {
+  private static Snapshot take(
+      Sessions sessions, SourceConfig config, String slot, Duration patience) throws SQLException {
     record Exported(long lsn, String name) {}
     try (Connection replication = sessions.openReplication()) {
       replication.setNetworkTimeout(Runnable::run, 0);
       Sql.execute(replication, "SET lock_timeout = " + patience.toMillis());
-      boolean failover = config.createsFailoverSlot() && !slot.endsWith(" TEMPORARY") && replication.getMetaData().getDatabaseMajorVersion() >= 17;
-      String create = "CREATE_REPLICATION_SLOT " + slot + " LOGICAL pgoutput " + (failover ? "(SNAPSHOT 'export', FAILOVER true)" : "EXPORT_SNAPSHOT");
-      Exported exported = Sql.query(replication, create, row -> new Exported(Lsn.parse(row.getString(2)), row.getString(3))).get(0);
+      boolean failover =
+          config.createsFailoverSlot()
+              && !slot.endsWith(" TEMPORARY")
+              && replication.getMetaData().getDatabaseMajorVersion() >= 17;
+      String create =
+          "CREATE_REPLICATION_SLOT "
+              + slot
+              + " LOGICAL pgoutput "
+              + (failover ? "(SNAPSHOT 'export', FAILOVER true)" : "EXPORT_SNAPSHOT");
+      Exported exported =
+          Sql.query(
+                  replication,
+                  create,
+                  row -> new Exported(Lsn.parse(row.getString(2)), row.getString(3)))
+              .get(0);
       Connection connection = sessions.open();
       try {
         connection.setNetworkTimeout(Runnable::run, SILENCE_WHILE_COPYING_MILLIS);
-        Sql.execute(connection, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT " + Sql.literal(exported.name())
-            + "; SET lock_timeout = " + patience.toMillis());
+        Sql.execute(
+            connection,
+            "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT "
+                + Sql.literal(exported.name())
+                + "; SET lock_timeout = "
+                + patience.toMillis());
         return new Snapshot(config, connection, exported.lsn());
       } catch (SQLException e) {
         connection.close();
@@ -84,15 +112,20 @@ public final class Snapshot implements AutoCloseable {
       } catch (SQLException e) {
         throw "42P01".equals(e.getSQLState()) ? changed(table) : e;
       }
-      if (!Sql.holds(connection, "SELECT coalesce(pg_relation_filenode(t), 0) = ?::oid AND t = ?::oid FROM to_regclass(?) t",
-          table.filenode(), table.oid(), table.name().sql())) {
+      if (!Sql.holds(
+          connection,
+          "SELECT coalesce(pg_relation_filenode(t), 0) = ?::oid AND t = ?::oid FROM to_regclass(?) t",
+          table.filenode(),
+          table.oid(),
+          table.name().sql())) {
         throw changed(table);
       }
     }
   }
 
   private static SQLException changed(CatalogTable table) {
-    return new SQLException("Table " + table.name() + " was altered or truncated while a snapshot began", "40001");
+    return new SQLException(
+        "Table " + table.name() + " was altered or truncated while a snapshot began", "40001");
   }
 
   private static String from(CatalogTable table) {
@@ -102,16 +135,27 @@ public final class Snapshot implements AutoCloseable {
   /** Reads a table's rows, with the fields of its relation. Those that are not wanted are null. */
   public void copy(CatalogTable table, Rows rows) throws SQLException {
     List<WalMessage.Field> fields = table.relation().fields();
-    String columns = fields.stream()
-        .map(field -> field.identifying() && table.identity() != 'f' ? Name.quote(field.name())
-            : config.captures(table.name(), field.name()) ? Name.quote(field.name()) : "NULL")
-        .collect(joining(", "));
+    String columns =
+        fields.stream()
+            .map(
+                field ->
+                    field.identifying() && table.identity() != 'f'
+                        ? Name.quote(field.name())
+                        : config.captures(table.name(), field.name())
+                            ? Name.quote(field.name())
+                            : "NULL")
+            .collect(joining(", "));
     String override = config.snapshotQuery(table.name());
-    String source = override != null ? "(" + override.replaceFirst(";\\s*$", "") + ") given" : from(table);
+    String source =
+        override != null ? "(" + override.replaceFirst(";\\s*$", "") + ") given" : from(table);
     String filter = table.rowFilter() == null ? "" : " WHERE " + table.rowFilter();
     CopyOut copy;
     try {
-      copy = connection.unwrap(PGConnection.class).getCopyAPI().copyOut("COPY (SELECT " + columns + " FROM " + source + filter + ") TO STDOUT");
+      copy =
+          connection
+              .unwrap(PGConnection.class)
+              .getCopyAPI()
+              .copyOut("COPY (SELECT " + columns + " FROM " + source + filter + ") TO STDOUT");
     } catch (SQLException e) {
       throw "42703".equals(e.getSQLState()) && override == null ? changed(table) : e;
     }

@@ -9,6 +9,7 @@ import java.sql.Statement;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+
 /** Short forms of the JDBC calls that this connector makes. */
 final class Sql {
   /** Makes a value of a result's current row. */
@@ -25,7 +26,9 @@ final class Sql {
     }
   }
 
-  static <T> List<T> query(Connection connection, String sql, RowReader<T> reader, Object... parameters) throws SQLException {
+  static <T> List<T> query(
+      Connection connection, String sql, RowReader<T> reader, Object... parameters)
+      throws SQLException {
     try (PreparedStatement statement = connection.prepareStatement(sql)) {
       for (int i = 0; i < parameters.length; i++) {
         statement.setObject(i + 1, parameters[i]);
@@ -44,14 +47,19 @@ final class Sql {
     return query(connection, sql, row -> row.getString(1), parameters).get(0);
   }
 
-  static boolean holds(Connection connection, String sql, Object... parameters) throws SQLException {
+  static boolean holds(Connection connection, String sql, Object... parameters)
+      throws SQLException {
     return query(connection, sql, row -> row.getBoolean(1), parameters).contains(true);
   }
 
   /** A column of type text[][] that has a schema and a name in each row, or is null. */
   static List<Name> names(ResultSet row, String column) throws SQLException {
     java.sql.Array array = row.getArray(column);
-    return array == null ? List.of() : Arrays.stream((String[][]) array.getArray()).map(pair -> new Name(pair[0], pair[1])).toList();
+    return array == null
+        ? List.of()
+        : Arrays.stream((String[][]) array.getArray())
+            .map(pair -> new Name(pair[0], pair[1]))
+            .toList();
   }
 
   static String literal(String text) {

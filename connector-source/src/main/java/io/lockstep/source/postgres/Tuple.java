@@ -2,6 +2,7 @@ package io.lockstep.source.postgres;
 
 import java.util.BitSet;
 import org.jspecify.annotations.Nullable;
+
 /** A row's values as PostgreSQL prints them, by index in its relation. */
 public final class Tuple {
   private final @Nullable String[] values;

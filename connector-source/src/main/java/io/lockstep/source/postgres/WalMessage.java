@@ -4,6 +4,7 @@ import io.lockstep.protocol.Name;
 import io.lockstep.protocol.Op;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
+
 /** What pgoutput and the WAL sender say, as far as this connector listens. */
 public sealed interface WalMessage {
   /** Every commit before {@code lsn} has been sent, unless a transaction is open. */
@@ -24,7 +25,8 @@ public sealed interface WalMessage {
   record Field(String name, long type, int modifier, boolean identifying) {}
 
   /** An insert has no {@code before}, and a delete no {@code after}; an update may lack before. */
-  record RowChange(long lsn, Op op, long oid, @Nullable Tuple before, @Nullable Tuple after) implements WalMessage {}
+  record RowChange(long lsn, Op op, long oid, @Nullable Tuple before, @Nullable Tuple after)
+      implements WalMessage {}
 
   record Truncate(long lsn, List<Long> oids) implements WalMessage {}
 

@@ -12,6 +12,7 @@ import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.PGConnection;
 import org.postgresql.copy.CopyDual;
+
 /**
  * The slot's stream. One thread reads it. Another answers the server once a second, so that the
  * server keeps the connection while the reader waits for Kafka or copies a table.
@@ -30,13 +31,23 @@ public final class WalStream implements AutoCloseable {
   private long waitingSince;
 
   /** Streams the commits from {@code lsn} on, and moves the slot to {@code confirmed}. */
-  public WalStream(Sessions sessions, SourceConfig config, long lsn, LongSupplier confirmed) throws SQLException {
+  public WalStream(Sessions sessions, SourceConfig config, long lsn, LongSupplier confirmed)
+      throws SQLException {
     this.confirmed = confirmed;
     this.connection = sessions.openReplication();
     try {
-      copy = connection.unwrap(PGConnection.class).getCopyAPI().copyDual(
-          "START_REPLICATION SLOT " + Name.quote(config.slot()) + " LOGICAL " + Lsn.format(lsn)
-              + " (proto_version '1', messages 'true', publication_names " + Sql.literal(Name.quote(config.publication())) + ")");
+      copy =
+          connection
+              .unwrap(PGConnection.class)
+              .getCopyAPI()
+              .copyDual(
+                  "START_REPLICATION SLOT "
+                      + Name.quote(config.slot())
+                      + " LOGICAL "
+                      + Lsn.format(lsn)
+                      + " (proto_version '1', messages 'true', publication_names "
+                      + Sql.literal(Name.quote(config.publication()))
+                      + ")");
     } catch (SQLException e) {
       connection.close();
       throw e;
@@ -78,7 +89,8 @@ public final class WalStream implements AutoCloseable {
     }
     long silence = System.nanoTime() - waitingSince;
     if (!copy.isActive() || silence > TimeUnit.MILLISECONDS.toNanos(Sessions.SILENCE_MILLIS)) {
-      throw new SQLException("The source ended the replication stream, or stopped answering", "08006");
+      throw new SQLException(
+          "The source ended the replication stream, or stopped answering", "08006");
     }
     if (silence > QUIET_NANOS) {
       LockSupport.parkNanos(NAP_NANOS);
@@ -100,8 +112,13 @@ public final class WalStream implements AutoCloseable {
 
   private synchronized void sendStatus(long flushed, boolean wantsAnswer) throws SQLException {
     byte[] status = new byte[34];
-    ByteBuffer.wrap(status).put((byte) 'r').putLong(received).putLong(flushed).putLong(flushed)
-        .putLong(System.currentTimeMillis() * 1000 - PgOutput.EPOCH_MICROS).put((byte) (wantsAnswer ? 1 : 0));
+    ByteBuffer.wrap(status)
+        .put((byte) 'r')
+        .putLong(received)
+        .putLong(flushed)
+        .putLong(flushed)
+        .putLong(System.currentTimeMillis() * 1000 - PgOutput.EPOCH_MICROS)
+        .put((byte) (wantsAnswer ? 1 : 0));
     copy.writeToCopy(status, 0, status.length);
     copy.flushCopy();
   }

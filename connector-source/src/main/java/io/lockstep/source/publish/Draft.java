@@ -1,13 +1,19 @@
 package io.lockstep.source.publish;
 
-import io.lockstep.protocol.regroup.Entry;
 import java.util.Map;
 import org.apache.kafka.connect.data.SchemaAndValue;
 import org.jspecify.annotations.Nullable;
+
 /**
  * A record before it is stamped.
  *
  * @param bytes about how much memory it takes
  * @param extraHeader a header for other consumers
  */
-record Draft(String topic, @Nullable Integer partition, SchemaAndValue key, SchemaAndValue value, int bytes, Map.@Nullable Entry<String, SchemaAndValue> extraHeader) {}
+record Draft(
+    String topic,
+    @Nullable Integer partition,
+    SchemaAndValue key,
+    SchemaAndValue value,
+    int bytes,
+    Map.@Nullable Entry<String, SchemaAndValue> extraHeader) {}

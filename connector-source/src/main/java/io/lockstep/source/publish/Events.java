@@ -1,8 +1,10 @@
 package io.lockstep.source.publish;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
 import io.lockstep.protocol.Op;
 import io.lockstep.protocol.Shape;
-import io.lockstep.protocol.regroup.Entry;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.postgres.Tuple;
 import io.lockstep.source.postgres.WalMessage;
@@ -14,8 +16,7 @@ import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.SchemaAndValue;
 import org.apache.kafka.connect.data.Struct;
 import org.jspecify.annotations.Nullable;
-import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.Objects.requireNonNull;
+
 /** Turns row changes into Debezium's events, inside the publisher's open unit. */
 public final class Events {
   private static final int CLOCK_READ_EVERY = 64;
@@ -33,7 +34,8 @@ public final class Events {
   public Events(SourceConfig config, Formats formats, Publisher publisher) {
     this.publisher = publisher;
     this.tombstones = config.debezium().isEmitTombstoneOnDelete();
-    this.transactionTopic = config.debezium().shouldProvideTransactionMetadata() ? formats.transactionTopic() : null;
+    this.transactionTopic =
+        config.debezium().shouldProvideTransactionMetadata() ? formats.transactionTopic() : null;
     this.placeholder = new String(config.debezium().getUnavailableValuePlaceholder(), UTF_8);
   }
 
@@ -64,14 +66,27 @@ public final class Events {
   }
 
   public void read(TableFormat table, long lsn, Tuple row) {
-    Draft draft = draft(table, 'r', lsn, key(table, keyOf(table, row, null)), null, values(table, row), row.bytes(), null);
+    Draft draft =
+        draft(
+            table,
+            'r',
+            lsn,
+            key(table, keyOf(table, row, null)),
+            null,
+            values(table, row),
+            row.bytes(),
+            null);
     publisher.add(draft, Op.INSERT, table.shapeId(), List.of());
   }
 
   public void truncate(List<TableFormat> tables, long lsn) {
     tables.forEach(publisher::describeOnce);
     for (TableFormat table : tables) {
-      publisher.add(draft(table, 't', lsn, SchemaAndValue.NULL, null, null, 0, null), Op.TRUNCATE, table.shapeId(), List.of());
+      publisher.add(
+          draft(table, 't', lsn, SchemaAndValue.NULL, null, null, 0, null),
+          Op.TRUNCATE,
+          table.shapeId(),
+          List.of());
     }
   }
 
@@ -82,18 +97,41 @@ public final class Events {
     if (after == null) {
       delete(table, change.lsn(), requireNonNull(before), Op.DELETE, null);
     } else if (change.op() == Op.INSERT) {
-      Draft draft = draft(table, 'c', change.lsn(), key(table, keyOf(table, after, null)), null, values(table, after), after.bytes(), null);
+      Draft draft =
+          draft(
+              table,
+              'c',
+              change.lsn(),
+              key(table, keyOf(table, after, null)),
+              null,
+              values(table, after),
+              after.bytes(),
+              null);
       publisher.add(draft, Op.INSERT, table.shapeId(), List.of());
     } else {
       update(table, change.lsn(), before, after);
     }
   }
 
-  private void delete(TableFormat table, long lsn, Tuple before, Op op, Map.@Nullable Entry<String, SchemaAndValue> header) {
+  private void delete(
+      TableFormat table,
+      long lsn,
+      Tuple before,
+      Op op,
+      Map.@Nullable Entry<String, SchemaAndValue> header) {
     SchemaAndValue key = key(table, keyOf(table, before, null));
-    publisher.add(draft(table, 'd', lsn, key, oldValues(table, before), null, before.bytes(), header), op, table.shapeId(), List.of());
+    publisher.add(
+        draft(table, 'd', lsn, key, oldValues(table, before), null, before.bytes(), header),
+        op,
+        table.shapeId(),
+        List.of());
     if (tombstones && key.value() != null) {
-      publisher.add(new Draft(table.topic(), null, key, SchemaAndValue.NULL, Publisher.bytes(key, 0, 0), null), Op.EXTRA, table.shapeId(), List.of());
+      publisher.add(
+          new Draft(
+              table.topic(), null, key, SchemaAndValue.NULL, Publisher.bytes(key, 0, 0), null),
+          Op.EXTRA,
+          table.shapeId(),
+          List.of());
     }
   }
 
@@ -101,20 +139,39 @@ public final class Events {
     List<@Nullable String> newKey = keyOf(table, after, before);
     boolean keyChanged = before != null && changesKey(table, before, newKey);
     List<Integer> unchanged = new ArrayList<>(0);
-    List<@Nullable String> values = newValues(table, before, after, table.changedOnly() && !keyChanged, unchanged);
+    List<@Nullable String> values =
+        newValues(table, before, after, table.changedOnly() && !keyChanged, unchanged);
     int bytes = after.bytes() + (before == null ? 0 : 2 * before.bytes());
     if (before != null && keyChanged) {
       delete(table, lsn, before, Op.OLD_KEY, keyHeader("__debezium.newkey", table, newKey));
-      Draft create = draft(table, 'c', lsn, key(table, newKey), null, values, bytes, keyHeader("__debezium.oldkey", table, keyOf(table, before, null)));
+      Draft create =
+          draft(
+              table,
+              'c',
+              lsn,
+              key(table, newKey),
+              null,
+              values,
+              bytes,
+              keyHeader("__debezium.oldkey", table, keyOf(table, before, null)));
       publisher.add(create, Op.NEW_KEY, table.shapeId(), unchanged);
     } else {
-      boolean keyIsEnough = table.changedOnly() && table.shape().identity() == Shape.Identity.KEY && before != null && !changesIdentity(table, before, after);
+      boolean keyIsEnough =
+          table.changedOnly()
+              && table.shape().identity() == Shape.Identity.KEY
+              && before != null
+              && !changesIdentity(table, before, after);
       List<@Nullable String> old = before == null || keyIsEnough ? null : oldValues(table, before);
-      publisher.add(draft(table, 'u', lsn, key(table, newKey), old, values, bytes, null), Op.UPDATE, table.shapeId(), unchanged);
+      publisher.add(
+          draft(table, 'u', lsn, key(table, newKey), old, values, bytes, null),
+          Op.UPDATE,
+          table.shapeId(),
+          unchanged);
     }
   }
 
-  private static boolean changesKey(TableFormat table, Tuple before, List<@Nullable String> newKey) {
+  private static boolean changesKey(
+      TableFormat table, Tuple before, List<@Nullable String> newKey) {
     for (int i = 0; i < newKey.size(); i++) {
       TableFormat.Slot slot = table.key().get(i);
       if (slot.inOldTuple() && !Objects.equals(before.get(slot.source()), newKey.get(i))) {
@@ -135,7 +192,12 @@ public final class Events {
   }
 
   /** An updated row. It adds to {@code unchanged} the columns whose value it does not have. */
-  private List<@Nullable String> newValues(TableFormat table, @Nullable Tuple before, Tuple after, boolean changedOnly, List<Integer> unchanged) {
+  private List<@Nullable String> newValues(
+      TableFormat table,
+      @Nullable Tuple before,
+      Tuple after,
+      boolean changedOnly,
+      List<Integer> unchanged) {
     List<@Nullable String> values = new ArrayList<>(table.slots().size());
     for (TableFormat.Slot slot : table.slots()) {
       int field = slot.source();
@@ -144,7 +206,9 @@ public final class Events {
       if (old == null && toasted) {
         unchanged.add(values.size());
         values.add(placeholder);
-      } else if (old != null && changedOnly && !table.shape().primaryKey().contains(values.size())
+      } else if (old != null
+          && changedOnly
+          && !table.shape().primaryKey().contains(values.size())
           && (toasted || Objects.equals(old.get(field), after.get(field)))) {
         unchanged.add(values.size());
         values.add(null);
@@ -184,13 +248,25 @@ public final class Events {
     return values.isEmpty() ? SchemaAndValue.NULL : publisher.keys().key(table, values);
   }
 
-  private Map.Entry<String, SchemaAndValue> keyHeader(String name, TableFormat table, List<@Nullable String> values) {
+  private Map.Entry<String, SchemaAndValue> keyHeader(
+      String name, TableFormat table, List<@Nullable String> values) {
     SchemaAndValue key = key(table, values);
-    return Map.entry(name, key.value() instanceof byte[] json ? new SchemaAndValue(Schema.STRING_SCHEMA, new String(json, UTF_8)) : key);
+    return Map.entry(
+        name,
+        key.value() instanceof byte[] json
+            ? new SchemaAndValue(Schema.STRING_SCHEMA, new String(json, UTF_8))
+            : key);
   }
 
-  private Draft draft(TableFormat table, char op, long lsn, SchemaAndValue key, @Nullable List<@Nullable String> before,
-      @Nullable List<@Nullable String> after, int textBytes, Map.@Nullable Entry<String, SchemaAndValue> header) {
+  private Draft draft(
+      TableFormat table,
+      char op,
+      long lsn,
+      SchemaAndValue key,
+      @Nullable List<@Nullable String> before,
+      @Nullable List<@Nullable String> after,
+      int textBytes,
+      Map.@Nullable Entry<String, SchemaAndValue> header) {
     if (sinceClockRead++ % CLOCK_READ_EVERY == 0) {
       nowMicros = System.currentTimeMillis() * 1000;
     }
@@ -198,12 +274,31 @@ public final class Events {
       boundary(transaction, transaction.begin());
     }
     Struct block = transaction == null ? null : transaction.next(table.shape().table());
-    SchemaAndValue value = publisher.values().envelope(new Event(table, op, before, after, source, lsn, nowMicros, block));
-    return new Draft(table.topic(), null, key, value, Publisher.bytes(value, 2 * table.slots().size(), textBytes), header);
+    SchemaAndValue value =
+        publisher
+            .values()
+            .envelope(new Event(table, op, before, after, source, lsn, nowMicros, block));
+    return new Draft(
+        table.topic(),
+        null,
+        key,
+        value,
+        Publisher.bytes(value, 2 * table.slots().size(), textBytes),
+        header);
   }
 
   private void boundary(TransactionMetadata of, Struct event) {
     SchemaAndValue value = publisher.values().other(event);
-    publisher.add(new Draft(requireNonNull(transactionTopic), null, publisher.keys().other(of.key()), value, Publisher.bytes(value, 0, 0), null), Op.EXTRA, 0, List.of());
+    publisher.add(
+        new Draft(
+            requireNonNull(transactionTopic),
+            null,
+            publisher.keys().other(of.key()),
+            value,
+            Publisher.bytes(value, 0, 0),
+            null),
+        Op.EXTRA,
+        0,
+        List.of());
   }
 }

@@ -1,5 +1,14 @@
 package io.lockstep.source.publish;
 
+import io.debezium.config.CommonConnectorConfig;
+import io.debezium.connector.postgresql.PostgresConnectorConfig;
+import io.debezium.data.Envelope;
+import io.debezium.relational.Table;
+import io.debezium.relational.ValueConverter;
+import io.debezium.relational.mapping.ColumnMappers;
+import io.debezium.schema.SchemaFactory;
+import io.debezium.spi.schema.DataCollectionId;
+import io.debezium.spi.topic.TopicNamingStrategy;
 import io.lockstep.protocol.Column;
 import io.lockstep.protocol.MessageCodec;
 import io.lockstep.protocol.Name;
@@ -21,23 +30,19 @@ import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.SchemaBuilder;
 import org.apache.kafka.connect.errors.ConnectException;
 import org.jspecify.annotations.Nullable;
-import io.debezium.config.CommonConnectorConfig;
-import io.debezium.connector.postgresql.PostgresConnectorConfig;
-import io.debezium.data.Envelope;
-import io.debezium.relational.Table;
-import io.debezium.relational.ValueConverter;
-import io.debezium.relational.mapping.ColumnMappers;
-import io.debezium.schema.SchemaFactory;
-import io.debezium.spi.schema.DataCollectionId;
-import io.debezium.spi.topic.TopicNamingStrategy;
 
 /** Applies Debezium's filters, masks, keys and names to a relation. */
 public final class Formats {
   private static final int MAX_TOPIC_LENGTH = 249;
-  private static final Set<String> CHARACTER_TYPES = Set.of("text", "varchar", "bpchar", "name", "citext");
+  private static final Set<String> CHARACTER_TYPES =
+      Set.of("text", "varchar", "bpchar", "name", "citext");
 
   /** A column of the relation, with what the catalog and Debezium make of it. */
-  private record Known(int source, WalMessage.Field field, List<Column.Type> types, io.debezium.relational.Column debezium) {
+  private record Known(
+      int source,
+      WalMessage.Field field,
+      List<Column.Type> types,
+      io.debezium.relational.Column debezium) {
     Column.Type base() {
       return types.get(types.size() - 1);
     }
@@ -65,14 +70,17 @@ public final class Formats {
   public String spareTopic(Name table) {
     String suffix = "-" + HexFormat.of().toHexDigits((int) MessageCodec.digest(table.sql()));
     String topic = topic(table);
-    return topic.substring(0, Math.min(topic.length(), MAX_TOPIC_LENGTH - suffix.length())) + suffix;
+    return topic.substring(0, Math.min(topic.length(), MAX_TOPIC_LENGTH - suffix.length()))
+        + suffix;
   }
 
   String transactionTopic() {
     return topics.transactionTopic();
   }
 
-  public TableFormat of(WalMessage.Relation relation, CatalogTable table, Catalog catalog, String topic) throws SQLException {
+  public TableFormat of(
+      WalMessage.Relation relation, CatalogTable table, Catalog catalog, String topic)
+      throws SQLException {
     List<Known> all = known(relation, catalog);
     List<Known> kept = all.stream().filter(column -> isKept(relation, column)).toList();
     List<Known> primaryKey = primaryKey(table, all);
@@ -89,19 +97,41 @@ public final class Formats {
       TableFormat.Slot slot = slot(row, column, true, mask(relation.name(), column));
       Optional<CatalogTable.Attribute> today = table.attribute(column.field().name());
       slots.add(slot);
-      columns.add(new Column(
-          column.field().name(), slot.field().name(), column.types().get(0), column.base(),
-          byPrimaryKey ? primaryKey.contains(column) : column.field().identifying(),
-          today.map(CatalogTable.Attribute::generated).orElse(false),
-          slot.masked(today.map(CatalogTable.Attribute::missing).orElse(null))));
+      columns.add(
+          new Column(
+              column.field().name(),
+              slot.field().name(),
+              column.types().get(0),
+              column.base(),
+              byPrimaryKey ? primaryKey.contains(column) : column.field().identifying(),
+              today.map(CatalogTable.Attribute::generated).orElse(false),
+              slot.masked(today.map(CatalogTable.Attribute::missing).orElse(null))));
     }
     Shape.Identity identity =
-        full && !byPrimaryKey ? Shape.Identity.FULL : columns.stream().anyMatch(Column::identifying) ? Shape.Identity.KEY : Shape.Identity.NONE;
-    List<String> computed = table.attributes().stream()
-        .filter(column -> column.generated() && !column.dropped() && !column.sent() && config.captures(table.name(), column.name()))
-        .map(CatalogTable.Attribute::name).toList();
-    Shape shape = new Shape(relation.name(), columns, identity, keptKey ? primaryKey.stream().map(kept::indexOf).toList() : List.of(),
-        table.deferrableKey(), computed, table.ancestors());
+        full && !byPrimaryKey
+            ? Shape.Identity.FULL
+            : columns.stream().anyMatch(Column::identifying)
+                ? Shape.Identity.KEY
+                : Shape.Identity.NONE;
+    List<String> computed =
+        table.attributes().stream()
+            .filter(
+                column ->
+                    column.generated()
+                        && !column.dropped()
+                        && !column.sent()
+                        && config.captures(table.name(), column.name()))
+            .map(CatalogTable.Attribute::name)
+            .toList();
+    Shape shape =
+        new Shape(
+            relation.name(),
+            columns,
+            identity,
+            keptKey ? primaryKey.stream().map(kept::indexOf).toList() : List.of(),
+            table.deferrableKey(),
+            computed,
+            table.ancestors());
 
     SchemaBuilder keySchema = SchemaBuilder.struct().name(schemaName(prefix + ".Key"));
     List<TableFormat.Slot> key = new ArrayList<>();
@@ -109,17 +139,34 @@ public final class Formats {
       key.add(slot(keySchema, column, !primaryKey.contains(column), null));
     }
     Schema rowSchema = row.build();
-    Schema envelope = Envelope.defineSchema().withName(schemaName(Envelope.schemaName(topic))).withRecord(rowSchema)
-        .withSource(debezium.getSourceInfoStructMaker().schema()).withTransaction(SchemaFactory.get().transactionBlockSchema()).build().schema();
+    Schema envelope =
+        Envelope.defineSchema()
+            .withName(schemaName(Envelope.schemaName(topic)))
+            .withRecord(rowSchema)
+            .withSource(debezium.getSourceInfoStructMaker().schema())
+            .withTransaction(SchemaFactory.get().transactionBlockSchema())
+            .build()
+            .schema();
     String description = MessageCodec.write(shape);
-    return new TableFormat(shape, MessageCodec.shapeId(description), description, topic, slots, key, key.isEmpty() ? null : keySchema.build(), rowSchema, envelope, changedOnly);
+    return new TableFormat(
+        shape,
+        MessageCodec.shapeId(description),
+        description,
+        topic,
+        slots,
+        key,
+        key.isEmpty() ? null : keySchema.build(),
+        rowSchema,
+        envelope,
+        changedOnly);
   }
 
   private String schemaName(String name) {
     return debezium.schemaNameAdjuster().adjust(name);
   }
 
-  private static List<Known> known(WalMessage.Relation relation, Catalog catalog) throws SQLException {
+  private static List<Known> known(WalMessage.Relation relation, Catalog catalog)
+      throws SQLException {
     List<Known> known = new ArrayList<>();
     for (int i = 0; i < relation.fields().size(); i++) {
       WalMessage.Field field = relation.fields().get(i);
@@ -128,9 +175,20 @@ public final class Formats {
       if (!types.isEmpty()) {
         Column.Type base = types.get(types.size() - 1);
         boolean characters = CHARACTER_TYPES.contains(base.name().name());
-        known.add(new Known(i, field, types, io.debezium.relational.Column.editor().name(field.name()).position(i + 1)
-            .type(base.name().name()).jdbcType(characters ? Types.VARCHAR : Types.OTHER)
-            .length(characters && base.modifier() > 4 ? base.modifier() - 4 : Integer.MAX_VALUE).optional(true).create()));
+        known.add(
+            new Known(
+                i,
+                field,
+                types,
+                io.debezium.relational.Column.editor()
+                    .name(field.name())
+                    .position(i + 1)
+                    .type(base.name().name())
+                    .jdbcType(characters ? Types.VARCHAR : Types.OTHER)
+                    .length(
+                        characters && base.modifier() > 4 ? base.modifier() - 4 : Integer.MAX_VALUE)
+                    .optional(true)
+                    .create()));
       }
     }
     return known;
@@ -139,43 +197,70 @@ public final class Formats {
   private boolean isKept(WalMessage.Relation relation, Known column) {
     boolean kept = config.captures(relation.name(), column.field().name());
     if (!kept && column.field().identifying() && relation.identity() != 'f') {
-      throw new ConnectException("The column filters leave out " + column.field().name() + ", which identifies the rows of " + relation.name()
-          + ". Change column.include.list or column.exclude.list to keep it.");
+      throw new ConnectException(
+          "The column filters leave out "
+              + column.field().name()
+              + ", which identifies the rows of "
+              + relation.name()
+              + ". Change column.include.list or column.exclude.list to keep it.");
     }
     return kept;
   }
 
   /** Today's primary key, if the relation has all of it. */
   private static List<Known> primaryKey(CatalogTable table, List<Known> all) {
-    List<String> names = table.attributes().stream().filter(column -> column.keyRank() > 0)
-        .sorted(Comparator.comparingInt(CatalogTable.Attribute::keyRank)).map(CatalogTable.Attribute::name).toList();
+    List<String> names =
+        table.attributes().stream()
+            .filter(column -> column.keyRank() > 0)
+            .sorted(Comparator.comparingInt(CatalogTable.Attribute::keyRank))
+            .map(CatalogTable.Attribute::name)
+            .toList();
     List<Known> key = named(all, names);
     return key.size() == names.size() ? key : List.of();
   }
 
   private static List<Known> named(List<Known> all, List<String> names) {
-    return names.stream().flatMap(name -> all.stream().filter(column -> column.field().name().equals(name))).toList();
+    return names.stream()
+        .flatMap(name -> all.stream().filter(column -> column.field().name().equals(name)))
+        .toList();
   }
 
   /** The user's choice; else the primary key, unless a delete would not have its values. */
-  private List<Known> recordKey(WalMessage.Relation relation, List<Known> all, List<Known> primaryKey) {
+  private List<Known> recordKey(
+      WalMessage.Relation relation, List<Known> all, List<Known> primaryKey) {
     if (debezium.getKeyMapper() != null) {
-      List<io.debezium.relational.Column> chosen = debezium.getKeyMapper().getKeyKolumns(
-          Table.editor().tableId(SourceConfig.id(relation.name())).addColumns(all.stream().map(Known::debezium).toList()).create());
+      List<io.debezium.relational.Column> chosen =
+          debezium
+              .getKeyMapper()
+              .getKeyKolumns(
+                  Table.editor()
+                      .tableId(SourceConfig.id(relation.name()))
+                      .addColumns(all.stream().map(Known::debezium).toList())
+                      .create());
       if (chosen != null && !chosen.isEmpty()) {
         return named(all, chosen.stream().map(io.debezium.relational.Column::name).toList());
       }
     }
-    boolean byIndex = relation.identity() == 'i' && (primaryKey.isEmpty() || !primaryKey.stream().allMatch(column -> column.field().identifying()));
-    return byIndex ? all.stream().filter(column -> column.field().identifying()).toList() : primaryKey;
+    boolean byIndex =
+        relation.identity() == 'i'
+            && (primaryKey.isEmpty()
+                || !primaryKey.stream().allMatch(column -> column.field().identifying()));
+    return byIndex
+        ? all.stream().filter(column -> column.field().identifying()).toList()
+        : primaryKey;
   }
 
   private @Nullable UnaryOperator<@Nullable String> mask(Name table, Known column) {
-    ValueConverter converter = mappers.mappingConverterFor(SourceConfig.id(table), column.debezium());
+    ValueConverter converter =
+        mappers.mappingConverterFor(SourceConfig.id(table), column.debezium());
     return converter == null ? null : text -> (String) converter.convert(text);
   }
 
-  private TableFormat.Slot slot(SchemaBuilder struct, Known column, boolean optional, @Nullable UnaryOperator<@Nullable String> mask) {
+  private TableFormat.Slot slot(
+      SchemaBuilder struct,
+      Known column,
+      boolean optional,
+      @Nullable UnaryOperator<@Nullable String> mask) {
     String name = debezium.getFieldNamer().fieldNameFor(column.debezium());
     while (struct.field(name) != null) {
       name += "_";
@@ -190,6 +275,11 @@ public final class Formats {
           default -> SchemaBuilder.string();
         };
     struct.field(name, (optional ? type.optional() : type).build());
-    return new TableFormat.Slot(column.source(), column.field().identifying(), struct.field(name), JsonText.quote(name) + ":", mask);
+    return new TableFormat.Slot(
+        column.source(),
+        column.field().identifying(),
+        struct.field(name),
+        JsonText.quote(name) + ":",
+        mask);
   }
 }

@@ -8,6 +8,7 @@ import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.SchemaAndValue;
 import org.apache.kafka.connect.data.Struct;
 import org.jspecify.annotations.Nullable;
+
 /**
  * The bytes that {@code JsonConverter} without schemas would make of {@link StructEncoding}'s
  * structs, written directly, for {@code ByteArrayConverter}. What a unit's rows share is written
@@ -28,8 +29,11 @@ final class JsonEncoding implements Encoding {
   private String times = "";
 
   JsonEncoding(SourceConfig config) {
-    sourceHead = ",\"source\":{\"version\":" + JsonText.quote(io.debezium.connector.postgresql.Module.version())
-        + ",\"connector\":\"postgresql\",\"name\":" + JsonText.quote(config.prefix());
+    sourceHead =
+        ",\"source\":{\"version\":"
+            + JsonText.quote(io.debezium.connector.postgresql.Module.version())
+            + ",\"connector\":\"postgresql\",\"name\":"
+            + JsonText.quote(config.prefix());
     database = JsonText.quote(config.debezium().databaseName());
   }
 
@@ -42,7 +46,9 @@ final class JsonEncoding implements Encoding {
   @Override
   @SuppressWarnings("ReferenceEquality") // Each is made once; comparing their contents is slow.
   public SchemaAndValue envelope(Event event) {
-    if (previous == null || previous.source() != event.source() || previous.table() != event.table()) {
+    if (previous == null
+        || previous.source() != event.source()
+        || previous.table() != event.table()) {
       prepareSource(event.source(), event.table().shape().table());
     }
     if (previous == null || previous.nowMicros() != event.nowMicros()) {
@@ -53,19 +59,45 @@ final class JsonEncoding implements Encoding {
     appendRow(event.table().slots(), event.before());
     out.append(",\"after\":");
     appendRow(event.table().slots(), event.after());
-    out.append(beforeSequence).append(event.lsn()).append(beforeLsn).append(event.lsn()).append(afterLsn);
+    out.append(beforeSequence)
+        .append(event.lsn())
+        .append(beforeLsn)
+        .append(event.lsn())
+        .append(afterLsn);
     JsonText.append(out, event.transaction()).append(",\"op\":\"").append(event.op()).append(times);
     return finish();
   }
 
   private void prepareSource(Provenance source, Name table) {
     WalMessage.ReplicatedFrom origin = source.origin();
-    beforeSequence = sourceHead + ",\"ts_ms\":" + source.micros() / 1000 + ",\"snapshot\":\"" + source.snapshot() + "\",\"db\":" + database
-        + ",\"sequence\":\"" + source.sequencePrefix().replace("\"", "\\\"");
-    beforeLsn = "\\\"]\"" + fineTimes(source.micros()) + ",\"schema\":" + JsonText.quote(table.schema()) + ",\"table\":" + JsonText.quote(table.name())
-        + ",\"txId\":" + (source.xid() == 0 ? "null" : Long.toString(source.xid())) + ",\"lsn\":";
-    afterLsn = origin == null ? ",\"xmin\":null,\"origin\":null,\"origin_lsn\":null},\"transaction\":"
-        : ",\"xmin\":null,\"origin\":" + JsonText.quote(origin.name()) + ",\"origin_lsn\":" + origin.lsn() + "},\"transaction\":";
+    beforeSequence =
+        sourceHead
+            + ",\"ts_ms\":"
+            + source.micros() / 1000
+            + ",\"snapshot\":\""
+            + source.snapshot()
+            + "\",\"db\":"
+            + database
+            + ",\"sequence\":\""
+            + source.sequencePrefix().replace("\"", "\\\"");
+    beforeLsn =
+        "\\\"]\""
+            + fineTimes(source.micros())
+            + ",\"schema\":"
+            + JsonText.quote(table.schema())
+            + ",\"table\":"
+            + JsonText.quote(table.name())
+            + ",\"txId\":"
+            + (source.xid() == 0 ? "null" : Long.toString(source.xid()))
+            + ",\"lsn\":";
+    afterLsn =
+        origin == null
+            ? ",\"xmin\":null,\"origin\":null,\"origin_lsn\":null},\"transaction\":"
+            : ",\"xmin\":null,\"origin\":"
+                + JsonText.quote(origin.name())
+                + ",\"origin_lsn\":"
+                + origin.lsn()
+                + "},\"transaction\":";
   }
 
   private static String fineTimes(long micros) {

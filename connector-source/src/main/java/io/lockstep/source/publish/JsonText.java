@@ -1,12 +1,13 @@
 package io.lockstep.source.publish;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.fasterxml.jackson.core.io.JsonStringEncoder;
 import java.util.List;
 import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.SchemaAndValue;
 import org.apache.kafka.connect.data.Struct;
 import org.jspecify.annotations.Nullable;
-import static java.nio.charset.StandardCharsets.UTF_8;
-import com.fasterxml.jackson.core.io.JsonStringEncoder;
 
 /** Writes JSON as Connect's {@code JsonConverter} does without schemas. */
 final class JsonText {

@@ -13,6 +13,7 @@ import org.apache.kafka.connect.errors.ConnectException;
 import org.apache.kafka.connect.header.ConnectHeaders;
 import org.apache.kafka.connect.source.SourceRecord;
 import org.jspecify.annotations.Nullable;
+
 /**
  * Carries records from the capture thread to Connect's. A record counts against the budget until
  * Kafka acknowledges it, because the producer holds on to it, uncompressed, for that long.
@@ -26,8 +27,23 @@ public final class Outbox {
     final @Nullable Window window;
     final int bytes;
 
-    Tracked(Map<String, ?> partition, Map<String, ?> offset, Draft draft, ConnectHeaders headers, @Nullable Window window) {
-      super(partition, offset, draft.topic(), draft.partition(), draft.key().schema(), draft.key().value(), draft.value().schema(), draft.value().value(), null, headers);
+    Tracked(
+        Map<String, ?> partition,
+        Map<String, ?> offset,
+        Draft draft,
+        ConnectHeaders headers,
+        @Nullable Window window) {
+      super(
+          partition,
+          offset,
+          draft.topic(),
+          draft.partition(),
+          draft.key().schema(),
+          draft.key().value(),
+          draft.value().schema(),
+          draft.value().value(),
+          null,
+          headers);
       this.window = window;
       this.bytes = draft.bytes();
     }
@@ -41,7 +57,12 @@ public final class Outbox {
   private List<SourceRecord> batch = new ArrayList<>();
   private long batchBytes;
 
-  void add(Map<String, ?> partition, Map<String, ?> offset, Draft draft, ConnectHeaders headers, @Nullable Window window) {
+  void add(
+      Map<String, ?> partition,
+      Map<String, ?> offset,
+      Draft draft,
+      ConnectHeaders headers,
+      @Nullable Window window) {
     batch.add(new Tracked(partition, offset, draft, headers, window));
     batchBytes += draft.bytes();
     if (batchBytes >= BATCH_BYTES) {
@@ -97,8 +118,12 @@ public final class Outbox {
       if (tracked.window != null && metadata != null) {
         tracked.window.acknowledge(metadata);
       } else if (tracked.window != null) {
-        fail(new ConnectException("A record for " + record.topic() + " was dropped before it reached Kafka, which leaves a hole in its"
-            + " transaction. Remove the transform that filters it (table.exclude.list leaves a table out), and restart the task."));
+        fail(
+            new ConnectException(
+                "A record for "
+                    + record.topic()
+                    + " was dropped before it reached Kafka, which leaves a hole in its"
+                    + " transaction. Remove the transform that filters it (table.exclude.list leaves a table out), and restart the task."));
       }
       outstanding.addAndGet(-tracked.bytes);
     }

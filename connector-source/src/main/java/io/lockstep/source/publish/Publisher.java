@@ -24,6 +24,7 @@ import org.apache.kafka.connect.data.SchemaBuilder;
 import org.apache.kafka.connect.data.Struct;
 import org.apache.kafka.connect.header.ConnectHeaders;
 import org.jspecify.annotations.Nullable;
+
 /**
  * Sends one run's units, with the control messages that they need. The capture thread owns it.
  *
@@ -33,9 +34,16 @@ import org.jspecify.annotations.Nullable;
 public final class Publisher {
   private static final int RECORD_OVERHEAD_BYTES = 600;
   private static final Schema CONTROL =
-      SchemaBuilder.struct().name("io.lockstep.Control").field(Message.NAME_FIELD, Schema.STRING_SCHEMA)
-          .field(Message.BODY_FIELD, Schema.OPTIONAL_STRING_SCHEMA).build();
-  private static final Schema CONTROL_KEY = SchemaBuilder.struct().name("io.lockstep.ControlKey").field(Message.NAME_FIELD, Schema.STRING_SCHEMA).build();
+      SchemaBuilder.struct()
+          .name("io.lockstep.Control")
+          .field(Message.NAME_FIELD, Schema.STRING_SCHEMA)
+          .field(Message.BODY_FIELD, Schema.OPTIONAL_STRING_SCHEMA)
+          .build();
+  private static final Schema CONTROL_KEY =
+      SchemaBuilder.struct()
+          .name("io.lockstep.ControlKey")
+          .field(Message.NAME_FIELD, Schema.STRING_SCHEMA)
+          .build();
 
   private final SourceConfig config;
   private final Outbox outbox;
@@ -53,7 +61,12 @@ public final class Publisher {
   private long heartbeatDue;
 
   /** Starts a run. {@code onReceipt} learns each offset from which a later run may start. */
-  public Publisher(SourceConfig config, Outbox outbox, Origin origin, SourceOffset start, Consumer<SourceOffset> onReceipt) {
+  public Publisher(
+      SourceConfig config,
+      Outbox outbox,
+      Origin origin,
+      SourceOffset start,
+      Consumer<SourceOffset> onReceipt) {
     this.config = config;
     this.outbox = outbox;
     this.keys = config.writesRawKeys() ? new JsonEncoding(config) : new StructEncoding(config);
@@ -136,9 +149,22 @@ public final class Publisher {
 
   private void control(Op op, long shapeId, @Nullable String message) {
     Struct key = new Struct(CONTROL_KEY).put(Message.NAME_FIELD, config.prefix());
-    Struct value = new Struct(CONTROL).put(Message.NAME_FIELD, config.prefix()).put(Message.BODY_FIELD, message);
+    Struct value =
+        new Struct(CONTROL)
+            .put(Message.NAME_FIELD, config.prefix())
+            .put(Message.BODY_FIELD, message);
     int bytes = RECORD_OVERHEAD_BYTES + (message == null ? 0 : message.length());
-    add(new Draft(config.prefix() + Message.TOPIC_SUFFIX, 0, keys.other(key), values.other(value), bytes, null), op, shapeId, List.of());
+    add(
+        new Draft(
+            config.prefix() + Message.TOPIC_SUFFIX,
+            0,
+            keys.other(key),
+            values.other(value),
+            bytes,
+            null),
+        op,
+        shapeId,
+        List.of());
   }
 
   void add(Draft draft, Op op, long shapeId, List<Integer> unchanged) {
@@ -146,7 +172,10 @@ public final class Publisher {
   }
 
   static int bytes(SchemaAndValue value, int fields, int textBytes) {
-    return RECORD_OVERHEAD_BYTES + (value.value() instanceof byte[] json ? json.length : RECORD_OVERHEAD_BYTES + 48 * fields + textBytes);
+    return RECORD_OVERHEAD_BYTES
+        + (value.value() instanceof byte[] json
+            ? json.length
+            : RECORD_OVERHEAD_BYTES + 48 * fields + textBytes);
   }
 
   public boolean isHeartbeatDue() {
@@ -166,7 +195,9 @@ public final class Publisher {
     windows.add(new Window(position()));
     Receipt receipt = null;
     SourceOffset receipted = null;
-    for (Receipt next = windows.element().receipt(); next != null; next = windows.element().receipt()) {
+    for (Receipt next = windows.element().receipt();
+        next != null;
+        next = windows.element().receipt()) {
       receipt = receipt == null ? next : receipt.andThen(next);
       receipted = windows.remove().end;
     }

@@ -4,12 +4,20 @@ import io.lockstep.protocol.Lsn;
 import io.lockstep.protocol.Position;
 import java.util.Map;
 import org.apache.kafka.connect.errors.ConnectException;
+
 /**
  * Where a run may start: a unit boundary for which a receipt has been sent.
  *
  * @param tables what the stream knew of its tables there
  */
-public record SourceOffset(long stream, long run, Phase phase, Position position, String system, long timeline, String tables) {
+public record SourceOffset(
+    long stream,
+    long run,
+    Phase phase,
+    Position position,
+    String system,
+    long timeline,
+    String tables) {
   private static final long VERSION = 1;
 
   /** How far the stream's initial load has come. */
@@ -30,24 +38,53 @@ public record SourceOffset(long stream, long run, Phase phase, Position position
   }
 
   public Map<String, Object> toMap() {
-    return Map.of("version", VERSION, "stream", stream, "run", run, "phase", phase.name(), "lsn", Lsn.format(position.lsn()),
-        "step", position.step(), "system", system, "timeline", timeline, "tables", tables);
+    return Map.of(
+        "version",
+        VERSION,
+        "stream",
+        stream,
+        "run",
+        run,
+        "phase",
+        phase.name(),
+        "lsn",
+        Lsn.format(position.lsn()),
+        "step",
+        position.step(),
+        "system",
+        system,
+        "timeline",
+        timeline,
+        "tables",
+        tables);
   }
 
   public static SourceOffset parse(Map<String, ?> stored) {
     if (!(stored.get("version") instanceof Number version) || version.longValue() != VERSION) {
-      throw new ConnectException("The offset has version " + stored.get("version") + ", and this release reads version " + VERSION
-          + ". Use the release that wrote it, or reset the connector's offsets.");
+      throw new ConnectException(
+          "The offset has version "
+              + stored.get("version")
+              + ", and this release reads version "
+              + VERSION
+              + ". Use the release that wrote it, or reset the connector's offsets.");
     }
     try {
       return new SourceOffset(
-          field(stored, "stream", Number.class).longValue(), field(stored, "run", Number.class).longValue(),
+          field(stored, "stream", Number.class).longValue(),
+          field(stored, "run", Number.class).longValue(),
           Phase.valueOf(field(stored, "phase", String.class)),
-          new Position(Lsn.parse(field(stored, "lsn", String.class)), field(stored, "step", Number.class).longValue()),
-          field(stored, "system", String.class), field(stored, "timeline", Number.class).longValue(), field(stored, "tables", String.class));
+          new Position(
+              Lsn.parse(field(stored, "lsn", String.class)),
+              field(stored, "step", Number.class).longValue()),
+          field(stored, "system", String.class),
+          field(stored, "timeline", Number.class).longValue(),
+          field(stored, "tables", String.class));
     } catch (IllegalArgumentException e) {
-      throw new ConnectException("The offset is not one that this connector wrote: " + e.getMessage()
-          + ". Put back an offset as GET /connectors/{name}/offsets gave it, or reset the offsets.", e);
+      throw new ConnectException(
+          "The offset is not one that this connector wrote: "
+              + e.getMessage()
+              + ". Put back an offset as GET /connectors/{name}/offsets gave it, or reset the offsets.",
+          e);
     }
   }
 

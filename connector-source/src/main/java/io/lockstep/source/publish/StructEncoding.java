@@ -1,5 +1,7 @@
 package io.lockstep.source.publish;
 
+import static java.util.Objects.requireNonNull;
+
 import io.lockstep.protocol.Name;
 import io.lockstep.source.config.SourceConfig;
 import java.util.List;
@@ -7,7 +9,7 @@ import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.SchemaAndValue;
 import org.apache.kafka.connect.data.Struct;
 import org.jspecify.annotations.Nullable;
-import static java.util.Objects.requireNonNull;
+
 /** Connect structs with Debezium's schemas, for any converter and any transform. */
 final class StructEncoding implements Encoding {
   private final SourceConfig config;
@@ -31,7 +33,10 @@ final class StructEncoding implements Encoding {
     if (event.after() != null) {
       envelope.put("after", struct(table.rowSchema(), table.slots(), event.after()));
     }
-    envelope.put("source", source(event)).put("transaction", event.transaction()).put("op", String.valueOf(event.op()));
+    envelope
+        .put("source", source(event))
+        .put("transaction", event.transaction())
+        .put("op", String.valueOf(event.op()));
     return other(putTimes(envelope, event.nowMicros()));
   }
 
@@ -43,11 +48,18 @@ final class StructEncoding implements Encoding {
   private Struct source(Event event) {
     Provenance source = event.source();
     Name table = event.table().shape().table();
-    Struct struct = new Struct(event.table().envelopeSchema().field("source").schema())
-        .put("version", io.debezium.connector.postgresql.Module.version()).put("connector", "postgresql").put("name", config.prefix())
-        .put("snapshot", source.snapshot()).put("db", config.debezium().databaseName())
-        .put("sequence", source.sequencePrefix() + event.lsn() + "\"]")
-        .put("schema", table.schema()).put("table", table.name()).put("txId", source.xid() == 0 ? null : source.xid()).put("lsn", event.lsn());
+    Struct struct =
+        new Struct(event.table().envelopeSchema().field("source").schema())
+            .put("version", io.debezium.connector.postgresql.Module.version())
+            .put("connector", "postgresql")
+            .put("name", config.prefix())
+            .put("snapshot", source.snapshot())
+            .put("db", config.debezium().databaseName())
+            .put("sequence", source.sequencePrefix() + event.lsn() + "\"]")
+            .put("schema", table.schema())
+            .put("table", table.name())
+            .put("txId", source.xid() == 0 ? null : source.xid())
+            .put("lsn", event.lsn());
     if (source.origin() != null) {
       struct.put("origin", source.origin().name()).put("origin_lsn", source.origin().lsn());
     }
@@ -58,7 +70,8 @@ final class StructEncoding implements Encoding {
     return struct.put("ts_ms", micros / 1000).put("ts_us", micros).put("ts_ns", micros * 1000);
   }
 
-  private static Struct struct(Schema schema, List<TableFormat.Slot> slots, List<@Nullable String> values) {
+  private static Struct struct(
+      Schema schema, List<TableFormat.Slot> slots, List<@Nullable String> values) {
     Struct struct = new Struct(schema);
     for (int i = 0; i < slots.size(); i++) {
       String text = values.get(i);

@@ -5,8 +5,19 @@ import java.util.List;
 import java.util.function.UnaryOperator;
 import org.apache.kafka.connect.data.Schema;
 import org.jspecify.annotations.Nullable;
+
 /** How one relation's rows become records. {@link Formats} makes it. */
-public record TableFormat(Shape shape, long shapeId, String description, String topic, List<Slot> slots, List<Slot> key, @Nullable Schema keySchema, Schema rowSchema, Schema envelopeSchema, boolean changedOnly) {
+public record TableFormat(
+    Shape shape,
+    long shapeId,
+    String description,
+    String topic,
+    List<Slot> slots,
+    List<Slot> key,
+    @Nullable Schema keySchema,
+    Schema rowSchema,
+    Schema envelopeSchema,
+    boolean changedOnly) {
 
   /**
    * One field of a row or a key.
@@ -15,7 +26,12 @@ public record TableFormat(Shape shape, long shapeId, String description, String 
    * @param inOldTuple whether an old tuple has its value
    * @param json its name as JSON, with the colon
    */
-  record Slot(int source, boolean inOldTuple, org.apache.kafka.connect.data.Field field, String json, @Nullable UnaryOperator<@Nullable String> mask) {
+  record Slot(
+      int source,
+      boolean inOldTuple,
+      org.apache.kafka.connect.data.Field field,
+      String json,
+      @Nullable UnaryOperator<@Nullable String> mask) {
     @Nullable String masked(@Nullable String text) {
       return mask == null ? text : mask.apply(text);
     }

@@ -1,5 +1,6 @@
 package io.lockstep.source.publish;
 
+import io.debezium.schema.SchemaFactory;
 import io.lockstep.protocol.Name;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.postgres.WalMessage;
@@ -8,12 +9,15 @@ import java.util.List;
 import java.util.Map;
 import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.Struct;
-import io.debezium.schema.SchemaFactory;
 
-/** Debezium's BEGIN and END events and transaction blocks for one transaction. Our sink needs none. */
+/**
+ * Debezium's BEGIN and END events and transaction blocks for one transaction. Our sink needs none.
+ */
 final class TransactionMetadata {
-  private static final Schema KEY = SchemaFactory.get().transactionKeySchema(io.debezium.schema.SchemaNameAdjuster.NO_OP);
-  private static final Schema VALUE = SchemaFactory.get().transactionValueSchema(io.debezium.schema.SchemaNameAdjuster.NO_OP);
+  private static final Schema KEY =
+      SchemaFactory.get().transactionKeySchema(io.debezium.schema.SchemaNameAdjuster.NO_OP);
+  private static final Schema VALUE =
+      SchemaFactory.get().transactionValueSchema(io.debezium.schema.SchemaNameAdjuster.NO_OP);
   private static final Schema BLOCK = SchemaFactory.get().transactionBlockSchema();
 
   private final String id;
@@ -32,7 +36,10 @@ final class TransactionMetadata {
 
   /** Counts an event, and returns its block. */
   Struct next(Name table) {
-    return new Struct(BLOCK).put("id", id).put("total_order", ++total).put("data_collection_order", counts.merge(table, 1L, Long::sum));
+    return new Struct(BLOCK)
+        .put("id", id)
+        .put("total_order", ++total)
+        .put("data_collection_order", counts.merge(table, 1L, Long::sum));
   }
 
   Struct key() {
@@ -45,8 +52,14 @@ final class TransactionMetadata {
 
   Struct end() {
     Schema count = VALUE.field("data_collections").schema().valueSchema();
-    List<Struct> tables = counts.entrySet().stream()
-        .map(each -> new Struct(count).put("data_collection", SourceConfig.id(each.getKey()).identifier()).put("event_count", each.getValue())).toList();
+    List<Struct> tables =
+        counts.entrySet().stream()
+            .map(
+                each ->
+                    new Struct(count)
+                        .put("data_collection", SourceConfig.id(each.getKey()).identifier())
+                        .put("event_count", each.getValue()))
+            .toList();
     return begin().put("status", "END").put("event_count", total).put("data_collections", tables);
   }
 }

@@ -8,6 +8,7 @@ import java.util.Map;
 import org.apache.kafka.clients.producer.RecordMetadata;
 import org.apache.kafka.common.TopicPartition;
 import org.jspecify.annotations.Nullable;
+
 /** The records of a stretch of units, counted until Kafka has acknowledged them all. */
 final class Window {
   private final Position from;
@@ -23,7 +24,8 @@ final class Window {
   }
 
   synchronized void acknowledge(RecordMetadata metadata) {
-    lastOffsets.merge(new TopicPartition(metadata.topic(), metadata.partition()), metadata.offset(), Math::max);
+    lastOffsets.merge(
+        new TopicPartition(metadata.topic(), metadata.partition()), metadata.offset(), Math::max);
     acknowledged++;
   }
 
@@ -33,7 +35,9 @@ final class Window {
       return null;
     }
     Map<Partition, Long> offsets = new HashMap<>();
-    lastOffsets.forEach((partition, offset) -> offsets.put(new Partition(partition.topic(), partition.partition()), offset));
+    lastOffsets.forEach(
+        (partition, offset) ->
+            offsets.put(new Partition(partition.topic(), partition.partition()), offset));
     return new Receipt(from, end.position(), offsets);
   }
 }

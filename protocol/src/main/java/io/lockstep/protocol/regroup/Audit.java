@@ -11,6 +11,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
+
 /**
  * Decides whether a stall is a loss. It says so only with proof, so a topic that is slow, or that
  * the consumer has yet to find, is never called one.
@@ -74,36 +75,43 @@ final class Audit {
   }
 
   private static Unit asUnit(long run, Receipts receipts) {
-    return new Unit(receipts.stream, run, Unit.Kind.HEARTBEAT, receipts.near.from(), receipts.near.to(), 0, 0);
+    return new Unit(
+        receipts.stream, run, Unit.Kind.HEARTBEAT, receipts.near.from(), receipts.near.to(), 0, 0);
   }
 
   /** The partitions that have records which are due, and that have not been read that far. */
   Set<Partition> awaited(Map<Partition, Long> readTo) {
     forgetPassed();
     Set<Partition> awaited = new LinkedHashSet<>();
-    byRun.forEach((run, receipts) -> {
-      if (frontier.isNext(asUnit(run, receipts))) {
-        awaited.addAll(unread(receipts.near, readTo));
-      }
-    });
+    byRun.forEach(
+        (run, receipts) -> {
+          if (frontier.isNext(asUnit(run, receipts))) {
+            awaited.addAll(unread(receipts.near, readTo));
+          }
+        });
     return awaited;
   }
 
   private static List<Partition> unread(Receipt receipt, Map<Partition, Long> readTo) {
     return receipt.lastOffsets().entrySet().stream()
         .filter(last -> readTo.getOrDefault(last.getKey(), 0L) <= last.getValue())
-        .map(Map.Entry::getKey).toList();
+        .map(Map.Entry::getKey)
+        .toList();
   }
 
   /** Throws if the next unit is proven never to come. */
-  void check(Map<Long, ? extends RunBuffer<?>> runs, Map<Partition, Long> readTo, long stalledMillis) {
+  void check(
+      Map<Long, ? extends RunBuffer<?>> runs, Map<Partition, Long> readTo, long stalledMillis) {
     forgetPassed();
     Cursor cursor = frontier.cursor();
     if (newest != null && frontier.hasLeft(newest.stream(), newest.run())) {
       throw new BrokenStreamException(
-          "The target is at " + cursor.position() + ", but the source now reads from a server whose history"
+          "The target is at "
+              + cursor.position()
+              + ", but the source now reads from a server whose history"
               + " does not include that point: it failed over, was restored or is another server. The target"
-              + " has changes that the source lost. " + BrokenStreamException.LOAD_AGAIN);
+              + " has changes that the source lost. "
+              + BrokenStreamException.LOAD_AGAIN);
     }
     boolean covered = false;
     @Nullable Position resumes = null;
@@ -119,30 +127,51 @@ final class Audit {
     // Receipts tile the stream, in one partition. So a later one without an earlier one is proof.
     if (!covered && resumes != null) {
       throw new BrokenStreamException(
-          "The target is at " + cursor.position() + ", but the topics only go on from " + resumes
-              + ". Either the slot was advanced or the records between are gone." + CAUSES + BrokenStreamException.LOAD_AGAIN);
+          "The target is at "
+              + cursor.position()
+              + ", but the topics only go on from "
+              + resumes
+              + ". Either the slot was advanced or the records between are gone."
+              + CAUSES
+              + BrokenStreamException.LOAD_AGAIN);
     }
     if (!covered && !byRun.isEmpty() && stalledMillis >= SEARCH_MILLIS) {
       throw new BrokenStreamException(unreachable(cursor));
     }
   }
 
-  private void checkDelivered(@Nullable RunBuffer<?> run, Receipt receipt, Map<Partition, Long> readTo) {
-    if (unread(receipt, readTo).isEmpty() && (run == null || !(run.isReady() || run.needsAnyDropped()))) {
-      String lacking = run == null ? "the first record after " + frontier.cursor().position() : run.shortfall();
+  private void checkDelivered(
+      @Nullable RunBuffer<?> run, Receipt receipt, Map<Partition, Long> readTo) {
+    if (unread(receipt, readTo).isEmpty()
+        && (run == null || !(run.isReady() || run.needsAnyDropped()))) {
+      String lacking =
+          run == null ? "the first record after " + frontier.cursor().position() : run.shortfall();
       throw new BrokenStreamException(
-          "A record is gone: Kafka acknowledged " + lacking + ", but did not deliver it. It was in one of "
-              + receipt.lastOffsets().keySet().stream().map(Partition::topic).distinct().sorted().limit(10).toList()
-              + "." + CAUSES + "If a transform of this sink dropped it, remove the transform and restart the task. "
+          "A record is gone: Kafka acknowledged "
+              + lacking
+              + ", but did not deliver it. It was in one of "
+              + receipt.lastOffsets().keySet().stream()
+                  .map(Partition::topic)
+                  .distinct()
+                  .sorted()
+                  .limit(10)
+                  .toList()
+              + "."
+              + CAUSES
+              + "If a transform of this sink dropped it, remove the transform and restart the task. "
               + BrokenStreamException.LOAD_AGAIN);
     }
   }
 
   private static String unreachable(Cursor cursor) {
     if (cursor.loading()) {
-      return "The target has no finished load, and the topics do not have the beginning of one." + CAUSES + BrokenStreamException.LOAD_AGAIN;
+      return "The target has no finished load, and the topics do not have the beginning of one."
+          + CAUSES
+          + BrokenStreamException.LOAD_AGAIN;
     }
-    return "The target is at " + cursor.position() + " of a stream that has ended: the source began a new"
+    return "The target is at "
+        + cursor.position()
+        + " of a stream that has ended: the source began a new"
         + " initial load, as it does when its offsets are reset. To replace the target's rows with that load,"
         + " restart this task with load.existing.rows=replace.";
   }

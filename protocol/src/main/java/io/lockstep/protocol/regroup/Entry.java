@@ -2,6 +2,7 @@ package io.lockstep.protocol.regroup;
 
 import io.lockstep.protocol.Partition;
 import io.lockstep.protocol.Stamp;
+
 /**
  * A stamped record and where Kafka has it.
  *

@@ -5,6 +5,7 @@ import io.lockstep.protocol.Shape;
 import java.util.HashMap;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
+
 /**
  * The shapes and origins that a sink has seen. They are learnt from any record, a duplicate too,
  * and a record waits until those that it refers to are known. One thread owns it.

@@ -4,6 +4,7 @@ import io.lockstep.protocol.Cursor;
 import io.lockstep.protocol.Origin;
 import io.lockstep.protocol.Stamp;
 import io.lockstep.protocol.Unit;
+
 /** The cursor after the last released unit, and which records may move it. */
 final class Frontier {
   private final Facts facts;
@@ -40,7 +41,8 @@ final class Frontier {
     if (!isNext(unit) || (stamp.shape() != 0 && facts.shape(stamp.shape()) == null)) {
       return false;
     }
-    return unit.run() == cursor.run() || (facts.origin(unit.run()) != null && !hasLeft(unit.stream(), unit.run()));
+    return unit.run() == cursor.run()
+        || (facts.origin(unit.run()) != null && !hasLeft(unit.stream(), unit.run()));
   }
 
   /** Whether a later run reads from a server that lacks something already released. */
@@ -51,6 +53,9 @@ final class Frontier {
   private boolean diverges(long stream, long run, long lsn) {
     Origin applied = facts.origin(cursor.run());
     Origin other = facts.origin(run);
-    return cursor.continuesWith(stream) && applied != null && other != null && !other.sharesHistory(applied, lsn);
+    return cursor.continuesWith(stream)
+        && applied != null
+        && other != null
+        && !other.sharesHistory(applied, lsn);
   }
 }

@@ -1,12 +1,14 @@
 package io.lockstep.protocol.regroup;
 
+import static java.util.Objects.requireNonNull;
+
 import io.lockstep.protocol.Partition;
 import io.lockstep.protocol.Stamp;
 import io.lockstep.protocol.Unit;
 import java.util.ArrayDeque;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
-import static java.util.Objects.requireNonNull;
+
 /**
  * One run's records in one partition, which are in the run's order. It holds the oldest of those
  * that are still needed. Of any that it had to drop, it keeps only where to find them again.

@@ -1,5 +1,8 @@
 package io.lockstep.protocol.regroup;
 
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
 import io.lockstep.protocol.Op;
 import io.lockstep.protocol.Partition;
 import io.lockstep.protocol.Receipt;
@@ -12,8 +15,7 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
-import static java.util.Objects.requireNonNull;
-import static java.util.Objects.requireNonNullElse;
+
 /**
  * Releases each unit once, in order, from records that arrive in any interleaving and any number of
  * times. One thread owns it, and hands in the time.
@@ -156,7 +158,9 @@ public final class Regrouper<T> {
     if (stalled) {
       lookElsewhere(nowMillis);
     }
-    return followed == null ? new Steering(Set.of(), Map.of()) : steer(followed, stalled, waitingForTaker);
+    return followed == null
+        ? new Steering(Set.of(), Map.of())
+        : steer(followed, stalled, waitingForTaker);
   }
 
   private void lookElsewhere(long nowMillis) {
@@ -168,7 +172,9 @@ public final class Regrouper<T> {
     if (current == null || other == null) {
       return;
     }
-    long patience = (STALL_MILLIS << Math.min(turnsTaken / runs.size(), 20)) * (current.run > other.run ? NEWEST_RUN_PATIENCE : 1);
+    long patience =
+        (STALL_MILLIS << Math.min(turnsTaken / runs.size(), 20))
+            * (current.run > other.run ? NEWEST_RUN_PATIENCE : 1);
     if (nowMillis - followedSince >= patience) {
       if (insideUnit) {
         current.dropAll();
@@ -182,8 +188,12 @@ public final class Regrouper<T> {
 
   /** The next newer run that may have the next unit, or else the oldest. */
   private @Nullable RunBuffer<T> nextCandidate(RunBuffer<T> current) {
-    return Stream.concat(runs.tailMap(current.run, false).values().stream(), runs.headMap(current.run, false).values().stream())
-        .filter(RunBuffer::isCandidate).findFirst().orElse(null);
+    return Stream.concat(
+            runs.tailMap(current.run, false).values().stream(),
+            runs.headMap(current.run, false).values().stream())
+        .filter(RunBuffer::isCandidate)
+        .findFirst()
+        .orElse(null);
   }
 
   private Steering steer(RunBuffer<T> run, boolean stalled, boolean waitingForTaker) {

@@ -1,5 +1,7 @@
 package io.lockstep.protocol.regroup;
 
+import static java.util.Objects.requireNonNull;
+
 import io.lockstep.protocol.Partition;
 import io.lockstep.protocol.Stamp;
 import io.lockstep.protocol.Unit;
@@ -10,7 +12,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.PriorityQueue;
 import org.jspecify.annotations.Nullable;
-import static java.util.Objects.requireNonNull;
+
 /** Merges one run's lanes back into the order that it wrote them, one unit at a time. */
 final class RunBuffer<T> {
   final long run;
@@ -18,7 +20,8 @@ final class RunBuffer<T> {
   private final Frontier frontier;
   private final long chunkBytes;
   private final Map<Partition, Lane<T>> lanes = new LinkedHashMap<>();
-  private final PriorityQueue<Lane<T>> heads = new PriorityQueue<>((a, b) -> Stamp.compare(a.head(), b.head()));
+  private final PriorityQueue<Lane<T>> heads =
+      new PriorityQueue<>((a, b) -> Stamp.compare(a.head(), b.head()));
   private long heldBytes;
 
   // The open unit.
@@ -94,13 +97,15 @@ final class RunBuffer<T> {
 
   /** Whether there is a whole unit, or enough of one for a chunk. */
   boolean isReady() {
-    return lastTaken != null && (lastTaken.last() || (assembledBytes >= chunkBytes && !lastTaken.op().leadsOn()));
+    return lastTaken != null
+        && (lastTaken.last() || (assembledBytes >= chunkBytes && !lastTaken.op().leadsOn()));
   }
 
   Chunk<T> release() {
     Stamp last = requireNonNull(lastTaken);
     boolean first = assembled.get(0).stamp().ordinal() == 0;
-    Chunk<T> chunk = new Chunk<>(last.unit(), frontier.cursor(), assembled, assembledBytes, first, last.last());
+    Chunk<T> chunk =
+        new Chunk<>(last.unit(), frontier.cursor(), assembled, assembledBytes, first, last.last());
     assembled = new ArrayList<>();
     assembledBytes = 0;
     if (last.last()) {
@@ -150,7 +155,8 @@ final class RunBuffer<T> {
     if (first == null || isReady() || !lane.isEmpty()) {
       return false;
     }
-    return frontier.isBehind(first.unit()) || (first.ordinal() <= nextOrdinal() && frontier.admits(first));
+    return frontier.isBehind(first.unit())
+        || (first.ordinal() <= nextOrdinal() && frontier.admits(first));
   }
 
   boolean needsAnyDropped() {
@@ -159,18 +165,28 @@ final class RunBuffer<T> {
 
   /** Whether this run is known, or likely, to have records of the next unit. */
   boolean isCandidate() {
-    return lastTaken != null || (!heads.isEmpty() && frontier.isNext(heads.element().head().unit()))
-        || lanes.values().stream().map(lane -> lane.dropped(frontier::isBehind))
-            .anyMatch(first -> first != null && (frontier.isBehind(first.unit()) || frontier.isNext(first.unit())));
+    return lastTaken != null
+        || (!heads.isEmpty() && frontier.isNext(heads.element().head().unit()))
+        || lanes.values().stream()
+            .map(lane -> lane.dropped(frontier::isBehind))
+            .anyMatch(
+                first ->
+                    first != null
+                        && (frontier.isBehind(first.unit()) || frontier.isNext(first.unit())));
   }
 
   boolean isSpent() {
-    return lastTaken == null && heads.isEmpty() && lanes.values().stream().noneMatch(this::hasDropped);
+    return lastTaken == null
+        && heads.isEmpty()
+        && lanes.values().stream().noneMatch(this::hasDropped);
   }
 
   /** What this run has of the next unit, for a message. */
   String shortfall() {
-    Unit unit = lastTaken != null ? lastTaken.unit() : heads.isEmpty() ? null : heads.element().head().unit();
+    Unit unit =
+        lastTaken != null
+            ? lastTaken.unit()
+            : heads.isEmpty() ? null : heads.element().head().unit();
     return unit != null && frontier.isNext(unit)
         ? "record " + (nextOrdinal() + 1) + " of " + unit.describe()
         : "the first record after " + frontier.cursor().position();

@@ -1,0 +1,180 @@
+package io.lockstep.sink;
+
+import static java.util.Objects.requireNonNull;
+
+import io.lockstep.protocol.Partition;
+import io.lockstep.protocol.regroup.BrokenStreamException;
+import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.metrics.Meters;
+import io.lockstep.sink.regroup.Partitions;
+import io.lockstep.sink.regroup.Scout;
+import io.lockstep.sink.regroup.Stamps;
+import io.lockstep.sink.schedule.Trouble;
+import io.lockstep.sink.target.Claimant;
+import java.sql.SQLException;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.TimeUnit;
+import org.apache.kafka.clients.consumer.OffsetAndMetadata;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.connect.errors.ConnectException;
+import org.apache.kafka.connect.sink.SinkRecord;
+import org.apache.kafka.connect.sink.SinkTask;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Keeps a pipeline running: starts one once the records name their stream, and another after each
+ * failure.
+ */
+public final class LockstepSinkTask extends SinkTask {
+  /** Connect calls {@code put} at least this often, which is when failures are noticed. */
+  private static final long IDLE_POLL_MILLIS = 100;
+
+  private static final long BUSY_POLL_MILLIS = 2;
+
+  /** What a task has from its start to its stop. */
+  private record Started(
+      SinkConfig config,
+      Claimant claimant,
+      Partitions partitions,
+      Scout scout,
+      Meters meters,
+      Recovery recovery) {}
+
+  private @Nullable Started started;
+  private @Nullable String stream;
+  private @Nullable Pipeline pipeline;
+  private long retryAtNanos = System.nanoTime();
+
+  @Override
+  public String version() {
+    return LockstepSinkConnector.release();
+  }
+
+  @Override
+  public void start(Map<String, String> settings) {
+    SinkConfig config = LockstepSinkConnector.checked(settings);
+    Partitions partitions = new Partitions(context);
+    Meters meters = new Meters(config.connector());
+    started =
+        new Started(
+            config,
+            new Claimant(),
+            partitions,
+            new Scout(context, partitions, config.subscription()),
+            meters,
+            new Recovery(meters));
+    context.timeout(IDLE_POLL_MILLIS);
+  }
+
+  @Override
+  public void open(Collection<TopicPartition> partitions) {
+    requireNonNull(started)
+        .partitions()
+        .open(partitions, pipeline == null ? partition -> 0 : pipeline::resumeAt);
+  }
+
+  @Override
+  public void close(Collection<TopicPartition> partitions) {
+    if (started != null) {
+      started.partitions().close(partitions);
+    }
+  }
+
+  @Override
+  public void put(Collection<SinkRecord> records) {
+    Started task = requireNonNull(started);
+    long nowMillis = TimeUnit.NANOSECONDS.toMillis(System.nanoTime());
+    boolean busy = false;
+    try {
+      if (pipeline == null) {
+        connect(task, records, nowMillis);
+      } else if (pipeline.troubles().isEmpty()) {
+        busy = pipeline.put(records, nowMillis);
+      } else {
+        Pipeline failed = pipeline;
+        pipeline = null;
+        failed.close();
+        recover(task, failed.troubles(), failed.hasCommitted());
+        connect(task, List.of(), nowMillis);
+      }
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+      throw new ConnectException("The task was interrupted", e);
+    }
+    context.timeout(busy ? BUSY_POLL_MILLIS : IDLE_POLL_MILLIS);
+  }
+
+  /** These records only name the stream. A new pipeline reads again from where the target says. */
+  private void connect(Started task, Collection<SinkRecord> records, long nowMillis) {
+    if (stream == null) {
+      stream = streamOf(task, records);
+    }
+    if (stream == null) {
+      task.scout().findTopics(nowMillis);
+    } else if (System.nanoTime() - retryAtNanos < 0) {
+      task.partitions().pauseAll();
+    } else {
+      try {
+        pipeline =
+            new Pipeline(
+                stream,
+                task.config(),
+                task.claimant(),
+                task.recovery().caution(),
+                task.partitions(),
+                task.scout(),
+                task.meters());
+      } catch (SQLException e) {
+        recover(task, List.of(new Trouble(e, null)), false);
+      }
+    }
+  }
+
+  private static @Nullable String streamOf(Started task, Collection<SinkRecord> records) {
+    try {
+      Stamps stamps = new Stamps(task.config());
+      return records.stream()
+          .flatMap(record -> stamps.streamOf(record).stream())
+          .findFirst()
+          .orElse(null);
+    } catch (BrokenStreamException e) {
+      throw new ConnectException(e.getMessage());
+    }
+  }
+
+  private void recover(Started task, Collection<Trouble> troubles, boolean progressed) {
+    retryAtNanos =
+        System.nanoTime()
+            + task.recovery().after(troubles, progressed, System.nanoTime()).toNanos();
+  }
+
+  /** The group's offsets only show the lag. The sink resumes from the target's. */
+  @Override
+  public Map<TopicPartition, OffsetAndMetadata> preCommit(
+      Map<TopicPartition, OffsetAndMetadata> consumed) {
+    Map<Partition, Long> saved = pipeline == null ? Map.of() : pipeline.savedOffsets();
+    Map<TopicPartition, OffsetAndMetadata> offsets = new HashMap<>();
+    consumed.forEach(
+        (partition, limit) -> {
+          Long offset = saved.get(Partitions.of(partition));
+          if (offset != null && offset <= limit.offset()) {
+            offsets.put(partition, new OffsetAndMetadata(offset));
+          }
+        });
+    return offsets;
+  }
+
+  @Override
+  public void stop() {
+    if (pipeline != null) {
+      pipeline.close();
+      pipeline = null;
+    }
+    if (started != null) {
+      started.meters().close();
+    }
+  }
+}

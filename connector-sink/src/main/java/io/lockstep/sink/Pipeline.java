@@ -1,0 +1,179 @@
+package io.lockstep.sink;
+
+import io.lockstep.protocol.Cursor;
+import io.lockstep.protocol.Partition;
+import io.lockstep.protocol.regroup.BrokenStreamException;
+import io.lockstep.protocol.regroup.Chunk;
+import io.lockstep.scheduler.Caution;
+import io.lockstep.scheduler.Scheduler;
+import io.lockstep.sink.apply.Worker;
+import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.decode.Decoder;
+import io.lockstep.sink.metrics.Meters;
+import io.lockstep.sink.regroup.Intake;
+import io.lockstep.sink.regroup.Partitions;
+import io.lockstep.sink.regroup.Scout;
+import io.lockstep.sink.schedule.Crew;
+import io.lockstep.sink.schedule.Keeper;
+import io.lockstep.sink.schedule.Planner;
+import io.lockstep.sink.schedule.Trouble;
+import io.lockstep.sink.table.Bindings;
+import io.lockstep.sink.target.Claimant;
+import io.lockstep.sink.target.Ledger;
+import io.lockstep.sink.target.Sessions;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import org.apache.kafka.connect.sink.SinkRecord;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Everything that the sink has in memory for one epoch. After any failure it is thrown away whole.
+ */
+final class Pipeline implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(Pipeline.class);
+  private static final Duration ROOM_PATIENCE = Duration.ofMillis(200);
+
+  private final Queue<Trouble> troubles = new ConcurrentLinkedQueue<>();
+  private final Sessions sessions;
+  private final Partitions partitions;
+  private final Meters meters;
+  private final long regroupBudget;
+  private final Cursor start;
+  private final Intake intake;
+  private final Crew crew;
+  private final Planner planner;
+  private final Keeper keeper;
+  private @Nullable BrokenStreamException broken;
+
+  /** Claims the stream, and goes on from where the target is. */
+  Pipeline(
+      String stream,
+      SinkConfig config,
+      Claimant claimant,
+      Caution caution,
+      Partitions partitions,
+      Scout scout,
+      Meters meters)
+      throws SQLException {
+    this.partitions = partitions;
+    this.meters = meters;
+    this.regroupBudget = config.bufferBytes() / 2;
+    this.sessions = new Sessions(config, config.workers() + 1);
+    try {
+      Ledger ledger = new Ledger(sessions.control(), stream, config.connector(), claimant);
+      Bindings bindings = new Bindings(config, stream);
+      List<Worker> workers = new ArrayList<>();
+      while (workers.size() < config.workers()) {
+        workers.add(new Worker(sessions.apply(stream), config, ledger, bindings, meters));
+      }
+      String name = "lockstep-" + config.connector();
+      start = ledger.start().cursor();
+      intake =
+          new Intake(
+              stream, ledger.start(), ledger.facts(), config, regroupBudget, partitions, scout);
+      crew = new Crew(name, workers, troubles::add);
+      Scheduler scheduler = new Scheduler(config.workers(), config.bufferBytes() / 3, caution);
+      planner =
+          new Planner(
+              name,
+              start,
+              new Decoder(config, intake::shape),
+              scheduler,
+              crew,
+              config.bufferBytes() / 6,
+              meters,
+              troubles::add);
+      keeper = new Keeper(name, ledger, planner, crew, troubles::add);
+    } catch (SQLException | RuntimeException e) {
+      sessions.close();
+      throw e;
+    }
+    partitions.seekAll(intake::resumeAt);
+    LOG.info(
+        "Applying stream '{}' to {} from {} on {} connections",
+        stream,
+        config.url(),
+        start.position(),
+        config.workers());
+  }
+
+  /** Takes records in, and says whether more is ready than the workers have room for. */
+  boolean put(Collection<SinkRecord> records, long nowMillis) throws InterruptedException {
+    if (broken != null) {
+      if (planner.bytes() == 0) {
+        troubles.add(new Trouble(broken, null));
+      }
+      return false;
+    }
+    records.forEach(intake::accept);
+    boolean heldBack = handOver();
+    if (heldBack && intake.bytes() > regroupBudget / 4 && planner.awaitRoom(ROOM_PATIENCE)) {
+      heldBack = handOver();
+    }
+    try {
+      intake.steer(nowMillis, heldBack);
+    } catch (BrokenStreamException e) {
+      // The transactions before the break are applied first.
+      broken = e;
+      partitions.pauseAll();
+    }
+    if (keeper.wantsBookmark()) {
+      keeper.keep(intake.bookmark(), intake.takeFacts());
+    }
+    meters.bufferedBytes(intake.bytes() + planner.bytes());
+    return heldBack;
+  }
+
+  private boolean handOver() {
+    long room = planner.room();
+    List<Chunk<Object>> chunks = new ArrayList<>();
+    long bytes = 0;
+    while (bytes < room) {
+      Chunk<Object> chunk = intake.poll();
+      if (chunk == null) {
+        break;
+      }
+      chunks.add(chunk);
+      bytes += chunk.bytes();
+    }
+    if (!chunks.isEmpty()) {
+      planner.offer(chunks, bytes);
+    }
+    return bytes >= room;
+  }
+
+  long resumeAt(Partition partition) {
+    return intake.resumeAt(partition);
+  }
+
+  Map<Partition, Long> savedOffsets() {
+    return keeper.saved();
+  }
+
+  boolean hasCommitted() {
+    return !planner.committed().equals(start);
+  }
+
+  /** What has gone wrong, oldest first. It is complete once the pipeline is closed. */
+  Collection<Trouble> troubles() {
+    return troubles;
+  }
+
+  @Override
+  public void close() {
+    keeper.close();
+    planner.close();
+    sessions.close();
+    crew.close();
+    meters.busyConnections(0);
+    meters.bufferedBytes(0);
+  }
+}

@@ -1,0 +1,143 @@
+package io.lockstep.sink;
+
+import static java.util.Objects.requireNonNull;
+
+import io.lockstep.protocol.regroup.BrokenStreamException;
+import io.lockstep.scheduler.Batch;
+import io.lockstep.scheduler.Caution;
+import io.lockstep.sink.metrics.Meters;
+import io.lockstep.sink.schedule.Trouble;
+import io.lockstep.sink.table.Refusal;
+import io.lockstep.sink.target.SqlErrors;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.List;
+import org.apache.kafka.connect.errors.ConnectException;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Decides how the next pipeline starts after a failure, or that the task must stop. Time is handed
+ * in.
+ *
+ * <p>A failure of the fast mode is no verdict: its stretch is replayed in source order. A unit that
+ * fails there gets a transaction of its own, so that those before it commit, and stops the task if
+ * it fails again. Everything that may pass by itself is retried for ever.
+ */
+final class Recovery {
+  private static final Logger LOG = LoggerFactory.getLogger(Recovery.class);
+  private static final Duration FIRST_DELAY = Duration.ofMillis(100);
+  private static final Duration LONGEST_DELAY = Duration.ofSeconds(10);
+  private static final Duration FIRST_ORDERED = Duration.ofSeconds(4);
+  private static final Duration LONGEST_ORDERED = Duration.ofSeconds(120);
+
+  /** A fast mode that lasts this long has paid for the replay that ends it. */
+  private static final Duration WORTHWHILE = Duration.ofSeconds(20);
+
+  private final Meters meters;
+  private Caution caution = Caution.NONE;
+  private Duration delay = Duration.ZERO;
+  private Duration ordered = Duration.ZERO;
+
+  Recovery(Meters meters) {
+    this.meters = meters;
+  }
+
+  Caution caution() {
+    return caution;
+  }
+
+  /**
+   * How long to wait before the next pipeline.
+   *
+   * @param progressed whether the failed one committed anything
+   * @throws ConnectException if another would fail in the same way
+   */
+  Duration after(Collection<Trouble> troubles, boolean progressed, long nowNanos) {
+    if (progressed) {
+      delay = Duration.ZERO;
+    }
+    Trouble trouble = mostTelling(troubles);
+    Batch batch = trouble.batch();
+    if (trouble.cause() instanceof Refusal refusal && batch != null) {
+      return isolate(refusal, batch);
+    }
+    if (!(trouble.cause() instanceof SQLException error)) {
+      throw trouble.cause() instanceof BrokenStreamException
+          ? new ConnectException(trouble.cause().getMessage())
+          : new ConnectException("The sink failed: " + trouble.cause(), trouble.cause());
+    }
+    if (batch != null && !batch.inOrder() && blamesBatch(error)) {
+      return replay(batch, error, nowNanos);
+    }
+    if (SqlErrors.mayPass(error)
+        || SqlErrors.state(error).equals("3D000")
+        || (batch == null && progressed)) {
+      delay =
+          Collections.min(
+              List.of(delay.isZero() ? FIRST_DELAY : delay.multipliedBy(2), LONGEST_DELAY));
+      meters.reconnect();
+      LOG.warn(
+          "Lost the target, and will try again in {} ms: {}",
+          delay.toMillis(),
+          SqlErrors.describe(error));
+      return delay;
+    }
+    String cause =
+        SqlErrors.describe(error)
+            + ". Check the connection settings and the role's rights in the schema lockstep, and restart the task.";
+    if (batch == null) {
+      throw new ConnectException("Cannot use the target: " + cause);
+    }
+    return isolate(new Refusal(batch.last(), ": " + cause), batch);
+  }
+
+  /** One failure makes the later batches fail too, and closing the pipeline the earlier ones. */
+  private static Trouble mostTelling(Collection<Trouble> troubles) {
+    return troubles.stream()
+        .filter(
+            trouble ->
+                trouble.batch() != null
+                    && (!(trouble.cause() instanceof SQLException error) || blamesBatch(error)))
+        .min(Comparator.comparingLong(trouble -> requireNonNull(trouble.batch()).turn()))
+        .orElse(troubles.iterator().next());
+  }
+
+  private static boolean blamesBatch(SQLException error) {
+    return !SqlErrors.mayPass(error) || SqlErrors.state(error).equals(SqlErrors.DEADLOCK);
+  }
+
+  private Duration isolate(Refusal refusal, Batch batch) {
+    if (refusal.unit().to().equals(caution.suspect())) {
+      throw new ConnectException(refusal.getMessage());
+    }
+    LOG.info(
+        "Applying everything before {}, which failed, and then that alone",
+        refusal.unit().describe());
+    caution = new Caution(batch.to(), caution.inOrderUntilNanos(), refusal.unit().to());
+    return Duration.ZERO;
+  }
+
+  private Duration replay(Batch batch, SQLException error, long nowNanos) {
+    boolean soon =
+        caution.inOrderUntilNanos() != Long.MIN_VALUE
+            && nowNanos - caution.inOrderUntilNanos() < WORTHWHILE.toNanos();
+    ordered =
+        !soon
+            ? Duration.ZERO
+            : Collections.min(
+                List.of(
+                    ordered.isZero() ? FIRST_ORDERED : ordered.multipliedBy(4), LONGEST_ORDERED));
+    caution = new Caution(batch.to(), nowNanos + ordered.toNanos(), null);
+    meters.replay();
+    LOG.info(
+        "Replaying up to {} in source order, and for at least {} s: {}",
+        batch.to().position(),
+        ordered.toSeconds(),
+        SqlErrors.describe(error));
+    return Duration.ZERO;
+  }
+}

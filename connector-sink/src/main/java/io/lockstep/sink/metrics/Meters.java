@@ -1,0 +1,111 @@
+package io.lockstep.sink.metrics;
+
+import static java.util.stream.Collectors.joining;
+
+import com.codahale.metrics.MetricRegistry;
+import com.codahale.metrics.jmx.JmxReporter;
+import io.micrometer.core.instrument.Clock;
+import io.micrometer.core.instrument.Counter;
+import io.micrometer.core.instrument.Gauge;
+import io.micrometer.core.instrument.Meter;
+import io.micrometer.jmx.JmxConfig;
+import io.micrometer.jmx.JmxMeterRegistry;
+import javax.management.MalformedObjectNameException;
+import javax.management.ObjectName;
+
+/**
+ * One task's metrics, as MBeans named {@code io.lockstep:type=sink,connector=...,task=0,name=...}.
+ * Any thread may report.
+ */
+public final class Meters implements AutoCloseable {
+  private final JmxMeterRegistry registry;
+  private final Counter rows;
+  private final Counter transactions;
+  private final Counter batches;
+  private final Counter replays;
+  private final Counter reconnects;
+  private volatile long appliedMicros;
+  private volatile int busy;
+  private volatile long buffered;
+
+  public Meters(String connector) {
+    MetricRegistry metrics = new MetricRegistry();
+    JmxReporter reporter =
+        JmxReporter.forRegistry(metrics)
+            .createsObjectNamesWith((type, domain, keys) -> objectName(connector, keys))
+            .build();
+    registry =
+        new JmxMeterRegistry(
+            JmxConfig.DEFAULT, Clock.SYSTEM, (id, convention) -> keys(id), metrics, reporter);
+    rows = registry.counter("rows");
+    transactions = registry.counter("transactions");
+    batches = registry.counter("batches");
+    replays = registry.counter("replays");
+    reconnects = registry.counter("reconnects");
+    Gauge.builder(
+            "lag_seconds",
+            () ->
+                appliedMicros == 0
+                    ? Double.NaN
+                    : Math.max(0, System.currentTimeMillis() / 1e3 - appliedMicros / 1e6))
+        .register(registry);
+    Gauge.builder("busy_connections", () -> busy).register(registry);
+    Gauge.builder("buffered_bytes", () -> buffered).register(registry);
+  }
+
+  private static String keys(Meter.Id id) {
+    return "name="
+        + id.getName()
+        + id.getTags().stream()
+            .map(tag -> "," + tag.getKey() + "=" + tag.getValue())
+            .collect(joining());
+  }
+
+  private static ObjectName objectName(String connector, String keys) {
+    try {
+      return new ObjectName(
+          "io.lockstep:type=sink,connector="
+              + (connector.matches("[\\w.-]+") ? connector : ObjectName.quote(connector))
+              + ",task=0,"
+              + keys);
+    } catch (MalformedObjectNameException e) {
+      throw new IllegalStateException(e);
+    }
+  }
+
+  public void applied(long rowCount, int transactionCount) {
+    rows.increment((double) rowCount);
+    transactions.increment(transactionCount);
+    batches.increment();
+  }
+
+  /** The target has everything that the source had at this time. */
+  public void reached(long sourceMicros) {
+    appliedMicros = sourceMicros;
+  }
+
+  public void busyConnections(int count) {
+    busy = count;
+  }
+
+  public void bufferedBytes(long bytes) {
+    buffered = bytes;
+  }
+
+  public void replay() {
+    replays.increment();
+  }
+
+  public void reconnect() {
+    reconnects.increment();
+  }
+
+  public void conflicts(String kind, int count) {
+    registry.counter("conflicts", "kind", kind).increment(count);
+  }
+
+  @Override
+  public void close() {
+    registry.close();
+  }
+}

@@ -1,0 +1,101 @@
+package io.lockstep.sink.regroup;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
+import io.lockstep.protocol.Message;
+import io.lockstep.protocol.Op;
+import io.lockstep.protocol.Partition;
+import io.lockstep.protocol.Stamp;
+import io.lockstep.protocol.StampCodec;
+import io.lockstep.protocol.regroup.BrokenStreamException;
+import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.decode.Values;
+import java.util.Optional;
+import org.apache.kafka.connect.header.Header;
+import org.apache.kafka.connect.sink.SinkRecord;
+import org.jspecify.annotations.Nullable;
+
+/** Reads what the source put on a record. */
+public final class Stamps {
+  private final StampCodec codec = new StampCodec();
+  private final SinkConfig.Unstamped unstamped;
+
+  public Stamps(SinkConfig config) {
+    this.unstamped = config.unstamped();
+  }
+
+  /**
+   * The record's stamp, or null if it has none and is to be ignored.
+   *
+   * @throws BrokenStreamException if it cannot be read
+   */
+  @Nullable Stamp read(SinkRecord record) {
+    Header header = record.headers().lastWithName(Stamp.HEADER);
+    if (header == null && unstamped == SinkConfig.Unstamped.IGNORE) {
+      return null;
+    }
+    if (header == null) {
+      throw broken(
+          record,
+          "it has no header '"
+              + Stamp.HEADER
+              + "', so LockstepSourceConnector did not write it. Make topics.regex match only"
+              + " that connector's topics. To pass over stray records in those, set unstamped.records=ignore");
+    }
+    try {
+      return codec.read(
+          header.value() instanceof byte[] raw
+              ? new String(raw, UTF_8)
+              : String.valueOf(header.value()));
+    } catch (IllegalArgumentException e) {
+      throw broken(record, requireNonNull(e.getMessage()));
+    }
+  }
+
+  /** The {@code topic.prefix} of the source that wrote a record, if the record says. */
+  public Optional<String> streamOf(SinkRecord record) {
+    Stamp stamp = read(record);
+    if (stamp == null || stamp.op() == Op.EXTRA) {
+      return Optional.empty();
+    }
+    return Optional.of(
+        stamp.op().hasRow() || stamp.op() == Op.TRUNCATE
+            ? required(record, "source", "name")
+            : required(record, Message.NAME_FIELD));
+  }
+
+  static String required(SinkRecord record, String... path) {
+    String text = text(record, path);
+    if (text == null) {
+      throw unreadable(record, "it has no field '" + String.join(".", path) + "'");
+    }
+    return text;
+  }
+
+  static @Nullable String text(SinkRecord record, String... path) {
+    try {
+      return Values.text(record.value(), path);
+    } catch (IllegalArgumentException e) {
+      throw unreadable(record, requireNonNull(e.getMessage()));
+    }
+  }
+
+  private static BrokenStreamException unreadable(SinkRecord record, String cause) {
+    return broken(
+        record,
+        cause
+            + ". Give the sink a value.converter that reads what the source's writes, and remove any transform that changes values");
+  }
+
+  static BrokenStreamException broken(SinkRecord record, String causeAndRemedy) {
+    return new BrokenStreamException(
+        "Cannot use the record at offset "
+            + record.originalKafkaOffset()
+            + " of "
+            + new Partition(record.originalTopic(), record.originalKafkaPartition())
+            + ": "
+            + causeAndRemedy.replaceFirst("\\.$", "")
+            + ". Then restart the task.");
+  }
+}

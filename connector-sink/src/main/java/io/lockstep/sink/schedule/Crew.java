@@ -1,0 +1,98 @@
+package io.lockstep.sink.schedule;
+
+import io.lockstep.scheduler.Batch;
+import io.lockstep.sink.apply.Worker;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** The workers, each on a thread of its own. The planner's thread hands out the batches. */
+public final class Crew implements AutoCloseable {
+  /** A batch that was applied. */
+  record Done(Batch batch, long nanos, boolean scanned) {}
+
+  private static final class Member {
+    final Worker worker;
+    final ExecutorService thread;
+    volatile boolean busy;
+    boolean failed;
+
+    Member(Worker worker, ExecutorService thread) {
+      this.worker = worker;
+      this.thread = thread;
+    }
+  }
+
+  private final List<Member> members = new ArrayList<>();
+  private final Consumer<Trouble> troubles;
+  private long lastTicket = Worker.NO_TICKET;
+
+  public Crew(String name, List<Worker> workers, Consumer<Trouble> troubles) {
+    this.troubles = troubles;
+    for (Worker worker : workers) {
+      String threadName = name + "-apply-" + members.size();
+      members.add(
+          new Member(worker, Executors.newSingleThreadExecutor(task -> daemon(threadName, task))));
+    }
+  }
+
+  static Thread daemon(String name, Runnable task) {
+    Thread thread = new Thread(task, name);
+    thread.setDaemon(true);
+    return thread;
+  }
+
+  void start(Batch batch, Consumer<Done> onDone) {
+    Member member = members.get(batch.worker());
+    Worker.Turn turn = batch.begins() ? member.worker.nextTurn(lastTicket) : null;
+    if (turn != null) {
+      lastTicket = turn.ticket();
+    }
+    member.thread.execute(() -> apply(member, batch, turn, onDone));
+  }
+
+  private void apply(
+      Member member, Batch batch, Worker.@Nullable Turn turn, Consumer<Done> onDone) {
+    if (member.failed) {
+      return;
+    }
+    long started = System.nanoTime();
+    member.busy = true;
+    try {
+      boolean scanned = member.worker.apply(batch, turn);
+      onDone.accept(new Done(batch, System.nanoTime() - started, scanned));
+    } catch (SQLException | RuntimeException | Error e) {
+      member.failed = true;
+      troubles.accept(new Trouble(e, batch));
+    } finally {
+      member.busy = false;
+    }
+  }
+
+  /** The backends whose workers are inside a batch. Any thread may ask. */
+  int[] busyBackends() {
+    return members.stream()
+        .filter(member -> member.busy)
+        .mapToInt(member -> member.worker.backend())
+        .toArray();
+  }
+
+  /** Waits briefly for the workers, whose connections must have been cut, to report and end. */
+  @Override
+  public void close() {
+    members.forEach(member -> member.thread.shutdownNow());
+    long deadline = System.nanoTime() + TimeUnit.SECONDS.toNanos(1);
+    try {
+      for (Member member : members) {
+        member.thread.awaitTermination(deadline - System.nanoTime(), TimeUnit.NANOSECONDS);
+      }
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    }
+  }
+}

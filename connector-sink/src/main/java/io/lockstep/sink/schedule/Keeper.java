@@ -1,0 +1,106 @@
+package io.lockstep.sink.schedule;
+
+import io.lockstep.protocol.Partition;
+import io.lockstep.protocol.regroup.Bookmark;
+import io.lockstep.sink.target.Ledger;
+import java.sql.SQLException;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The thread that owns the control connection: it saves offsets, and notices a connection that has
+ * gone silent.
+ */
+public final class Keeper implements AutoCloseable {
+  private static final long ROUND_MILLIS = 1_000;
+  private static final int SILENT_ROUNDS = 20;
+
+  private record Checkpoint(Bookmark bookmark, List<String> facts) {}
+
+  /** What the server said of a backend, and for how many rounds on end. */
+  private record Sighting(String activity, int rounds) {}
+
+  private final Ledger ledger;
+  private final Planner planner;
+  private final Crew crew;
+  private final Consumer<Trouble> troubles;
+  private final Thread thread;
+  private volatile @Nullable Checkpoint pending;
+  private volatile Map<Partition, Long> saved = Map.of();
+  private Map<Integer, Sighting> sightings = Map.of();
+
+  public Keeper(
+      String name, Ledger ledger, Planner planner, Crew crew, Consumer<Trouble> troubles) {
+    this.ledger = ledger;
+    this.planner = planner;
+    this.crew = crew;
+    this.troubles = troubles;
+    this.thread = Crew.daemon(name + "-keep", this::run);
+    thread.start();
+  }
+
+  public boolean wantsBookmark() {
+    return pending == null;
+  }
+
+  /** Saves these once the target has reached the bookmark. */
+  public void keep(Bookmark bookmark, List<String> facts) {
+    pending = new Checkpoint(bookmark, facts);
+  }
+
+  public Map<Partition, Long> saved() {
+    return saved;
+  }
+
+  private void run() {
+    try {
+      while (true) {
+        Thread.sleep(ROUND_MILLIS);
+        save();
+        watch();
+      }
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    } catch (SQLException | RuntimeException | Error e) {
+      troubles.accept(new Trouble(e, null));
+    }
+  }
+
+  private void save() throws SQLException {
+    Checkpoint checkpoint = pending;
+    if (checkpoint != null && planner.committed().hasReached(checkpoint.bookmark().cursor())) {
+      ledger.save(checkpoint.bookmark().offsets(), checkpoint.facts());
+      saved = checkpoint.bookmark().offsets();
+      pending = null;
+    }
+  }
+
+  /**
+   * A statement may take any time, so a worker has no timeout. But it never waits for a backend
+   * that waits for it.
+   */
+  private void watch() throws SQLException {
+    int[] busy = crew.busyBackends();
+    Map<Integer, String> activity = ledger.activity(busy);
+    Map<Integer, Sighting> now = new HashMap<>();
+    for (int backend : busy) {
+      String mark = activity.getOrDefault(backend, "");
+      Sighting before = sightings.get(backend);
+      int rounds = before != null && before.activity().equals(mark) ? before.rounds() + 1 : 1;
+      if (rounds > SILENT_ROUNDS) {
+        throw new SQLException(
+            "The connection to backend " + backend + " has gone silent", "08006");
+      }
+      now.put(backend, new Sighting(mark, rounds));
+    }
+    sightings = now;
+  }
+
+  @Override
+  public void close() {
+    thread.interrupt();
+  }
+}

@@ -1,0 +1,151 @@
+package io.lockstep.sink.schedule;
+
+import io.lockstep.protocol.Cursor;
+import io.lockstep.protocol.regroup.BrokenStreamException;
+import io.lockstep.protocol.regroup.Chunk;
+import io.lockstep.scheduler.Batch;
+import io.lockstep.scheduler.Scheduler;
+import io.lockstep.scheduler.Work;
+import io.lockstep.sink.apply.Worker;
+import io.lockstep.sink.decode.Decoder;
+import io.lockstep.sink.metrics.Meters;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The thread that owns the decoder and the scheduler. Chunks and finished batches reach it through
+ * one inbox.
+ */
+public final class Planner implements AutoCloseable {
+  private final Decoder decoder;
+  private final Scheduler scheduler;
+  private final Crew crew;
+  private final Meters meters;
+  private final Consumer<Trouble> troubles;
+  private final long budget;
+  private final Thread thread;
+  private final BlockingQueue<Runnable> inbox = new LinkedBlockingQueue<>();
+
+  // Shared with the task's thread.
+  private final AtomicLong waitingBytes = new AtomicLong();
+  private final AtomicLong unfinishedBytes = new AtomicLong();
+  private final Semaphore roomMade = new Semaphore(0);
+  private volatile Cursor committed;
+
+  private @Nullable BrokenStreamException undecodable;
+
+  /** A planner that takes chunks until about {@code budget} bytes wait for a worker. */
+  public Planner(
+      String name,
+      Cursor start,
+      Decoder decoder,
+      Scheduler scheduler,
+      Crew crew,
+      long budget,
+      Meters meters,
+      Consumer<Trouble> troubles) {
+    this.committed = start;
+    this.decoder = decoder;
+    this.scheduler = scheduler;
+    this.crew = crew;
+    this.budget = budget;
+    this.meters = meters;
+    this.troubles = troubles;
+    this.thread = Crew.daemon(name + "-plan", this::run);
+    thread.start();
+  }
+
+  public long room() {
+    return budget - waitingBytes.get();
+  }
+
+  /** Waits a short while for room, and says whether there is any. */
+  public boolean awaitRoom(Duration patience) throws InterruptedException {
+    roomMade.drainPermits();
+    return room() > 0
+        || (roomMade.tryAcquire(patience.toNanos(), TimeUnit.NANOSECONDS) && room() > 0);
+  }
+
+  public void offer(List<Chunk<Object>> chunks, long bytes) {
+    waitingBytes.addAndGet(bytes);
+    unfinishedBytes.addAndGet(bytes);
+    inbox.add(() -> decode(chunks));
+  }
+
+  /** The memory of what was offered and is not yet applied. */
+  public long bytes() {
+    return unfinishedBytes.get();
+  }
+
+  public Cursor committed() {
+    return committed;
+  }
+
+  private void run() {
+    try {
+      while (undecodable == null || !scheduler.isDrained()) {
+        inbox.take().run();
+        for (int more = inbox.size(); more > 0; more--) {
+          inbox.remove().run();
+        }
+        dispatch();
+      }
+      troubles.accept(new Trouble(undecodable, null));
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    } catch (RuntimeException | Error e) {
+      troubles.accept(new Trouble(e, null));
+    }
+  }
+
+  private void decode(List<Chunk<Object>> chunks) {
+    long growth = 0;
+    try {
+      for (int i = 0; i < chunks.size() && undecodable == null; i++) {
+        Work work = decoder.decode(chunks.get(i));
+        growth += work.bytes() - chunks.get(i).bytes();
+        scheduler.offer(work);
+      }
+    } catch (BrokenStreamException e) {
+      undecodable = e;
+    }
+    unfinishedBytes.addAndGet(growth);
+    waitingBytes.addAndGet(growth);
+  }
+
+  private void dispatch() {
+    for (Batch batch = scheduler.next(System.nanoTime());
+        batch != null;
+        batch = scheduler.next(System.nanoTime())) {
+      waitingBytes.addAndGet(-batch.bytes());
+      crew.start(batch, done -> inbox.add(() -> finished(done)));
+    }
+    meters.busyConnections(scheduler.busyWorkers());
+    if (room() > 0 && roomMade.availablePermits() == 0) {
+      roomMade.release();
+    }
+  }
+
+  private void finished(Crew.Done done) {
+    Batch batch = done.batch();
+    scheduler.finished(batch, done.nanos(), done.scanned());
+    meters.applied(Worker.rows(batch), batch.transactions());
+    if (batch.commits() && batch.to().hasReached(committed)) {
+      committed = batch.to();
+      meters.reached(batch.last().micros());
+    }
+    unfinishedBytes.addAndGet(-batch.bytes());
+  }
+
+  @Override
+  public void close() {
+    thread.interrupt();
+  }
+}
