@@ -21,6 +21,9 @@
     <module>scheduler</module>
     <module>connector-source</module>
     <module>connector-sink</module>
+    <module>embedded</module>
+    <module>cli</module>
+    <module>integration-tests</module>
   </modules>
 
   <properties>

@@ -8,6 +8,7 @@ import io.lockstep.scheduler.Change;
 import io.lockstep.scheduler.Row;
 import io.lockstep.sink.config.Routes;
 import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.metrics.Meters;
 import io.lockstep.sink.target.Sql;
 import java.io.IOException;
 import java.io.UncheckedIOException;

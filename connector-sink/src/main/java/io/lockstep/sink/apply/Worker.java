@@ -5,6 +5,7 @@ import io.lockstep.protocol.Lsn;
 import io.lockstep.scheduler.Batch;
 import io.lockstep.scheduler.Step;
 import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.metrics.Meters;
 import io.lockstep.sink.table.Bindings;
 import io.lockstep.sink.table.Refusal;
 import io.lockstep.sink.target.Ledger;

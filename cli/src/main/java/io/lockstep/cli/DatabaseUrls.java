@@ -1,0 +1,100 @@
+package io.lockstep.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNullElse;
+
+import io.lockstep.embedded.Database;
+import java.net.URLDecoder;
+import java.util.Arrays;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Properties;
+import java.util.TreeMap;
+import java.util.function.UnaryOperator;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+import org.postgresql.Driver;
+import org.postgresql.PGProperty;
+import picocli.CommandLine;
+
+/** Reads a database's URL, as psql or as JDBC writes it. */
+final class DatabaseUrls {
+  private static final Pattern FORM =
+      Pattern.compile(
+          "(?i)(jdbc:)?postgres(?:ql)?://(?:([^:@/?]*)(?::([^/?]*))?@)?([^/?]*)/?([^?]*)(?:\\?(.*))?");
+  private static final Map<String, String> LIBPQ_NAMES =
+      Map.of("application_name", "ApplicationName", "connect_timeout", "connectTimeout");
+
+  private DatabaseUrls() {}
+
+  static Database parse(String url) {
+    return parse(url, System.getenv());
+  }
+
+  /** A password comes from the URL, or else from PGPASSWORD, or else from the password file. */
+  static Database parse(String url, Map<String, String> environment) {
+    Matcher parts = FORM.matcher(url.strip());
+    if (!parts.matches() || parts.group(4).contains(",")) {
+      throw new CommandLine.TypeConversionException(
+          "write the URL as postgresql://user@host:5432/database or jdbc:postgresql://host:5432/database?user=name, with one host");
+    }
+    UnaryOperator<String> decode =
+        text -> URLDecoder.decode(parts.group(1) == null ? text.replace("+", "%2B") : text, UTF_8);
+    Map<String, String> options = new TreeMap<>();
+    for (String option : requireNonNullElse(parts.group(6), "").split("&", -1)) {
+      String[] pair = option.split("=", 2);
+      if (pair.length == 2) {
+        options.put(LIBPQ_NAMES.getOrDefault(pair[0], pair[0]), decode.apply(pair[1]));
+      }
+    }
+    String user =
+        first(
+                options.remove("user"),
+                decoded(parts.group(2), decode),
+                environment.get("PGUSER"),
+                System.getProperty("user.name"))
+            .orElseThrow();
+    String name =
+        first(
+                options.remove("dbname"),
+                decode.apply(parts.group(5)),
+                environment.get("PGDATABASE"),
+                user)
+            .orElseThrow();
+    Matcher address = Pattern.compile("(.*?)(?::(\\d{1,5}))?").matcher(parts.group(4));
+    String host =
+        first(
+                options.remove("host"),
+                address.matches() ? address.group(1) : null,
+                environment.get("PGHOST"),
+                "localhost")
+            .orElseThrow();
+    int port =
+        Integer.parseInt(
+            first(options.remove("port"), address.group(2), environment.get("PGPORT"), "5432")
+                .orElseThrow());
+    Optional<String> password =
+        first(
+            options.remove("password"),
+            decoded(parts.group(3), decode),
+            environment.get("PGPASSWORD"));
+    Database database = new Database(host, port, name, user, null, options);
+    return database.as(user, password.orElseGet(() -> fromPasswordFile(database)));
+  }
+
+  private static @Nullable String fromPasswordFile(Database database) {
+    Properties given = new Properties();
+    PGProperty.USER.set(given, database.user());
+    Properties resolved = Driver.parseURL(database.jdbcUrl(), given);
+    return resolved == null ? null : PGProperty.PASSWORD.getOrNull(resolved);
+  }
+
+  private static @Nullable String decoded(@Nullable String text, UnaryOperator<String> decode) {
+    return text == null ? null : decode.apply(text);
+  }
+
+  private static Optional<String> first(@Nullable String... candidates) {
+    return Arrays.stream(candidates).filter(each -> each != null && !each.isEmpty()).findFirst();
+  }
+}

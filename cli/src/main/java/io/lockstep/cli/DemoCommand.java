@@ -1,0 +1,143 @@
+package io.lockstep.cli;
+
+import io.lockstep.cli.bank.Auditor;
+import io.lockstep.cli.bank.Bank;
+import io.lockstep.cli.bank.Tellers;
+import io.lockstep.cli.stream.Comparison;
+import io.lockstep.cli.stream.Gauge;
+import io.lockstep.cli.stream.Progress;
+import io.lockstep.embedded.ConnectClient;
+import io.lockstep.embedded.Connector;
+import io.lockstep.embedded.Database;
+import io.lockstep.embedded.Disk;
+import io.lockstep.embedded.Postgres;
+import io.lockstep.embedded.PostgresBinaries;
+import java.nio.file.Path;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.Callable;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
+import picocli.CommandLine;
+
+@CommandLine.Command(
+    name = "demo",
+    description = "Replicate a busy bank between two throwaway databases, and check the copy.")
+final class DemoCommand implements Callable<Integer> {
+  private static final String STREAM = "bank";
+  private static final int ACCOUNTS = 10_000;
+  private static final Duration TICK = Duration.ofMillis(200);
+  private static final Duration PATIENCE = Duration.ofMinutes(3);
+
+  @CommandLine.Option(
+      names = "--seconds",
+      description = "How long the bank stays open. Default: ${DEFAULT-VALUE}.")
+  int seconds = 20;
+
+  private final Terminal terminal = new Terminal();
+  private final Gauge gauge = new Gauge();
+
+  @Override
+  public Integer call() throws SQLException, InterruptedException {
+    try (Cleanup cleanup = new Cleanup()) {
+      Path folder = Disk.temporary("lockstep-demo");
+      cleanup.atEnd(() -> Disk.delete(folder));
+      terminal.say("Starting two PostgreSQL servers, Kafka and Connect...");
+      Path bin = PostgresBinaries.find(folder);
+      Database source = cleanup.add(new Postgres(bin, folder.resolve("source"), Map.of())).admin();
+      Database target = cleanup.add(new Postgres(bin, folder.resolve("target"), Map.of())).admin();
+      ConnectClient connect = LocalConnect.start(folder, Map.of(), cleanup).client();
+      Bank.open(source, ACCOUNTS);
+      terminal.say("Deploying the recommended source and sink over REST...");
+      List<Connector> connectors =
+          List.of(Connector.source(STREAM, source), Connector.sink(STREAM, target));
+      LocalConnect.deploy(connect, connectors);
+      return report(
+          replicate(source, target, () -> LocalConnect.requireHealthy(connect, connectors)),
+          Comparison.of(source, target));
+    }
+  }
+
+  private Auditor replicate(Database source, Database target, Runnable healthCheck)
+      throws SQLException, InterruptedException {
+    try (Connection watcher = target.connect()) {
+      watch(watcher, healthCheck, PATIENCE, progress -> !progress.loading(), () -> "");
+      terminal.say(
+          "Loaded "
+              + ACCOUNTS
+              + " accounts. Tellers now move money for "
+              + seconds
+              + " s, while an auditor reads the target.");
+      try (Auditor auditor = new Auditor(target, ACCOUNTS, Duration.ofMillis(20))) {
+        Supplier<String> audit =
+            () ->
+                String.format(
+                    Locale.ROOT,
+                    "  %,d snapshots checked, %d torn",
+                    auditor.checked(),
+                    auditor.flaws().size());
+        long closing = System.nanoTime() + TimeUnit.SECONDS.toNanos(seconds);
+        try (Tellers tellers = new Tellers(source, ACCOUNTS, 4, Duration.ZERO)) {
+          watch(
+              watcher,
+              healthCheck,
+              PATIENCE.plusSeconds(seconds),
+              progress -> System.nanoTime() - closing >= 0,
+              audit);
+        }
+        long end = Progress.sourceEnd(source);
+        watch(watcher, healthCheck, PATIENCE, progress -> progress.hasReached(end), audit);
+        return auditor;
+      }
+    }
+  }
+
+  private void watch(
+      Connection target,
+      Runnable healthCheck,
+      Duration patience,
+      Predicate<Progress> done,
+      Supplier<String> suffix)
+      throws SQLException, InterruptedException {
+    for (long deadline = System.nanoTime() + patience.toNanos();
+        System.nanoTime() - deadline < 0;
+        Thread.sleep(TICK.toMillis())) {
+      healthCheck.run();
+      Optional<Progress> progress = Progress.read(target, STREAM);
+      progress.ifPresent(now -> terminal.live(gauge.describe(now) + suffix.get()));
+      if (progress.filter(done).isPresent()) {
+        return;
+      }
+    }
+    throw new IllegalStateException(
+        "The target did not catch up within " + patience.toSeconds() + " s.");
+  }
+
+  private int report(Auditor auditor, List<Comparison.Result> tables) {
+    tables.forEach(
+        table ->
+            terminal.say(
+                String.format(
+                    Locale.ROOT,
+                    "%-16s %,9d rows  %s",
+                    table.table(),
+                    table.rows(),
+                    table.equal() ? "equal" : "DIFFERENT")));
+    terminal.say(
+        String.format(
+            Locale.ROOT,
+            "%,d snapshots of the target checked, %d torn.",
+            auditor.checked(),
+            auditor.flaws().size()));
+    auditor.flaws().stream().limit(3).forEach(terminal::say);
+    boolean equal = tables.stream().allMatch(Comparison.Result::equal);
+    terminal.say(equal ? "The target equals the source." : "The target differs from the source.");
+    return equal && auditor.flaws().isEmpty() ? Lockstep.YES : Lockstep.NO;
+  }
+}

@@ -1,0 +1,57 @@
+package io.lockstep.cli;
+
+import static java.util.Objects.requireNonNull;
+
+import io.lockstep.embedded.Database;
+import java.sql.SQLException;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine;
+
+/** The options that name the two databases. */
+final class Endpoints {
+  @CommandLine.Option(
+      names = "--source",
+      paramLabel = "URL",
+      required = true,
+      defaultValue = "${env:LOCKSTEP_SOURCE}",
+      description =
+          "The database to copy, as a postgresql:// or JDBC URL. A password may come from PGPASSWORD or .pgpass.")
+  @Nullable Database source;
+
+  @CommandLine.Option(
+      names = "--target",
+      paramLabel = "URL",
+      required = true,
+      defaultValue = "${env:LOCKSTEP_TARGET}",
+      description = "The database to copy it to.")
+  @Nullable Database target;
+
+  Database source() {
+    return requireNonNull(source);
+  }
+
+  Database target() {
+    return requireNonNull(target);
+  }
+
+  /** What tells a database from all others, at whatever address it is reached. */
+  static String identify(Database database, String side) {
+    try {
+      return database
+          .query("SELECT system_identifier || '/' || current_database() FROM pg_control_system()")
+          .get(0);
+    } catch (SQLException e) {
+      throw new IllegalStateException(
+          "Cannot use the "
+              + side
+              + ", "
+              + database
+              + ": "
+              + e.getMessage()
+              + "\nCheck --"
+              + side
+              + ", and PGPASSWORD or .pgpass.",
+          e);
+    }
+  }
+}

@@ -1,0 +1,38 @@
+package io.lockstep.cli;
+
+import static java.util.Objects.requireNonNullElse;
+
+import io.lockstep.embedded.Database;
+import picocli.CommandLine;
+
+/** The command's entry point. It exits with 0 for yes, 1 for no and 2 for an error. */
+@CommandLine.Command(
+    name = "lockstep",
+    description =
+        "Copies a PostgreSQL database through Kafka: in parallel, in commit order, exactly once.",
+    mixinStandardHelpOptions = true,
+    scope = CommandLine.ScopeType.INHERIT,
+    version = "lockstep 0.1.0",
+    subcommands = {DemoCommand.class, RunCommand.class})
+public final class Lockstep {
+  static final int YES = 0;
+  static final int NO = 1;
+  static final int ERROR = 2;
+
+  private Lockstep() {}
+
+  public static void main(String[] arguments) {
+    System.exit(
+        new CommandLine(new Lockstep())
+            .registerConverter(Database.class, DatabaseUrls::parse)
+            .setExecutionExceptionHandler(
+                (error, command, parsed) -> {
+                  command
+                      .getErr()
+                      .println(
+                          "lockstep: " + requireNonNullElse(error.getMessage(), error.toString()));
+                  return ERROR;
+                })
+            .execute(arguments));
+  }
+}

@@ -1,0 +1,130 @@
+package io.lockstep.cli;
+
+import static java.util.Objects.requireNonNullElse;
+
+import io.lockstep.cli.stream.Gauge;
+import io.lockstep.cli.stream.Progress;
+import io.lockstep.embedded.ConnectWorker;
+import io.lockstep.embedded.Connector;
+import io.lockstep.embedded.Database;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import picocli.CommandLine;
+
+@CommandLine.Command(
+    name = "run",
+    description =
+        "Replicate one database to another, with Kafka and Connect kept in a local folder. Ctrl-C stops; the same command carries on.")
+final class RunCommand implements Callable<Integer> {
+  private static final Duration TICK = Duration.ofMillis(500);
+
+  /** Connect shows a task's old failure for a moment after it was told to restart. */
+  private static final Duration GRACE = Duration.ofSeconds(5);
+
+  @CommandLine.Mixin Endpoints endpoints = new Endpoints();
+  @CommandLine.Mixin Overrides overrides = new Overrides();
+
+  @CommandLine.Option(
+      names = "--data",
+      paramLabel = "FOLDER",
+      description = "Where Kafka and Connect keep their state. Default: ${DEFAULT-VALUE}.")
+  Path data = Path.of("lockstep-data");
+
+  @CommandLine.Option(
+      names = {"-y", "--yes"},
+      description = "Publish tables that have no replica identity without asking.")
+  boolean yes;
+
+  private final Terminal terminal = new Terminal();
+
+  @Override
+  public Integer call() throws IOException, SQLException, InterruptedException {
+    Database source = endpoints.source();
+    Database target = endpoints.target();
+    String sourceId = Endpoints.identify(source, "source");
+    String targetId = Endpoints.identify(target, "target");
+    if (sourceId.equals(targetId)
+        && source.port() == target.port()
+        && source.host().equals(target.host())) {
+      throw new IllegalStateException(
+          "The source and the target are the same database. Name another target.");
+    }
+    try (Cleanup cleanup = new Cleanup()) {
+      DataFolder folder = cleanup.add(new DataFolder(data));
+      String stream = folder.stream(sourceId, targetId);
+      Map<String, String> secrets = new HashMap<>();
+      Connector capture =
+          overrides.onSource(
+              Connector.source(stream, hidePassword(source, "LOCKSTEP_SOURCE_PASSWORD", secrets)));
+      Connector apply =
+          overrides.onSink(
+              Connector.sink(stream, hidePassword(target, "LOCKSTEP_TARGET_PASSWORD", secrets)));
+      if (!yes && !Footprint.mayPublish(source, capture, terminal)) {
+        return Lockstep.NO;
+      }
+      cleanup.atEnd(
+          () ->
+              Footprint.farewell(source, capture)
+                  .ifPresent(text -> terminal.say(text + "\nThen delete " + folder.path() + ".")));
+      terminal.say("Starting Kafka and Connect in " + folder.path() + "...");
+      ConnectWorker worker = LocalConnect.start(folder.path(), secrets, cleanup);
+      cleanup.atEnd(() -> terminal.say("Stopping..."));
+      List<Connector> connectors = List.of(capture, apply);
+      LocalConnect.deploy(worker.client(), connectors);
+      connectors.forEach(connector -> worker.client().restartFailed(connector.name()));
+      terminal.say(
+          "Replicating "
+              + source
+              + " to "
+              + target
+              + " as stream "
+              + stream
+              + ". The log is "
+              + worker.log()
+              + ".");
+      watch(
+          target, stream, cleanup, () -> LocalConnect.requireHealthy(worker.client(), connectors));
+      return Lockstep.YES;
+    }
+  }
+
+  private static Database hidePassword(
+      Database database, String variable, Map<String, String> secrets) {
+    if (database.password() == null) {
+      return database;
+    }
+    secrets.put(variable, database.password());
+    return database.as(database.user(), "${env:" + variable + "}");
+  }
+
+  private void watch(Database target, String stream, Cleanup cleanup, Runnable healthCheck)
+      throws InterruptedException {
+    Gauge gauge = new Gauge();
+    long trusted = System.nanoTime() + GRACE.toNanos();
+    while (!cleanup.isClosing()) {
+      try (Connection connection = target.connect()) {
+        for (; !cleanup.isClosing(); Thread.sleep(TICK.toMillis())) {
+          if (System.nanoTime() - trusted >= 0) {
+            healthCheck.run();
+          }
+          terminal.live(
+              Progress.read(connection, stream)
+                  .map(gauge::describe)
+                  .orElse("waiting for the first records"));
+        }
+      } catch (SQLException e) {
+        terminal.live(
+            "waiting for the target: "
+                + requireNonNullElse(e.getMessage(), "").lines().findFirst().orElse(""));
+        Thread.sleep(TICK.toMillis());
+      }
+    }
+  }
+}

@@ -1,0 +1,97 @@
+package io.lockstep.embedded;
+
+import java.net.URI;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+
+/**
+ * An unmodified distributed Connect worker, with the default converters. Only its plugin path has
+ * our code.
+ */
+public final class ConnectWorker implements AutoCloseable {
+  /**
+   * How to start a worker. Those with one group form a cluster.
+   *
+   * @param settings worker settings that replace the usual ones
+   */
+  public record Options(
+      String group,
+      Path plugins,
+      List<String> jvm,
+      Map<String, String> settings,
+      Map<String, String> environment) {}
+
+  private final Path folder;
+  private final Options options;
+  private final Path config;
+  private final ConnectClient client;
+  private Child worker;
+
+  public ConnectWorker(Path folder, String kafka, Options options) {
+    this.folder = folder;
+    this.options = options;
+    String url = "http://127.0.0.1:" + Child.freePort();
+    Map<String, String> settings =
+        new HashMap<>(
+            Map.ofEntries(
+                Map.entry("bootstrap.servers", kafka),
+                Map.entry("group.id", options.group()),
+                Map.entry("listeners", url),
+                Map.entry("plugin.path", options.plugins().toString()),
+                Map.entry("plugin.discovery", "service_load"),
+                Map.entry("key.converter", "org.apache.kafka.connect.json.JsonConverter"),
+                Map.entry("value.converter", "org.apache.kafka.connect.json.JsonConverter"),
+                Map.entry("offset.flush.interval.ms", "5000"),
+                Map.entry("offset.storage.partitions", "1"),
+                Map.entry("status.storage.partitions", "1"),
+                Map.entry("scheduled.rebalance.max.delay.ms", "0"),
+                Map.entry("session.timeout.ms", "6000"),
+                Map.entry("heartbeat.interval.ms", "1000"),
+                Map.entry("consumer.session.timeout.ms", "6000"),
+                Map.entry("consumer.heartbeat.interval.ms", "1000")));
+    for (String store : List.of("config", "offset", "status")) {
+      settings.put(store + ".storage.topic", options.group() + "-" + store);
+      settings.put(store + ".storage.replication.factor", "-1");
+    }
+    settings.putAll(options.settings());
+    config = Disk.writeProperties(folder.resolve("connect.properties"), settings);
+    client = new ConnectClient(URI.create(url));
+    worker = launch();
+  }
+
+  private Child launch() {
+    Child child =
+        Child.java(
+            "Connect",
+            options.jvm(),
+            List.of("org.apache.kafka.connect.cli.ConnectDistributed", config.toString()),
+            options.environment(),
+            log());
+    child.awaitReady(client::isReady);
+    return child;
+  }
+
+  public Path log() {
+    return folder.resolve("connect.log");
+  }
+
+  public ConnectClient client() {
+    return client;
+  }
+
+  public Child process() {
+    return worker;
+  }
+
+  /** Starts the worker again, after its process has ended. */
+  public void restart() {
+    worker = launch();
+  }
+
+  @Override
+  public void close() {
+    worker.stop("TERM");
+  }
+}
