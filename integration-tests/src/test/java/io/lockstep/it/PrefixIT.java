@@ -1,0 +1,42 @@
+package io.lockstep.it;
+
+import io.lockstep.rig.BusyBank;
+import io.lockstep.rig.Cluster;
+import io.lockstep.rig.Link;
+import org.junit.jupiter.api.Test;
+import io.lockstep.rig.Topics;
+import static org.assertj.core.api.Assertions.assertThat;
+/** No reader of the target ever sees a state that the source did not commit. */
+class PrefixIT {
+  @Test
+  void holdsWithTheRecommendedConfigs() throws Exception {
+    try (Link link = Cluster.shared().link()) {
+      audit(link);
+    }
+  }
+
+  @Test
+  void holdsWithBareConfigsAndDefaultConverters() throws Exception {
+    try (Link link = Cluster.shared().link().bare()) {
+      audit(link);
+    }
+  }
+
+  @Test
+  void holdsWithJsonWithoutSchemas() throws Exception {
+    try (Link link = Cluster.shared().link().bare()) {
+      link.withSource("value.converter", "org.apache.kafka.connect.json.JsonConverter").withSource("value.converter.schemas.enable", "false");
+      link.withSink("value.converter", "org.apache.kafka.connect.json.JsonConverter").withSink("value.converter.schemas.enable", "false");
+      audit(link);
+    }
+  }
+
+  private static void audit(Link link) throws Exception {
+    try (BusyBank bank = new BusyBank(link);
+        Topics topics = new Topics(Cluster.shared())) {
+      bank.awaitStates(200);
+      bank.finish();
+      assertThat(topics.ends(link.name + ".public.accounts").values()).hasSize(4).allMatch(records -> records > 0);
+    }
+  }
+}

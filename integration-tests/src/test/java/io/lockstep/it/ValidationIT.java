@@ -1,0 +1,109 @@
+package io.lockstep.it;
+
+import org.junit.jupiter.api.BeforeAll;
+import io.lockstep.embedded.Child;
+import io.lockstep.rig.Cluster;
+import io.lockstep.embedded.Connector;
+import org.junit.jupiter.params.provider.CsvSource;
+import io.lockstep.embedded.Disk;
+import java.util.HashMap;
+import io.lockstep.rig.Link;
+import java.util.Map;
+import org.junit.jupiter.params.ParameterizedTest;
+import java.nio.file.Path;
+import io.lockstep.embedded.Postgres;
+import io.lockstep.embedded.PostgresBinaries;
+import java.sql.SQLException;
+import org.junit.jupiter.api.Test;
+import static org.assertj.core.api.Assertions.assertThat;
+/** Each problem with a config is on the key that mends it, with the remedy. */
+class ValidationIT {
+  private static Link link;
+
+  @BeforeAll
+  static void createDatabases() throws SQLException {
+    link = Cluster.shared().link().onBoth("CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE child (id int PRIMARY KEY REFERENCES parent)");
+  }
+
+  @Test
+  void theRecommendedConfigsHaveNoProblems() {
+    assertThat(link.connect.validate(link.capture)).isEmpty();
+    assertThat(link.connect.validate(link.apply)).isEmpty();
+  }
+
+  @ParameterizedTest
+  @CsvSource(delimiter = '|', textBlock =
+      """
+      database.password|wrong|Check database.password
+      database.dbname|absent|Name a database that exists
+      errors.tolerance|all|Set errors.tolerance=none
+      skipped.operations|d|Remove this setting
+      snapshot.mode|sometimes|Use initial
+      """)
+  void theSourceNamesTheKeyAndTheRemedy(String key, String value, String remedy) {
+    assertOnly(link.capture.with(key, value), key, remedy);
+  }
+
+  @ParameterizedTest
+  @CsvSource(delimiter = '|', textBlock =
+      """
+      connection.password|wrong|Check connection.password
+      connection.url|jdbc:mysql://host/db|Write it as jdbc:postgresql
+      errors.tolerance|ALL|Set errors.tolerance=none
+      insert.mode|upsert|conflict.policy=source-wins
+      pk.mode|record_key|replica identity
+      conflict.policy|ignore|fail, source-wins, target-wins
+      apply.workers|0|at least 1
+      table.map|orders|schema.table=schema.table
+      """)
+  void theSinkNamesTheKeyAndTheRemedy(String key, String value, String remedy) {
+    assertOnly(link.apply.with(key, value), key, remedy);
+  }
+
+  @Test
+  void aServerThatIsNotThereIsBlamedOnItsAddress() {
+    int closed = Child.freePort();
+    assertOnly(Connector.source(link.name, link.source.onPort(closed)), "database.hostname", "that the worker can reach");
+    assertOnly(Connector.sink(link.name, link.target.onPort(closed)), "connection.url", "that the worker can reach");
+  }
+
+  @Test
+  void aSourceWithoutLogicalDecodingIsToldHowToGetIt() {
+    Path folder = Cluster.shared().folder();
+    try (Postgres server = new Postgres(PostgresBinaries.find(folder), folder.resolve("physical"), Map.of("wal_level", "replica"))) {
+      assertOnly(Connector.source(link.name, server.admin()), "database.hostname", "ALTER SYSTEM SET wal_level = logical");
+    }
+  }
+
+  @Test
+  void aRoleIsToldWhatToBeGranted() throws SQLException {
+    link.onBoth("CREATE ROLE humble LOGIN PASSWORD 'humble'");
+    assertThat(link.connect.validate(Connector.source(link.name, link.source.as("humble", "humble"))).get("database.user")).contains("ALTER ROLE \"humble\" REPLICATION", "GRANT SELECT ON");
+    Connector sink = Connector.sink(link.name, link.target.as("humble", "humble"));
+    assertOnly(sink, "connection.username", "CREATE SCHEMA lockstep AUTHORIZATION \"humble\"");
+    link.target.execute("GRANT CREATE ON DATABASE " + link.name + " TO humble; GRANT ALL ON parent, child TO humble");
+    assertOnly(sink, "connection.username", "session_replication_role");
+  }
+
+  @Test
+  void settingsMayBeWrittenAsPeopleWriteThem() throws SQLException {
+    try (Link other = Cluster.shared().link().onBoth("CREATE TABLE t (id int PRIMARY KEY)")) {
+      other.withSink("connection.url", " " + other.target.jdbcUrl().substring("jdbc:".length())).withSink("connection.username", null).withSink("connection.user", "postgres")
+          .withSink("conflict.policy", " Source_Wins ").withSink("schema.evolution", "NONE").withSource("snapshot.mode", " Initial ").withSource("update.columns", "CHANGED");
+      Map<String, Object> typed = new HashMap<>(other.apply.config());
+      typed.putAll(Map.of("apply.workers", 2, "tasks.max", 3, "delete.enabled", true));
+      other.connect.deploy(other.capture);
+      other.connect.call("POST", "/connectors", Map.of("name", other.apply.name(), "config", typed));
+      other.source.execute("INSERT INTO t VALUES (1)");
+      other.assertEqualOnceCaughtUp();
+      assertThat(other.connect.taskCount(other.apply.name())).isOne();
+      assertThat(Disk.read(Cluster.shared().worker().log())).contains("tasks.max is 3, but Lockstep runs one task");
+    }
+  }
+
+  private static void assertOnly(Connector connector, String key, String remedy) {
+    Map<String, String> problems = link.connect.validate(connector);
+    assertThat(problems).containsOnlyKeys(key);
+    assertThat(problems.get(key)).contains(remedy);
+  }
+}

@@ -1,0 +1,49 @@
+package io.lockstep.rig;
+
+import io.lockstep.cli.bank.Auditor;
+import io.lockstep.cli.bank.Bank;
+import java.time.Duration;
+import java.sql.SQLException;
+import io.lockstep.cli.bank.Tellers;
+import static org.assertj.core.api.Assertions.assertThat;
+/** The bank on a link: tellers write from before the load begins, and an auditor reads from when it ends. */
+public final class BusyBank implements AutoCloseable {
+  private static final int ACCOUNTS = 500;
+
+  private final Link link;
+  private final Tellers tellers;
+  private final Auditor auditor;
+
+  public BusyBank(Link link) throws SQLException {
+    this.link = link;
+    Bank.open(link.source, ACCOUNTS);
+    tellers = new Tellers(link.source, ACCOUNTS, 3, Duration.ofMillis(5));
+    link.start();
+    auditor = new Auditor(link.target, ACCOUNTS, Duration.ofMillis(5));
+  }
+
+  /** Waits until the auditor has seen so many more states of the target. */
+  public void awaitStates(int more) {
+    long goal = auditor.distinct() + more;
+    link.awaitHealthy(() -> auditor.distinct() >= goal);
+    assertThat(auditor.flaws()).isEmpty();
+  }
+
+  /** Stops the tellers, and checks that no snapshot was torn and that the tables end equal. */
+  public void finish() throws SQLException {
+    tellers.close();
+    link.assertEqualOnceCaughtUp();
+    auditor.close();
+    assertThat(auditor.flaws()).isEmpty();
+  }
+
+  public long snapshotsChecked() {
+    return auditor.checked();
+  }
+
+  @Override
+  public void close() {
+    tellers.close();
+    auditor.close();
+  }
+}

@@ -1,0 +1,145 @@
+package io.lockstep.rig;
+
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.CompletableFuture;
+import io.lockstep.embedded.ConnectWorker;
+import io.lockstep.embedded.Database;
+import java.util.Deque;
+import io.lockstep.embedded.Disk;
+import io.lockstep.embedded.Home;
+import io.lockstep.embedded.Kafka;
+import java.util.List;
+import java.util.Map;
+import java.nio.file.Path;
+import io.lockstep.embedded.Postgres;
+import io.lockstep.embedded.PostgresBinaries;
+import java.sql.SQLException;
+import java.util.stream.Stream;
+/** A source server, a target server, Kafka, and a Connect worker that has the unzipped archives. */
+public final class Cluster implements AutoCloseable {
+  /** How the servers are tuned. */
+  public record Tuning(Map<String, String> postgres, List<String> kafkaJvm, List<String> connectJvm) {
+    /** For starting fast. Only processes are crashed, never the machine, so fsync would prove nothing. */
+    public static final Tuning TESTS = new Tuning(
+        Map.of("fsync", "off", "track_commit_timestamp", "on"),
+        List.of("-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"),
+        List.of("-Xms256m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"));
+  }
+
+  private static Cluster shared;
+
+  private final Deque<AutoCloseable> open = new ArrayDeque<>();
+  private final AtomicInteger streams = new AtomicInteger();
+  private final Path folder = Disk.temporary("lockstep-test");
+  private final Path logs;
+  private final Tuning tuning;
+  private final Path plugins = Home.installPlugins(folder.resolve("plugins"));
+  private final List<ConnectWorker> workers = new ArrayList<>();
+  private Postgres sourceServer;
+  private Postgres targetServer;
+  private Kafka broker;
+  private Addresses addresses;
+
+  /** Where the servers are, whoever started them. */
+  record Addresses(Database source, Database target, String kafka) {}
+
+  private Cluster(String name, Tuning tuning) {
+    this.tuning = tuning;
+    this.logs = Home.resolve("integration-tests/target").resolve("workers/" + name);
+    Disk.delete(logs);
+    Runtime.getRuntime().addShutdownHook(new Thread(this::close));
+  }
+
+  /** The cluster of the tests that break no server. It is in containers if Docker answers. */
+  public static synchronized Cluster shared() {
+    if (shared == null) {
+      Cluster cluster = new Cluster("shared", Tuning.TESTS);
+      cluster.addresses = Containers.areAvailable() ? Containers.start(cluster.open::push) : cluster.startEmbedded();
+      cluster.addWorker();
+      shared = cluster;
+    }
+    return shared;
+  }
+
+  /** A cluster of child processes, which its owner may signal and restart. */
+  public static Cluster own(String name, Tuning tuning) {
+    Cluster cluster = new Cluster(name, tuning);
+    cluster.addresses = cluster.startEmbedded();
+    cluster.addWorker();
+    return cluster;
+  }
+
+  private Addresses startEmbedded() {
+    CompletableFuture<Kafka> kafka = CompletableFuture.supplyAsync(() -> new Kafka(folder.resolve("kafka"), tuning.kafkaJvm()));
+    sourceServer = addPostgres("source");
+    targetServer = addPostgres("target");
+    broker = kafka.join();
+    open.push(() -> broker.process().kill());
+    return new Addresses(sourceServer.admin(), targetServer.admin(), broker.address());
+  }
+
+  public synchronized Postgres addPostgres(String name) {
+    Postgres server = new Postgres(PostgresBinaries.find(folder), folder.resolve(name), tuning.postgres());
+    open.push(server);
+    return server;
+  }
+
+  public ConnectWorker addWorker() {
+    return addWorker("connect", Map.of(), List.of());
+  }
+
+  /** Starts a worker, which joins those of its group. */
+  public synchronized ConnectWorker addWorker(String group, Map<String, String> settings, List<String> moreJvmOptions) {
+    List<String> jvm = Stream.concat(tuning.connectJvm().stream(), moreJvmOptions.stream()).toList();
+    ConnectWorker worker = new ConnectWorker(logs.resolve(Integer.toString(workers.size())), kafka(), new ConnectWorker.Options(group, plugins, jvm, settings, Map.of()));
+    workers.add(worker);
+    open.push(() -> worker.process().kill());
+    return worker;
+  }
+
+  /** A new stream, between two new and empty databases. */
+  public Link link() throws SQLException {
+    String name = "s" + streams.incrementAndGet();
+    addresses.source().execute("CREATE DATABASE " + name);
+    addresses.target().execute("CREATE DATABASE " + name);
+    return new Link(this, name, addresses.source().named(name), addresses.target().named(name));
+  }
+
+  public ConnectWorker worker() {
+    return workers.get(0);
+  }
+
+  public String kafka() {
+    return addresses.kafka();
+  }
+
+  public Kafka broker() {
+    return broker;
+  }
+
+  public Postgres sourceServer() {
+    return sourceServer;
+  }
+
+  public Postgres targetServer() {
+    return targetServer;
+  }
+
+  public Path folder() {
+    return folder;
+  }
+
+  @Override
+  public synchronized void close() {
+    while (!open.isEmpty()) {
+      try {
+        open.pop().close();
+      } catch (Exception e) {
+        throw new IllegalStateException(e);
+      }
+    }
+    Disk.delete(folder);
+  }
+}

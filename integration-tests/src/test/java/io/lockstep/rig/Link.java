@@ -1,0 +1,156 @@
+package io.lockstep.rig;
+
+import java.util.concurrent.Callable;
+import io.lockstep.cli.stream.Comparison;
+import io.lockstep.embedded.ConnectClient;
+import java.sql.Connection;
+import io.lockstep.embedded.Connector;
+import io.lockstep.embedded.Database;
+import java.time.Duration;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Predicate;
+import io.lockstep.cli.stream.Progress;
+import java.sql.SQLException;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+import org.awaitility.core.ConditionFactory;
+
+/** One stream under test: its two databases and its two connectors, which start as the recommended ones. */
+public final class Link implements AutoCloseable {
+  public final String name;
+  public final Database source;
+  public final Database target;
+  public Connector capture;
+  public Connector apply;
+  public ConnectClient connect;
+  public Duration patience = Duration.ofSeconds(90);
+
+  Link(Cluster cluster, String name, Database source, Database target) {
+    this.name = name;
+    this.source = source;
+    this.target = target;
+    this.capture = Connector.source(name, source);
+    this.apply = Connector.sink(name, target);
+    this.connect = cluster.worker().client();
+  }
+
+  /** Leaves the connectors nothing but their class, their connection and their topics. */
+  public Link bare() {
+    capture = only(capture, "connector\\.class|database\\..*|topic\\.prefix|slot\\.name");
+    apply = only(apply, "connector\\.class|connection\\..*|topics\\.regex");
+    return this;
+  }
+
+  private static Connector only(Connector connector, String keys) {
+    Map<String, String> config = new LinkedHashMap<>(connector.config());
+    config.keySet().removeIf(key -> !key.matches(keys));
+    return new Connector(connector.name(), config);
+  }
+
+  public Link withSource(String key, String value) {
+    capture = capture.with(key, value);
+    return this;
+  }
+
+  public Link withSink(String key, String value) {
+    apply = apply.with(key, value);
+    return this;
+  }
+
+  public Link onBoth(String sql) throws SQLException {
+    source.execute(sql);
+    target.execute(sql);
+    return this;
+  }
+
+  /** Deploys both connectors, and waits for the initial load. */
+  public Link start() throws SQLException {
+    deploy();
+    awaitProgress(progress -> !progress.loading());
+    return this;
+  }
+
+  public void deploy() {
+    connect.deploy(capture);
+    connect.deploy(apply);
+  }
+
+  /** Deploys the sink's config as it now is, and waits until a failure from before is gone. */
+  public void restartSink() {
+    restart(apply);
+  }
+
+  public void restart(Connector connector) {
+    stop(connector);
+    connect.deploy(connector);
+    connect.resume(connector.name());
+    await().until(() -> !connect.status(connector.name()).state().equals("STOPPED"));
+  }
+
+  public void stop(Connector connector) {
+    connect.stop(connector.name());
+    await().until(() -> connect.status(connector.name()).state().equals("STOPPED"));
+  }
+
+  public ConditionFactory await() {
+    return org.awaitility.Awaitility.await().atMost(patience).pollDelay(Duration.ZERO).pollInterval(Duration.ofMillis(100)).pollInSameThread().dontCatchUncaughtExceptions();
+  }
+
+  /** Waits for a condition, and fails at once if a connector does. */
+  public void awaitHealthy(Callable<Boolean> condition) {
+    await().until(() -> {
+      for (Connector connector : List.of(capture, apply)) {
+        ConnectClient.Status status = connect.status(connector.name());
+        assertThat(status.hasFailed()).as("%s failed: %s", connector, status.error()).isFalse();
+      }
+      return condition.call();
+    });
+  }
+
+  public void awaitProgress(Predicate<Progress> condition) throws SQLException {
+    try (Connection connection = target.connect()) {
+      awaitHealthy(() -> Progress.read(connection, name).filter(condition).isPresent());
+    }
+  }
+
+  /** Waits until the target has everything that the source has committed. */
+  public void catchUp() throws SQLException {
+    long end = Progress.sourceEnd(source);
+    awaitProgress(progress -> progress.hasReached(end));
+  }
+
+  public List<String> differences() throws SQLException {
+    List<Comparison.Result> tables = Comparison.of(source, target);
+    assertThat(tables).isNotEmpty();
+    return tables.stream().filter(table -> !table.equal()).map(Comparison.Result::table).toList();
+  }
+
+  public void assertEqualOnceCaughtUp() throws SQLException {
+    catchUp();
+    assertThat(differences()).as("tables that differ in %s", name).isEmpty();
+  }
+
+  /** For DDL and reloads, which reach the target some time after their place in the WAL. */
+  public void awaitEqual() {
+    awaitHealthy(() -> differences().isEmpty());
+  }
+
+  /** Waits for a connector to fail, and returns its message. */
+  public String failureOf(Connector connector) {
+    return await().until(() -> connect.status(connector.name()), ConnectClient.Status::hasFailed).error();
+  }
+
+  public String sinkFailure() {
+    return failureOf(apply);
+  }
+
+  /** Removes the connectors and the slot, so that they cost later tests nothing. */
+  @Override
+  public void close() throws SQLException {
+    connect.connectors().stream().filter(connector -> connector.startsWith(name + "-")).forEach(connect::delete);
+    await().ignoreExceptionsInstanceOf(SQLException.class).until(() ->
+        source.query("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE database = current_database() AND NOT temporary").isEmpty());
+  }
+}
