@@ -79,6 +79,13 @@
       <version>1.0.1</version>
     </dependency>
     <dependency>
+      <!-- javac reads these annotations in PgJDBC's classes. -->
+      <groupId>org.checkerframework</groupId>
+      <artifactId>checker-qual</artifactId>
+      <version>3.55.1</version>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
       <groupId>org.junit.jupiter</groupId>
       <artifactId>junit-jupiter</artifactId>
       <version>5.14.5</version>

@@ -40,7 +40,6 @@
             <configuration>
               <outputDirectory>${project.build.directory}/lib</outputDirectory>
               <includeScope>runtime</includeScope>
-              <overWriteReleases>true</overWriteReleases>
             </configuration>
           </execution>
         </executions>

@@ -13,7 +13,6 @@
   <properties>
     <!-- 14, 18, the path of a bin folder, or nothing for the installed server. -->
     <lockstep.postgres>18</lockstep.postgres>
-    <jar.skipIfEmpty>true</jar.skipIfEmpty>
   </properties>
 
   <dependencies>
@@ -85,6 +84,12 @@
   <build>
     <plugins>
       <plugin>
+        <artifactId>maven-jar-plugin</artifactId>
+        <configuration>
+          <skipIfEmpty>true</skipIfEmpty>
+        </configuration>
+      </plugin>
+      <plugin>
         <artifactId>maven-failsafe-plugin</artifactId>
         <executions>
           <execution>
@@ -119,4 +124,39 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <profile>
+      <!-- Debezium's JDBC sink, which the benchmarks run beside ours. -->
+      <id>peers</id>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-dependency-plugin</artifactId>
+            <executions>
+              <execution>
+                <id>peers</id>
+                <phase>package</phase>
+                <goals>
+                  <goal>unpack</goal>
+                </goals>
+                <configuration>
+                  <outputDirectory>${project.build.directory}/peers</outputDirectory>
+                  <artifactItems>
+                    <artifactItem>
+                      <groupId>io.debezium</groupId>
+                      <artifactId>debezium-connector-jdbc</artifactId>
+                      <version>3.6.0.Final</version>
+                      <type>tar.gz</type>
+                      <classifier>plugin</classifier>
+                    </artifactItem>
+                  </artifactItems>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
 </project>

@@ -14,7 +14,10 @@ import java.util.concurrent.TimeUnit;
 final class Terminal {
   private static final long PIPE_INTERVAL_NANOS = TimeUnit.SECONDS.toNanos(2);
 
+  @SuppressWarnings(
+      "SystemConsoleNull") // The launcher sets jdk.console, which keeps it null in a pipe.
   private final boolean interactive = System.console() != null;
+
   private boolean lineOpen;
   private long nextInPipe = System.nanoTime();
 

@@ -32,7 +32,7 @@ final class Recovery {
   private static final Duration FIRST_DELAY = Duration.ofMillis(100);
   private static final Duration LONGEST_DELAY = Duration.ofSeconds(10);
   private static final Duration FIRST_ORDERED = Duration.ofSeconds(4);
-  private static final Duration LONGEST_ORDERED = Duration.ofSeconds(120);
+  private static final Duration LONGEST_ORDERED = Duration.ofMinutes(2);
 
   /** A fast mode that lasts this long has paid for the replay that ends it. */
   private static final Duration WORTHWHILE = Duration.ofSeconds(20);

@@ -18,7 +18,7 @@ import java.util.function.BooleanSupplier;
  * signals it when the pipe closes, however this process ends. Ctrl-C does not reach a child JVM.
  */
 public final class Child {
-  private static final Duration START_PATIENCE = Duration.ofSeconds(120);
+  private static final Duration START_PATIENCE = Duration.ofMinutes(2);
   private static final Duration STOP_PATIENCE = Duration.ofSeconds(20);
 
   private final String name;

@@ -1,11 +1,13 @@
 package io.lockstep.it;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import io.lockstep.rig.BusyBank;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Link;
-import org.junit.jupiter.api.Test;
 import io.lockstep.rig.Topics;
-import static org.assertj.core.api.Assertions.assertThat;
+import org.junit.jupiter.api.Test;
+
 /** No reader of the target ever sees a state that the source did not commit. */
 class PrefixIT {
   @Test
@@ -25,8 +27,10 @@ class PrefixIT {
   @Test
   void holdsWithJsonWithoutSchemas() throws Exception {
     try (Link link = Cluster.shared().link().bare()) {
-      link.withSource("value.converter", "org.apache.kafka.connect.json.JsonConverter").withSource("value.converter.schemas.enable", "false");
-      link.withSink("value.converter", "org.apache.kafka.connect.json.JsonConverter").withSink("value.converter.schemas.enable", "false");
+      link.withSource("value.converter", "org.apache.kafka.connect.json.JsonConverter")
+          .withSource("value.converter.schemas.enable", "false");
+      link.withSink("value.converter", "org.apache.kafka.connect.json.JsonConverter")
+          .withSink("value.converter.schemas.enable", "false");
       audit(link);
     }
   }
@@ -36,7 +40,9 @@ class PrefixIT {
         Topics topics = new Topics(Cluster.shared())) {
       bank.awaitStates(200);
       bank.finish();
-      assertThat(topics.ends(link.name + ".public.accounts").values()).hasSize(4).allMatch(records -> records > 0);
+      assertThat(topics.ends(link.name + ".public.accounts").values())
+          .hasSize(4)
+          .allMatch(records -> records > 0);
     }
   }
 }

@@ -1,28 +1,34 @@
 package io.lockstep.it;
 
-import org.junit.jupiter.api.BeforeAll;
+import static org.assertj.core.api.Assertions.assertThat;
+
 import io.lockstep.embedded.Child;
-import io.lockstep.rig.Cluster;
 import io.lockstep.embedded.Connector;
-import org.junit.jupiter.params.provider.CsvSource;
 import io.lockstep.embedded.Disk;
-import java.util.HashMap;
-import io.lockstep.rig.Link;
-import java.util.Map;
-import org.junit.jupiter.params.ParameterizedTest;
-import java.nio.file.Path;
 import io.lockstep.embedded.Postgres;
 import io.lockstep.embedded.PostgresBinaries;
+import io.lockstep.rig.Cluster;
+import io.lockstep.rig.Link;
+import java.nio.file.Path;
 import java.sql.SQLException;
+import java.util.HashMap;
+import java.util.Map;
+import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
-import static org.assertj.core.api.Assertions.assertThat;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
 /** Each problem with a config is on the key that mends it, with the remedy. */
 class ValidationIT {
   private static Link link;
 
   @BeforeAll
   static void createDatabases() throws SQLException {
-    link = Cluster.shared().link().onBoth("CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE child (id int PRIMARY KEY REFERENCES parent)");
+    link =
+        Cluster.shared()
+            .link()
+            .onBoth(
+                "CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE child (id int PRIMARY KEY REFERENCES parent)");
   }
 
   @Test
@@ -32,8 +38,10 @@ class ValidationIT {
   }
 
   @ParameterizedTest
-  @CsvSource(delimiter = '|', textBlock =
-      """
+  @CsvSource(
+      delimiter = '|',
+      textBlock =
+          """
       database.password|wrong|Check database.password
       database.dbname|absent|Name a database that exists
       errors.tolerance|all|Set errors.tolerance=none
@@ -45,8 +53,10 @@ class ValidationIT {
   }
 
   @ParameterizedTest
-  @CsvSource(delimiter = '|', textBlock =
-      """
+  @CsvSource(
+      delimiter = '|',
+      textBlock =
+          """
       connection.password|wrong|Check connection.password
       connection.url|jdbc:mysql://host/db|Write it as jdbc:postgresql
       errors.tolerance|ALL|Set errors.tolerance=none
@@ -63,41 +73,69 @@ class ValidationIT {
   @Test
   void aServerThatIsNotThereIsBlamedOnItsAddress() {
     int closed = Child.freePort();
-    assertOnly(Connector.source(link.name, link.source.onPort(closed)), "database.hostname", "that the worker can reach");
-    assertOnly(Connector.sink(link.name, link.target.onPort(closed)), "connection.url", "that the worker can reach");
+    assertOnly(
+        Connector.source(link.name, link.source.onPort(closed)),
+        "database.hostname",
+        "that the worker can reach");
+    assertOnly(
+        Connector.sink(link.name, link.target.onPort(closed)),
+        "connection.url",
+        "that the worker can reach");
   }
 
   @Test
   void aSourceWithoutLogicalDecodingIsToldHowToGetIt() {
     Path folder = Cluster.shared().folder();
-    try (Postgres server = new Postgres(PostgresBinaries.find(folder), folder.resolve("physical"), Map.of("wal_level", "replica"))) {
-      assertOnly(Connector.source(link.name, server.admin()), "database.hostname", "ALTER SYSTEM SET wal_level = logical");
+    try (Postgres server =
+        new Postgres(
+            PostgresBinaries.find(folder),
+            folder.resolve("physical"),
+            Map.of("wal_level", "replica"))) {
+      assertOnly(
+          Connector.source(link.name, server.admin()),
+          "database.hostname",
+          "ALTER SYSTEM SET wal_level = logical");
     }
   }
 
   @Test
   void aRoleIsToldWhatToBeGranted() throws SQLException {
     link.onBoth("CREATE ROLE humble LOGIN PASSWORD 'humble'");
-    assertThat(link.connect.validate(Connector.source(link.name, link.source.as("humble", "humble"))).get("database.user")).contains("ALTER ROLE \"humble\" REPLICATION", "GRANT SELECT ON");
+    assertThat(
+            link.connect
+                .validate(Connector.source(link.name, link.source.as("humble", "humble")))
+                .get("database.user"))
+        .contains("ALTER ROLE \"humble\" REPLICATION", "GRANT SELECT ON");
     Connector sink = Connector.sink(link.name, link.target.as("humble", "humble"));
     assertOnly(sink, "connection.username", "CREATE SCHEMA lockstep AUTHORIZATION \"humble\"");
-    link.target.execute("GRANT CREATE ON DATABASE " + link.name + " TO humble; GRANT ALL ON parent, child TO humble");
+    link.target.execute(
+        "GRANT CREATE ON DATABASE "
+            + link.target.name()
+            + " TO humble; GRANT ALL ON parent, child TO humble");
     assertOnly(sink, "connection.username", "session_replication_role");
   }
 
   @Test
   void settingsMayBeWrittenAsPeopleWriteThem() throws SQLException {
     try (Link other = Cluster.shared().link().onBoth("CREATE TABLE t (id int PRIMARY KEY)")) {
-      other.withSink("connection.url", " " + other.target.jdbcUrl().substring("jdbc:".length())).withSink("connection.username", null).withSink("connection.user", "postgres")
-          .withSink("conflict.policy", " Source_Wins ").withSink("schema.evolution", "NONE").withSource("snapshot.mode", " Initial ").withSource("update.columns", "CHANGED");
+      other
+          .withSink("connection.url", " " + other.target.jdbcUrl().substring("jdbc:".length()))
+          .withSink("connection.username", null)
+          .withSink("connection.user", "postgres")
+          .withSink("conflict.policy", " Source_Wins ")
+          .withSink("schema.evolution", "NONE")
+          .withSource("snapshot.mode", " Initial ")
+          .withSource("update.columns", "CHANGED");
       Map<String, Object> typed = new HashMap<>(other.apply.config());
       typed.putAll(Map.of("apply.workers", 2, "tasks.max", 3, "delete.enabled", true));
       other.connect.deploy(other.capture);
-      other.connect.call("POST", "/connectors", Map.of("name", other.apply.name(), "config", typed));
+      other.connect.call(
+          "POST", "/connectors", Map.of("name", other.apply.name(), "config", typed));
       other.source.execute("INSERT INTO t VALUES (1)");
       other.assertEqualOnceCaughtUp();
       assertThat(other.connect.taskCount(other.apply.name())).isOne();
-      assertThat(Disk.read(Cluster.shared().worker().log())).contains("tasks.max is 3, but Lockstep runs one task");
+      assertThat(Disk.read(Cluster.shared().worker().log()))
+          .contains("tasks.max is 3, but Lockstep runs one task");
     }
   }
 

@@ -1,12 +1,17 @@
 package io.lockstep.rig;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import io.lockstep.cli.bank.Auditor;
 import io.lockstep.cli.bank.Bank;
-import java.time.Duration;
-import java.sql.SQLException;
 import io.lockstep.cli.bank.Tellers;
-import static org.assertj.core.api.Assertions.assertThat;
-/** The bank on a link: tellers write from before the load begins, and an auditor reads from when it ends. */
+import java.sql.SQLException;
+import java.time.Duration;
+
+/**
+ * The bank on a link: tellers write from before the load begins, and an auditor reads from when it
+ * ends.
+ */
 public final class BusyBank implements AutoCloseable {
   private static final int ACCOUNTS = 500;
 

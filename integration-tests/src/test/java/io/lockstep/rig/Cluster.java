@@ -1,37 +1,48 @@
 package io.lockstep.rig;
 
-import java.util.ArrayDeque;
-import java.util.ArrayList;
-import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.CompletableFuture;
 import io.lockstep.embedded.ConnectWorker;
 import io.lockstep.embedded.Database;
-import java.util.Deque;
 import io.lockstep.embedded.Disk;
 import io.lockstep.embedded.Home;
 import io.lockstep.embedded.Kafka;
-import java.util.List;
-import java.util.Map;
-import java.nio.file.Path;
 import io.lockstep.embedded.Postgres;
 import io.lockstep.embedded.PostgresBinaries;
+import java.nio.file.Path;
 import java.sql.SQLException;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
+
 /** A source server, a target server, Kafka, and a Connect worker that has the unzipped archives. */
 public final class Cluster implements AutoCloseable {
   /** How the servers are tuned. */
-  public record Tuning(Map<String, String> postgres, List<String> kafkaJvm, List<String> connectJvm) {
-    /** For starting fast. Only processes are crashed, never the machine, so fsync would prove nothing. */
-    public static final Tuning TESTS = new Tuning(
-        Map.of("fsync", "off", "track_commit_timestamp", "on"),
-        List.of("-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"),
-        List.of("-Xms256m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"));
+  public record Tuning(
+      Map<String, String> postgres,
+      List<String> kafkaJvm,
+      List<String> connectJvm,
+      Map<String, String> connect) {
+    /**
+     * For starting fast. Only processes are crashed, never the machine, so fsync would prove
+     * nothing.
+     */
+    public static final Tuning TESTS =
+        new Tuning(
+            Map.of("fsync", "off", "track_commit_timestamp", "on"),
+            List.of("-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"),
+            List.of("-Xms256m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"),
+            Map.of());
   }
 
   private static Cluster shared;
 
   private final Deque<AutoCloseable> open = new ArrayDeque<>();
-  private final AtomicInteger streams = new AtomicInteger();
+  private final AtomicInteger databases = new AtomicInteger();
   private final Path folder = Disk.temporary("lockstep-test");
   private final Path logs;
   private final Tuning tuning;
@@ -56,7 +67,10 @@ public final class Cluster implements AutoCloseable {
   public static synchronized Cluster shared() {
     if (shared == null) {
       Cluster cluster = new Cluster("shared", Tuning.TESTS);
-      cluster.addresses = Containers.areAvailable() ? Containers.start(cluster.open::push) : cluster.startEmbedded();
+      cluster.addresses =
+          Containers.areAvailable()
+              ? Containers.start(cluster.open::push)
+              : cluster.startEmbedded();
       cluster.addWorker();
       shared = cluster;
     }
@@ -72,7 +86,8 @@ public final class Cluster implements AutoCloseable {
   }
 
   private Addresses startEmbedded() {
-    CompletableFuture<Kafka> kafka = CompletableFuture.supplyAsync(() -> new Kafka(folder.resolve("kafka"), tuning.kafkaJvm()));
+    CompletableFuture<Kafka> kafka =
+        CompletableFuture.supplyAsync(() -> new Kafka(folder.resolve("kafka"), tuning.kafkaJvm()));
     sourceServer = addPostgres("source");
     targetServer = addPostgres("target");
     broker = kafka.join();
@@ -81,19 +96,28 @@ public final class Cluster implements AutoCloseable {
   }
 
   public synchronized Postgres addPostgres(String name) {
-    Postgres server = new Postgres(PostgresBinaries.find(folder), folder.resolve(name), tuning.postgres());
+    Postgres server =
+        new Postgres(PostgresBinaries.find(folder), folder.resolve(name), tuning.postgres());
     open.push(server);
     return server;
   }
 
   public ConnectWorker addWorker() {
-    return addWorker("connect", Map.of(), List.of());
+    return addWorker("connect", tuning.connect(), List.of());
   }
 
   /** Starts a worker, which joins those of its group. */
-  public synchronized ConnectWorker addWorker(String group, Map<String, String> settings, List<String> moreJvmOptions) {
-    List<String> jvm = Stream.concat(tuning.connectJvm().stream(), moreJvmOptions.stream()).toList();
-    ConnectWorker worker = new ConnectWorker(logs.resolve(Integer.toString(workers.size())), kafka(), new ConnectWorker.Options(group, plugins, jvm, settings, Map.of()));
+  public synchronized ConnectWorker addWorker(
+      String group, Map<String, String> settings, List<String> moreJvmOptions) {
+    List<String> jvm =
+        Stream.concat(tuning.connectJvm().stream(), moreJvmOptions.stream()).toList();
+    Map<String, String> all = new HashMap<>(settings);
+    all.computeIfPresent("plugin.path", (key, others) -> plugins + "," + others);
+    ConnectWorker worker =
+        new ConnectWorker(
+            logs.resolve(Integer.toString(workers.size())),
+            kafka(),
+            new ConnectWorker.Options(group, plugins, jvm, all, Map.of()));
     workers.add(worker);
     open.push(() -> worker.process().kill());
     return worker;
@@ -101,10 +125,19 @@ public final class Cluster implements AutoCloseable {
 
   /** A new stream, between two new and empty databases. */
   public Link link() throws SQLException {
-    String name = "s" + streams.incrementAndGet();
-    addresses.source().execute("CREATE DATABASE " + name);
-    addresses.target().execute("CREATE DATABASE " + name);
-    return new Link(this, name, addresses.source().named(name), addresses.target().named(name));
+    return link(newDatabase(addresses.source()));
+  }
+
+  /** A new stream from that database to a new and empty one. */
+  public Link link(Database source) throws SQLException {
+    Database target = newDatabase(addresses.target());
+    return new Link(this, target.name(), source, target);
+  }
+
+  public Database newDatabase(Database server) throws SQLException {
+    String name = "s" + databases.incrementAndGet();
+    server.execute("CREATE DATABASE " + name);
+    return server.named(name);
   }
 
   public ConnectWorker worker() {

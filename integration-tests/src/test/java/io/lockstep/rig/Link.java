@@ -1,23 +1,27 @@
 package io.lockstep.rig;
 
-import java.util.concurrent.Callable;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
 import io.lockstep.cli.stream.Comparison;
+import io.lockstep.cli.stream.Progress;
 import io.lockstep.embedded.ConnectClient;
-import java.sql.Connection;
 import io.lockstep.embedded.Connector;
 import io.lockstep.embedded.Database;
+import java.sql.Connection;
+import java.sql.SQLException;
 import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.Callable;
 import java.util.function.Predicate;
-import io.lockstep.cli.stream.Progress;
-import java.sql.SQLException;
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.awaitility.Awaitility.await;
 import org.awaitility.core.ConditionFactory;
 
-/** One stream under test: its two databases and its two connectors, which start as the recommended ones. */
+/**
+ * One stream under test: its two databases and its two connectors, which start as the recommended
+ * ones.
+ */
 public final class Link implements AutoCloseable {
   public final String name;
   public final Database source;
@@ -95,18 +99,27 @@ public final class Link implements AutoCloseable {
   }
 
   public ConditionFactory await() {
-    return org.awaitility.Awaitility.await().atMost(patience).pollDelay(Duration.ZERO).pollInterval(Duration.ofMillis(100)).pollInSameThread().dontCatchUncaughtExceptions();
+    return org.awaitility.Awaitility.await()
+        .atMost(patience)
+        .pollDelay(Duration.ZERO)
+        .pollInterval(Duration.ofMillis(100))
+        .pollInSameThread()
+        .dontCatchUncaughtExceptions();
   }
 
   /** Waits for a condition, and fails at once if a connector does. */
   public void awaitHealthy(Callable<Boolean> condition) {
-    await().until(() -> {
-      for (Connector connector : List.of(capture, apply)) {
-        ConnectClient.Status status = connect.status(connector.name());
-        assertThat(status.hasFailed()).as("%s failed: %s", connector, status.error()).isFalse();
-      }
-      return condition.call();
-    });
+    await()
+        .until(
+            () -> {
+              for (Connector connector : List.of(capture, apply)) {
+                ConnectClient.Status status = connect.status(connector.name());
+                assertThat(status.hasFailed())
+                    .as("%s failed: %s", connector, status.error())
+                    .isFalse();
+              }
+              return condition.call();
+            });
   }
 
   public void awaitProgress(Predicate<Progress> condition) throws SQLException {
@@ -139,7 +152,9 @@ public final class Link implements AutoCloseable {
 
   /** Waits for a connector to fail, and returns its message. */
   public String failureOf(Connector connector) {
-    return await().until(() -> connect.status(connector.name()), ConnectClient.Status::hasFailed).error();
+    return await()
+        .until(() -> connect.status(connector.name()), ConnectClient.Status::hasFailed)
+        .error();
   }
 
   public String sinkFailure() {
@@ -149,8 +164,17 @@ public final class Link implements AutoCloseable {
   /** Removes the connectors and the slot, so that they cost later tests nothing. */
   @Override
   public void close() throws SQLException {
-    connect.connectors().stream().filter(connector -> connector.startsWith(name + "-")).forEach(connect::delete);
-    await().ignoreExceptionsInstanceOf(SQLException.class).until(() ->
-        source.query("SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE database = current_database() AND NOT temporary").isEmpty());
+    connect.connectors().stream()
+        .filter(connector -> connector.startsWith(name + "-"))
+        .forEach(connect::delete);
+    await()
+        .ignoreExceptionsInstanceOf(SQLException.class)
+        .until(
+            () ->
+                source
+                    .query(
+                        "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = ?",
+                        capture.config().get("slot.name"))
+                    .isEmpty());
   }
 }

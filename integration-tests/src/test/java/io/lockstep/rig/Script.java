@@ -1,27 +1,40 @@
 package io.lockstep.rig;
 
-import java.sql.Connection;
 import io.lockstep.embedded.Database;
 import java.io.IOException;
-import java.util.regex.Matcher;
-import org.postgresql.PGConnection;
-import java.util.regex.Pattern;
+import java.io.StringReader;
+import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Statement;
-import java.io.StringReader;
-/** Runs as much of psql's language as the cases use: statements, {@code \gexec}, COPY data and the connection's variables. */
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.postgresql.PGConnection;
+
+/**
+ * Runs as much of psql's language as the cases use: statements, {@code \gexec}, COPY data and the
+ * connection's variables.
+ */
 public final class Script {
   /** What a semicolon does not end a statement in, and then the two things that do. */
-  private static final Pattern TOKEN = Pattern.compile(
-      "--[^\\n]*+|/\\*.*?\\*/|\\b[eE]'(?:[^'\\\\]++|\\\\.|'')*+'|'[^']*+'|\"[^\"]*+\"|(?<![\\w$])(\\$\\w*\\$).*?\\1|(;)|(\\\\gexec)", Pattern.DOTALL);
+  private static final Pattern TOKEN =
+      Pattern.compile(
+          "--[^\\n]*+|/\\*.*?\\*/|\\b[eE]'(?:[^'\\\\]++|\\\\.|'')*+'|'[^']*+'|\"[^\"]*+\"|(?<![\\w$])(\\$\\w*\\$).*?\\1|(;)|(\\\\gexec)",
+          Pattern.DOTALL);
 
-  private static final Pattern COPY = Pattern.compile("(?is)(?:\\s++|--[^\\n]*+)*+COPY\\b.*\\bFROM stdin\\s*");
+  private static final Pattern COPY =
+      Pattern.compile("(?is)(?:\\s++|--[^\\n]*+)*+COPY\\b.*\\bFROM stdin\\s*");
 
   private Script() {}
 
   public static void run(Database database, String given) throws SQLException, IOException {
-    String script = given.replace(":'HOST'", "'127.0.0.1'").replace(":'PORT'", "current_setting('port')").replace(":'DBNAME'", "current_database()")
-        .replace(":'USER'", "current_user").replace(":'PASSWORD'", "'" + database.password() + "'") + "\n;";
+    String script =
+        given
+                .replace(":'HOST'", "'127.0.0.1'")
+                .replace(":'PORT'", "current_setting('port')")
+                .replace(":'DBNAME'", "current_database()")
+                .replace(":'USER'", "current_user")
+                .replace(":'PASSWORD'", "'" + database.password() + "'")
+            + "\n;";
     try (Connection connection = database.connect();
         Statement statement = connection.createStatement()) {
       statement.setEscapeProcessing(false);
@@ -38,7 +51,10 @@ public final class Script {
           }
         } else if (COPY.matcher(sql).matches()) {
           int end = script.indexOf("\n\\.\n", at);
-          connection.unwrap(PGConnection.class).getCopyAPI().copyIn(sql, new StringReader(script.substring(at + 1, end + 1)));
+          connection
+              .unwrap(PGConnection.class)
+              .getCopyAPI()
+              .copyIn(sql, new StringReader(script.substring(at + 1, end + 1)));
           at = end + 4;
         } else {
           statement.execute(sql);

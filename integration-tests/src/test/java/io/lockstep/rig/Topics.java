@@ -1,11 +1,10 @@
 package io.lockstep.rig;
 
-import java.util.ArrayList;
-import java.util.stream.Collectors;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import org.apache.kafka.common.TopicPartition;
+import java.util.stream.Collectors;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.NewPartitions;
 import org.apache.kafka.clients.admin.OffsetSpec;
@@ -14,6 +13,7 @@ import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 import org.apache.kafka.common.serialization.ByteArraySerializer;
 
@@ -28,36 +28,62 @@ public final class Topics implements AutoCloseable {
   }
 
   public List<String> names(String prefix) throws Exception {
-    return admin.listTopics().names().get().stream().filter(name -> name.startsWith(prefix)).sorted().toList();
+    return admin.listTopics().names().get().stream()
+        .filter(name -> name.startsWith(prefix))
+        .sorted()
+        .toList();
   }
 
   public List<TopicPartition> partitions(String topic) throws Exception {
-    return admin.describeTopics(List.of(topic)).allTopicNames().get().get(topic).partitions().stream().map(info -> new TopicPartition(topic, info.partition())).toList();
+    return admin
+        .describeTopics(List.of(topic))
+        .allTopicNames()
+        .get()
+        .get(topic)
+        .partitions()
+        .stream()
+        .map(info -> new TopicPartition(topic, info.partition()))
+        .toList();
   }
 
   public Map<TopicPartition, Long> ends(String topic) throws Exception {
-    return admin.listOffsets(partitions(topic).stream().collect(Collectors.toMap(partition -> partition, partition -> OffsetSpec.latest()))).all().get()
-        .entrySet().stream().collect(Collectors.toMap(Map.Entry::getKey, end -> end.getValue().offset()));
+    return admin
+        .listOffsets(
+            partitions(topic).stream()
+                .collect(
+                    Collectors.toMap(partition -> partition, partition -> OffsetSpec.latest())))
+        .all()
+        .get()
+        .entrySet()
+        .stream()
+        .collect(Collectors.toMap(Map.Entry::getKey, end -> end.getValue().offset()));
   }
 
   /** How many records a topic has ever taken. */
   public long count(String topic) throws Exception {
-    return names(topic).contains(topic) ? ends(topic).values().stream().mapToLong(end -> end).sum() : 0;
+    return names(topic).contains(topic)
+        ? ends(topic).values().stream().mapToLong(end -> end).sum()
+        : 0;
   }
 
   /** The size on the broker's disk of the topics with a prefix. */
   public long bytes(String prefix) throws Exception {
-    return admin.describeLogDirs(List.of(1)).allDescriptions().get().get(1).values().stream().flatMap(folder -> folder.replicaInfos().entrySet().stream())
-        .filter(replica -> replica.getKey().topic().startsWith(prefix)).mapToLong(replica -> replica.getValue().size()).sum();
+    return admin.describeLogDirs(List.of(1)).allDescriptions().get().get(1).values().stream()
+        .flatMap(folder -> folder.replicaInfos().entrySet().stream())
+        .filter(replica -> replica.getKey().topic().startsWith(prefix))
+        .mapToLong(replica -> replica.getValue().size())
+        .sum();
   }
 
   public List<ConsumerRecord<byte[], byte[]>> read(String topic) throws Exception {
     Map<TopicPartition, Long> ends = ends(topic);
-    try (KafkaConsumer<byte[], byte[]> consumer = new KafkaConsumer<>(client, new ByteArrayDeserializer(), new ByteArrayDeserializer())) {
+    try (KafkaConsumer<byte[], byte[]> consumer =
+        new KafkaConsumer<>(client, new ByteArrayDeserializer(), new ByteArrayDeserializer())) {
       consumer.assign(ends.keySet());
       consumer.seekToBeginning(ends.keySet());
       List<ConsumerRecord<byte[], byte[]>> records = new ArrayList<>();
-      while (ends.entrySet().stream().anyMatch(end -> consumer.position(end.getKey()) < end.getValue())) {
+      while (ends.entrySet().stream()
+          .anyMatch(end -> consumer.position(end.getKey()) < end.getValue())) {
         consumer.poll(Duration.ofMillis(200)).forEach(records::add);
       }
       return records;
@@ -65,18 +91,29 @@ public final class Topics implements AutoCloseable {
   }
 
   public void write(ProducerRecord<byte[], byte[]> record) throws Exception {
-    try (KafkaProducer<byte[], byte[]> producer = new KafkaProducer<>(client, new ByteArraySerializer(), new ByteArraySerializer())) {
+    try (KafkaProducer<byte[], byte[]> producer =
+        new KafkaProducer<>(client, new ByteArraySerializer(), new ByteArraySerializer())) {
       producer.send(record).get();
     }
   }
 
   /** Removes every record of a topic, as retention would. */
   public void expire(String topic) throws Exception {
-    admin.deleteRecords(ends(topic).entrySet().stream().collect(Collectors.toMap(Map.Entry::getKey, end -> RecordsToDelete.beforeOffset(end.getValue())))).all().get();
+    admin
+        .deleteRecords(
+            ends(topic).entrySet().stream()
+                .collect(
+                    Collectors.toMap(
+                        Map.Entry::getKey, end -> RecordsToDelete.beforeOffset(end.getValue()))))
+        .all()
+        .get();
   }
 
   public void addPartition(String topic) throws Exception {
-    admin.createPartitions(Map.of(topic, NewPartitions.increaseTo(partitions(topic).size() + 1))).all().get();
+    admin
+        .createPartitions(Map.of(topic, NewPartitions.increaseTo(partitions(topic).size() + 1)))
+        .all()
+        .get();
   }
 
   public void delete(String prefix) throws Exception {

@@ -14,7 +14,7 @@ final class Pace {
   /** How many rows the next batch should take, when so many wait for so many connections. */
   int rows(long waiting, int idleWorkers) {
     long share = (waiting + idleWorkers - 1) / idleWorkers;
-    return (int) Math.max(1, Math.min(limit, Math.max(share, limit / 8)));
+    return (int) Math.max(1, Math.min(limit, Math.max((double) share, limit / 8)));
   }
 
   void observe(int rows, long nanos, boolean scanned) {

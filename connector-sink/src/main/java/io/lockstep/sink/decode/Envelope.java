@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import org.jspecify.annotations.Nullable;
 
 /** The two rows of a Debezium envelope, as PostgreSQL's text, by index in their shape. */
+@SuppressWarnings("ArrayRecordComponent") // It is handed on once, and never compared.
 record Envelope(@Nullable String @Nullable [] before, @Nullable String @Nullable [] after) {
   /**
    * Reads the rows that have these fields.

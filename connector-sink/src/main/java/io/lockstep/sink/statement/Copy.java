@@ -11,6 +11,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * Inserts as a COPY, which the server takes faster than any statement but which costs round trips.
  */
+@SuppressWarnings("ArrayRecordComponent") // It is handed on once, and never compared.
 public record Copy(String sql, byte[] data) {
   private static final int LEAST_ROWS = 2_000;
 

@@ -1,0 +1,215 @@
+package io.lockstep.bench;
+
+import static java.util.stream.Collectors.joining;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.lockstep.embedded.Database;
+import io.lockstep.rig.Cluster;
+import io.lockstep.rig.Link;
+import io.lockstep.rig.Topics;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Locale;
+import java.util.concurrent.Callable;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.LockSupport;
+import java.util.stream.IntStream;
+
+/**
+ * Runs entrants against each other on one cluster, one at a time, and checks that each ends with
+ * the source's rows.
+ */
+final class Arena {
+  private static final int LOAD_TABLES = 5;
+  private static final int LATENCY_RATE = 1_000;
+  private static final int LATENCY_WRITERS = 4;
+
+  /** What is done with one entrant's link. */
+  private interface Bout {
+    void run(Link link, Stopwatch stopwatch) throws Exception;
+  }
+
+  private final Cluster cluster;
+  private final Topics topics;
+  private final Results results;
+  private final double scale;
+
+  Arena(Cluster cluster, Topics topics, Results results, double scale) {
+    this.cluster = cluster;
+    this.topics = topics;
+    this.results = results;
+    this.scale = scale;
+  }
+
+  /** Every entrant drains the very same WAL. */
+  void drain(String name, List<Entrant> entrants) throws Exception {
+    Workload workload = Workload.named(name, scale);
+    String schema = workload.schema() + "; " + Entrant.FINISH_LINE;
+    Database source = source(schema + "; " + workload.seed());
+    List<Link> links = new ArrayList<>();
+    for (Entrant entrant : entrants) {
+      Link link = link(source, schema + "; " + workload.onTarget());
+      entrant.prepare(link, workload);
+      link.target.execute("VACUUM ANALYZE");
+      links.add(link);
+    }
+    try (Connection connection = source.connect();
+        Statement statement = connection.createStatement()) {
+      statement.execute("SET synchronous_commit = off");
+      statement.execute("DO $$ BEGIN " + workload.backlog() + "; END $$");
+      statement.execute("INSERT INTO finish_line VALUES (1)");
+      statement.execute("VACUUM ANALYZE");
+    }
+    for (int i = 0; i < entrants.size(); i++) {
+      Entrant entrant = entrants.get(i);
+      bout(
+          name,
+          entrant,
+          links.get(i),
+          (link, stopwatch) -> entrant.drain(link, workload, stopwatch));
+    }
+    drop(source);
+  }
+
+  void load(List<Entrant> entrants) throws Exception {
+    int rows = Workload.scaled(1_000_000, scale);
+    String schema =
+        eachLoadTable("CREATE TABLE %s (id int PRIMARY KEY, value float8, name text)", "; ");
+    String probe =
+        eachLoadTable("SELECT count(*) FROM %s WHERE id > " + (rows - 100), " UNION ALL ");
+    Database source =
+        source(
+            schema
+                + "; "
+                + eachLoadTable(
+                    "INSERT INTO %s SELECT id, random(), 'name ' || id FROM generate_series(1, "
+                        + rows
+                        + ") id",
+                    "; "));
+    source.execute("VACUUM ANALYZE");
+    List<String> expected = source.query(probe);
+    for (Entrant entrant : entrants) {
+      bout(
+          "load",
+          entrant,
+          link(source, schema),
+          (link, stopwatch) -> {
+            try (Connection target = link.target.connect();
+                Statement statement = target.createStatement()) {
+              statement.execute("SET enable_seqscan = off");
+              stopwatch.time(
+                  "whole",
+                  () -> entrant.launch(link),
+                  () -> Database.query(target, probe).equals(expected));
+            }
+            link.await().until(() -> link.differences().isEmpty());
+          });
+    }
+    drop(source);
+  }
+
+  private static String eachLoadTable(String format, String separator) {
+    return IntStream.range(0, LOAD_TABLES)
+        .mapToObj(i -> String.format(format, "load_" + i))
+        .collect(joining(separator));
+  }
+
+  /**
+   * From a commit on the source to its commit on the target, by the two servers' commit timestamps.
+   * The first third warms up.
+   */
+  void latency(List<Entrant> entrants) throws Exception {
+    int rows = Workload.scaled(30 * LATENCY_RATE, scale);
+    String schema = "CREATE TABLE foo (id int PRIMARY KEY, value float8)";
+    String commits =
+        "SELECT extract(epoch FROM pg_xact_commit_timestamp(xmin)) * 1000 FROM foo WHERE id > "
+            + rows / 3
+            + " ORDER BY id";
+    for (Entrant entrant : entrants) {
+      Database source = source(schema + "; INSERT INTO foo VALUES (0, 0)");
+      bout(
+          "latency",
+          entrant,
+          link(source, schema),
+          (link, stopwatch) -> {
+            entrant.launch(link);
+            link.await().until(() -> link.differences().isEmpty());
+            writeSteadily(source, rows);
+            link.await().until(() -> link.differences().isEmpty());
+            List<String> sent = source.query(commits);
+            List<String> arrived = link.target.query(commits);
+            double[] millis =
+                IntStream.range(0, sent.size())
+                    .mapToDouble(
+                        i -> Double.parseDouble(arrived.get(i)) - Double.parseDouble(sent.get(i)))
+                    .sorted()
+                    .toArray();
+            stopwatch.note("p50 ms", millis[millis.length / 2]);
+            stopwatch.note("p99 ms", millis[millis.length * 99 / 100]);
+            System.err.printf(
+                Locale.ROOT,
+                "latency       %-24s p50 %.1f ms, p99 %.1f ms%n",
+                entrant.label(),
+                millis[millis.length / 2],
+                millis[millis.length * 99 / 100]);
+          });
+      drop(source);
+    }
+  }
+
+  private static void writeSteadily(Database source, int rows) throws Exception {
+    AtomicInteger next = new AtomicInteger();
+    long started = System.nanoTime();
+    Callable<Void> writer =
+        () -> {
+          try (Connection connection = source.connect()) {
+            for (int id = next.incrementAndGet(); id <= rows; id = next.incrementAndGet()) {
+              LockSupport.parkNanos(
+                  started + id * (1_000_000_000L / LATENCY_RATE) - System.nanoTime());
+              Database.query(connection, "INSERT INTO foo VALUES (?, random()) RETURNING id", id);
+            }
+          }
+          return null;
+        };
+    ExecutorService writers = Executors.newFixedThreadPool(LATENCY_WRITERS);
+    for (Future<Void> done : writers.invokeAll(Collections.nCopies(LATENCY_WRITERS, writer))) {
+      done.get();
+    }
+    writers.shutdown();
+  }
+
+  private void bout(String workload, Entrant entrant, Link link, Bout bout) throws Exception {
+    bout.run(link, new Stopwatch(cluster, results, workload, entrant.label()));
+    entrant.retire(link);
+    assertThat(link.differences())
+        .as("tables that differ after %s ran %s", entrant.label(), workload)
+        .isEmpty();
+    topics.delete(link.name + ".");
+    drop(link.target);
+  }
+
+  private Database source(String sql) throws SQLException {
+    Database source = cluster.newDatabase(cluster.sourceServer().admin());
+    source.execute(sql);
+    return source;
+  }
+
+  private Link link(Database source, String schema) throws SQLException {
+    Link link = cluster.link(source);
+    link.patience = Duration.ofMinutes(10);
+    link.target.execute(schema);
+    return link;
+  }
+
+  private static void drop(Database database) throws SQLException {
+    database.named("postgres").execute("DROP DATABASE " + database.name() + " WITH (FORCE)");
+  }
+}

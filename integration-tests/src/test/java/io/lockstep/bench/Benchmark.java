@@ -1,0 +1,201 @@
+package io.lockstep.bench;
+
+import io.lockstep.embedded.Home;
+import io.lockstep.rig.Cluster;
+import io.lockstep.rig.Topics;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import picocli.CommandLine;
+
+@CommandLine.Command(
+    name = "benchmark",
+    mixinStandardHelpOptions = true,
+    showDefaultValues = true,
+    description = "Times Lockstep beside a native subscription and Debezium's JDBC sink.")
+final class Benchmark implements Callable<Integer> {
+  @CommandLine.Parameters(paramLabel = "WORKLOAD", description = "The workloads to run.")
+  List<String> workloads =
+      List.of(
+          "insert",
+          "update",
+          "single-row",
+          "transfer",
+          "transfer-hot",
+          "one-big",
+          "keyless",
+          "keyless-x10",
+          "slow-target",
+          "hand-over",
+          "wide",
+          "wide-toast",
+          "load",
+          "latency",
+          "insert-x10");
+
+  @CommandLine.Option(names = "--runs", description = "How many times to run each.")
+  int runs = 3;
+
+  @CommandLine.Option(names = "--scale", description = "What to multiply every workload's size by.")
+  double scale = 1;
+
+  @CommandLine.Option(
+      names = "--only",
+      paramLabel = "REGEX",
+      description = "Leave out the entrants whose names do not match, such as 'native|Lockstep'.")
+  Pattern only = Pattern.compile(".*");
+
+  @CommandLine.Option(
+      names = "--round-trip",
+      paramLabel = "MS",
+      description = "The distance of the far target in single-row.")
+  int roundTrip = 10;
+
+  @CommandLine.Option(
+      names = "--workers",
+      split = ",",
+      description = "The values of apply.workers in slow-target.")
+  List<Integer> workers = List.of(1, 2, 4, 8, 16);
+
+  @CommandLine.Option(
+      names = "--jvm",
+      paramLabel = "OPTION",
+      description = "One more option for the worker's JVM, such as -XX:StartFlightRecording.")
+  List<String> jvm = new ArrayList<>();
+
+  @CommandLine.Option(
+      names = "--write",
+      description = "Replace the figures and the charts in docs/.")
+  boolean write;
+
+  public static void main(String[] arguments) {
+    System.exit(new CommandLine(new Benchmark()).execute(arguments));
+  }
+
+  @Override
+  public Integer call() throws Exception {
+    Results results = new Results();
+    try (Cluster cluster = Cluster.own("benchmark", tuning());
+        Topics topics = new Topics(cluster)) {
+      System.err.println("Warming up");
+      for (String workload : List.of("insert", "update", "single-row")) {
+        run(new Arena(cluster, topics, new Results(), Math.min(scale, 0.2)), workload, topics);
+      }
+      for (int run = 1; run <= runs; run++) {
+        System.err.println("Run " + run + " of " + runs);
+        for (String workload : workloads) {
+          run(new Arena(cluster, topics, results, scale), workload, topics);
+        }
+      }
+      Report report =
+          new Report(
+              results,
+              runs,
+              scale,
+              cluster.sourceServer().admin().query("SHOW server_version").get(0));
+      System.out.println(report.markdown());
+      if (write) {
+        report.write(Home.resolve("docs"));
+      }
+    }
+    return 0;
+  }
+
+  /** Heaps are touched in advance, which keeps the first use of memory out of the timings. */
+  private Cluster.Tuning tuning() {
+    List<String> connect =
+        new ArrayList<>(
+            List.of(
+                "-Xms2g",
+                "-Xmx2g",
+                "-XX:+AlwaysPreTouch",
+                "-XX:+UseParallelGC",
+                "-Xlog:gc:" + Stopwatch.GC_LOG));
+    connect.addAll(jvm);
+    return new Cluster.Tuning(
+        Map.of(
+            "shared_buffers",
+            "512MB",
+            "max_wal_size",
+            "16GB",
+            "checkpoint_timeout",
+            "1h",
+            "track_commit_timestamp",
+            "on",
+            "wal_retrieve_retry_interval",
+            "20ms"),
+        List.of("-Xms1g", "-Xmx1g", "-XX:+AlwaysPreTouch", "-XX:+UseParallelGC"),
+        connect,
+        Map.of("plugin.path", Home.resolve("integration-tests/target/peers").toString()));
+  }
+
+  private void run(Arena arena, String workload, Topics topics) throws Exception {
+    List<Entrant> entrants =
+        entrants(workload, topics).stream()
+            .filter(entrant -> only.matcher(entrant.label()).matches())
+            .toList();
+    switch (workload) {
+      case "load" -> arena.load(entrants);
+      case "latency" -> arena.latency(entrants);
+      default -> arena.drain(workload, entrants);
+    }
+  }
+
+  private List<Entrant> entrants(String workload, Topics topics) {
+    Entrant split = LockstepEntrant.recommended(topics, true);
+    Entrant whole = LockstepEntrant.recommended(topics, false);
+    List<Entrant> all =
+        List.of(
+            new NativeEntrant(),
+            split,
+            whole,
+            new JdbcEntrant(topics, true),
+            new JdbcEntrant(topics, false));
+    return switch (workload) {
+      case "insert", "update", "transfer", "transfer-hot" -> all;
+      case "single-row" ->
+          Stream.concat(
+                  all.stream(),
+                  Stream.of(
+                      new LockstepEntrant(
+                          Report.FAR, topics, true, Duration.ofMillis(roundTrip), link -> {})))
+              .toList();
+      case "load", "latency" -> List.of(new NativeEntrant(), whole, new JdbcEntrant(topics, false));
+      case "slow-target" -> workers.stream().map(count -> withWorkers(topics, count)).toList();
+      case "hand-over" -> List.of(withWorkers(topics, 1), withWorkers(topics, 4));
+      case "wide", "wide-toast" ->
+          List.of(
+              sending(topics, "all", "none"),
+              sending(topics, "all", "lz4"),
+              sending(topics, "changed", "none"),
+              sending(topics, "changed", "lz4"));
+      case "keyless-x10" -> List.of(split);
+      case "insert-x10" -> List.of(whole);
+      default -> List.of(new NativeEntrant(), split);
+    };
+  }
+
+  private static Entrant withWorkers(Topics topics, int count) {
+    return new LockstepEntrant(
+        Report.workers(count),
+        topics,
+        true,
+        Duration.ZERO,
+        link -> link.withSink("apply.workers", Integer.toString(count)));
+  }
+
+  private static Entrant sending(Topics topics, String columns, String compression) {
+    return new LockstepEntrant(
+        Report.sending(columns, compression),
+        topics,
+        true,
+        Duration.ZERO,
+        link ->
+            link.withSource("update.columns", columns)
+                .withSource("producer.override.compression.type", compression));
+  }
+}

@@ -1,0 +1,35 @@
+package io.lockstep.bench;
+
+import io.lockstep.embedded.Database;
+import io.lockstep.rig.Link;
+import java.sql.Connection;
+import java.sql.SQLException;
+
+/**
+ * A replicator in one configuration. It gets a link of its own to a source that it shares with the
+ * others.
+ */
+interface Entrant {
+  /** The table whose one row is the last thing in every backlog. */
+  String FINISH_LINE = "CREATE TABLE finish_line (id int PRIMARY KEY)";
+
+  String label();
+
+  /** Gives the target the seed rows, and leaves a slot that nothing is reading. */
+  void prepare(Link link, Workload workload) throws Exception;
+
+  /** Drains the backlog that has been written since. */
+  void drain(Link link, Workload workload, Stopwatch stopwatch) throws Exception;
+
+  /** Starts replicating, with an initial load. The tables exist on both sides. */
+  void launch(Link link) throws Exception;
+
+  /** Stops for good. */
+  default void retire(Link link) throws Exception {
+    link.close();
+  }
+
+  static boolean hasFinished(Connection target) throws SQLException {
+    return !Database.query(target, "SELECT id FROM finish_line").isEmpty();
+  }
+}
