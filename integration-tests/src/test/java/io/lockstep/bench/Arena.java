@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.embedded.Database;
+import io.lockstep.embedded.Postgres;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Link;
 import io.lockstep.rig.Topics;
@@ -127,6 +128,7 @@ final class Arena {
    * The first third warms up.
    */
   void latency(List<Entrant> entrants) throws Exception {
+    trackCommits("on");
     int rows = Workload.scaled(30 * LATENCY_RATE, scale);
     String schema = "CREATE TABLE foo (id int PRIMARY KEY, value float8)";
     String commits =
@@ -162,6 +164,20 @@ final class Arena {
                 millis[millis.length * 99 / 100]);
           });
       drop(source);
+    }
+    trackCommits("off");
+  }
+
+  /**
+   * This stays off otherwise: with it, a subscription logs a conflict for each seeded row that it
+   * updates.
+   */
+  private void trackCommits(String value) throws SQLException {
+    for (Postgres server : List.of(cluster.sourceServer(), cluster.targetServer())) {
+      server.admin().execute("ALTER SYSTEM SET track_commit_timestamp = " + value);
+      server.admin().execute("CHECKPOINT");
+      server.crash();
+      server.start();
     }
   }
 

@@ -124,8 +124,6 @@ final class Benchmark implements Callable<Integer> {
             "16GB",
             "checkpoint_timeout",
             "1h",
-            "track_commit_timestamp",
-            "on",
             "wal_retrieve_retry_interval",
             "20ms"),
         List.of("-Xms1g", "-Xmx1g", "-XX:+AlwaysPreTouch", "-XX:+UseParallelGC"),

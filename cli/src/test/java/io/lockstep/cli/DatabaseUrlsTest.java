@@ -1,0 +1,57 @@
+package io.lockstep.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.lockstep.embedded.Database;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class DatabaseUrlsTest {
+  @Test
+  void readsBothKindsOfUrl() {
+    Database expected =
+        new Database("db.example", 6543, "my db", "me", "p@ss+", Map.of("sslmode", "require"));
+    assertThat(
+            DatabaseUrls.parse(
+                "postgres://me:p%40ss+@db.example:6543/my%20db?sslmode=require", Map.of()))
+        .isEqualTo(expected);
+    assertThat(
+            DatabaseUrls.parse(
+                "jdbc:postgresql://db.example:6543/my+db?user=me&password=p%40ss%2B&sslmode=require",
+                Map.of()))
+        .isEqualTo(expected);
+  }
+
+  @Test
+  void theEnvironmentFillsWhatIsLeftOut() {
+    assertThat(
+            DatabaseUrls.parse("postgresql://[::1]", Map.of("PGUSER", "me", "PGPASSWORD", "hush")))
+        .isEqualTo(new Database("[::1]", 5432, "me", "me", "hush", Map.of()));
+  }
+
+  @Test
+  void aPasswordMayComeFromThePasswordFile(@TempDir Path folder) throws IOException {
+    System.setProperty(
+        "org.postgresql.pgpassfile",
+        Files.writeString(folder.resolve("pgpass"), "other:*:*:*:wrong\nhost:5432:db:me:right\n")
+            .toString());
+    try {
+      assertThat(DatabaseUrls.parse("postgresql://me@host/db", Map.of()).password())
+          .isEqualTo("right");
+    } finally {
+      System.clearProperty("org.postgresql.pgpassfile");
+    }
+  }
+
+  @Test
+  void aBadUrlIsRefusedWithoutBeingRepeated() {
+    assertThatThrownBy(() -> DatabaseUrls.parse("mysql://me:hush@host/db", Map.of()))
+        .hasMessageContaining("postgresql://user@host")
+        .hasMessageNotContaining("hush");
+  }
+}

@@ -1,0 +1,68 @@
+package io.lockstep.it;
+
+import static java.util.Objects.requireNonNull;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.lockstep.cli.stream.Comparison;
+import io.lockstep.embedded.Disk;
+import io.lockstep.rig.Cluster;
+import io.lockstep.rig.Link;
+import io.lockstep.rig.Script;
+import java.nio.file.Path;
+import java.util.Comparator;
+import java.util.List;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/**
+ * Replicates sample databases that are not part of the project. CONTRIBUTING.md has the command and
+ * the folder's layout.
+ */
+class SamplesCheck {
+  static List<Path> samples() {
+    return Disk.list(
+        Path.of(requireNonNull(System.getProperty("samples"), "Pass -Dsamples=FOLDER")));
+  }
+
+  @ParameterizedTest(name = "{0}")
+  @MethodSource("samples")
+  void endsEqualBySnapshot(Path sample) throws Exception {
+    replicate(sample, true);
+  }
+
+  @ParameterizedTest(name = "{0}")
+  @MethodSource("samples")
+  void endsEqualByStream(Path sample) throws Exception {
+    replicate(sample, false);
+  }
+
+  private static void replicate(Path sample, boolean fillFirst) throws Exception {
+    List<String> files =
+        Disk.list(sample).stream()
+            .filter(file -> file.toString().endsWith(".sql") && !file.endsWith("changes.sql"))
+            .sorted(Comparator.comparing(file -> !file.getFileName().toString().contains("schema")))
+            .map(
+                file ->
+                    Disk.read(file)
+                        .replaceAll("(?m)^(DROP DATABASE|CREATE DATABASE|\\\\).*[^.\\n]$", ""))
+            .toList();
+    String whole = String.join("\n", files);
+    int rowsBegin = files.size() > 1 ? files.get(0).length() : whole.indexOf("INSERT INTO");
+    try (Link link = Cluster.shared().link()) {
+      Script.run(link.source, whole.substring(0, rowsBegin));
+      Script.run(link.target, whole.substring(0, rowsBegin));
+      if (!fillFirst) {
+        link.start();
+      }
+      Script.run(link.source, whole.substring(rowsBegin));
+      link.start().assertEqualOnceCaughtUp();
+      assertThat(
+              Comparison.of(link.source, link.target).stream()
+                  .mapToLong(Comparison.Result::rows)
+                  .sum())
+          .isGreaterThan(10_000);
+      Script.run(link.source, Disk.read(sample.resolve("changes.sql")));
+      link.assertEqualOnceCaughtUp();
+    }
+  }
+}

@@ -1,0 +1,91 @@
+package io.lockstep.protocol;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.util.List;
+import java.util.Random;
+import net.jqwik.api.ForAll;
+import net.jqwik.api.Property;
+import org.junit.jupiter.api.Test;
+
+class StampCodecTest {
+  /** Topics hold stamps like this one, so every release must read it. */
+  private static final String FORMAT_1 =
+      "L1.T.19b5401a2c0.19b5401a7e4.1a2b3c8.0.1a2b4f1.0.2f1.646c2f3a1b200/7fe3a9c1d2b04e55.u.2a!;u=1.b";
+
+  private static final Stamp STAMP =
+      new Stamp(
+          new Unit(
+              0x19b5401a2c0L,
+              0x19b5401a7e4L,
+              Unit.Kind.TRANSACTION,
+              Position.at(0x1a2b3c8),
+              Position.at(0x1a2b4f1),
+              753,
+              0x646c2f3a1b200L),
+          42,
+          true,
+          Op.UPDATE,
+          0x7fe3a9c1d2b04e55L,
+          List.of(1, 11));
+
+  @Test
+  void readsAndWritesFormat1() {
+    assertThat(new StampCodec().read(FORMAT_1)).isEqualTo(STAMP);
+    assertThat(new StampCodec().write(STAMP)).isEqualTo(FORMAT_1);
+  }
+
+  @Test
+  void skipsExtensionsThatItDoesNotKnow() {
+    assertThat(new StampCodec().read(FORMAT_1.replace(";u=", ";later=a.b;u=") + ";more"))
+        .isEqualTo(STAMP);
+  }
+
+  @Test
+  void aNewerFormatAsksForAnUpgrade() {
+    assertThatThrownBy(() -> new StampCodec().read("L2.anything"))
+        .hasMessageContaining("format 2")
+        .hasMessageContaining("Upgrade the sink");
+  }
+
+  @Property(seed = "1")
+  void readsWhatItWrote(@ForAll long seed) {
+    Random random = new Random(seed);
+    StampCodec writer = new StampCodec();
+    StampCodec reader = new StampCodec();
+    Unit unit = STAMP.unit();
+    for (int i = 0; i < 10; i++) {
+      if (random.nextBoolean()) {
+        unit =
+            new Unit(
+                random.nextLong(),
+                random.nextLong(),
+                Unit.Kind.values()[random.nextInt(Unit.Kind.values().length)],
+                new Position(random.nextLong(), random.nextInt(3)),
+                new Position(random.nextLong(), random.nextInt(3)),
+                random.nextLong(),
+                random.nextLong());
+      }
+      Stamp stamp =
+          new Stamp(
+              unit,
+              random.nextInt(1000),
+              random.nextBoolean(),
+              Op.values()[random.nextInt(Op.values().length)],
+              random.nextLong(),
+              random.ints(random.nextInt(3), 0, 1600).boxed().toList());
+      assertThat(reader.read(writer.write(stamp))).isEqualTo(stamp);
+    }
+  }
+
+  @Test
+  void aCutStampIsMalformedAndNothingWorse() {
+    for (int length = 0; length < FORMAT_1.indexOf("2a!") + 1; length++) {
+      String cut = FORMAT_1.substring(0, length);
+      assertThatThrownBy(() -> new StampCodec().read(cut))
+          .isExactlyInstanceOf(IllegalArgumentException.class)
+          .hasMessageContaining("not a stamp");
+    }
+  }
+}

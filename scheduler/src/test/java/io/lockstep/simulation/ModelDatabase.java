@@ -1,0 +1,157 @@
+package io.lockstep.simulation;
+
+import io.lockstep.protocol.Cursor;
+import io.lockstep.protocol.Origin;
+import io.lockstep.protocol.Partition;
+import io.lockstep.scheduler.Change;
+import io.lockstep.scheduler.Step;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.stream.IntStream;
+
+/**
+ * A target at READ COMMITTED: row locks, two unique indexes that make writers wait, and strict
+ * statements.
+ */
+final class ModelDatabase {
+  enum Outcome {
+    DONE,
+    BLOCKED,
+    FAILED
+  }
+
+  /** What a transaction has written, by row id. A deleted row maps to null. */
+  static final class Transaction {
+    Map<Long, Change> writes = new HashMap<>();
+  }
+
+  private final Map<Long, Change> committed = new TreeMap<>();
+  private final Set<Transaction> open = new LinkedHashSet<>();
+  private long nextId;
+
+  Cursor progress = Cursor.NONE;
+  Map<Partition, Long> offsets = Map.of();
+  final List<Origin> origins = new ArrayList<>();
+
+  Transaction begin() {
+    Transaction transaction = new Transaction();
+    open.add(transaction);
+    return transaction;
+  }
+
+  void commit(Transaction transaction, Cursor to) {
+    overlay(committed, transaction.writes);
+    progress = to;
+    open.remove(transaction);
+  }
+
+  void rollBack(Transaction transaction) {
+    open.remove(transaction);
+  }
+
+  boolean isOpen(Transaction transaction) {
+    return open.contains(transaction);
+  }
+
+  void endSessions() {
+    open.clear();
+  }
+
+  List<String> rows() {
+    return History.print(committed.values().stream());
+  }
+
+  private static Map<Long, Change> overlay(Map<Long, Change> rows, Map<Long, Change> writes) {
+    writes.forEach((id, row) -> rows.compute(id, (unused, old) -> row));
+    return rows;
+  }
+
+  /**
+   * Runs a statement whole, or not at all. It finds its rows in the snapshot that it began with.
+   */
+  Outcome run(Transaction transaction, Step step) {
+    Map<Long, Change> unmatched = overlay(new TreeMap<>(committed), transaction.writes);
+    Map<Long, Change> visible = new TreeMap<>(unmatched);
+    Map<Long, Change> writes = new HashMap<>(transaction.writes);
+    for (Change change : step.changes()) {
+      if (!change.kind().isRow()) {
+        unmatched.forEach(
+            (id, row) -> {
+              if (row.table().equals(change.table())) {
+                writes.put(id, null);
+              }
+            });
+        continue;
+      }
+      Long id = change.before() == null ? Long.valueOf(nextId++) : find(unmatched, change);
+      if (id == null) {
+        return Outcome.FAILED;
+      }
+      unmatched.remove(id);
+      Change old = visible.remove(id);
+      Change row = change.after() == null ? null : merge(change, old);
+      Outcome outcome =
+          isLocked(transaction, id)
+              ? Outcome.BLOCKED
+              : row == null ? Outcome.DONE : checkUnique(transaction, row, visible);
+      if (outcome != Outcome.DONE) {
+        return outcome;
+      }
+      writes.put(id, row);
+      visible.compute(id, (unused, gone) -> row);
+    }
+    transaction.writes = writes;
+    return Outcome.DONE;
+  }
+
+  private static Long find(Map<Long, Change> rows, Change change) {
+    return rows.entrySet().stream()
+        .filter(
+            row ->
+                row.getValue().table().equals(change.table())
+                    && row.getValue().newRow().get(0).equals(change.oldRow().get(0)))
+        .map(Map.Entry::getKey)
+        .findFirst()
+        .orElse(null);
+  }
+
+  private static Change merge(Change change, Change old) {
+    String[] values =
+        IntStream.range(0, change.table().shape().columns().size())
+            .mapToObj(column -> (change.newRow().has(column) ? change : old).newRow().get(column))
+            .toArray(String[]::new);
+    return History.change(Change.Kind.INSERT, change.table(), null, History.row(values));
+  }
+
+  private boolean isLocked(Transaction asker, long id) {
+    return open.stream().anyMatch(other -> !other.equals(asker) && other.writes.containsKey(id));
+  }
+
+  private Outcome checkUnique(Transaction transaction, Change row, Map<Long, Change> visible) {
+    for (Map.Entry<Long, Change> other : visible.entrySet()) {
+      if (clash(row, other.getValue())) {
+        return isLocked(transaction, other.getKey()) ? Outcome.BLOCKED : Outcome.FAILED;
+      }
+    }
+    return open.stream()
+            .anyMatch(
+                other ->
+                    !other.equals(transaction)
+                        && other.writes.values().stream()
+                            .anyMatch(written -> written != null && clash(row, written)))
+        ? Outcome.BLOCKED
+        : Outcome.DONE;
+  }
+
+  private static boolean clash(Change a, Change b) {
+    return a.table().equals(History.KEYED)
+        && b.table().equals(History.KEYED)
+        && (a.newRow().get(0).equals(b.newRow().get(0))
+            || a.newRow().get(1).equals(b.newRow().get(1)));
+  }
+}

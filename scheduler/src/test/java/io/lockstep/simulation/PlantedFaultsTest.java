@@ -1,0 +1,90 @@
+package io.lockstep.simulation;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.io.File;
+import java.lang.reflect.InvocationTargetException;
+import java.lang.reflect.Method;
+import java.net.URL;
+import java.net.URLClassLoader;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import javax.tools.ToolProvider;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/**
+ * The simulation is only worth its verdict if it fails on broken code. This compiles a fault into
+ * the real source, and runs it.
+ */
+class PlantedFaultsTest {
+  private static final int SEEDS = 300;
+
+  @ParameterizedTest(name = "{0}")
+  @CsvSource(
+      delimiter = '#',
+      textBlock =
+          """
+      order: a unit may skip its predecessor # protocol/Cursor # position.isBefore(unit.from()) ? Place.AHEAD : Place.NEXT # Place.NEXT
+      order: a record may skip its predecessor # protocol/regroup/RunBuffer # head.ordinal() == nextOrdinal() # true
+      order: a batch may follow a barrier at once # scheduler/Scheduler # flights.getLast().alone # false
+      duplicates: the last unit is taken again # protocol/Cursor # !position.isBefore(unit.to()) # unit.to().isBefore(position)
+      duplicates: a retried record is kept # protocol/regroup/Lane # order < 0 # false
+      dependencies: no key blocks a row # scheduler/Plan # blocker.contains(key) # false
+      dependencies: a row's old key is ignored # scheduler/Plan # effect.before(), keys # null, keys
+      net effects: an unchanged value is lost # scheduler/NetEffects # after.over(lineage.current) # after
+      memory: nothing is evicted # protocol/regroup/Regrouper # bytes() > budget) # false)
+      """)
+  void isCaught(String fault, String file, String sound, String broken, @TempDir Path folder)
+      throws Exception {
+    Path original =
+        Path.of(
+            "..",
+            file.substring(0, file.indexOf('/')),
+            "src/main/java/io/lockstep",
+            file + ".java");
+    String source = Files.readString(original);
+    assertThat(source).containsOnlyOnce(sound);
+    Path mutant =
+        Files.writeString(folder.resolve(original.getFileName()), source.replace(sound, broken));
+    String classPath = System.getProperty("java.class.path");
+    assertThat(
+            ToolProvider.getSystemJavaCompiler()
+                .run(
+                    null,
+                    null,
+                    null,
+                    "-proc:none",
+                    "-cp",
+                    classPath,
+                    "-d",
+                    folder.toString(),
+                    mutant.toString()))
+        .isZero();
+
+    List<URL> urls = new ArrayList<>(List.of(folder.toUri().toURL()));
+    for (String entry : classPath.split(File.pathSeparator, -1)) {
+      urls.add(Path.of(entry).toUri().toURL());
+    }
+    try (URLClassLoader loader =
+        new URLClassLoader(urls.toArray(URL[]::new), ClassLoader.getPlatformClassLoader())) {
+      Method run =
+          loader.loadClass(Simulation.class.getName()).getMethod("run", long.class, boolean.class);
+      assertThatThrownBy(
+              () -> {
+                for (long seed = 0; seed < SEEDS; seed++) {
+                  run.invoke(null, seed, false);
+                }
+              },
+              fault)
+          .isInstanceOf(InvocationTargetException.class)
+          .cause()
+          .isInstanceOf(AssertionError.class)
+          .hasMessageStartingWith("Seed ");
+    }
+  }
+}
