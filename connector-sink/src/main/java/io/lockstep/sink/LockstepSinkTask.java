@@ -46,6 +46,7 @@ public final class LockstepSinkTask extends SinkTask {
   private @Nullable Started started;
   private @Nullable String stream;
   private @Nullable Pipeline pipeline;
+  private boolean stoodBack;
   private long retryAtNanos = System.nanoTime();
 
   @Override
@@ -129,8 +130,22 @@ public final class LockstepSinkTask extends SinkTask {
                 task.meters());
       } catch (SQLException e) {
         recover(task, List.of(new Trouble(e, null)), false);
+      } catch (TakenOverException e) {
+        standBack(task, e);
       }
     }
+  }
+
+  /**
+   * A task that Connect has moved is about to be stopped here. Failing would hide its successor's
+   * status.
+   */
+  private void standBack(Started task, TakenOverException e) {
+    if (stoodBack || !e.owner().equals(task.config().connector())) {
+      throw e;
+    }
+    stoodBack = true;
+    retryAtNanos = System.nanoTime() + TimeUnit.MINUTES.toNanos(1);
   }
 
   private static @Nullable String streamOf(Started task, Collection<SinkRecord> records) {

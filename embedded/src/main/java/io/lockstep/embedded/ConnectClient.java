@@ -141,7 +141,10 @@ public final class ConnectClient {
             .lines()
             .filter(
                 line -> !line.startsWith("\t") && !line.contains("due to unrecoverable exception"))
-            .map(line -> line.replaceFirst("^(Caused by: )?[\\w.]+\\.ConnectException: ", ""))
+            .map(
+                line ->
+                    line.replaceFirst(
+                        "^(Caused by: )?[\\w.]+\\.(Connect|TakenOver)Exception: ", ""))
             .collect(joining("\n"));
   }
 

@@ -25,6 +25,7 @@ public final class ConnectWorker implements AutoCloseable {
 
   private final Path folder;
   private final Options options;
+  private final String id;
   private final Path config;
   private final ConnectClient client;
   private Child worker;
@@ -32,7 +33,8 @@ public final class ConnectWorker implements AutoCloseable {
   public ConnectWorker(Path folder, String kafka, Options options) {
     this.folder = folder;
     this.options = options;
-    String url = "http://127.0.0.1:" + Child.freePort();
+    id = "127.0.0.1:" + Child.freePort();
+    String url = "http://" + id;
     Map<String, String> settings =
         new HashMap<>(
             Map.ofEntries(
@@ -71,6 +73,11 @@ public final class ConnectWorker implements AutoCloseable {
             log());
     child.awaitReady(client::isReady);
     return child;
+  }
+
+  /** How a task's status names this worker. */
+  public String id() {
+    return id;
   }
 
   public Path log() {

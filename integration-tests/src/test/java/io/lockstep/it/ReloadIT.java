@@ -2,11 +2,14 @@ package io.lockstep.it;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.lockstep.cli.bank.Bank;
+import io.lockstep.cli.bank.Tellers;
 import io.lockstep.embedded.Disk;
 import io.lockstep.rig.BusyBank;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Link;
 import java.sql.SQLException;
+import java.time.Duration;
 import org.junit.jupiter.api.Test;
 
 /** Loads into tables that have rows, at the start and while the stream runs. */
@@ -62,16 +65,17 @@ class ReloadIT {
   }
 
   @Test
-  void reloadingATableThatIsBeingWrittenKeepsThePrefix() throws Exception {
-    try (Link link = Cluster.shared().link();
-        BusyBank bank = new BusyBank(link)) {
-      link.target.execute("INSERT INTO ledger VALUES (0, -1)");
-      link.source.execute(
-          "SELECT pg_logical_emit_message(true, 'lockstep.reload', 'public.ledger')");
-      link.awaitHealthy(
-          () -> link.target.query("SELECT 1 FROM ledger WHERE teller = -1").isEmpty());
-      bank.awaitStates(20);
-      bank.finish();
+  void aTableThatIsBeingWrittenIsReloadedWithNothingLostOrDoubled() throws Exception {
+    try (Link link = Cluster.shared().link()) {
+      Bank.open(link.source, 100);
+      try (Tellers tellers = new Tellers(link.source, 100, 3, Duration.ofMillis(2))) {
+        link.start().target.execute("INSERT INTO ledger VALUES (0, -1)");
+        link.source.execute(
+            "SELECT pg_logical_emit_message(true, 'lockstep.reload', 'public.ledger')");
+        link.awaitHealthy(
+            () -> link.target.query("SELECT 1 FROM ledger WHERE teller = -1").isEmpty());
+      }
+      link.assertEqualOnceCaughtUp();
     }
   }
 

@@ -157,6 +157,27 @@ class SchemaChangeIT {
     }
   }
 
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "ALTER TYPE mood RENAME VALUE 'calm' TO 'still'",
+        "ALTER TYPE pair ADD ATTRIBUTE c int"
+      })
+  void aTypeChangeThatAltersOldRowsIsReportedUntilTheTargetHasItToo(String ddl) throws Exception {
+    try (Link link =
+        Cluster.shared()
+            .link()
+            .onBoth(
+                "CREATE TYPE mood AS ENUM ('calm'); CREATE TYPE pair AS (a int, b mood[]); CREATE TABLE t (id int PRIMARY KEY, p pair)")) {
+      link.source.execute("INSERT INTO t VALUES (1, '(1,{calm})')");
+      link.start().source.execute(ddl);
+      assertThat(link.sinkFailure()).contains("the reload", "public.t", "type");
+      link.target.execute(ddl);
+      link.restartSink();
+      link.assertEqualOnceCaughtUp();
+    }
+  }
+
   @Test
   void aColumnThatWouldChangeValuesIsRefused() throws Exception {
     try (Link link = Cluster.shared().link()) {

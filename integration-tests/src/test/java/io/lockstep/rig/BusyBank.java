@@ -17,7 +17,8 @@ public final class BusyBank implements AutoCloseable {
 
   private final Link link;
   private final Tellers tellers;
-  private final Auditor auditor;
+  private Auditor auditor;
+  private long checkedBefore;
 
   public BusyBank(Link link) throws SQLException {
     this.link = link;
@@ -34,6 +35,15 @@ public final class BusyBank implements AutoCloseable {
     assertThat(auditor.flaws()).isEmpty();
   }
 
+  /** Runs something that takes the target back in time, with the auditor away. */
+  public void whileUnaudited(Runnable restore) {
+    auditor.close();
+    assertThat(auditor.flaws()).isEmpty();
+    checkedBefore += auditor.checked();
+    restore.run();
+    auditor = new Auditor(link.target, ACCOUNTS, Duration.ofMillis(5));
+  }
+
   /** Stops the tellers, and checks that no snapshot was torn and that the tables end equal. */
   public void finish() throws SQLException {
     tellers.close();
@@ -43,7 +53,7 @@ public final class BusyBank implements AutoCloseable {
   }
 
   public long snapshotsChecked() {
-    return auditor.checked();
+    return checkedBefore + auditor.checked();
   }
 
   @Override

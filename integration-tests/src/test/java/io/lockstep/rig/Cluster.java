@@ -130,7 +130,10 @@ public final class Cluster implements AutoCloseable {
 
   /** A new stream from that database to a new and empty one. */
   public Link link(Database source) throws SQLException {
-    Database target = newDatabase(addresses.target());
+    return link(source, newDatabase(addresses.target()));
+  }
+
+  public Link link(Database source, Database target) {
     return new Link(this, target.name(), source, target);
   }
 

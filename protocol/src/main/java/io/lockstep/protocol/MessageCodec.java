@@ -90,6 +90,7 @@ public final class MessageCodec {
     json.put("base", type(column.base()));
     json.put("identifying", column.identifying());
     json.put("generated", column.generated());
+    json.put("required", column.required());
     json.put("missing", column.missing());
     return json;
   }
@@ -129,6 +130,7 @@ public final class MessageCodec {
         readType(json.get("base")),
         json.get("identifying").as(Boolean.class),
         json.get("generated").as(Boolean.class),
+        json.get("required").as(Boolean.class),
         missing.value() == null ? null : missing.text());
   }
 

@@ -15,7 +15,7 @@ class MessageCodecTest {
     Shape shape =
         new Shape(
             new Name(name, name),
-            List.of(new Column(name, "field", type, type, flag, !flag, flag ? null : name)),
+            List.of(new Column(name, "field", type, type, flag, !flag, flag, flag ? null : name)),
             Shape.Identity.FULL,
             List.of(0),
             flag,

@@ -25,8 +25,8 @@ class NetEffectsTest {
           new Shape(
               new Name("public", "t"),
               List.of(
-                  new Column("id", "id", TEXT, TEXT, true, false, null),
-                  new Column("value", "value", TEXT, TEXT, false, false, null)),
+                  new Column("id", "id", TEXT, TEXT, true, false, false, null),
+                  new Column("value", "value", TEXT, TEXT, false, false, false, null)),
               Shape.Identity.KEY,
               List.of(0),
               false,

@@ -22,7 +22,7 @@ class SchedulerTest {
       new Table(
           new Shape(
               new Name("public", "t"),
-              List.of(new Column("id", "id", TEXT, TEXT, true, false, null)),
+              List.of(new Column("id", "id", TEXT, TEXT, true, false, false, null)),
               Shape.Identity.KEY,
               List.of(0),
               false,

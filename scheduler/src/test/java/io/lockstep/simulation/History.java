@@ -76,7 +76,14 @@ final class History {
                 .map(
                     column ->
                         new Column(
-                            column, column, text, text, column.equals(columns[0]), false, null))
+                            column,
+                            column,
+                            text,
+                            text,
+                            column.equals(columns[0]),
+                            false,
+                            false,
+                            null))
                 .toList(),
             identity,
             identity == Shape.Identity.KEY ? List.of(0) : List.of(),

@@ -2,7 +2,9 @@ package io.lockstep.simulation;
 
 import io.lockstep.protocol.Partition;
 import io.lockstep.protocol.regroup.BrokenStreamException;
+import io.lockstep.scheduler.Batch;
 import io.lockstep.scheduler.Caution;
+import io.lockstep.scheduler.Change;
 import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.HashMap;
@@ -11,6 +13,7 @@ import java.util.Map;
 import java.util.Random;
 import java.util.Set;
 import java.util.SplittableRandom;
+import java.util.stream.Stream;
 
 /**
  * One seeded schedule of source, Kafka, sink and target on one thread, with the promises checked
@@ -133,12 +136,30 @@ public final class Simulation {
     } else if (sink.failed != null) {
       check(!sink.failed.inOrder(), "exactly once: a change failed in source order");
       check(
-          history.hasHiddenDependencies,
+          history.hasHiddenDependencies || handsKeysOn(sink.failed),
           "dependencies: the fast mode failed, though the keys showed every dependency");
       seen.add(Event.REPLAY);
       caution = new Caution(sink.failed.to(), Long.MIN_VALUE, null);
       startSink();
     }
+  }
+
+  /** Rows that swap keys through a third cannot do so in one statement. */
+  private static boolean handsKeysOn(Batch batch) {
+    List<Change> moves =
+        Stream.concat(batch.early().stream(), batch.late().stream())
+            .flatMap(step -> step.changes().stream())
+            .filter(
+                change ->
+                    change.kind() == Change.Kind.UPDATE
+                        && !change.table().isMultiset()
+                        && !change.oldRow().get(0).equals(change.newRow().get(0)))
+            .toList();
+    return moves.stream()
+        .anyMatch(
+            taker ->
+                moves.stream()
+                    .anyMatch(leaver -> taker.newRow().get(0).equals(leaver.oldRow().get(0))));
   }
 
   /** The rows can only change at a commit. */

@@ -144,6 +144,11 @@ final class Evolution {
               + " DROP EXPRESSION, or leave it out with column.exclude.list, and restart the task.");
     } else {
       fit(column, existing);
+      if (existing.notNull()
+          && !column.required()
+          && previous.getOrDefault(column.name(), column).required()) {
+        ddl.alter(change, owner(column.name()), "ALTER " + existing.sql() + " DROP NOT NULL");
+      }
       if (isNew && !existing.generated()) {
         fill(existing, column.missing(), merged);
       }

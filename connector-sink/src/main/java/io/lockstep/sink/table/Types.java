@@ -22,6 +22,7 @@ final class Types {
     }
     if (!outerBuiltIn || !inner.name().schema().equals(BUILT_IN)) {
       return !outerBuiltIn
+          && !inner.name().schema().equals(BUILT_IN)
           && wide.equals(narrow)
           && (outer.modifier() == -1 || outer.modifier() == inner.modifier());
     }

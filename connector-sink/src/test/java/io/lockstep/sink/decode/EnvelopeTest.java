@@ -26,7 +26,7 @@ class EnvelopeTest {
           new Shape(
               new Name("public", "t"),
               Stream.of("id", "on", "note")
-                  .map(name -> new Column(name, name, TEXT, TEXT, false, false, null))
+                  .map(name -> new Column(name, name, TEXT, TEXT, false, false, false, null))
                   .toList(),
               Shape.Identity.NONE,
               List.of(),

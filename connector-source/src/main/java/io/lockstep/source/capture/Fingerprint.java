@@ -20,8 +20,10 @@ import java.util.stream.Stream;
  * @param identity a hash of the name, the parent and the publication's terms
  * @param versions a hash that changes with any column's definition
  * @param columns a hash of each column's name, by number. A dropped column keeps its last one.
+ * @param types what is inside the columns of enum and composite types
  */
-record Fingerprint(int identity, long filenode, int versions, List<Integer> columns) {
+record Fingerprint(
+    int identity, long filenode, int versions, List<Integer> columns, List<TypeMark> types) {
   /** The hash of a column that was dropped before it was first seen. */
   private static final int UNSEEN = 0;
 
@@ -39,7 +41,8 @@ record Fingerprint(int identity, long filenode, int versions, List<Integer> colu
                     column.dropped()
                         ? UNSEEN
                         : column(table.name(), column.name(), column.sent(), config))
-            .toList());
+            .toList(),
+        TypeMark.of(table));
   }
 
   private static int column(Name table, String name, boolean sent, SourceConfig config) {
@@ -51,7 +54,10 @@ record Fingerprint(int identity, long filenode, int versions, List<Integer> colu
   }
 
   /** Why the stream cannot follow the table from this fingerprint to a later one, if it cannot. */
-  Optional<String> obstacle(Fingerprint later) {
+  Optional<String> obstacle(Fingerprint later, CatalogTable table) {
+    if (!types.stream().allMatch(type -> type.holdsIn(table))) {
+      return Optional.of("an enum label was renamed, or a composite type changed");
+    }
     if (identity != later.identity) {
       return Optional.of("its name, its parent or its place in the publication changed");
     }
@@ -76,7 +82,7 @@ record Fingerprint(int identity, long filenode, int versions, List<Integer> colu
     merged.addAll(
         later.columns.subList(
             Math.min(columns.size(), later.columns.size()), later.columns.size()));
-    return new Fingerprint(later.identity, later.filenode, later.versions, merged);
+    return new Fingerprint(later.identity, later.filenode, later.versions, merged, later.types);
   }
 
   /** Whether each of the relation's columns is one that is known, and in its place. */
@@ -97,20 +103,23 @@ record Fingerprint(int identity, long filenode, int versions, List<Integer> colu
 
   String write() {
     return Stream.concat(Stream.of(identity, filenode, versions), columns.stream())
-        .map(number -> Long.toString(number.longValue(), Character.MAX_RADIX))
-        .collect(joining("."));
+            .map(number -> Long.toString(number.longValue(), Character.MAX_RADIX))
+            .collect(joining("."))
+        + types.stream().map(type -> "~" + type.write()).collect(joining());
   }
 
   static Fingerprint read(String text) {
+    List<String> parts = List.of(text.split("~", -1));
     List<Long> numbers =
         Pattern.compile("\\.")
-            .splitAsStream(text)
+            .splitAsStream(parts.get(0))
             .map(number -> Long.parseLong(number, Character.MAX_RADIX))
             .toList();
     return new Fingerprint(
         numbers.get(0).intValue(),
         numbers.get(1),
         numbers.get(2).intValue(),
-        numbers.stream().skip(3).map(Long::intValue).toList());
+        numbers.stream().skip(3).map(Long::intValue).toList(),
+        parts.stream().skip(1).map(TypeMark::read).toList());
   }
 }

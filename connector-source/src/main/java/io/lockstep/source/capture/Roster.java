@@ -116,7 +116,7 @@ final class Roster {
     }
     if (!member.withheld && !table.equals(member.seen)) {
       Fingerprint now = Fingerprint.of(table, config);
-      Optional<String> obstacle = member.fingerprint.obstacle(now);
+      Optional<String> obstacle = member.fingerprint.obstacle(now, table);
       member.seen = table;
       if (obstacle.isPresent()) {
         withhold(table.oid(), obstacle.get());

@@ -21,7 +21,8 @@ import org.jspecify.annotations.Nullable;
 
 /** Reads the captured tables and their types from the source's catalog. */
 public final class Catalog {
-  // What only later versions of PostgreSQL have is read through to_jsonb.
+  // What only later versions of PostgreSQL have is read through to_jsonb. ATTACH rewrites every
+  // column's row, so a partition was born as one if the command that made it wrote such a row.
   private static final String TABLES =
       "SELECT "
           + Publication.ANCESTORS
@@ -29,8 +30,9 @@ public final class Catalog {
            AS ancestors, c.oid, n.nspname, c.relname, c.relkind = 'p' AS partitioned, c.relfilenode,
             c.relreplident, CASE WHEN c.relispartition THEN pg_partition_root(c.oid)::oid END AS root,
             (SELECT r.oid FROM pg_publication_rel r WHERE r.prrelid = c.oid AND r.prpubid = p.oid) AS membership,
-            EXISTS (SELECT FROM pg_inherits i, pg_type t
-              WHERE c.relispartition AND i.inhrelid = c.oid AND t.oid = c.reltype AND i.xmin = t.xmin) AS born,
+            c.relispartition AND c.relfilenode = c.oid AND EXISTS (
+              SELECT FROM pg_attribute made JOIN pg_attribute a USING (attrelid)
+              WHERE attrelid = c.oid AND made.attnum = -1 AND a.attinhcount > 0 AND a.xmin = made.xmin AND a.cmin = made.cmin) AS born,
             EXISTS (SELECT FROM pg_index i
               WHERE i.indrelid = c.oid AND i.indisprimary AND NOT i.indimmediate) AS deferrable_key,
             to_jsonb(m) ->> 'rowfilter' AS row_filter,
@@ -51,7 +53,18 @@ public final class Catalog {
         ) AS identifying,
         (SELECT array_position(k.conkey, a.attnum) FROM pg_constraint k
           WHERE k.conrelid = c.oid AND k.contype = 'p') AS key_rank,
-        a.xmin::text::bigint AS version,
+        a.xmin::text::bigint AS version, a.attnotnull,
+        CASE WHEN a.atttypid < 16384 THEN '{}' ELSE ARRAY(
+          WITH RECURSIVE inside(type) AS (
+            SELECT a.atttypid
+            UNION SELECT part FROM inside JOIN pg_type t ON t.oid = type,
+              unnest(ARRAY[t.typbasetype, t.typelem] || ARRAY(SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid)) part
+            WHERE part >= 16384)
+          SELECT part FROM (
+            SELECT 0::oid AS age, concat(type, array_agg(f.attnum ORDER BY f.attnum)) AS part FROM inside JOIN pg_type t ON t.oid = type
+              JOIN pg_attribute f ON f.attrelid = t.typrelid AND f.attnum > 0 AND NOT f.attisdropped GROUP BY type
+            UNION ALL SELECT e.oid, e.enumlabel FROM inside JOIN pg_enum e ON e.enumtypid = type) parts
+          ORDER BY age, part) END AS type_parts,
         CASE WHEN a.atthasmissing THEN array_to_string(a.attmissingval, '') END AS missing
       FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0
       WHERE c.oid = ANY (?::oid[]) ORDER BY a.attrelid, a.attnum""";
@@ -140,10 +153,12 @@ public final class Catalog {
         row.getLong("atttypid"),
         row.getInt("atttypmod"),
         generated,
+        row.getBoolean("attnotnull"),
         sent,
         row.getBoolean("identifying"),
         row.getInt("key_rank"),
         row.getLong("version"),
+        List.of((String[]) row.getArray("type_parts").getArray()),
         row.getString("missing"));
   }
 

@@ -35,6 +35,7 @@ public record CatalogTable(
    * @param sent whether the WAL stream has its values
    * @param keyRank its place in the primary key, from 1; or 0
    * @param version changes when the column's definition does
+   * @param typeParts the fields and the labels inside its type, with the newest labels last
    */
   public record Attribute(
       String name,
@@ -42,10 +43,12 @@ public record CatalogTable(
       long type,
       int modifier,
       boolean generated,
+      boolean required,
       boolean sent,
       boolean identifying,
       int keyRank,
       long version,
+      List<String> typeParts,
       @Nullable String missing) {}
 
   /** The table as the WAL stream would describe it now. */

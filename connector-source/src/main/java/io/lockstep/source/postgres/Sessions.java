@@ -53,7 +53,10 @@ public final class Sessions {
   }
 
   Connection openReplication() throws SQLException {
-    return open(Map.of("replication", "database", "preferQueryMode", "simple"));
+    Connection connection = open(Map.of("replication", "database", "preferQueryMode", "simple"));
+    // A worker that has frozen holds the slot for this long, while its successor waits.
+    Sql.execute(connection, "SET wal_sender_timeout = '20s'");
+    return connection;
   }
 
   private Connection open(Map<String, String> extra) throws SQLException {

@@ -139,11 +139,10 @@ public final class Snapshot implements AutoCloseable {
         fields.stream()
             .map(
                 field ->
-                    field.identifying() && table.identity() != 'f'
+                    (field.identifying() && table.identity() != 'f')
+                            || config.captures(table.name(), field.name())
                         ? Name.quote(field.name())
-                        : config.captures(table.name(), field.name())
-                            ? Name.quote(field.name())
-                            : "NULL")
+                        : "NULL")
             .collect(joining(", "));
     String override = config.snapshotQuery(table.name());
     String source =

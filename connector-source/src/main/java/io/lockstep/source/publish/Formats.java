@@ -105,6 +105,7 @@ public final class Formats {
               column.base(),
               byPrimaryKey ? primaryKey.contains(column) : column.field().identifying(),
               today.map(CatalogTable.Attribute::generated).orElse(false),
+              today.map(CatalogTable.Attribute::required).orElse(false),
               slot.masked(today.map(CatalogTable.Attribute::missing).orElse(null))));
     }
     Shape.Identity identity =

@@ -1,0 +1,44 @@
+package io.lockstep.source.capture;
+
+import io.lockstep.protocol.MessageCodec;
+import io.lockstep.source.postgres.CatalogTable;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+
+/**
+ * The fields and labels inside one column's type. Renaming a label or adding a field changes how
+ * stored rows read, and sends nothing. Adding a label changes no row, and only lengthens the list.
+ */
+record TypeMark(int column, int parts, int hash) {
+  static List<TypeMark> of(CatalogTable table) {
+    List<TypeMark> marks = new ArrayList<>();
+    for (int i = 0; i < table.attributes().size(); i++) {
+      List<String> parts = table.attributes().get(i).typeParts();
+      if (!parts.isEmpty()) {
+
+        marks.add(new TypeMark(i, parts.size(), hash(parts)));
+      }
+    }
+    return marks;
+  }
+
+  private static int hash(List<String> parts) {
+    return (int) MessageCodec.digest(String.join("\0", parts));
+  }
+
+  boolean holdsIn(CatalogTable table) {
+    CatalogTable.Attribute now = table.attributes().get(column);
+    return now.dropped()
+        || (now.typeParts().size() >= parts && hash(now.typeParts().subList(0, parts)) == hash);
+  }
+
+  String write() {
+    return column + "." + parts + "." + hash;
+  }
+
+  static TypeMark read(String text) {
+    int[] numbers = Arrays.stream(text.split("\\.", -1)).mapToInt(Integer::parseInt).toArray();
+    return new TypeMark(numbers[0], numbers[1], numbers[2]);
+  }
+}

@@ -1,0 +1,32 @@
+package io.lockstep.it;
+
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.parallel.Execution;
+import org.junit.jupiter.api.parallel.ExecutionMode;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
+/** The short set of crash tests: each fault once. {@link CrashLong} deals hundreds. */
+@Execution(ExecutionMode.SAME_THREAD)
+class CrashIT {
+  private static Havoc havoc;
+
+  @BeforeAll
+  static void openTheBank() throws Exception {
+    havoc = new Havoc("crash", 1);
+  }
+
+  @ParameterizedTest
+  @EnumSource(mode = EnumSource.Mode.EXCLUDE, names = "FREEZE_THE_SOURCES_WORKER")
+  void recoversWithNoTornSnapshot(Havoc.Fault fault) throws Exception {
+    havoc.deal(fault);
+  }
+
+  @AfterAll
+  static void endsEqual() throws Exception {
+    try (Havoc finished = havoc) {
+      finished.bank.finish();
+    }
+  }
+}

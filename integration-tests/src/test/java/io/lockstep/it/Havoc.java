@@ -1,0 +1,198 @@
+package io.lockstep.it;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.lockstep.embedded.ConnectWorker;
+import io.lockstep.embedded.Connector;
+import io.lockstep.embedded.Database;
+import io.lockstep.embedded.Postgres;
+import io.lockstep.rig.BusyBank;
+import io.lockstep.rig.Cluster;
+import io.lockstep.rig.Link;
+import io.lockstep.rig.Relay;
+import io.lockstep.rig.Topics;
+import java.io.IOException;
+import java.sql.Connection;
+import java.time.Duration;
+import java.util.List;
+import java.util.Random;
+import java.util.concurrent.TimeUnit;
+
+/**
+ * A busy bank on two workers, behind a relay, and the faults that can be dealt to it. None is
+ * followed by an operator's help.
+ */
+final class Havoc implements AutoCloseable {
+  /** Each ends with every server up again. */
+  enum Fault {
+    KILL_THE_SINKS_WORKER,
+    KILL_THE_SOURCES_WORKER,
+    CRASH_THE_TARGET,
+    CRASH_THE_SOURCE,
+    KILL_THE_BROKER,
+    CUT_A_COMMIT,
+    SILENCE_CONNECTIONS,
+    FREEZE_THE_SINKS_WORKER,
+    FREEZE_THE_SOURCES_WORKER,
+    CRASH_IN_A_RELOAD,
+    CRASH_IN_A_HUGE_TRANSACTION,
+    RESTORE_THE_TARGET,
+    RENAME_THE_SINK,
+    ADD_PARTITIONS
+  }
+
+  private static final int BULK_ROWS = 100_000;
+
+  final Cluster cluster;
+  final Link link;
+  final BusyBank bank;
+
+  private final Random random;
+  private final List<ConnectWorker> workers;
+  private final Relay relay;
+  private final Topics topics;
+
+  Havoc(String name, long seed) throws Exception {
+    random = new Random(seed);
+    cluster = Cluster.own(name, Cluster.Tuning.TESTS);
+    workers = List.of(cluster.worker(), cluster.addWorker());
+    topics = new Topics(cluster);
+    link = cluster.link();
+    link.patience = Duration.ofMinutes(3);
+    relay = new Relay(link.target, Duration.ZERO);
+    link.withSink("connection.url", relay.database().jdbcUrl()).withSink("buffer.bytes", "8000000");
+    link.source.execute(
+        "CREATE TABLE bulk (id int PRIMARY KEY, version int); INSERT INTO bulk SELECT id, 0 FROM generate_series(1, "
+            + BULK_ROWS
+            + ") id");
+    bank = new BusyBank(link);
+  }
+
+  /** Deals a fault, and waits until the target has caught up again. */
+  void deal(Fault fault) throws Exception {
+    switch (fault) {
+      case KILL_THE_SINKS_WORKER -> kill(link.apply);
+      case KILL_THE_SOURCES_WORKER -> kill(link.capture);
+      case CRASH_THE_TARGET -> crash(cluster.targetServer());
+      case CRASH_THE_SOURCE -> crash(cluster.sourceServer());
+      case KILL_THE_BROKER -> {
+        cluster.broker().process().kill();
+        cluster.broker().restart();
+      }
+      case CUT_A_COMMIT -> relay.cutAfterNextCommit().get(1, TimeUnit.MINUTES);
+      case SILENCE_CONNECTIONS -> relay.mute(random.nextInt(2));
+      case FREEZE_THE_SINKS_WORKER -> freeze(link.apply);
+      case FREEZE_THE_SOURCES_WORKER -> freeze(link.capture);
+      case CRASH_IN_A_RELOAD -> interruptReload();
+      case CRASH_IN_A_HUGE_TRANSACTION -> interrupt("UPDATE bulk SET version = version + 1");
+      case RESTORE_THE_TARGET -> restoreTarget();
+      case RENAME_THE_SINK -> {
+        link.connect.delete(link.apply.name());
+        link.apply = link.apply.named(link.name + "-sink-" + random.nextInt(1_000_000));
+        link.connect.deploy(link.apply);
+      }
+      case ADD_PARTITIONS ->
+          topics.addPartition(
+              link.name + ".public." + (random.nextBoolean() ? "accounts" : "ledger"));
+    }
+    link.catchUp();
+    bank.awaitStates(10);
+    assertThat(link.target.query("SELECT DISTINCT version FROM bulk"))
+        .isEqualTo(link.source.query("SELECT DISTINCT version FROM bulk"));
+  }
+
+  /** The worker that has a connector's task. From here on the test talks to the other. */
+  private ConnectWorker turnAwayFrom(Connector connector) {
+    String id =
+        link.await()
+            .until(
+                () -> link.connect.status(connector.name()),
+                status -> status.state().equals("RUNNING"))
+            .worker();
+    int index = workers.get(0).id().equals(id) ? 0 : 1;
+    link.connect = workers.get(1 - index).client();
+    return workers.get(index);
+  }
+
+  private void awaitMove(Connector connector, ConnectWorker from) {
+    link.await()
+        .until(
+            () -> link.connect.status(connector.name()),
+            status -> status.state().equals("RUNNING") && !status.worker().equals(from.id()));
+  }
+
+  private void kill(Connector connector) {
+    ConnectWorker worker = turnAwayFrom(connector);
+    worker.process().kill();
+    awaitMove(connector, worker);
+    worker.restart();
+  }
+
+  private void freeze(Connector connector) {
+    ConnectWorker worker = turnAwayFrom(connector);
+    worker.process().signal("STOP");
+    awaitMove(connector, worker);
+    bank.awaitStates(10);
+    worker.process().signal("CONT");
+  }
+
+  private static void crash(Postgres server) {
+    server.crash();
+    server.start();
+  }
+
+  private void interruptReload() throws Exception {
+    link.target.execute("UPDATE bulk SET version = -1 WHERE id = 1");
+    interrupt("SELECT pg_logical_emit_message(true, 'lockstep.reload', 'public.bulk')");
+    link.awaitHealthy(
+        () -> link.target.query("SELECT 1 FROM bulk WHERE id = 1 AND version = -1").isEmpty());
+  }
+
+  /**
+   * Crashes something while the target has part of what this sets off. A row lock holds it there.
+   */
+  private void interrupt(String sql) throws Exception {
+    try (Connection gate = link.target.connect()) {
+      gate.setAutoCommit(false);
+      Database.query(gate, "SELECT 1 FROM bulk WHERE id = ? FOR UPDATE", BULK_ROWS / 2);
+      link.source.execute(sql);
+      link.awaitHealthy(
+          () ->
+              !link.target
+                  .query("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'transactionid'")
+                  .isEmpty());
+      switch (random.nextInt(4)) {
+        case 0 -> kill(link.apply);
+        case 1 -> kill(link.capture);
+        case 2 -> crash(cluster.sourceServer());
+        default -> crash(cluster.targetServer());
+      }
+      gate.abort(Runnable::run);
+    }
+  }
+
+  private void restoreTarget() {
+    Postgres server = cluster.targetServer();
+    String data = server.data().toString();
+    server.crash();
+    server.run("cp", "-a", data, data + ".backup");
+    server.start();
+    bank.awaitStates(100);
+    bank.whileUnaudited(
+        () -> {
+          server.crash();
+          server.run("rm", "-r", data);
+          server.run("mv", data + ".backup", data);
+          server.start();
+        });
+  }
+
+  @Override
+  public void close() throws IOException {
+    try (cluster;
+        topics;
+        relay) {
+      bank.close();
+    }
+  }
+}

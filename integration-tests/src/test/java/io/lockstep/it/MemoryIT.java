@@ -1,0 +1,109 @@
+package io.lockstep.it;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.lockstep.rig.Cluster;
+import io.lockstep.rig.Link;
+import io.lockstep.rig.Topics;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.parallel.Execution;
+import org.junit.jupiter.api.parallel.ExecutionMode;
+
+/**
+ * Work far larger than the heap goes through one worker of 512 MB that has both connectors. The
+ * worker exits if it runs out. {@code -Dlong} runs the full sizes.
+ */
+@Execution(ExecutionMode.SAME_THREAD)
+class MemoryIT {
+  private static final boolean LONG = System.getProperty("long") != null;
+
+  private static Cluster cluster;
+
+  @BeforeAll
+  static void start() {
+    List<String> jvm = List.of("-Xms512m", "-Xmx512m", "-XX:+UseSerialGC");
+    cluster =
+        Cluster.own(
+            "memory",
+            new Cluster.Tuning(Map.of("fsync", "off", "max_wal_size", "4GB"), jvm, jvm, Map.of()));
+  }
+
+  @AfterAll
+  static void stop() {
+    cluster.close();
+  }
+
+  private static Link link(String schema) throws SQLException {
+    Link link = cluster.link();
+    link.patience = Duration.ofMinutes(LONG ? 60 : 5);
+    link.source.execute(schema);
+    return link.start();
+  }
+
+  private static void drain(Link link, String what) throws SQLException {
+    long started = System.nanoTime();
+    link.catchUp();
+    System.out.printf(Locale.ROOT, "%s: %.0f s%n", what, (System.nanoTime() - started) / 1e9);
+    assertThat(link.differences()).isEmpty();
+  }
+
+  @Test
+  void oneHugeTransaction() throws Exception {
+    for (int rows : LONG ? List.of(5_000_000, 50_000_000) : List.of(5_000_000)) {
+      try (Link link = link("CREATE TABLE t (id int)")) {
+        link.source.execute("INSERT INTO t SELECT generate_series(1, " + rows + ")");
+        drain(link, "One transaction of " + rows + " rows");
+      }
+    }
+  }
+
+  @Test
+  void rowsOfOneMegabyte() throws Exception {
+    int rows = LONG ? 10_000 : 700;
+    try (Link link = link("CREATE TABLE t (id int PRIMARY KEY, v text )")) {
+      link.source.execute(
+          "INSERT INTO t SELECT id, repeat(md5(id::text), 32768) FROM generate_series(1, "
+              + rows
+              + ") id");
+      drain(link, rows + " rows of 1 MB");
+    }
+  }
+
+  @Test
+  void manyTables() throws Exception {
+    int tables = LONG ? 1_000 : 100;
+    String each =
+        "DO $$ BEGIN FOR t IN 1.." + tables + " LOOP EXECUTE format('%s', t); END LOOP; END $$";
+    try (Link link =
+        link(
+            each.formatted(
+                "CREATE TABLE t%1$s (id int PRIMARY KEY); INSERT INTO t%1$s VALUES (0)"))) {
+      link.source.execute(each.formatted("INSERT INTO t%s SELECT generate_series(1, 500)"));
+      drain(link, tables + " tables");
+    }
+  }
+
+  @Test
+  void aBacklogThatGrewWhileTheTargetWasDown() throws Exception {
+    // The long one is three hours of 500 rows a second.
+    int transactions = LONG ? 540_000 : 50_000;
+    try (Link link = link("CREATE TABLE t (id int PRIMARY KEY, v text)");
+        Topics topics = new Topics(cluster)) {
+      cluster.targetServer().crash();
+      link.source.execute(
+          "DO $$ BEGIN FOR t IN 1.."
+              + transactions
+              + " LOOP INSERT INTO t SELECT t * 10 + i, repeat('x', 500) FROM generate_series(0, 9) i; COMMIT; END LOOP; END $$");
+      link.awaitHealthy(() -> topics.count(link.name + ".public.t") >= transactions * 10L);
+      cluster.targetServer().start();
+      drain(link, "A backlog of " + transactions * 10L + " rows");
+    }
+  }
+}
