@@ -1,5 +1,6 @@
 package io.lockstep.sink;
 
+import io.lockstep.sink.target.TakenOverException;
 import static java.util.Objects.requireNonNull;
 
 import io.lockstep.protocol.Partition;
