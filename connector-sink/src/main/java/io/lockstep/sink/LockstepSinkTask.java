@@ -1,17 +1,17 @@
 package io.lockstep.sink;
 
-import io.lockstep.sink.target.TakenOverException;
 import static java.util.Objects.requireNonNull;
 
 import io.lockstep.protocol.Partition;
 import io.lockstep.protocol.regroup.BrokenStreamException;
 import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.database.Claimant;
+import io.lockstep.sink.database.TakenOverException;
 import io.lockstep.sink.metrics.Meters;
 import io.lockstep.sink.regroup.Partitions;
 import io.lockstep.sink.regroup.Scout;
 import io.lockstep.sink.regroup.Stamps;
 import io.lockstep.sink.schedule.Trouble;
-import io.lockstep.sink.target.Claimant;
 import java.sql.SQLException;
 import java.util.Collection;
 import java.util.HashMap;

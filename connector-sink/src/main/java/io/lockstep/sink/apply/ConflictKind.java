@@ -1,7 +1,7 @@
 package io.lockstep.sink.apply;
 
 import io.lockstep.scheduler.Change;
-import io.lockstep.sink.target.SqlErrors;
+import io.lockstep.sink.database.SqlErrors;
 import java.sql.SQLException;
 import java.util.Locale;
 import org.jspecify.annotations.Nullable;

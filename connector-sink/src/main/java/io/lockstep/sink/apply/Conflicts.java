@@ -2,13 +2,13 @@ package io.lockstep.sink.apply;
 
 import io.lockstep.scheduler.Change;
 import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.database.Sql;
+import io.lockstep.sink.database.SqlErrors;
 import io.lockstep.sink.statement.Command;
 import io.lockstep.sink.statement.Statements;
 import io.lockstep.sink.table.Binding;
 import io.lockstep.sink.table.Bindings;
 import io.lockstep.sink.table.Refusal;
-import io.lockstep.sink.target.Sql;
-import io.lockstep.sink.target.SqlErrors;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;

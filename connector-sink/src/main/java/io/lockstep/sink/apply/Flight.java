@@ -3,11 +3,11 @@ package io.lockstep.sink.apply;
 import static java.util.stream.Collectors.joining;
 
 import io.lockstep.scheduler.Step;
+import io.lockstep.sink.database.Sql;
 import io.lockstep.sink.statement.Command;
 import io.lockstep.sink.statement.Copy;
 import io.lockstep.sink.statement.Statements;
 import io.lockstep.sink.table.Binding;
-import io.lockstep.sink.target.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;

@@ -2,7 +2,7 @@ package io.lockstep.sink.schedule;
 
 import io.lockstep.protocol.Partition;
 import io.lockstep.protocol.regroup.Bookmark;
-import io.lockstep.sink.target.Ledger;
+import io.lockstep.sink.database.Ledger;
 import java.sql.SQLException;
 import java.util.HashMap;
 import java.util.List;

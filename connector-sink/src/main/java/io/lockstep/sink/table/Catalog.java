@@ -2,7 +2,7 @@ package io.lockstep.sink.table;
 
 import io.lockstep.protocol.Column;
 import io.lockstep.protocol.Name;
-import io.lockstep.sink.target.Sql;
+import io.lockstep.sink.database.Sql;
 import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;

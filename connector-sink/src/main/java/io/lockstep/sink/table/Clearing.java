@@ -7,7 +7,7 @@ import io.lockstep.protocol.Name;
 import io.lockstep.protocol.Unit;
 import io.lockstep.scheduler.Change;
 import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.sink.target.Sql;
+import io.lockstep.sink.database.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;

@@ -6,7 +6,7 @@ import io.lockstep.protocol.Column;
 import io.lockstep.protocol.Name;
 import io.lockstep.scheduler.Change;
 import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.sink.target.Sql;
+import io.lockstep.sink.database.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.LinkedHashSet;

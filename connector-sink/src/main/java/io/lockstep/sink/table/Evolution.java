@@ -5,7 +5,7 @@ import io.lockstep.protocol.Name;
 import io.lockstep.protocol.Shape;
 import io.lockstep.scheduler.Change;
 import io.lockstep.sink.config.Routes;
-import io.lockstep.sink.target.Sql;
+import io.lockstep.sink.database.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.LinkedHashMap;

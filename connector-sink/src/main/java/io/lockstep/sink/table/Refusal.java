@@ -3,7 +3,7 @@ package io.lockstep.sink.table;
 import io.lockstep.protocol.Lsn;
 import io.lockstep.protocol.Unit;
 import io.lockstep.scheduler.Change;
-import io.lockstep.sink.target.SqlErrors;
+import io.lockstep.sink.database.SqlErrors;
 import java.sql.SQLException;
 
 /**

@@ -1,0 +1,12 @@
+package io.lockstep.sink.database;
+
+import java.time.OffsetDateTime;
+import java.time.ZoneOffset;
+import java.util.UUID;
+
+/** One start of a task. It takes a stream over once, and after that may only renew its claim. */
+public final class Claimant {
+  final UUID task = UUID.randomUUID();
+  final OffsetDateTime started = OffsetDateTime.now(ZoneOffset.UTC);
+  boolean starting = true;
+}

@@ -1,0 +1,96 @@
+package io.lockstep.sink.database;
+
+import static java.util.Objects.requireNonNull;
+
+import io.lockstep.protocol.Name;
+import io.lockstep.sink.config.Settings;
+import io.lockstep.sink.config.SinkConfig;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.function.BiConsumer;
+import org.apache.kafka.connect.errors.ConnectException;
+
+/** Connects to the target, and finds what would stop the sink there. Changes nothing. */
+public final class ServerChecks {
+  private static final int OLDEST_VERSION = 14;
+
+  private ServerChecks() {}
+
+  /** Hands each problem to {@code problems}, with the key that mends it. */
+  public static void check(SinkConfig config, String userKey, BiConsumer<String, String> problems) {
+    try (Sessions sessions = new Sessions(config, 1);
+        Connection connection = sessions.control()) {
+      if (connection.getMetaData().getDatabaseMajorVersion() < OLDEST_VERSION) {
+        problems.accept(
+            Settings.URL,
+            "Lockstep needs PostgreSQL " + OLDEST_VERSION + " or later. Upgrade the target.");
+      } else if (Sql.holds(connection, "SELECT pg_is_in_recovery()")) {
+        problems.accept(
+            Settings.URL, "The target is a standby, which takes no writes. Name its primary.");
+      } else {
+        checkRole(connection).forEach(problem -> problems.accept(userKey, problem));
+      }
+    } catch (SQLException e) {
+      String cause = "Cannot use the target: " + SqlErrors.describe(e) + ". ";
+      switch (SqlErrors.state(e)) {
+        case "28P01", "08004" ->
+            problems.accept(
+                Settings.PASSWORD, cause + "Check connection.password and " + userKey + ".");
+        case "28000", SqlErrors.NOT_PERMITTED ->
+            problems.accept(
+                userKey,
+                cause + "Check that the role exists, may log in, and is let in by pg_hba.conf.");
+        case "3D000" ->
+            problems.accept(Settings.URL, cause + "Create the database, or name one that exists.");
+        default ->
+            problems.accept(
+                Settings.URL,
+                cause + "Check the host and the port, and that the worker can reach them.");
+      }
+    } catch (ConnectException e) {
+      problems.accept(Settings.URL, requireNonNull(e.getMessage()));
+    }
+  }
+
+  private static List<String> checkRole(Connection connection) throws SQLException {
+    String role = Name.quote(Sql.texts(connection, "SELECT current_user").get(0));
+    if (!Installer.hasSchema(connection)) {
+      if (!Sql.holds(connection, "SELECT has_database_privilege(current_database(), 'CREATE')")) {
+        return List.of(
+            "The role cannot create the schema in which the sink keeps its progress. Run CREATE SCHEMA lockstep AUTHORIZATION "
+                + role
+                + ".");
+      }
+    } else if (!Sql.holds(
+        connection,
+        "SELECT has_schema_privilege('lockstep', 'USAGE') AND has_schema_privilege('lockstep', 'CREATE')")) {
+      return List.of(
+          "The role cannot use the schema in which the sink keeps its progress. Run GRANT "
+              + Sql.texts(
+                      connection,
+                      "SELECT nspowner::regrole FROM pg_namespace WHERE nspname = 'lockstep'")
+                  .get(0)
+              + " TO "
+              + role
+              + ".");
+    }
+    Installer.installed(connection);
+    if (Sessions.becomeReplica(connection)) {
+      return List.of();
+    }
+    List<String> guarded =
+        Sql.texts(
+            connection,
+            "SELECT DISTINCT tgrelid::regclass::text FROM pg_trigger WHERE tgenabled = 'O' AND tgfoid <> 'unique_key_recheck'::regproc"
+                + " AND has_table_privilege(tgrelid, 'INSERT') ORDER BY 1 LIMIT 10");
+    return guarded.isEmpty()
+        ? List.of()
+        : List.of(
+            "The role may not set session_replication_role, so the foreign keys and triggers of "
+                + String.join(", ", guarded)
+                + " would act a second time. "
+                + Sessions.replicaRemedy(connection)
+                + ".");
+  }
+}

@@ -1,0 +1,54 @@
+package io.lockstep.sink.database;
+
+import static java.util.Objects.requireNonNullElse;
+
+import java.sql.SQLException;
+import java.util.List;
+import org.postgresql.util.PSQLException;
+import org.postgresql.util.ServerErrorMessage;
+
+/** What the target's errors mean. */
+public final class SqlErrors {
+  /** The predecessor did not commit, or the task was fenced. */
+  public static final String OUT_OF_TURN = "LS001";
+
+  public static final String TOO_FEW_ROWS = "LS002";
+  public static final String TAKEN_OVER = "LS003";
+  public static final String TOO_MANY_ROWS = "LS004";
+  public static final String UNIQUE_VIOLATION = "23505";
+  public static final String DEADLOCK = "40P01";
+  public static final String NOT_PERMITTED = "42501";
+
+  /**
+   * Connections, rollbacks, resources, lock waits, shutdowns, I/O, and a server that is read-only.
+   */
+  private static final List<String> PASSING =
+      List.of(
+          "08", "40", "53", "55P03", "55006", "57", "58", "25006", "25P03", "25P04", OUT_OF_TURN);
+
+  private SqlErrors() {}
+
+  public static String state(SQLException e) {
+    return requireNonNullElse(e.getSQLState(), "08000");
+  }
+
+  /** Whether the same work may succeed later, with nobody's help. */
+  public static boolean mayPass(SQLException e) {
+    return PASSING.stream().anyMatch(state(e)::startsWith);
+  }
+
+  /**
+   * The error for a log or a status. It leaves out the detail, and the input that the server
+   * quotes.
+   */
+  public static String describe(SQLException e) {
+    ServerErrorMessage server =
+        e instanceof PSQLException driver ? driver.getServerErrorMessage() : null;
+    String message =
+        requireNonNullElse(server == null ? e.getMessage() : server.getMessage(), "no message");
+    if (server != null && (state(e).startsWith("22") || state(e).equals("42601"))) {
+      message = message.replaceFirst("(?s)\".*\"", "\"...\"");
+    }
+    return message + " (SQLSTATE " + state(e) + ")";
+  }
+}

@@ -1,0 +1,24 @@
+package io.lockstep.sink.database;
+
+import org.apache.kafka.connect.errors.ConnectException;
+
+/** A task that started later has claimed the stream. */
+public final class TakenOverException extends ConnectException {
+  private final String owner;
+
+  TakenOverException(String stream, String owner) {
+    super(
+        "A task of connector '"
+            + owner
+            + "' has taken over stream '"
+            + stream
+            + "' on this target, so this task has stopped. Only one sink can"
+            + " apply a stream to a database. Delete one of the two; if this is the one to keep, restart its task.");
+    this.owner = owner;
+  }
+
+  /** The name of that task's connector. */
+  public String owner() {
+    return owner;
+  }
+}

@@ -1,0 +1,50 @@
+package io.lockstep.it;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.lockstep.embedded.Disk;
+import io.lockstep.embedded.Home;
+import io.lockstep.rig.Cluster;
+import io.lockstep.rig.Link;
+import io.lockstep.rig.Script;
+import io.lockstep.rig.Topics;
+import java.nio.file.Path;
+import java.util.List;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.junit.jupiter.api.Test;
+
+/**
+ * What an earlier release stored opens whole. {@code resources/formats/N} has a target with version
+ * N of the schema {@code lockstep} part-way through a stream, and that stream's records from its
+ * offsets on.
+ */
+class StoredFormatsIT {
+  private static Path sample(String file) {
+    return Home.resolve("integration-tests/src/test/resources/formats/" + file);
+  }
+
+  @Test
+  void aSinkGoesOnFromVersion1() throws Exception {
+    try (Link link = Cluster.shared().link();
+        Topics topics = new Topics(Cluster.shared())) {
+      Script.run(link.target, Disk.read(sample("1/target.sql")));
+      for (String line : Disk.read(sample("1/records.tsv")).lines().toList()) {
+        String[] fields = line.split("\t", -1);
+        ProducerRecord<byte[], byte[]> record =
+            new ProducerRecord<>(
+                fields[0], 0, null, fields[2].isEmpty() ? null : fields[2].getBytes(UTF_8));
+        record.headers().add("lockstep", fields[1].getBytes(UTF_8));
+        topics.write(record);
+      }
+      link.connect.deploy(link.withSink("topics.regex", "stored\\..*").apply);
+      link.awaitHealthy(
+          () ->
+              link.target
+                  .query("SELECT t::text FROM t ORDER BY id")
+                  .equals(List.of("(2,loaded,7)", "(3,after,8)")));
+      assertThat(link.target.query("SELECT line FROM log ORDER BY 1"))
+          .containsExactly("after", "before");
+    }
+  }
+}
