@@ -173,8 +173,15 @@ final class Report {
 
   private void timings() {
     out.append(
-        "\n## Seconds\n\nCPU is in seconds. Heap is the worker's largest after a collection, garbage in the old generation included.\n\n"
-            + "| Workload | Entrant | Phase | Median | Range | Source CPU | Kafka CPU | Connect CPU | Target CPU | Heap MB |\n|---|---|---|--:|--:|--:|--:|--:|--:|--:|\n");
+        """
+
+        ## Seconds
+
+        CPU is in seconds. Heap is the worker's largest after a collection, garbage in the old generation included.
+
+        | Workload | Entrant | Phase | Median | Range | Source CPU | Kafka CPU | Connect CPU | Target CPU | Heap MB |
+        |---|---|---|--:|--:|--:|--:|--:|--:|--:|
+        """);
     for (Results.Key key : results.keys()) {
       if (PHASES.contains(key.measure())) {
         List<String> cells = new ArrayList<>(summary(key, 2));

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.embedded.Disk;
 import io.lockstep.embedded.Home;
+import io.lockstep.protocol.MessageCodec;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Link;
 import io.lockstep.rig.Script;
@@ -15,9 +16,8 @@ import org.apache.kafka.clients.producer.ProducerRecord;
 import org.junit.jupiter.api.Test;
 
 /**
- * What an earlier release stored opens whole. {@code resources/formats/N} has a target with version
- * N of the schema {@code lockstep} part-way through a stream, and that stream's records from its
- * offsets on.
+ * What an earlier release stored opens whole. {@code resources/formats/N} has a target's rows in
+ * version N of the schema {@code lockstep}, part-way through a stream, and that stream's records.
  */
 class StoredFormatsIT {
   private static Path sample(String file) {
@@ -28,7 +28,15 @@ class StoredFormatsIT {
   void aSinkGoesOnFromVersion1() throws Exception {
     try (Link link = Cluster.shared().link();
         Topics topics = new Topics(Cluster.shared())) {
-      Script.run(link.target, Disk.read(sample("1/target.sql")));
+      String schema =
+          Disk.read(
+              Home.resolve(
+                  "connector-sink/src/main/resources/io/lockstep/sink/database/schema-1.sql"));
+      assertThat(MessageCodec.digest(schema))
+          .as("A released script never changes. Add another.")
+          .isEqualTo(0xa841bbf05d2efc8dL);
+      Script.run(
+          link.target, "CREATE SCHEMA lockstep;" + schema + Disk.read(sample("1/target.sql")));
       for (String line : Disk.read(sample("1/records.tsv")).lines().toList()) {
         String[] fields = line.split("\t", -1);
         ProducerRecord<byte[], byte[]> record =

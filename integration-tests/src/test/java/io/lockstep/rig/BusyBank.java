@@ -15,6 +15,8 @@ import java.time.Duration;
 public final class BusyBank implements AutoCloseable {
   private static final int ACCOUNTS = 500;
 
+  private static final Duration PAUSE = Duration.ofMillis(20);
+
   private final Link link;
   private final Tellers tellers;
   private Auditor auditor;
@@ -23,9 +25,9 @@ public final class BusyBank implements AutoCloseable {
   public BusyBank(Link link) throws SQLException {
     this.link = link;
     Bank.open(link.source, ACCOUNTS);
-    tellers = new Tellers(link.source, ACCOUNTS, 3, Duration.ofMillis(5));
+    tellers = new Tellers(link.source, ACCOUNTS, 3, PAUSE);
     link.start();
-    auditor = new Auditor(link.target, ACCOUNTS, Duration.ofMillis(5));
+    auditor = new Auditor(link.target, ACCOUNTS, PAUSE);
   }
 
   /** Waits until the auditor has seen so many more states of the target. */
@@ -41,7 +43,7 @@ public final class BusyBank implements AutoCloseable {
     assertThat(auditor.flaws()).isEmpty();
     checkedBefore += auditor.checked();
     restore.run();
-    auditor = new Auditor(link.target, ACCOUNTS, Duration.ofMillis(5));
+    auditor = new Auditor(link.target, ACCOUNTS, PAUSE);
   }
 
   /** Stops the tellers, and checks that no snapshot was torn and that the tables end equal. */

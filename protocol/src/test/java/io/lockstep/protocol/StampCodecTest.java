@@ -61,7 +61,7 @@ class StampCodecTest {
             new Unit(
                 random.nextLong(),
                 random.nextLong(),
-                Unit.Kind.values()[random.nextInt(Unit.Kind.values().length)],
+                any(random, Unit.Kind.values()),
                 new Position(random.nextLong(), random.nextInt(3)),
                 new Position(random.nextLong(), random.nextInt(3)),
                 random.nextLong(),
@@ -72,11 +72,15 @@ class StampCodecTest {
               unit,
               random.nextInt(1000),
               random.nextBoolean(),
-              Op.values()[random.nextInt(Op.values().length)],
+              any(random, Op.values()),
               random.nextLong(),
               random.ints(random.nextInt(3), 0, 1600).boxed().toList());
       assertThat(reader.read(writer.write(stamp))).isEqualTo(stamp);
     }
+  }
+
+  private static <T> T any(Random random, T[] choices) {
+    return choices[random.nextInt(choices.length)];
   }
 
   @Test

@@ -231,7 +231,7 @@ public final class Events {
   private static List<@Nullable String> oldValues(TableFormat table, Tuple row) {
     List<@Nullable String> values = new ArrayList<>(table.slots().size());
     for (TableFormat.Slot slot : table.slots()) {
-      values.add(slot.inOldTuple() ? slot.masked(row.get(slot.source())) : null);
+      values.add(slot.masked(slot.inOldTuple() ? row.get(slot.source()) : null));
     }
     return values;
   }

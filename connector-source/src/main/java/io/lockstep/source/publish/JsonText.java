@@ -3,6 +3,7 @@ package io.lockstep.source.publish;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.core.io.JsonStringEncoder;
+import java.util.HexFormat;
 import java.util.List;
 import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.SchemaAndValue;
@@ -11,6 +12,8 @@ import org.jspecify.annotations.Nullable;
 
 /** Writes JSON as Connect's {@code JsonConverter} does without schemas. */
 final class JsonText {
+  private static final HexFormat HEX = HexFormat.of().withUpperCase();
+
   private JsonText() {}
 
   static String quote(String text) {
@@ -20,17 +23,32 @@ final class JsonText {
   static StringBuilder appendQuoted(StringBuilder out, String text) {
     out.append('"');
     if (needsEscape(text)) {
-      JsonStringEncoder.getInstance().quoteAsString(text, out);
+      appendEscaped(out, text);
     } else {
       out.append(text);
     }
     return out.append('"');
   }
 
+  /**
+   * Surrogates are escaped too, as the converter does, so that a key goes to the same partition.
+   */
+  private static void appendEscaped(StringBuilder out, String text) {
+    int plainFrom = 0;
+    for (int i = 0; i < text.length(); i++) {
+      if (Character.isSurrogate(text.charAt(i))) {
+        JsonStringEncoder.getInstance().quoteAsString(text.substring(plainFrom, i), out);
+        out.append("\\u").append(HEX.toHexDigits(text.charAt(i)));
+        plainFrom = i + 1;
+      }
+    }
+    JsonStringEncoder.getInstance().quoteAsString(text.substring(plainFrom), out);
+  }
+
   private static boolean needsEscape(String text) {
     for (int i = 0; i < text.length(); i++) {
       char c = text.charAt(i);
-      if (c < ' ' || c == '"' || c == '\\') {
+      if (c < ' ' || c == '"' || c == '\\' || Character.isSurrogate(c)) {
         return true;
       }
     }
