@@ -13,6 +13,7 @@
   <properties>
     <!-- 14, 18, the path of a bin folder, or nothing for the installed server. -->
     <lockstep.postgres>18</lockstep.postgres>
+    <jmh.version>1.37</jmh.version>
   </properties>
 
   <dependencies>
@@ -22,7 +23,13 @@
       <version>${project.version}</version>
       <scope>test</scope>
     </dependency>
-    <!-- These two only order the build: the tests use the archives, never the classes. -->
+    <dependency>
+      <groupId>io.lockstep</groupId>
+      <artifactId>lockstep-sink</artifactId>
+      <version>${project.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <!-- This only orders the build. The tests deploy the archives; only JMH uses the sink's classes. -->
     <dependency>
       <groupId>io.lockstep</groupId>
       <artifactId>lockstep-source</artifactId>
@@ -37,17 +44,10 @@
       </exclusions>
     </dependency>
     <dependency>
-      <groupId>io.lockstep</groupId>
-      <artifactId>lockstep-sink</artifactId>
-      <version>${project.version}</version>
-      <type>pom</type>
+      <groupId>org.openjdk.jmh</groupId>
+      <artifactId>jmh-core</artifactId>
+      <version>${jmh.version}</version>
       <scope>test</scope>
-      <exclusions>
-        <exclusion>
-          <groupId>*</groupId>
-          <artifactId>*</artifactId>
-        </exclusion>
-      </exclusions>
     </dependency>
     <dependency>
       <groupId>org.apache.kafka</groupId>
@@ -100,6 +100,9 @@
           </execution>
         </executions>
         <configuration>
+          <!-- The crash tests mostly wait, so the other classes run beside them. -->
+          <forkCount>2</forkCount>
+          <runOrder>alphabetical</runOrder>
           <argLine>-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Xmx1g</argLine>
           <systemPropertyVariables>
             <lockstep.home>${project.basedir}/..</lockstep.home>
@@ -127,10 +130,37 @@
 
   <profiles>
     <profile>
-      <!-- Debezium's JDBC sink, which the benchmarks run beside ours. -->
-      <id>peers</id>
+      <!-- Debezium's JDBC sink, which the benchmarks run beside ours, and JMH's generated harness. -->
+      <id>benchmarks</id>
       <build>
         <plugins>
+          <plugin>
+            <artifactId>maven-compiler-plugin</artifactId>
+            <executions>
+              <execution>
+                <id>jmh</id>
+                <phase>test-compile</phase>
+                <goals>
+                  <goal>testCompile</goal>
+                </goals>
+                <configuration>
+                  <testIncludes>
+                    <testInclude>**/Stages.java</testInclude>
+                    <testInclude>**/jmh_generated/*.java</testInclude>
+                  </testIncludes>
+                  <outputDirectory>${project.build.directory}/jmh-classes</outputDirectory>
+                  <generatedTestSourcesDirectory>${project.build.directory}/jmh-sources</generatedTestSourcesDirectory>
+                  <annotationProcessorPaths>
+                    <path>
+                      <groupId>org.openjdk.jmh</groupId>
+                      <artifactId>jmh-generator-annprocess</artifactId>
+                      <version>${jmh.version}</version>
+                    </path>
+                  </annotationProcessorPaths>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
           <plugin>
             <artifactId>maven-dependency-plugin</artifactId>
             <executions>

@@ -26,6 +26,8 @@ final class DatabaseUrls {
   private static final Map<String, String> LIBPQ_NAMES =
       Map.of("application_name", "ApplicationName", "connect_timeout", "connectTimeout");
 
+  private static final Pattern BAD_ESCAPE = Pattern.compile("%(?!\\p{XDigit}{2})");
+
   private DatabaseUrls() {}
 
   static Database parse(String url) {
@@ -38,6 +40,12 @@ final class DatabaseUrls {
     if (!parts.matches() || parts.group(4).contains(",")) {
       throw new CommandLine.TypeConversionException(
           "write the URL as postgresql://user@host:5432/database or jdbc:postgresql://host:5432/database?user=name, with one host");
+    }
+    if (parts.group(5).contains("@")
+        || BAD_ESCAPE.matcher(url).find()
+        || !parts.group(4).matches("(\\[.*]|[^:]*)(:\\d*)?")) {
+      throw new CommandLine.TypeConversionException(
+          "percent-encode any '%', '/' or '?' in the password, or put it in PGPASSWORD");
     }
     UnaryOperator<String> decode =
         text -> URLDecoder.decode(parts.group(1) == null ? text.replace("+", "%2B") : text, UTF_8);

@@ -52,7 +52,7 @@ final class DemoCommand implements Callable<Integer> {
       Path bin = PostgresBinaries.find(folder);
       Database source = cleanup.add(new Postgres(bin, folder.resolve("source"), Map.of())).admin();
       Database target = cleanup.add(new Postgres(bin, folder.resolve("target"), Map.of())).admin();
-      ConnectClient connect = LocalConnect.start(folder, Map.of(), cleanup).client();
+      ConnectClient connect = LocalConnect.start(folder, false, Map.of(), cleanup).client();
       Bank.open(source, ACCOUNTS);
       terminal.say("Deploying the recommended source and sink over REST...");
       List<Connector> connectors =

@@ -3,7 +3,9 @@ package io.lockstep.cli;
 import static java.util.Objects.requireNonNull;
 
 import io.lockstep.embedded.Database;
+import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.concurrent.ThreadLocalRandom;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 
@@ -32,6 +34,19 @@ final class Endpoints {
 
   Database target() {
     return requireNonNull(target);
+  }
+
+  /**
+   * Whether both URLs lead to one database, and not just to a copy of it. Only then do they share
+   * locks.
+   */
+  boolean areOneDatabase() throws SQLException {
+    long key = ThreadLocalRandom.current().nextLong();
+    try (Connection holder = source().connect()) {
+      holder.setAutoCommit(false);
+      Database.query(holder, "SELECT pg_advisory_xact_lock(?)", key);
+      return target().query("SELECT pg_try_advisory_xact_lock(?)", key).contains("f");
+    }
   }
 
   /** What tells a database from all others, at whatever address it is reached. */

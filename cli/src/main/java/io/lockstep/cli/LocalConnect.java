@@ -23,8 +23,9 @@ final class LocalConnect {
    * Starts them. A config can refer to one of the secrets as {@code ${env:NAME}}, which keeps it
    * off the disk.
    */
-  static ConnectWorker start(Path folder, Map<String, String> secrets, Cleanup cleanup) {
-    Kafka kafka = cleanup.add(new Kafka(folder.resolve("kafka"), KAFKA_JVM));
+  static ConnectWorker start(
+      Path folder, boolean durable, Map<String, String> secrets, Cleanup cleanup) {
+    Kafka kafka = cleanup.add(new Kafka(folder.resolve("kafka"), KAFKA_JVM, durable));
     Map<String, String> settings =
         Map.of(
             "config.providers",

@@ -50,9 +50,7 @@ final class RunCommand implements Callable<Integer> {
     Database target = endpoints.target();
     String sourceId = Endpoints.identify(source, "source");
     String targetId = Endpoints.identify(target, "target");
-    if (sourceId.equals(targetId)
-        && source.port() == target.port()
-        && source.host().equals(target.host())) {
+    if (sourceId.equals(targetId) && endpoints.areOneDatabase()) {
       throw new IllegalStateException(
           "The source and the target are the same database. Name another target.");
     }
@@ -74,11 +72,18 @@ final class RunCommand implements Callable<Integer> {
               Footprint.farewell(source, capture)
                   .ifPresent(text -> terminal.say(text + "\nThen delete " + folder.path() + ".")));
       terminal.say("Starting Kafka and Connect in " + folder.path() + "...");
-      ConnectWorker worker = LocalConnect.start(folder.path(), secrets, cleanup);
-      cleanup.atEnd(() -> terminal.say("Stopping..."));
+      ConnectWorker worker = LocalConnect.start(folder.path(), true, secrets, cleanup);
+
       List<Connector> connectors = List.of(capture, apply);
       LocalConnect.deploy(worker.client(), connectors);
-      connectors.forEach(connector -> worker.client().restartFailed(connector.name()));
+      for (Connector connector : connectors) {
+        worker.client().resume(connector.name());
+        worker.client().restartFailed(connector.name());
+        // Left running, they would start with these settings before the next run had deployed its
+        // own.
+        cleanup.atEnd(() -> worker.client().stop(connector.name()));
+      }
+      cleanup.atEnd(() -> terminal.say("Stopping..."));
       terminal.say(
           "Replicating "
               + source

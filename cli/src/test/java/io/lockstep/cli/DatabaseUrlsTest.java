@@ -10,6 +10,8 @@ import java.nio.file.Path;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class DatabaseUrlsTest {
   @Test
@@ -48,10 +50,17 @@ class DatabaseUrlsTest {
     }
   }
 
-  @Test
-  void aBadUrlIsRefusedWithoutBeingRepeated() {
-    assertThatThrownBy(() -> DatabaseUrls.parse("mysql://me:hush@host/db", Map.of()))
-        .hasMessageContaining("postgresql://user@host")
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "mysql://me:hush@host/db",
+        "postgresql://me:50%hush@host/db",
+        "postgresql://me:hush/x@host/db",
+        "postgresql://me:hush?x@host/db"
+      })
+  void aBadUrlIsRefusedWithoutBeingRepeated(String url) {
+    assertThatThrownBy(() -> DatabaseUrls.parse(url, Map.of()))
+        .isInstanceOf(picocli.CommandLine.TypeConversionException.class)
         .hasMessageNotContaining("hush");
   }
 }

@@ -17,7 +17,11 @@ public final class Kafka implements AutoCloseable {
   private final int port = Child.freePort();
   private Child broker;
 
-  public Kafka(Path folder, List<String> jvmOptions) {
+  /**
+   * Starts the node. A {@code durable} one syncs each write, since no replica would survive a power
+   * cut.
+   */
+  public Kafka(Path folder, List<String> jvmOptions, boolean durable) {
     this.folder = folder;
     this.jvmOptions = jvmOptions;
     String controller = "127.0.0.1:" + Child.freePort();
@@ -32,6 +36,8 @@ public final class Kafka implements AutoCloseable {
                 Map.entry("listeners", "PLAINTEXT://" + address() + ",CONTROLLER://" + controller),
                 Map.entry("advertised.listeners", "PLAINTEXT://" + address()),
                 Map.entry("log.dirs", folder.resolve("data").toString()),
+                Map.entry(
+                    "log.flush.interval.messages", Long.toString(durable ? 1 : Long.MAX_VALUE)),
                 Map.entry("num.partitions", "4"),
                 Map.entry("offsets.topic.num.partitions", "1"),
                 Map.entry("offsets.topic.replication.factor", "1"),

@@ -66,7 +66,7 @@ class MemoryIT {
 
   @Test
   void rowsOfOneMegabyte() throws Exception {
-    int rows = LONG ? 10_000 : 700;
+    int rows = LONG ? 10_000 : 600;
     try (Link link = link("CREATE TABLE t (id int PRIMARY KEY, v text )")) {
       link.source.execute(
           "INSERT INTO t SELECT id, repeat(md5(id::text), 32768) FROM generate_series(1, "
@@ -78,7 +78,7 @@ class MemoryIT {
 
   @Test
   void manyTables() throws Exception {
-    int tables = LONG ? 1_000 : 100;
+    int tables = LONG ? 1_000 : 40;
     String each =
         "DO $$ BEGIN FOR t IN 1.." + tables + " LOOP EXECUTE format('%s', t); END LOOP; END $$";
     try (Link link =

@@ -41,6 +41,15 @@ class RunIT {
     };
     Map<String, String> environment = Map.of("PGPASSWORD", password);
 
+    assertThat(
+            Command.run(
+                2,
+                "run",
+                "--source",
+                Command.url(link.source),
+                "--target",
+                Command.url(link.source).replaceFirst("127.0.0.1", "localhost")))
+        .contains("the same database");
     try (Command refused = new Command(environment, "n\n", run)) {
       assertThat(refused.finish(1)).contains("ALTER TABLE log REPLICA IDENTITY FULL;");
       assertThat(link.source.query("SELECT pubname FROM pg_publication")).isEmpty();

@@ -4,7 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Link;
+import java.sql.Connection;
 import java.sql.SQLException;
+import java.sql.Statement;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -45,6 +47,7 @@ class SchemaChangeIT {
         "CREATE SCHEMA \"New S\"; CREATE TABLE \"New S\".\"T?\" (\"i;d\" int PRIMARY KEY, v numeric(5, 2)); INSERT INTO \"New S\".\"T?\" VALUES (1, 1.5)",
         "ALTER TABLE p ADD d int DEFAULT 4; UPDATE p SET d = 5 WHERE id = 1",
         "DROP TABLE p1",
+        "ALTER TABLE p1 RENAME TO p1_old; UPDATE p SET v = 'renamed'",
         "ALTER TABLE p DETACH PARTITION p1; INSERT INTO p1 VALUES (9, 1, 'alone')",
         "TRUNCATE p2; UPDATE p SET k = 2 WHERE id = 2");
   }
@@ -61,6 +64,12 @@ class SchemaChangeIT {
   @ValueSource(
       strings = {
         "CREATE TABLE p3 PARTITION OF p FOR VALUES IN (3); INSERT INTO p VALUES (7, 3, 'new'); ALTER TABLE p ADD d int DEFAULT 4, ALTER v TYPE varchar",
+        "ALTER TABLE p ADD d int DEFAULT 4; CREATE TABLE p3 PARTITION OF p FOR VALUES IN (3); INSERT INTO p VALUES (7, 3, 'new', 5)",
+        "ALTER TABLE p DETACH PARTITION p1; DELETE FROM p1 WHERE id = 2; ALTER TABLE p ATTACH PARTITION p1 FOR VALUES IN (1)",
+        "CREATE TABLE y (LIKE p INCLUDING ALL) PARTITION BY HASH (id); CREATE TABLE y1 PARTITION OF y FOR VALUES WITH (MODULUS 1, REMAINDER 0);"
+            + " INSERT INTO y VALUES (7, 3, 'deep'); ALTER TABLE p ATTACH PARTITION y FOR VALUES IN (3)",
+        "DO $$ BEGIN EXECUTE format('ALTER PUBLICATION %I DROP TABLE p', (SELECT pubname FROM pg_publication)); END $$; DELETE FROM p WHERE id < 3",
+        "ALTER TABLE p1 RENAME TO p1_old; UPDATE p SET v = 'renamed'",
         "TRUNCATE p1; DROP TABLE p2; INSERT INTO p VALUES (7, 1, 'left')",
         "CREATE TABLE p3 (LIKE p INCLUDING ALL); INSERT INTO p3 VALUES (7, 3, 'attached'); ALTER TABLE p ATTACH PARTITION p3 FOR VALUES IN (3)"
       })
@@ -72,6 +81,95 @@ class SchemaChangeIT {
               link.target.query(
                   "SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = 't'::regclass AND contype = 'p'"))
           .containsExactly("PRIMARY KEY (id)");
+    }
+  }
+
+  @ParameterizedTest(name = "{0}")
+  @ValueSource(
+      strings = {
+        "ALTER TABLE p ADD d int DEFAULT 4",
+        "ALTER TABLE p ALTER v TYPE text USING v || id",
+        "TRUNCATE p1",
+        "DROP TABLE p2"
+      })
+  void aTablePublishedAsItsRootIsFollowed(String ddl) throws Exception {
+    try (Link link = Cluster.shared().link().withSource("publish.via.partition.root", "true")) {
+      link.source.execute(TABLE + "; " + PARTITIONED);
+      follow(link, ddl);
+    }
+  }
+
+  @ParameterizedTest(name = "{0}")
+  @ValueSource(strings = {"TRUNCATE p3", "DROP TABLE p3"})
+  void aPartitionWithNoTableOfItsOwnNeverEmptiesItsRoot(String ddl) throws Exception {
+    try (Link link =
+        Cluster.shared()
+            .link()
+            .onBoth(TABLE + "; " + PARTITIONED)
+            .withSink("load.existing.rows", "replace")) {
+      link.target.execute("CREATE TABLE rest PARTITION OF p DEFAULT");
+      follow(
+          link,
+          "CREATE TABLE p3 PARTITION OF p FOR VALUES IN (3); INSERT INTO p VALUES (7, 3, 'lodger')");
+      link.source.execute(ddl);
+      assertThat(link.sinkFailure()).contains("public.p3", "with those of others");
+      assertThat(link.target.query("SELECT id FROM p")).hasSize(7);
+      link.target.execute(
+          "DELETE FROM rest; CREATE TABLE p3 PARTITION OF p FOR VALUES IN (3); INSERT INTO p VALUES (7, 3, 'lodger')");
+      link.restartSink();
+      link.awaitEqual();
+    }
+  }
+
+  @Test
+  void aStreamThatWasTakenOverNeverEmptiesASharedTableForOnePartition() throws Exception {
+    try (Link link =
+        Cluster.shared()
+            .link()
+            .withSource("snapshot.mode", "no_data")
+            .withSource("publication.name", "old")) {
+      link.source.execute(
+          PARTITIONED + "; " + PARTITIONED_ROWS + "; CREATE PUBLICATION old FOR TABLE p");
+      link.target.execute(
+          "CREATE TABLE p (id int, k int, v text, PRIMARY KEY (id, k)); " + PARTITIONED_ROWS);
+      link.source.query(
+          "SELECT pg_create_logical_replication_slot(?, 'pgoutput')",
+          link.capture.config().get("slot.name"));
+      link.source.execute("TRUNCATE p1");
+      link.deploy();
+      assertThat(link.sinkFailure()).contains("was truncated");
+      assertThat(link.target.query("SELECT id FROM p")).hasSize(6);
+    }
+  }
+
+  @Test
+  void aColumnThatComesBackInAParentComesBackInItsChildren() throws Exception {
+    try (Link link =
+        Cluster.shared()
+            .link()
+            .onBoth(TABLE + "; CREATE TABLE child (PRIMARY KEY (id)) INHERITS (t)")) {
+      link.source.execute(ROWS + "; INSERT INTO child VALUES (3, 'child', 3)");
+      link.start().source.execute("ALTER TABLE t DROP n; UPDATE t SET a = 'x'");
+      link.catchUp();
+      link.source.execute("ALTER TABLE t ADD n int; UPDATE t SET n = id");
+      link.awaitEqual();
+    }
+  }
+
+  @Test
+  void aLockedTableHoldsNoOtherUp() throws Exception {
+    try (Link link = Cluster.shared().link().onBoth(TABLE + "; " + PARTITIONED).start();
+        Connection locker = link.source.connect();
+        Statement statement = locker.createStatement()) {
+      statement.execute("BEGIN; LOCK p1");
+      link.source.execute(ROWS + "; ALTER TABLE t ADD d int DEFAULT 1");
+      link.source.execute("ALTER TABLE t ADD e int DEFAULT 2");
+      link.awaitHealthy(
+          () ->
+              !link.target
+                  .query(
+                      "SELECT 1 FROM pg_attribute WHERE attrelid = 't'::regclass AND attname = 'e'")
+                  .isEmpty());
     }
   }
 

@@ -66,7 +66,7 @@ public final class Cluster implements AutoCloseable {
   /** The cluster of the tests that break no server. It is in containers if Docker answers. */
   public static synchronized Cluster shared() {
     if (shared == null) {
-      Cluster cluster = new Cluster("shared", Tuning.TESTS);
+      Cluster cluster = new Cluster("shared-" + ProcessHandle.current().pid(), Tuning.TESTS);
       cluster.addresses =
           Containers.areAvailable()
               ? Containers.start(cluster.open::push)
@@ -87,7 +87,8 @@ public final class Cluster implements AutoCloseable {
 
   private Addresses startEmbedded() {
     CompletableFuture<Kafka> kafka =
-        CompletableFuture.supplyAsync(() -> new Kafka(folder.resolve("kafka"), tuning.kafkaJvm()));
+        CompletableFuture.supplyAsync(
+            () -> new Kafka(folder.resolve("kafka"), tuning.kafkaJvm(), false));
     sourceServer = addPostgres("source");
     targetServer = addPostgres("target");
     broker = kafka.join();

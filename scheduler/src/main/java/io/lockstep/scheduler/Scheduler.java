@@ -92,7 +92,12 @@ public final class Scheduler {
   }
 
   private static boolean hasBarrier(List<Change> changes) {
-    return changes.stream().anyMatch(change -> !change.kind().isRow());
+    for (Change change : changes) {
+      if (!change.kind().isRow()) {
+        return true;
+      }
+    }
+    return false;
   }
 
   /** The open unit's next chunk; or a first chunk, which takes the place of a unit given up. */
@@ -121,8 +126,19 @@ public final class Scheduler {
         && bytes > 0
         && sharesBatch(work)
         && !waiting.isEmpty()
-        && sharesBatch(waiting.element()));
+        && mayFollow(works.get(0), waiting.element()));
     return works;
+  }
+
+  /**
+   * A load's rows may overwrite others, so they must not collapse with a transaction's. And the
+   * server refuses DDL while the deferred checks of earlier transactions in the batch are pending.
+   */
+  private boolean mayFollow(Work first, Work next) {
+    boolean mixesLoadIn =
+        next.unit().kind() == Unit.Kind.TRANSACTION
+            && (first.unit().kind() == Unit.Kind.RELOAD || first.from().loading());
+    return sharesBatch(next) && !mixesLoadIn && !hasBarrier(next.changes());
   }
 
   private boolean sharesBatch(Work work) {

@@ -101,6 +101,16 @@ class SchedulerTest {
   }
 
   @Test
+  void aLoadsRowsNeverCollapseWithATransactions() {
+    cursor = new Cursor(1, 1, Position.ZERO, true);
+    offer(Change.Kind.INSERT, "a");
+    offer(Change.Kind.DELETE, "a");
+    assertThat(scheduler.next(0).changes())
+        .extracting(Change::kind)
+        .containsExactly(Change.Kind.INSERT);
+  }
+
+  @Test
   void aBacklogKeepsEveryConnectionBusy() {
     IntStream.range(0, 1_000).forEach(id -> offer(Change.Kind.UPDATE, Integer.toString(id)));
     assertThat(

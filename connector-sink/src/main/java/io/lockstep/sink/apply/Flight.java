@@ -23,10 +23,12 @@ final class Flight {
   /** Bounds the plans that the server keeps for one prepared flight. */
   static final int MOST_STATEMENTS = 64;
 
+  private static final int MOST_PARAMETERS = 65_535;
   private static final int COPY_MESSAGE_BYTES = 1 << 16;
 
   private final Connection connection;
   private final List<Command> commands = new ArrayList<>();
+  private int parameterCount;
   private boolean scanned;
 
   Flight(Connection connection) {
@@ -52,9 +54,11 @@ final class Flight {
   }
 
   private void add(Command command) throws SQLException {
-    if (commands.size() >= MOST_STATEMENTS) {
+    if (commands.size() >= MOST_STATEMENTS
+        || parameterCount + command.parameters().size() > MOST_PARAMETERS) {
       send();
     }
+    parameterCount += command.parameters().size();
     commands.add(command);
     scanned |= command.scans();
   }
@@ -75,6 +79,7 @@ final class Flight {
       Object[] parameters =
           commands.stream().flatMap(command -> command.parameters().stream()).toArray();
       commands.clear();
+      parameterCount = 0;
       Sql.run(connection, sql, parameters);
     }
   }

@@ -23,8 +23,7 @@ public final class SqlErrors {
    * Connections, rollbacks, resources, lock waits, shutdowns, I/O, and a server that is read-only.
    */
   private static final List<String> PASSING =
-      List.of(
-          "08", "40", "53", "55P03", "55006", "57", "58", "25006", "25P03", "25P04", OUT_OF_TURN);
+      List.of("08", "40", "53", "55P03", "57", "58", "25006", "25P03", "25P04", OUT_OF_TURN);
 
   private SqlErrors() {}
 
@@ -34,7 +33,15 @@ public final class SqlErrors {
 
   /** Whether the same work may succeed later, with nobody's help. */
   public static boolean mayPass(SQLException e) {
-    return PASSING.stream().anyMatch(state(e)::startsWith);
+    return PASSING.stream().anyMatch(state(e)::startsWith) && !isOutOfLocks(e);
+  }
+
+  /** One transaction has touched more tables than the server can lock, and would again. */
+  public static boolean isOutOfLocks(SQLException e) {
+    ServerErrorMessage server =
+        e instanceof PSQLException driver ? driver.getServerErrorMessage() : null;
+    return server != null
+        && requireNonNullElse(server.getHint(), "").contains("max_locks_per_transaction");
   }
 
   /**

@@ -21,8 +21,11 @@ import org.jspecify.annotations.Nullable;
  * {@code where}, after the common table expressions in {@code with}, each ending in a comma.
  */
 record Lookup(String with, String from, String where, boolean scans) {
-  /** An index reads all of a row's twins for each of them, so past this many a scan is cheaper. */
-  private static final int MOST_TWINS_BY_INDEX = 32;
+  /**
+   * Each change reads every row that has its values in the index, so past this many alike a scan is
+   * cheaper.
+   */
+  private static final int MOST_ALIKE_BY_INDEX = 8;
 
   /** Cheap to compare, and equal exactly when their text is. */
   private static final Set<String> SIEVE_TYPES =
@@ -36,11 +39,13 @@ record Lookup(String with, String from, String where, boolean scans) {
       return new Lookup("", "(" + columns.sql() + ") v", where, false);
     }
     boolean multiset = changes.get(0).table().isMultiset();
-    int[] twins = multiset ? numberTwins(binding, changes) : new int[changes.size()];
+    int[] twins = multiset ? numberAlike(binding.identity(), changes) : new int[changes.size()];
     columns.addSignature(binding.identity());
     columns.addNumbers("n", twins);
     String signature = signature(binding);
-    if (key != null && Arrays.stream(twins).allMatch(twin -> twin < MOST_TWINS_BY_INDEX)) {
+    if (key != null
+        && Arrays.stream(numberAlike(key.slots(), changes))
+            .allMatch(number -> number < MOST_ALIKE_BY_INDEX)) {
       String found =
           "SELECT t.tableoid AS o, t.ctid AS c FROM "
               + binding.target().rows()
@@ -135,13 +140,13 @@ record Lookup(String with, String from, String where, boolean scans) {
     return all.toString();
   }
 
-  /** For each change, how many before it mean an equal row. */
-  private static int[] numberTwins(Binding binding, List<Change> changes) {
+  /** For each change, how many before it have the same old values in these slots. */
+  private static int[] numberAlike(List<Binding.Slot> slots, List<Change> changes) {
     Map<List<@Nullable String>, Integer> seen = new HashMap<>();
     int[] twins = new int[changes.size()];
     for (int i = 0; i < twins.length; i++) {
-      List<@Nullable String> values = new ArrayList<>(binding.identity().size());
-      for (Binding.Slot slot : binding.identity()) {
+      List<@Nullable String> values = new ArrayList<>(slots.size());
+      for (Binding.Slot slot : slots) {
         values.add(changes.get(i).oldRow().get(slot.index()));
       }
       twins[i] = seen.merge(values, 1, Integer::sum) - 1;

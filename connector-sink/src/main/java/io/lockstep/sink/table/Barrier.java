@@ -1,5 +1,7 @@
 package io.lockstep.sink.table;
 
+import static java.util.stream.Collectors.toSet;
+
 import io.lockstep.protocol.Name;
 import io.lockstep.protocol.Shape;
 import io.lockstep.scheduler.Change;
@@ -71,6 +73,7 @@ final class Barrier {
                               .computeIfAbsent(table.name(), unused -> new ArrayList<>())
                               .add(change)));
     }
+    Set<Name> all = barriers.stream().map(change -> change.table().name()).collect(toSet());
     Set<Name> merged = new HashSet<>();
     for (Map.Entry<Name, List<Change>> each : byTarget.entrySet()) {
       Change first = each.getValue().get(0);
@@ -78,8 +81,8 @@ final class Barrier {
           first,
           () -> {
             if (first.kind() == Change.Kind.DESCRIBE
-                ? registry.home(first.table().name()).map(Registry.Home::merged).orElse(false)
-                : clearing.forLoad(permitted(first, each.getKey()), each.getValue())) {
+                ? hasOtherRows(first, each.getKey())
+                : clearing.forLoad(permitted(first, each.getKey()), each.getValue(), all)) {
               merged.add(each.getKey());
             }
           });
@@ -101,6 +104,17 @@ final class Barrier {
       }
     }
     return bindings;
+  }
+
+  /** A stream that began with no load does not know which partitions have filled a shared table. */
+  private boolean hasOtherRows(Change describe, Name target) throws SQLException {
+    Optional<Registry.Home> home = registry.home(describe.table().name());
+    if (home.isPresent()) {
+      return home.get().merged() && home.get().target().equals(target);
+    }
+    return placement.isLodger(describe, target)
+        && registry.residents(target).isEmpty()
+        && catalog.hasRows(target.sql());
   }
 
   private Optional<TargetTable> place(Change change) throws SQLException {
@@ -144,7 +158,7 @@ final class Barrier {
       }
     }
     new Evolution(connection, registry, ddl, routes, change, permitted(change, target))
-        .follow(merged);
+        .follow(merged || !registry.otherStreams(target).isEmpty());
     Registry.Home home = new Registry.Home(target, !shape.ancestors().isEmpty(), merged);
     if (!registry.home(shape.table()).equals(Optional.of(home))) {
       registry.settle(shape.table(), home);
@@ -153,12 +167,12 @@ final class Barrier {
 
   private Binding binding(Change change, TargetTable table, boolean merged) {
     Binding binding = new Binding(change, table, routes, merged);
-    if (merged && change.kind() == Change.Kind.LOAD && binding.uniqueKeys().isEmpty()) {
+    if (merged && change.kind() == Change.Kind.LOAD && !binding.canMerge()) {
       throw new Refusal(
           change,
           "the target already has rows in "
               + table.name()
-              + ", and no key to merge them by. Add a primary key, empty the table"
+              + ", and no key to merge them by that has all its GENERATED ALWAYS columns. Add a primary key, empty the table"
               + " or set load.existing.rows=replace, and restart the task.");
     }
     return binding;

@@ -100,6 +100,15 @@ public final class Binding {
     return merged;
   }
 
+  /** Whether an upsert can overwrite a row, which it cannot do to a GENERATED ALWAYS column. */
+  boolean canMerge() {
+    return !uniqueKeys.isEmpty()
+        && written.stream()
+            .allMatch(
+                slot ->
+                    !slot.column().alwaysIdentity() || uniqueKeys.get(0).slots().contains(slot));
+  }
+
   /** The columns that take the source's values. */
   public List<Slot> written() {
     return written;

@@ -13,6 +13,7 @@ import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -43,22 +44,26 @@ final class Clearing {
    * Makes room for the loads into one table, and says whether they will be merged with rows that
    * stay.
    */
-  boolean forLoad(TargetTable table, List<Change> loads) throws SQLException {
+  boolean forLoad(TargetTable table, List<Change> loads, Set<Name> allLoaded) throws SQLException {
     Change first = loads.get(0);
     List<Name> residents = registry.residents(table.name());
-    boolean ours = !residents.isEmpty() && registry.otherStreams(table.name()).isEmpty();
-    for (Name resident : residents) {
-      ours &= !registry.home(resident).orElseThrow().merged();
-    }
+    List<Change> returning =
+        loads.stream().filter(load -> residents.contains(load.table().name())).toList();
+    boolean ours =
+        !residents.isEmpty()
+            && registry.otherStreams(table.name()).isEmpty()
+            && !anyMerged(residents);
     if (first.unit().kind() == Unit.Kind.START) {
       for (Name resident : residents) {
         registry.forget(resident);
       }
-    } else if (!residents.isEmpty()
-        && loads.stream().noneMatch(load -> residents.contains(load.table().name()))) {
-      return !ours; // New partitions join others in their table.
-    } else {
-      requireAll(table, loads, "is being loaded again, or has been dropped");
+    } else if (returning.isEmpty()
+        && (!residents.isEmpty() || first.kind() == Change.Kind.DETACH)) {
+      return !ours
+          && first.kind() == Change.Kind.LOAD; // New partitions join others in their table.
+    } else if (!allLoaded.containsAll(residents)) {
+      throw placement.inseparable(
+          returning.get(0), table.name(), "is being loaded again, or has been dropped");
     }
     if (!catalog.hasRows(table.rows())) {
       return false;
@@ -91,8 +96,18 @@ final class Clearing {
 
   /** Truncates tables in one statement, as the foreign keys between them require. */
   void truncate(Map<TargetTable, List<Change>> truncates) throws SQLException {
+    Set<Name> all =
+        truncates.values().stream()
+            .flatMap(List::stream)
+            .map(change -> change.table().name())
+            .collect(toSet());
     for (Map.Entry<TargetTable, List<Change>> each : truncates.entrySet()) {
-      requireAll(each.getKey(), each.getValue(), "was truncated");
+      Change first = each.getValue().get(0);
+      List<Name> residents = registry.residents(each.getKey().name());
+      if (!all.containsAll(residents)
+          || (placement.isLodger(first, each.getKey().name()) && anyMerged(residents))) {
+        throw placement.inseparable(first, each.getKey().name(), "was truncated");
+      }
       requireUnshared(each.getKey(), each.getValue().get(0));
     }
     String[] names =
@@ -117,14 +132,13 @@ final class Clearing {
     }
   }
 
-  private void requireAll(TargetTable table, List<Change> changes, String event)
-      throws SQLException {
-    if (!changes.stream()
-        .map(change -> change.table().name())
-        .collect(toSet())
-        .containsAll(registry.residents(table.name()))) {
-      throw placement.inseparable(changes.get(0), table.name(), event);
+  private boolean anyMerged(List<Name> residents) throws SQLException {
+    for (Name resident : residents) {
+      if (registry.home(resident).orElseThrow().merged()) {
+        return true;
+      }
     }
+    return false;
   }
 
   private void requireUnshared(TargetTable table, Change change) throws SQLException {

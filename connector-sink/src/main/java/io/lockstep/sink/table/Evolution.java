@@ -122,8 +122,8 @@ final class Evolution {
     if (existing != null
         && isNew
         && layout != null
-        && layout.dropped().contains(column.name())
-        && ddl.isAllowed()) {
+        && ddl.isAllowed()
+        && registry.layout(owner(column.name())).orElse(layout).dropped().contains(column.name())) {
       ddl.alter(
           change,
           owner(column.name()),

@@ -103,6 +103,11 @@ final class Placement {
     return catalog.table(line.get(0));
   }
 
+  /** Whether the change is to a partition whose rows are in an ancestor's table. */
+  boolean isLodger(Change change, Name target) {
+    return !routes.target(change.table().name()).equals(target);
+  }
+
   /** Says that a partition's rows cannot be told from those of the others in its table. */
   Refusal inseparable(Change change, Name shared, String event) {
     return new Refusal(

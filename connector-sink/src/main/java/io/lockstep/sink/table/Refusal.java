@@ -28,13 +28,15 @@ public final class Refusal extends RuntimeException {
     String remedy =
         state.equals(SqlErrors.NOT_PERMITTED)
             ? "Grant the sink's role what it lacks (DDL needs the table's owner, and row security needs BYPASSRLS)"
-            : state.equals(SqlErrors.TOO_MANY_ROWS)
-                ? "Remove the target's extra rows with that key"
-                : state.startsWith("22")
-                    ? "Make the target's type accept the source's value, as by ALTER TYPE ... ADD VALUE"
-                    : state.startsWith("23")
-                        ? "Change the target's rows, partitions or constraints so that they accept the source's row"
-                        : "Mend this on the target";
+            : SqlErrors.isOutOfLocks(e)
+                ? "Raise max_locks_per_transaction on the target"
+                : state.equals(SqlErrors.TOO_MANY_ROWS)
+                    ? "Remove the target's extra rows with that key"
+                    : state.startsWith("22")
+                        ? "Make the target's type accept the source's value, as by ALTER TYPE ... ADD VALUE"
+                        : state.startsWith("23")
+                            ? "Change the target's rows, partitions or constraints so that they accept the source's row"
+                            : "Mend this on the target";
     return new Refusal(
         change,
         SqlErrors.describe(e)

@@ -21,6 +21,14 @@ final class Registry {
   /** The source's columns as a table last followed them, and those that the source has dropped. */
   record Layout(Shape shape, List<String> dropped) {}
 
+  private static final String WITHIN =
+      """
+       FROM to_regclass(?) top, LATERAL (SELECT top AS relid UNION SELECT relid FROM pg_partition_tree(top)) tree
+      JOIN pg_class c ON c.oid = relid JOIN pg_namespace n ON n.oid = c.relnamespace
+      JOIN lockstep.tables ON target_schema = n.nspname::text COLLATE "default" AND target_table = c.relname::text COLLATE "default"
+      WHERE
+      """;
+
   private final Connection connection;
   private final String stream;
 
@@ -66,24 +74,19 @@ final class Registry {
         source.name());
   }
 
-  /** This stream's tables whose rows are in a table of the target. */
+  /** This stream's tables whose rows are in a table of the target, or in its partitions. */
   List<Name> residents(Name target) throws SQLException {
     return Sql.query(
         connection,
-        "SELECT source_schema, source_table FROM lockstep.tables WHERE (name, target_schema, target_table) = (?, ?, ?)",
+        "SELECT source_schema, source_table" + WITHIN + "name = ?",
         Registry::name,
-        stream,
-        target.schema(),
-        target.name());
+        target.sql(),
+        stream);
   }
 
   List<String> otherStreams(Name target) throws SQLException {
     return Sql.texts(
-        connection,
-        "SELECT DISTINCT name FROM lockstep.tables WHERE name <> ? AND (target_schema, target_table) = (?, ?)",
-        stream,
-        target.schema(),
-        target.name());
+        connection, "SELECT DISTINCT name" + WITHIN + "name <> ?", target.sql(), stream);
   }
 
   Optional<Layout> layout(Name target) throws SQLException {

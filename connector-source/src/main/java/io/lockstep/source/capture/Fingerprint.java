@@ -29,7 +29,7 @@ record Fingerprint(
 
   static Fingerprint of(CatalogTable table, SourceConfig config) {
     return new Fingerprint(
-        hash(table.name().sql() + table.root() + " " + table.membership() + table.rowFilter()),
+        hash(table.name().sql() + table.root() + " " + table.lineage() + table.rowFilter()),
         table.filenode(),
         hash(
             table.attributes().stream()
@@ -56,7 +56,8 @@ record Fingerprint(
   /** Why the stream cannot follow the table from this fingerprint to a later one, if it cannot. */
   Optional<String> obstacle(Fingerprint later, CatalogTable table) {
     if (!types.stream().allMatch(type -> type.holdsIn(table))) {
-      return Optional.of("an enum label was renamed, or a composite type changed");
+      return Optional.of(
+          "an enum label was renamed, or a composite type or one of its partitions changed");
     }
     if (identity != later.identity) {
       return Optional.of("its name, its parent or its place in the publication changed");

@@ -13,6 +13,7 @@ import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -76,20 +77,22 @@ final class Reloads implements AutoCloseable {
     }
     long at = snapshot.lsn();
     Catalog catalog = snapshot.catalog();
+    List<Member> former =
+        Stream.concat(departed.stream(), roster.renamedAmong(tables).stream()).toList();
     tables.forEach(roster::admit);
     feed.publisher().begin(Unit.Kind.RELOAD, at);
     List<TableFormat> formats = InitialLoad.announce(feed, tables, catalog);
-    for (Member member : departed) {
-      // A partition that was dropped or detached took its rows out of its parent.
+    for (Member member : former) {
+      // A partition that was dropped, detached or renamed no longer has rows under its old name.
       boolean replaced = tables.stream().anyMatch(table -> table.name().hashCode() == member.name);
       if (member.root != 0
           && member.shapeId != 0
           && !replaced
-          && catalog.hasLeft(member.oid, member.root)) {
+          && (!departed.contains(member) || catalog.hasLeft(member.oid, member.root))) {
         feed.publisher().load(member.shapeId);
       }
-      roster.forget(member);
     }
+    departed.forEach(roster::forget);
     feed.events().beginSnapshot();
     for (int i = 0; i < tables.size(); i++) {
       TableFormat format = formats.get(i);

@@ -44,12 +44,16 @@ final class Roster {
   Roster(SourceConfig config, Formats formats, String stored) {
     this.config = config;
     this.formats = formats;
-    String[] parts = stored.split(" ", -1);
+    String[] parts = Packing.unpack(stored).split(" ", -1);
     filters = stored.isEmpty() ? currentFilters() : parts[0];
     Arrays.stream(parts)
         .skip(1)
         .map(Member::read)
         .forEach(member -> members.put(member.oid, member));
+  }
+
+  boolean hasSameFilters() {
+    return filters.equals(currentFilters());
   }
 
   private String currentFilters() {
@@ -59,8 +63,9 @@ final class Roster {
   String write() {
     if (written == null) {
       written =
-          Stream.concat(Stream.of(filters), members.values().stream().map(Member::write))
-              .collect(joining(" "));
+          Packing.pack(
+              Stream.concat(Stream.of(filters), members.values().stream().map(Member::write))
+                  .collect(joining(" ")));
     }
     return written;
   }
@@ -132,7 +137,7 @@ final class Roster {
   private boolean wasCapturedFromBirth(CatalogTable table) {
     return table.bornPartition()
         && table.membership() == 0
-        && filters.equals(currentFilters())
+        && hasSameFilters()
         && members.values().stream()
             .anyMatch(other -> other.root == table.root() && !other.withheld)
         && members.values().stream().noneMatch(other -> other.name == table.name().hashCode());
@@ -173,6 +178,16 @@ final class Roster {
   List<Member> absentFrom(List<CatalogTable> tables) {
     Set<Long> present = tables.stream().map(CatalogTable::oid).collect(Collectors.toSet());
     return members.values().stream().filter(member -> !present.contains(member.oid)).toList();
+  }
+
+  /** The members that these tables were, under another name. */
+  List<Member> renamedAmong(List<CatalogTable> tables) {
+    return tables.stream()
+        .flatMap(
+            table ->
+                Stream.ofNullable(members.get(table.oid()))
+                    .filter(member -> member.name != table.name().hashCode()))
+        .toList();
   }
 
   void forget(Member member) {

@@ -62,7 +62,18 @@ final class Run {
 
   /** Returns only when there is nothing more to capture. */
   void capture() throws SQLException, InterruptedException {
-    publication.prepare();
+    SourceOffset last = offsets.latest();
+    boolean mayLoadAgain =
+        config.snapshotMode() == SnapshotMode.WHEN_NEEDED
+            || config.snapshotMode() == SnapshotMode.ALWAYS;
+    if (last != null
+        && last.phase() != SourceOffset.Phase.LOADING
+        && !(mayLoadAgain && offsets.isFirstRun())
+        && new Roster(config, formats, last.tables()).hasSameFilters()) {
+      publication.resume();
+    } else {
+      publication.prepare();
+    }
     Slots.Slot slot = slots.find().orElse(null);
     SourceOffset resumed = resumePoint(slot);
     if (slot != null
@@ -149,8 +160,9 @@ final class Run {
     return new Feed(config, sessions, roster, publisher, new Events(config, formats, publisher));
   }
 
-  private Feed resume(SourceOffset offset, Slots.Slot slot)
+  private Feed resume(SourceOffset stored, Slots.Slot slot)
       throws SQLException, InterruptedException {
+    SourceOffset offset = stored;
     Roster roster = new Roster(config, formats, offset.tables());
     if (slot.confirmed() > offset.position().lsn()) {
       LOG.warn(

@@ -22,6 +22,8 @@ import org.jspecify.annotations.Nullable;
 final class SchemaWatch {
   private static final long LEAST_INTERVAL_NANOS = TimeUnit.SECONDS.toNanos(2);
 
+  private static final long MOST_INTERVAL_NANOS = TimeUnit.SECONDS.toNanos(30);
+
   /** Looking takes no more than one part in this many of the time. */
   private static final int DUTY = 40;
 
@@ -50,7 +52,10 @@ final class SchemaWatch {
       publication.update();
       sighting = new Sighting(catalog.tables(), slots.walEnd());
       nextLook =
-          System.nanoTime() + Math.max(LEAST_INTERVAL_NANOS, (System.nanoTime() - started) * DUTY);
+          System.nanoTime()
+              + Math.min(
+                  MOST_INTERVAL_NANOS,
+                  Math.max(LEAST_INTERVAL_NANOS, (System.nanoTime() - started) * DUTY));
     }
     if (sighting == null || reached < sighting.lsn()) {
       return false;

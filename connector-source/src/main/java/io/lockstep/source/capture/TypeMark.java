@@ -9,12 +9,13 @@ import java.util.List;
 /**
  * The fields and labels inside one column's type. Renaming a label or adding a field changes how
  * stored rows read, and sends nothing. Adding a label changes no row, and only lengthens the list.
+ * The partitions of a table that is published as their root are watched the same way, as column -1.
  */
 record TypeMark(int column, int parts, int hash) {
   static List<TypeMark> of(CatalogTable table) {
     List<TypeMark> marks = new ArrayList<>();
-    for (int i = 0; i < table.attributes().size(); i++) {
-      List<String> parts = table.attributes().get(i).typeParts();
+    for (int i = -1; i < table.attributes().size(); i++) {
+      List<String> parts = partsOf(table, i);
       if (!parts.isEmpty()) {
 
         marks.add(new TypeMark(i, parts.size(), hash(parts)));
@@ -23,14 +24,18 @@ record TypeMark(int column, int parts, int hash) {
     return marks;
   }
 
+  private static List<String> partsOf(CatalogTable table, int column) {
+    return column < 0 ? table.partitions() : table.attributes().get(column).typeParts();
+  }
+
   private static int hash(List<String> parts) {
     return (int) MessageCodec.digest(String.join("\0", parts));
   }
 
   boolean holdsIn(CatalogTable table) {
-    CatalogTable.Attribute now = table.attributes().get(column);
-    return now.dropped()
-        || (now.typeParts().size() >= parts && hash(now.typeParts().subList(0, parts)) == hash);
+    List<String> now = partsOf(table, column);
+    return (column >= 0 && table.attributes().get(column).dropped())
+        || (now.size() >= parts && hash(now.subList(0, parts)) == hash);
   }
 
   String write() {

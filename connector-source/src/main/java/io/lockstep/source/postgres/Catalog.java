@@ -21,27 +21,37 @@ import org.jspecify.annotations.Nullable;
 
 /** Reads the captured tables and their types from the source's catalog. */
 public final class Catalog {
-  // What only later versions of PostgreSQL have is read through to_jsonb. ATTACH rewrites every
-  // column's row, so a partition was born as one if the command that made it wrote such a row.
   private static final String TABLES =
       "SELECT "
           + Publication.ANCESTORS
           + """
            AS ancestors, c.oid, n.nspname, c.relname, c.relkind = 'p' AS partitioned, c.relfilenode,
             c.relreplident, CASE WHEN c.relispartition THEN pg_partition_root(c.oid)::oid END AS root,
-            (SELECT r.oid FROM pg_publication_rel r WHERE r.prrelid = c.oid AND r.prpubid = p.oid) AS membership,
-            c.relispartition AND c.relfilenode = c.oid AND EXISTS (
-              SELECT FROM pg_attribute made JOIN pg_attribute a USING (attrelid)
-              WHERE attrelid = c.oid AND made.attnum = -1 AND a.attinhcount > 0 AND a.xmin = made.xmin AND a.cmin = made.cmin) AS born,
+            own.oid AS membership, line.lineage, line.born,
             EXISTS (SELECT FROM pg_index i
               WHERE i.indrelid = c.oid AND i.indisprimary AND NOT i.indimmediate) AS deferrable_key,
-            to_jsonb(m) ->> 'rowfilter' AS row_filter,
-            CASE WHEN jsonb_typeof(to_jsonb(m) -> 'attnames') = 'array'
-              THEN ARRAY(SELECT jsonb_array_elements_text(to_jsonb(m) -> 'attnames')) END AS published
-          FROM pg_publication p JOIN pg_publication_tables m ON m.pubname = p.pubname
-          JOIN pg_namespace n ON n.nspname = m.schemaname
-          JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = m.tablename
-          WHERE p.pubname = ? AND ?::oid IN (0, c.oid) ORDER BY c.oid""";
+          """;
+
+  /** Unlike pg_partition_tree, this takes no locks. */
+  private static final String DESCENDANTS =
+      """
+      WITH RECURSIVE down(top, oid, attached) AS (
+        SELECT top, top, '' FROM unnest(?::oid[]) top
+        UNION ALL SELECT top, inhrelid, i.xmin::text FROM down JOIN pg_inherits i ON inhparent = down.oid)
+      """;
+
+  /** A partition that is younger than a column has no value for old rows, but its family has. */
+  private static final String FAMILY_MISSING =
+      DESCENDANTS
+          + "SELECT DISTINCT ON (1, 2) top, attname, array_to_string(attmissingval, '') FROM down"
+          + " JOIN pg_attribute ON attrelid = down.oid AND atthasmissing ORDER BY 1, 2, down.oid";
+
+  /** A partition that began empty only lengthens the list. */
+  private static final String PARTITIONS =
+      DESCENDANTS
+          + "SELECT concat_ws('.', c.oid, c.relfilenode, attached) FROM down JOIN pg_class c USING (oid) ORDER BY "
+          + Membership.BORN.formatted("c")
+          + ", c.oid";
 
   private static final String ATTRIBUTES =
       """
@@ -78,7 +88,11 @@ public final class Catalog {
   private record TypeRow(Name name, long base, int baseModifier) {}
 
   /** A table before its columns are read, and the columns that the publication names. */
-  private record Head(CatalogTable table, @Nullable Set<String> published) {}
+  private record Head(CatalogTable table, @Nullable Set<String> published) {
+    long family() {
+      return table.partitioned() ? table.oid() : table.root();
+    }
+  }
 
   private final SourceConfig config;
   private final Connection connection;
@@ -100,25 +114,58 @@ public final class Catalog {
 
   private List<CatalogTable> read(long only) throws SQLException {
     Map<Long, Head> heads = new LinkedHashMap<>();
-    for (Head head : Sql.query(connection, TABLES, Catalog::head, config.publication(), only)) {
+    Membership membership = new Membership(connection);
+    String query =
+        TABLES
+            + membership.terms()
+            + membership.from()
+            + (only == 0 ? "AND c.oid > ?::oid" : "AND c.oid = ?::oid")
+            + " ORDER BY c.oid";
+    for (Head head : Sql.query(connection, query, this::head, config.publication(), only)) {
       if (config.captures(head.table().name(), head.table().ancestors())) {
         heads.put(head.table().oid(), head);
       }
     }
     boolean sendsGenerated = connection.getMetaData().getDatabaseMajorVersion() >= 18;
     long[] oids = heads.keySet().stream().mapToLong(oid -> oid).toArray();
+    Map<List<Object>, String> familyMissing = new HashMap<>();
+    long[] families =
+        heads.values().stream()
+            .mapToLong(Head::family)
+            .filter(family -> family != 0)
+            .distinct()
+            .toArray();
+    if (families.length > 0) {
+      Sql.query(
+              connection,
+              FAMILY_MISSING,
+              row -> Map.entry(List.<Object>of(row.getLong(1), row.getString(2)), row.getString(3)),
+              (Object) families)
+          .forEach(found -> familyMissing.put(found.getKey(), found.getValue()));
+    }
     Sql.query(
         connection,
         ATTRIBUTES,
         row -> {
           Head head = requireNonNull(heads.get(row.getLong("attrelid")));
-          return head.table().attributes().add(attribute(row, head.published(), sendsGenerated));
+          String missing = row.getString("missing");
+          return head.table()
+              .attributes()
+              .add(
+                  attribute(
+                      row,
+                      head.published(),
+                      sendsGenerated,
+                      missing != null
+                          ? missing
+                          : familyMissing.get(
+                              List.<Object>of(head.family(), row.getString("attname")))));
         },
         (Object) oids);
     return heads.values().stream().map(Head::table).toList();
   }
 
-  private static Head head(ResultSet row) throws SQLException {
+  private Head head(ResultSet row) throws SQLException {
     java.sql.Array published = row.getArray("published");
     return new Head(
         new CatalogTable(
@@ -130,6 +177,14 @@ public final class Catalog {
             row.getLong("root"),
             Sql.names(row, "ancestors"),
             row.getLong("membership"),
+            row.getString("lineage"),
+            row.getBoolean("partitioned")
+                ? Sql.query(
+                    connection,
+                    PARTITIONS,
+                    part -> part.getString(1),
+                    (Object) new long[] {row.getLong("oid")})
+                : List.of(),
             row.getBoolean("born"),
             row.getBoolean("deferrable_key"),
             row.getString("row_filter"),
@@ -138,7 +193,11 @@ public final class Catalog {
   }
 
   private static CatalogTable.Attribute attribute(
-      ResultSet row, @Nullable Set<String> published, boolean sendsGenerated) throws SQLException {
+      ResultSet row,
+      @Nullable Set<String> published,
+      boolean sendsGenerated,
+      @Nullable String missing)
+      throws SQLException {
     String name = row.getString("attname");
     boolean dropped = row.getBoolean("attisdropped");
     boolean generated = row.getBoolean("generated");
@@ -159,7 +218,7 @@ public final class Catalog {
         row.getInt("key_rank"),
         row.getLong("version"),
         List.of((String[]) row.getArray("type_parts").getArray()),
-        row.getString("missing"));
+        missing);
   }
 
   /** A type as declared, and then each type under it if it is a domain. Empty if it is dropped. */
@@ -201,7 +260,7 @@ public final class Catalog {
   public boolean hasLeft(long oid, long root) throws SQLException {
     return Sql.holds(
         connection,
-        "SELECT NOT EXISTS (SELECT FROM pg_partition_tree(c.oid) t WHERE t.relid = ?::oid) FROM pg_class c WHERE c.oid = ?::oid",
+        "SELECT pg_partition_root(?::oid) IS DISTINCT FROM c.oid FROM pg_class c WHERE c.oid = ?::oid",
         oid,
         root);
   }

@@ -11,6 +11,9 @@ import org.jspecify.annotations.Nullable;
  * @param filenode changes when the table is rewritten or truncated
  * @param root the partitioned table at the top, or 0
  * @param membership the publication's entry for this very table, or 0 if it is in by other means
+ * @param lineage changes when it, or an ancestor, is attached or published anew
+ * @param partitions if it is published in their place, its partitions and their files, with those
+ *     that began empty last
  * @param bornPartition whether it was created as a partition, and so began empty
  * @param rowFilter the publication's condition on its rows
  * @param attributes every column that it ever had, by number
@@ -24,6 +27,8 @@ public record CatalogTable(
     long root,
     List<Name> ancestors,
     long membership,
+    String lineage,
+    List<String> partitions,
     boolean bornPartition,
     boolean deferrableKey,
     @Nullable String rowFilter,

@@ -59,7 +59,7 @@ public final class Publication {
     }
   }
 
-  private record Found(boolean allTables, boolean complete, boolean viaRoot, String comment) {}
+  private record Found(boolean allTables, boolean complete, String comment) {}
 
   private final SourceConfig config;
   private final Connection connection;
@@ -96,11 +96,9 @@ public final class Publication {
   private Optional<Found> find() throws SQLException {
     return Sql.query(
             connection,
-            "SELECT puballtables, pubinsert AND pubupdate AND pubdelete AND pubtruncate, pubviaroot,"
+            "SELECT puballtables, pubinsert AND pubupdate AND pubdelete AND pubtruncate,"
                 + " coalesce(obj_description(oid, 'pg_publication'), '') FROM pg_publication WHERE pubname = ?",
-            row ->
-                new Found(
-                    row.getBoolean(1), row.getBoolean(2), row.getBoolean(3), row.getString(4)),
+            row -> new Found(row.getBoolean(1), row.getBoolean(2), row.getString(3)),
             config.publication())
         .stream()
         .findFirst();
@@ -150,6 +148,19 @@ public final class Publication {
     return Optional.empty();
   }
 
+  /**
+   * Checks a publication that a stream is going on with. It is never made anew, and gets no table
+   * that it would harm.
+   */
+  public void resume() throws SQLException {
+    Optional<Found> found = find();
+    Optional<String> problem = found.isEmpty() ? Optional.empty() : problem(found.get());
+    if (problem.isPresent()) {
+      throw new ConnectException(problem.get());
+    }
+    update();
+  }
+
   /** Creates the publication if need be, and brings it in line with the filters. */
   public void prepare() throws SQLException {
     Optional<String> problem = problem(Name.quote(Sql.text(connection, "SELECT current_user")));
@@ -159,11 +170,6 @@ public final class Publication {
     Optional<Found> found = find();
     if (found.isEmpty()) {
       create();
-    } else if (found.get().viaRoot()) {
-      LOG.warn(
-          "Publication {} publishes partitions as their root, so PostgreSQL will not report a truncated or dropped partition."
-              + " Reload the table after either.",
-          name);
     }
     // A table that was there at the start is published even with no replica identity.
     update(true);
@@ -249,7 +255,7 @@ public final class Publication {
         warnOnce(
             table,
             "New table {} is not replicated: it has no replica identity, so adding it to {} would make its updates and"
-                + " deletes fail. Give it a primary key, or run ALTER TABLE {} REPLICA IDENTITY FULL");
+                + " deletes fail. If it only takes inserts, add it by hand. Otherwise give it a primary key, or run ALTER TABLE {} REPLICA IDENTITY FULL");
         heldBack.add(member);
       }
     }
@@ -284,8 +290,7 @@ public final class Publication {
   }
 
   private List<Candidate> unpublished(List<Candidate> tables) throws SQLException {
-    Set<Name> published =
-        names("SELECT schemaname, tablename FROM pg_publication_tables WHERE pubname = ?");
+    Set<Name> published = names("SELECT n.nspname, c.relname" + new Membership(connection).from());
     return tables.stream().filter(table -> Collections.disjoint(published, family(table))).toList();
   }
 

@@ -23,6 +23,8 @@ class FingerprintTest {
         0,
         List.of(),
         1,
+        "",
+        List.of(),
         false,
         false,
         null,
