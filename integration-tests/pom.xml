@@ -100,9 +100,6 @@
           </execution>
         </executions>
         <configuration>
-          <!-- The crash tests mostly wait, so the other classes run beside them. -->
-          <forkCount>2</forkCount>
-          <runOrder>alphabetical</runOrder>
           <argLine>-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Xmx1g</argLine>
           <systemPropertyVariables>
             <lockstep.home>${project.basedir}/..</lockstep.home>

@@ -15,12 +15,14 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.api.parallel.ExecutionMode;
+import org.junit.jupiter.api.parallel.ResourceLock;
 
 /**
  * Work far larger than the heap goes through one worker of 512 MB that has both connectors. The
  * worker exits if it runs out. {@code -Dlong} runs the full sizes.
  */
 @Execution(ExecutionMode.SAME_THREAD)
+@ResourceLock(Cluster.HEAVY)
 class MemoryIT {
   private static final boolean LONG = System.getProperty("long") != null;
 

@@ -13,8 +13,10 @@ import java.util.Map;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.api.parallel.ResourceLock;
 
 /** The commands that start servers of their own. */
+@ResourceLock(Cluster.HEAVY)
 class RunIT {
   private static final int TERMINATED = 143;
 

@@ -39,6 +39,9 @@ public final class Cluster implements AutoCloseable {
             Map.of());
   }
 
+  /** The lock of the test classes that keep both cores busy, and so take turns. */
+  public static final String HEAVY = "heavy";
+
   private static Cluster shared;
 
   private final Deque<AutoCloseable> open = new ArrayDeque<>();
@@ -66,7 +69,7 @@ public final class Cluster implements AutoCloseable {
   /** The cluster of the tests that break no server. It is in containers if Docker answers. */
   public static synchronized Cluster shared() {
     if (shared == null) {
-      Cluster cluster = new Cluster("shared-" + ProcessHandle.current().pid(), Tuning.TESTS);
+      Cluster cluster = new Cluster("shared", Tuning.TESTS);
       cluster.addresses =
           Containers.areAvailable()
               ? Containers.start(cluster.open::push)

@@ -118,12 +118,17 @@ final class Barrier {
   }
 
   private Optional<TargetTable> place(Change change) throws SQLException {
-    if (change.kind() != Change.Kind.DETACH) {
-      return placement.place(change);
+    Name source = change.table().name();
+    Registry.Home home = registry.home(source).orElse(null);
+    Optional<TargetTable> table =
+        change.kind() != Change.Kind.DETACH
+            ? placement.place(change)
+            : home == null ? Optional.empty() : placement.nearest(change.table().shape());
+    if (home != null && table.isPresent() && table.get().ancestors().contains(home.target())) {
+      // The operator has moved its rows out of a shared table.
+      registry.settle(source, new Registry.Home(table.get().name(), true, false));
     }
-    return registry.home(change.table().name()).isEmpty()
-        ? Optional.empty()
-        : placement.nearest(change.table().shape());
+    return table;
   }
 
   private TargetTable permitted(Change change, Name name) throws SQLException {
