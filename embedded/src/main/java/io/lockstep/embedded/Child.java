@@ -2,6 +2,7 @@ package io.lockstep.embedded;
 
 import static java.util.Objects.requireNonNull;
 
+import java.net.BindException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.nio.file.Path;
@@ -89,7 +90,7 @@ public final class Child {
                     1,
                     InetAddress.getLoopbackAddress())) {
               return socket.getLocalPort();
-            } catch (java.net.BindException taken) {
+            } catch (BindException taken) {
               Thread.onSpinWait();
             }
           }

@@ -9,6 +9,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Callable;
+import org.apache.kafka.clients.admin.NewTopic;
 
 /**
  * Unmodified Debezium and its JDBC sink, at the fastest settings that we know.
@@ -83,9 +84,7 @@ record JdbcEntrant(Topics topics, boolean split) implements Entrant {
     topics
         .admin()
         .createTopics(
-            List.of(
-                new org.apache.kafka.clients.admin.NewTopic(
-                    link.name + ".public." + workload.table(), 4, (short) 1)))
+            List.of(new NewTopic(link.name + ".public." + workload.table(), 4, (short) 1)))
         .all()
         .get();
     link.deploy();

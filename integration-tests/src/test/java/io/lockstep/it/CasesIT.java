@@ -12,6 +12,7 @@ import java.util.Map;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Assumptions;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
@@ -47,7 +48,7 @@ class CasesIT {
       if (version < Integer.parseInt(sections.getOrDefault("requires", "0").strip())) {
         System.err.println(
             file + " is not run: PostgreSQL " + version + " does not have what it tests");
-        org.junit.jupiter.api.Assumptions.abort(file + " needs a newer PostgreSQL");
+        Assumptions.abort(file + " needs a newer PostgreSQL");
       }
       Script.run(link.source, sections.get("schema"));
       Script.run(link.target, sections.get("schema"));

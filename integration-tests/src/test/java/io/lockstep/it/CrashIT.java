@@ -2,6 +2,7 @@ package io.lockstep.it;
 
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.api.parallel.ExecutionMode;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -9,6 +10,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 
 /** The short set of crash tests: each fault once. {@link CrashLong} deals hundreds. */
 @Execution(ExecutionMode.SAME_THREAD)
+@Order(1) // It takes longest.
 class CrashIT {
   private static Havoc havoc;
 

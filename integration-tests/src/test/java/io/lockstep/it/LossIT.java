@@ -14,6 +14,9 @@ import java.util.List;
 import java.util.Map;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.NullSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /**
  * Whatever leaves a hole stops a task with its cause and remedy, after the transactions before it.
@@ -257,16 +260,19 @@ class LossIT {
     }
   }
 
-  @Test
-  void aRowTooLargeForKafkaStopsTheSourceUntilTheLimitIsRaised() throws Exception {
+  @ParameterizedTest
+  @NullSource
+  @ValueSource(strings = "1000000")
+  void aRowTooLargeForKafkaStopsTheSourceUntilTheLimitIsRaised(String limit) throws Exception {
     try (Link link =
         Cluster.shared()
             .link()
             .onBoth("CREATE TABLE t (id int PRIMARY KEY, v text)")
-            .withSource("producer.override.max.request.size", null)
+            .withSource("producer.override.max.request.size", limit)
             .start()) {
       link.source.execute("INSERT INTO t VALUES (1, repeat('x', 2000000))");
-      assertThat(link.failureOf(link.capture)).contains("max.request.size");
+      assertThat(link.failureOf(link.capture))
+          .contains("max.request.size", limit == null ? "" : "max.message.bytes");
       link.withSource("producer.override.max.request.size", "4000000").restart(link.capture);
       link.assertEqualOnceCaughtUp();
     }

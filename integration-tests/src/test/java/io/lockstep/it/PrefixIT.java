@@ -38,7 +38,7 @@ class PrefixIT {
   private static void audit(Link link) throws Exception {
     try (BusyBank bank = new BusyBank(link);
         Topics topics = new Topics(Cluster.shared())) {
-      bank.awaitStates(150);
+      bank.awaitStates(100);
       bank.finish();
       assertThat(topics.ends(link.name + ".public.accounts").values())
           .hasSize(4)

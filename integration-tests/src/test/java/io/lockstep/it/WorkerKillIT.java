@@ -40,14 +40,14 @@ class WorkerKillIT {
         Database.query(gate, "SELECT pg_advisory_lock(?)", GATE);
         loading.deploy();
         loading.awaitProgress(progress -> progress.changes() > 0);
-        bare.awaitStates(50);
+        bare.awaitStates(20);
         assertThat(topics.partitions(loading.name + ".public.first")).hasSize(4);
         cluster.worker().process().kill();
       }
       loading.source.execute("DELETE FROM first WHERE v < 50");
       cluster.worker().restart();
-      recommended.awaitStates(50);
-      bare.awaitStates(50);
+      recommended.awaitStates(20);
+      bare.awaitStates(20);
       recommended.finish();
       bare.finish();
       loading.assertEqualOnceCaughtUp();

@@ -25,7 +25,14 @@ public final class BusyBank implements AutoCloseable {
   public BusyBank(Link link) throws SQLException {
     this.link = link;
     Bank.open(link.source, ACCOUNTS);
-    tellers = new Tellers(link.source, ACCOUNTS, 3, PAUSE);
+    // JSON with schemas costs many times as much for each row, and a starved sink would never catch
+    // up.
+    tellers =
+        new Tellers(
+            link.source,
+            ACCOUNTS,
+            3,
+            link.capture.config().containsKey("value.converter") ? PAUSE : PAUSE.multipliedBy(6));
     link.start();
     auditor = new Auditor(link.target, ACCOUNTS, PAUSE);
   }

@@ -103,6 +103,17 @@ public final class Cluster implements AutoCloseable {
     Postgres server =
         new Postgres(PostgresBinaries.find(folder), folder.resolve(name), tuning.postgres());
     open.push(server);
+    try {
+      // The tests log in thousands of times, and hashing the password would be most of their work.
+      server
+          .admin()
+          .execute(
+              "SELECT set_config(name, '1', false) FROM pg_settings WHERE name = 'scram_iterations'; ALTER ROLE postgres PASSWORD '"
+                  + server.admin().password()
+                  + "'");
+    } catch (SQLException e) {
+      throw new IllegalStateException(e);
+    }
     return server;
   }
 

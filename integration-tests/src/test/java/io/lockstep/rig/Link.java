@@ -102,7 +102,7 @@ public final class Link implements AutoCloseable {
     return org.awaitility.Awaitility.await()
         .atMost(patience)
         .pollDelay(Duration.ZERO)
-        .pollInterval(Duration.ofMillis(100))
+        .pollInterval((count, previous) -> Duration.ofMillis(Math.min(600, 60L * count)))
         .pollInSameThread()
         .dontCatchUncaughtExceptions();
   }

@@ -7,6 +7,7 @@ import java.net.URLDecoder;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
+import org.postgresql.Driver;
 
 /** A URL as PgJDBC takes it, and the credentials that were written before its host. */
 public record TargetUrl(String jdbc, @Nullable String user, @Nullable String password) {
@@ -22,7 +23,7 @@ public record TargetUrl(String jdbc, @Nullable String user, @Nullable String pas
               + requireNonNullElse(parts.group(3), "localhost")
               + "/"
               + parts.group(4);
-      if (org.postgresql.Driver.parseURL(jdbc, null) != null) {
+      if (Driver.parseURL(jdbc, null) != null) {
         return new TargetUrl(jdbc, decoded(parts.group(1)), decoded(parts.group(2)));
       }
     }

@@ -7,6 +7,7 @@ import io.lockstep.protocol.Name;
 import io.lockstep.sink.config.SinkConfig;
 import java.sql.Connection;
 import java.sql.SQLException;
+import org.postgresql.Driver;
 
 /** A pool of connections to the target, with pinned settings. Closing it cuts those in use. */
 public final class Sessions implements AutoCloseable {
@@ -41,7 +42,7 @@ public final class Sessions implements AutoCloseable {
   public Sessions(SinkConfig config, int size) throws SQLException {
     HikariConfig hikari = new HikariConfig();
     hikari.setPoolName("lockstep-" + config.connector().replace(':', '_'));
-    hikari.setDriverClassName(org.postgresql.Driver.class.getName());
+    hikari.setDriverClassName(Driver.class.getName());
     hikari.setJdbcUrl(config.url().jdbc());
     hikari.setUsername(config.user());
     hikari.setPassword(config.password() == null ? null : config.password().value());

@@ -5,6 +5,7 @@ import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.sql.Types;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -53,7 +54,7 @@ public final class Sql {
       throws SQLException {
     for (int i = 0; i < parameters.length; i++) {
       if (parameters[i] instanceof String text) {
-        statement.setObject(i + 1, text, java.sql.Types.OTHER);
+        statement.setObject(i + 1, text, Types.OTHER);
       } else {
         statement.setObject(i + 1, parameters[i]);
       }

@@ -3,6 +3,7 @@ package io.lockstep.sink.regroup;
 import static java.util.Objects.requireNonNull;
 
 import io.lockstep.protocol.Partition;
+import java.lang.reflect.Field;
 import java.time.Duration;
 import java.util.List;
 import java.util.function.LongConsumer;
@@ -41,7 +42,7 @@ public final class Scout {
 
   private static @Nullable Consumer<?, ?> consumerOf(SinkTaskContext context) {
     try {
-      java.lang.reflect.Field field = context.getClass().getDeclaredField("consumer");
+      Field field = context.getClass().getDeclaredField("consumer");
       field.setAccessible(true);
       return (Consumer<?, ?>) field.get(context);
     } catch (ReflectiveOperationException | RuntimeException e) {

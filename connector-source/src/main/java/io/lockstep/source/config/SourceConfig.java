@@ -122,6 +122,11 @@ public final class SourceConfig {
     return settings.getBoolean(PostgresConnectorConfig.CREATE_FAIL_OVER_SLOT);
   }
 
+  /** The most that the producer sends at once, if this config says. */
+  public long largestRecord() {
+    return settings.getLong("producer.override.max.request.size", Long.MAX_VALUE);
+  }
+
   public Duration heartbeatInterval() {
     Duration interval = debezium.getHeartbeatInterval();
     return interval.isZero() ? DEFAULT_HEARTBEAT : interval;

@@ -3,6 +3,7 @@ package io.lockstep.source.postgres;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
+import io.debezium.connector.postgresql.PostgresConnectorConfig;
 import io.lockstep.protocol.Name;
 import io.lockstep.source.config.Problems;
 import io.lockstep.source.config.SourceConfig;
@@ -108,8 +109,7 @@ public final class ServerChecks {
             .map(table -> table.name().sql())
             .toList();
     if (!unreadable.isEmpty()
-        && config.snapshotMode()
-            != io.debezium.connector.postgresql.PostgresConnectorConfig.SnapshotMode.NO_DATA) {
+        && config.snapshotMode() != PostgresConnectorConfig.SnapshotMode.NO_DATA) {
       problems.add(
           USER,
           "The role cannot read every captured table. Run GRANT SELECT ON "

@@ -10,6 +10,7 @@ import java.util.Map;
 import java.util.Properties;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import org.postgresql.Driver;
 import org.slf4j.LoggerFactory;
 
 /** Opens sessions on the source that all print a value the same way, whatever their defaults. */
@@ -64,7 +65,7 @@ public final class Sessions {
     all.putAll(properties);
     all.putAll(extra);
     // Not through DriverManager, which cannot see into a plugin's class loader.
-    Connection connection = new org.postgresql.Driver().connect(url, all);
+    Connection connection = new Driver().connect(url, all);
     if (connection == null) {
       throw new SQLException("The host, port and database do not make an address: " + url, "08001");
     }

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.fasterxml.jackson.core.io.JsonStringEncoder;
 import java.util.HexFormat;
 import java.util.List;
+import org.apache.kafka.connect.data.Field;
 import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.SchemaAndValue;
 import org.apache.kafka.connect.data.Struct;
@@ -59,7 +60,7 @@ final class JsonText {
   static StringBuilder append(StringBuilder out, @Nullable Object value) {
     if (value instanceof Struct struct) {
       out.append('{');
-      for (org.apache.kafka.connect.data.Field field : struct.schema().fields()) {
+      for (Field field : struct.schema().fields()) {
         appendQuoted(out.append(field.index() == 0 ? "" : ","), field.name()).append(':');
         append(out, struct.get(field));
       }

@@ -22,6 +22,7 @@ import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.SchemaAndValue;
 import org.apache.kafka.connect.data.SchemaBuilder;
 import org.apache.kafka.connect.data.Struct;
+import org.apache.kafka.connect.errors.ConnectException;
 import org.apache.kafka.connect.header.ConnectHeaders;
 import org.jspecify.annotations.Nullable;
 
@@ -56,6 +57,7 @@ public final class Publisher {
   private final ArrayDeque<Window> windows = new ArrayDeque<>();
   private final Consumer<SourceOffset> onReceipt;
   private final SourceOffset start;
+  private final long largestRecord;
   private @Nullable Origin unannounced;
   private Map<String, Object> offset;
   private long heartbeatDue;
@@ -75,6 +77,7 @@ public final class Publisher {
     this.partition = SourceOffset.partition(config.prefix());
     this.onReceipt = onReceipt;
     this.start = start;
+    this.largestRecord = config.largestRecord();
     this.unannounced = origin;
     this.offset = start.toMap();
     windows.add(new Window(start.position()));
@@ -82,6 +85,18 @@ public final class Publisher {
   }
 
   private void send(Stamp stamp, Draft draft) {
+    if (draft.value().value() instanceof byte[] json && json.length > largestRecord) {
+      outbox.flush();
+      throw new ConnectException(
+          "A record of "
+              + stamp.unit().describe()
+              + " for "
+              + draft.topic()
+              + " has "
+              + json.length
+              + " bytes, which is too large for Kafka. Raise"
+              + " producer.override.max.request.size, producer.override.buffer.memory and the topic's max.message.bytes well above that, and restart the task.");
+    }
     ConnectHeaders headers = new ConnectHeaders();
     headers.add(Stamp.HEADER, stamps.write(stamp), Schema.STRING_SCHEMA);
     if (draft.extraHeader() != null) {

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import io.lockstep.protocol.Name;
 import io.lockstep.source.config.SourceConfig;
 import java.util.List;
+import org.apache.kafka.connect.data.Field;
 import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.SchemaAndValue;
 import org.apache.kafka.connect.data.Struct;
@@ -76,7 +77,7 @@ final class StructEncoding implements Encoding {
     for (int i = 0; i < slots.size(); i++) {
       String text = values.get(i);
       if (text != null) {
-        org.apache.kafka.connect.data.Field field = slots.get(i).field();
+        Field field = slots.get(i).field();
         struct.put(field, typed(field.schema().type(), text));
       }
     }

@@ -3,6 +3,7 @@ package io.lockstep.source.publish;
 import io.lockstep.protocol.Shape;
 import java.util.List;
 import java.util.function.UnaryOperator;
+import org.apache.kafka.connect.data.Field;
 import org.apache.kafka.connect.data.Schema;
 import org.jspecify.annotations.Nullable;
 
@@ -29,7 +30,7 @@ public record TableFormat(
   record Slot(
       int source,
       boolean inOldTuple,
-      org.apache.kafka.connect.data.Field field,
+      Field field,
       String json,
       @Nullable UnaryOperator<@Nullable String> mask) {
     @Nullable String masked(@Nullable String text) {

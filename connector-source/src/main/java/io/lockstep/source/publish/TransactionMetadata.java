@@ -1,6 +1,7 @@
 package io.lockstep.source.publish;
 
 import io.debezium.schema.SchemaFactory;
+import io.debezium.schema.SchemaNameAdjuster;
 import io.lockstep.protocol.Name;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.postgres.WalMessage;
@@ -15,9 +16,9 @@ import org.apache.kafka.connect.data.Struct;
  */
 final class TransactionMetadata {
   private static final Schema KEY =
-      SchemaFactory.get().transactionKeySchema(io.debezium.schema.SchemaNameAdjuster.NO_OP);
+      SchemaFactory.get().transactionKeySchema(SchemaNameAdjuster.NO_OP);
   private static final Schema VALUE =
-      SchemaFactory.get().transactionValueSchema(io.debezium.schema.SchemaNameAdjuster.NO_OP);
+      SchemaFactory.get().transactionValueSchema(SchemaNameAdjuster.NO_OP);
   private static final Schema BLOCK = SchemaFactory.get().transactionBlockSchema();
 
   private final String id;
