@@ -2,15 +2,13 @@ package io.lockstep.it;
 
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
-import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.api.parallel.ExecutionMode;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** The short set of crash tests: each fault once. {@link CrashLong} deals hundreds. */
-@Execution(ExecutionMode.SAME_THREAD)
-@Order(1) // It takes longest.
+@Execution(ExecutionMode.CONCURRENT) // It mostly waits, so the other classes run beside it.
 class CrashIT {
   private static Havoc havoc;
 
@@ -20,6 +18,7 @@ class CrashIT {
   }
 
   @ParameterizedTest
+  @Execution(ExecutionMode.SAME_THREAD)
   @EnumSource(mode = EnumSource.Mode.EXCLUDE, names = "FREEZE_THE_SOURCES_WORKER")
   void recoversWithNoTornSnapshot(Havoc.Fault fault) throws Exception {
     havoc.deal(fault);

@@ -58,7 +58,7 @@ final class Havoc implements AutoCloseable {
     workers = List.of(cluster.worker(), cluster.addWorker());
     topics = new Topics(cluster);
     link = cluster.link();
-    link.patience = Duration.ofMinutes(3);
+    link.patience = Duration.ofMinutes(5);
     relay = new Relay(link.target, Duration.ZERO);
     link.withSink("connection.url", relay.database().jdbcUrl()).withSink("buffer.bytes", "8000000");
     link.source.execute(

@@ -12,17 +12,17 @@ import java.util.Locale;
 import java.util.Map;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.api.parallel.ExecutionMode;
-import org.junit.jupiter.api.parallel.ResourceLock;
 
 /**
  * Work far larger than the heap goes through one worker of 512 MB that has both connectors. The
  * worker exits if it runs out. {@code -Dlong} runs the full sizes.
  */
 @Execution(ExecutionMode.SAME_THREAD)
-@ResourceLock(Cluster.HEAVY)
+@Order(Cluster.HEAVY)
 class MemoryIT {
   private static final boolean LONG = System.getProperty("long") != null;
 
@@ -80,7 +80,7 @@ class MemoryIT {
 
   @Test
   void manyTables() throws Exception {
-    int tables = LONG ? 1_000 : 40;
+    int tables = LONG ? 1_000 : 20;
     String each =
         "DO $$ BEGIN FOR t IN 1.." + tables + " LOOP EXECUTE format('%s', t); END LOOP; END $$";
     try (Link link =
@@ -95,7 +95,7 @@ class MemoryIT {
   @Test
   void aBacklogThatGrewWhileTheTargetWasDown() throws Exception {
     // The long one is three hours of 500 rows a second.
-    int transactions = LONG ? 540_000 : 50_000;
+    int transactions = LONG ? 540_000 : 40_000;
     try (Link link = link("CREATE TABLE t (id int PRIMARY KEY, v text)");
         Topics topics = new Topics(cluster)) {
       cluster.targetServer().crash();

@@ -11,12 +11,12 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
-import org.junit.jupiter.api.parallel.ResourceLock;
 
 /** The commands that start servers of their own. */
-@ResourceLock(Cluster.HEAVY)
+@Order(Cluster.HEAVY)
 class RunIT {
   private static final int TERMINATED = 143;
 

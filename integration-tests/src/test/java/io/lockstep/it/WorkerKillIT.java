@@ -8,11 +8,11 @@ import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Link;
 import io.lockstep.rig.Topics;
 import java.sql.Connection;
+import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.parallel.ResourceLock;
 
 /** The only worker is killed, with streams of both configs in every phase. */
-@ResourceLock(Cluster.HEAVY)
+@Order(Cluster.HEAVY)
 class WorkerKillIT {
   private static final int GATE = 7;
 

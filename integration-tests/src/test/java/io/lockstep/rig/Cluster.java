@@ -39,8 +39,10 @@ public final class Cluster implements AutoCloseable {
             Map.of());
   }
 
-  /** The lock of the test classes that keep both cores busy, and so take turns. */
-  public static final String HEAVY = "heavy";
+  /**
+   * The order of the test classes that keep both cores busy: last, when the crash tests have ended.
+   */
+  public static final int HEAVY = Integer.MAX_VALUE;
 
   private static Cluster shared;
 

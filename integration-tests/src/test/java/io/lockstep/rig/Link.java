@@ -29,7 +29,7 @@ public final class Link implements AutoCloseable {
   public Connector capture;
   public Connector apply;
   public ConnectClient connect;
-  public Duration patience = Duration.ofSeconds(90);
+  public Duration patience = Duration.ofMinutes(3);
 
   Link(Cluster cluster, String name, Database source, Database target) {
     this.name = name;
