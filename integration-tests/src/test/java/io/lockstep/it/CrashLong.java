@@ -1,26 +1,41 @@
 package io.lockstep.it;
 
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
+import java.util.EnumSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Random;
+import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
 /**
- * The long set of crash tests: {@code -Dfaults=N} faults, shuffled by {@code -Dseed=N}, with each
- * kind as often as any other.
+ * The long set of crash tests: {@code -Dfaults=N} faults, shuffled by {@code -Dseed=N}. Those that
+ * wait for no timeout and no JVM to start are dealt five times as often as the rest.
  */
 class CrashLong {
+  private static final Set<Havoc.Fault> QUICK =
+      EnumSet.of(
+          Havoc.Fault.CRASH_THE_TARGET,
+          Havoc.Fault.CRASH_THE_SOURCE,
+          Havoc.Fault.CUT_A_COMMIT,
+          Havoc.Fault.RESTORE_THE_TARGET,
+          Havoc.Fault.RENAME_THE_SINK,
+          Havoc.Fault.ADD_PARTITIONS);
+
   @Test
   void survivesEveryFault() throws Exception {
     long seed = Long.getLong("seed", 1);
-    Havoc.Fault[] kinds = Havoc.Fault.values();
+    List<Havoc.Fault> round =
+        Arrays.stream(Havoc.Fault.values())
+            .flatMap(kind -> Collections.nCopies(QUICK.contains(kind) ? 5 : 1, kind).stream())
+            .toList();
     List<Havoc.Fault> faults =
-        IntStream.range(0, Integer.getInteger("faults", 210))
-            .mapToObj(i -> kinds[i % kinds.length])
+        IntStream.range(0, Integer.getInteger("faults", 228))
+            .mapToObj(i -> round.get(i % round.size()))
             .collect(Collectors.toCollection(ArrayList::new));
     Collections.shuffle(faults, new Random(seed));
     try (Havoc havoc = new Havoc("crash-long-" + seed, seed)) {

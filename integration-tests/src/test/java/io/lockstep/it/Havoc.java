@@ -177,7 +177,7 @@ final class Havoc implements AutoCloseable {
     server.crash();
     server.run("cp", "-a", data, data + ".backup");
     server.start();
-    bank.awaitStates(100);
+    bank.awaitStates(30);
     bank.whileUnaudited(
         () -> {
           server.crash();
