@@ -34,6 +34,7 @@ public final class LockstepSinkTask extends SinkTask {
   private static final long IDLE_POLL_MILLIS = 100;
 
   private static final long BUSY_POLL_MILLIS = 2;
+  private static final int STAND_BACK_SECONDS = 90;
 
   /** What a task has from its start to its stop. */
   private record Started(
@@ -47,7 +48,7 @@ public final class LockstepSinkTask extends SinkTask {
   private @Nullable Started started;
   private @Nullable String stream;
   private @Nullable Pipeline pipeline;
-  private boolean stoodBack;
+  private int timesStoodBack;
   private long retryAtNanos = System.nanoTime();
 
   @Override
@@ -129,6 +130,7 @@ public final class LockstepSinkTask extends SinkTask {
                 task.partitions(),
                 task.scout(),
                 task.meters());
+        timesStoodBack = 0;
       } catch (SQLException e) {
         recover(task, List.of(new Trouble(e, null)), false);
       } catch (TakenOverException e) {
@@ -138,15 +140,15 @@ public final class LockstepSinkTask extends SinkTask {
   }
 
   /**
-   * A task that Connect has moved is about to be stopped here. Failing would hide its successor's
-   * status.
+   * After a rebalance Connect may run a task twice for a while, and then stop either copy. Failing
+   * would hide the other's status, so this waits to be stopped, or for the other to go.
    */
   private void standBack(Started task, TakenOverException e) {
-    if (stoodBack || !e.owner().equals(task.config().connector())) {
+    if (timesStoodBack++ >= STAND_BACK_SECONDS || !e.owner().equals(task.config().connector())) {
       throw e;
     }
-    stoodBack = true;
-    retryAtNanos = System.nanoTime() + TimeUnit.MINUTES.toNanos(1);
+    task.claimant().takeOverIfAbandoned();
+    retryAtNanos = System.nanoTime() + TimeUnit.SECONDS.toNanos(1);
   }
 
   private static @Nullable String streamOf(Started task, Collection<SinkRecord> records) {

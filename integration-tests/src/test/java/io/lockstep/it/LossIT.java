@@ -211,6 +211,17 @@ class LossIT {
     }
   }
 
+  @Test
+  void aTaskGoesOnWhenItsLaterCopyHasGone() throws Exception {
+    try (Link link = twoTables().start()) {
+      link.target.execute(
+          "SELECT lockstep.claim('%s', '%s', gen_random_uuid(), now() + interval '1 hour', true)"
+              .formatted(link.name, link.apply.name()));
+      writeAroundB(link);
+      link.assertEqualOnceCaughtUp();
+    }
+  }
+
   private static String failureAfterStray(Link link, String stamp) throws Exception {
     link.stop(link.apply);
     writeAroundB(link);

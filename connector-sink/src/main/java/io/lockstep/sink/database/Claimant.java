@@ -9,4 +9,9 @@ public final class Claimant {
   final UUID task = UUID.randomUUID();
   final OffsetDateTime started = OffsetDateTime.now(ZoneOffset.UTC);
   boolean starting = true;
+
+  /** Lets the next claim succeed as a first one does: unless a later task is connected. */
+  public void takeOverIfAbandoned() {
+    starting = true;
+  }
 }
