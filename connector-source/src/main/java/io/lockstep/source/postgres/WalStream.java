@@ -19,7 +19,11 @@ import org.postgresql.copy.CopyDual;
  */
 public final class WalStream implements AutoCloseable {
   private static final long QUIET_NANOS = TimeUnit.MILLISECONDS.toNanos(200);
-  private static final long NAP_NANOS = TimeUnit.MILLISECONDS.toNanos(5);
+  private static final long SHORT_NAP_NANOS = TimeUnit.MICROSECONDS.toNanos(500);
+  private static final long LONG_NAP_NANOS = TimeUnit.MILLISECONDS.toNanos(8);
+
+  /** More messages than this between two naps mean a backlog. */
+  private static final int BURST = 48;
 
   private final Connection connection;
   private final CopyDual copy;
@@ -27,6 +31,7 @@ public final class WalStream implements AutoCloseable {
   private final Thread ticker = new Thread(this::tick, "lockstep-source-status");
   private volatile long received;
   private volatile @Nullable SQLException failure;
+  private int sinceNap;
   private boolean waiting;
   private long waitingSince;
 
@@ -56,14 +61,21 @@ public final class WalStream implements AutoCloseable {
     ticker.start();
   }
 
-  /** The next message, or null if none comes within a few milliseconds. */
+  /**
+   * The next message, or null if none has come. The call after a null first waits a few
+   * milliseconds at most.
+   */
   public @Nullable WalMessage read() throws SQLException {
+    if (waiting) {
+      nap();
+    }
     byte[] bytes = copy.readFromCopy(false);
     if (bytes == null) {
       waitForServer();
       return null;
     }
     waiting = false;
+    sinceNap++;
     ByteBuffer in = ByteBuffer.wrap(bytes);
     boolean isData = in.get() == 'w';
     long lsn = in.getLong();
@@ -92,9 +104,17 @@ public final class WalStream implements AutoCloseable {
       throw new SQLException(
           "The source ended the replication stream, or stopped answering", "08006");
     }
-    if (silence > QUIET_NANOS) {
-      LockSupport.parkNanos(NAP_NANOS);
-    }
+  }
+
+  /**
+   * The server sends each message on its own. A reader that slept on the socket would be woken for
+   * each, and would hand Kafka small batches; so in a backlog it lets them gather.
+   */
+  private void nap() {
+    boolean quiet = System.nanoTime() - waitingSince > QUIET_NANOS;
+    LockSupport.parkNanos(
+        sinceNap > BURST ? LONG_NAP_NANOS : quiet ? LONG_NAP_NANOS / 2 : SHORT_NAP_NANOS);
+    sinceNap = 0;
   }
 
   private void tick() {

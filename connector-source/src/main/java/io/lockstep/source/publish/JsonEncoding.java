@@ -23,6 +23,7 @@ final class JsonEncoding implements Encoding {
 
   // The parts of "source" and of the envelope's tail that were last written, and what they are for.
   private @Nullable Event previous;
+  private String tableNames = "";
   private String beforeSequence = "";
   private String beforeLsn = "";
   private String afterLsn = "";
@@ -46,10 +47,18 @@ final class JsonEncoding implements Encoding {
   @Override
   @SuppressWarnings("ReferenceEquality") // Each is made once; comparing their contents is slow.
   public SchemaAndValue envelope(Event event) {
+    if (previous == null || previous.table() != event.table()) {
+      Name table = event.table().shape().table();
+      tableNames =
+          ",\"schema\":"
+              + JsonText.quote(table.schema())
+              + ",\"table\":"
+              + JsonText.quote(table.name());
+    }
     if (previous == null
         || previous.source() != event.source()
         || previous.table() != event.table()) {
-      prepareSource(event.source(), event.table().shape().table());
+      prepareSource(event.source());
     }
     if (previous == null || previous.nowMicros() != event.nowMicros()) {
       times = "\",\"ts_ms\":" + event.nowMicros() / 1000 + fineTimes(event.nowMicros()) + "}";
@@ -59,16 +68,13 @@ final class JsonEncoding implements Encoding {
     appendRow(event.table().slots(), event.before());
     out.append(",\"after\":");
     appendRow(event.table().slots(), event.after());
-    out.append(beforeSequence)
-        .append(event.lsn())
-        .append(beforeLsn)
-        .append(event.lsn())
-        .append(afterLsn);
+    String lsn = Long.toString(event.lsn());
+    out.append(beforeSequence).append(lsn).append(beforeLsn).append(lsn).append(afterLsn);
     JsonText.append(out, event.transaction()).append(",\"op\":\"").append(event.op()).append(times);
     return finish();
   }
 
-  private void prepareSource(Provenance source, Name table) {
+  private void prepareSource(Provenance source) {
     WalMessage.ReplicatedFrom origin = source.origin();
     beforeSequence =
         sourceHead
@@ -79,14 +85,13 @@ final class JsonEncoding implements Encoding {
             + "\",\"db\":"
             + database
             + ",\"sequence\":\""
-            + source.sequencePrefix().replace("\"", "\\\"");
+            + (source.previousCommit() == 0
+                ? "[null,\\\""
+                : "[\\\"" + source.previousCommit() + "\\\",\\\"");
     beforeLsn =
         "\\\"]\""
             + fineTimes(source.micros())
-            + ",\"schema\":"
-            + JsonText.quote(table.schema())
-            + ",\"table\":"
-            + JsonText.quote(table.name())
+            + tableNames
             + ",\"txId\":"
             + (source.xid() == 0 ? "null" : Long.toString(source.xid()))
             + ",\"lsn\":";
