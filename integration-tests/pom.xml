@@ -110,6 +110,26 @@
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
         <executions>
+          <!-- Debezium's JDBC sink, which a test takes over from and the benchmarks run beside ours. -->
+          <execution>
+            <id>peers</id>
+            <phase>package</phase>
+            <goals>
+              <goal>unpack</goal>
+            </goals>
+            <configuration>
+              <outputDirectory>${project.build.directory}/peers</outputDirectory>
+              <artifactItems>
+                <artifactItem>
+                  <groupId>io.debezium</groupId>
+                  <artifactId>debezium-connector-jdbc</artifactId>
+                  <version>3.6.0.Final</version>
+                  <type>tar.gz</type>
+                  <classifier>plugin</classifier>
+                </artifactItem>
+              </artifactItems>
+            </configuration>
+          </execution>
           <execution>
             <id>benchmark-classpath</id>
             <phase>package</phase>
@@ -127,7 +147,7 @@
 
   <profiles>
     <profile>
-      <!-- Debezium's JDBC sink, which the benchmarks run beside ours, and JMH's generated harness. -->
+      <!-- JMH's generated harness. -->
       <id>benchmarks</id>
       <build>
         <plugins>
@@ -154,30 +174,6 @@
                       <version>${jmh.version}</version>
                     </path>
                   </annotationProcessorPaths>
-                </configuration>
-              </execution>
-            </executions>
-          </plugin>
-          <plugin>
-            <artifactId>maven-dependency-plugin</artifactId>
-            <executions>
-              <execution>
-                <id>peers</id>
-                <phase>package</phase>
-                <goals>
-                  <goal>unpack</goal>
-                </goals>
-                <configuration>
-                  <outputDirectory>${project.build.directory}/peers</outputDirectory>
-                  <artifactItems>
-                    <artifactItem>
-                      <groupId>io.debezium</groupId>
-                      <artifactId>debezium-connector-jdbc</artifactId>
-                      <version>3.6.0.Final</version>
-                      <type>tar.gz</type>
-                      <classifier>plugin</classifier>
-                    </artifactItem>
-                  </artifactItems>
                 </configuration>
               </execution>
             </executions>

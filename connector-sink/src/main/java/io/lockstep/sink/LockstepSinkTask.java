@@ -12,11 +12,13 @@ import io.lockstep.sink.regroup.Partitions;
 import io.lockstep.sink.regroup.Scout;
 import io.lockstep.sink.regroup.Stamps;
 import io.lockstep.sink.schedule.Trouble;
+import io.lockstep.sink.stock.StockRecords;
 import java.sql.SQLException;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.common.TopicPartition;
@@ -46,7 +48,7 @@ public final class LockstepSinkTask extends SinkTask {
       Recovery recovery) {}
 
   private @Nullable Started started;
-  private @Nullable String stream;
+  private Pipeline.@Nullable Writer writer;
   private @Nullable Pipeline pipeline;
   private int timesStoodBack;
   private long retryAtNanos = System.nanoTime();
@@ -94,6 +96,10 @@ public final class LockstepSinkTask extends SinkTask {
     try {
       if (pipeline == null) {
         connect(task, records, nowMillis);
+      } else if (pipeline.hasHandedOver()) {
+        pipeline.close();
+        pipeline = null;
+        connect(task, List.of(), nowMillis);
       } else if (pipeline.troubles().isEmpty()) {
         busy = pipeline.put(records, nowMillis);
       } else {
@@ -112,10 +118,10 @@ public final class LockstepSinkTask extends SinkTask {
 
   /** These records only name the stream. A new pipeline reads again from where the target says. */
   private void connect(Started task, Collection<SinkRecord> records, long nowMillis) {
-    if (stream == null) {
-      stream = streamOf(task, records);
+    if (writer == null) {
+      writer = writerOf(task, records);
     }
-    if (stream == null) {
+    if (writer == null) {
       task.scout().findTopics(nowMillis);
     } else if (System.nanoTime() - retryAtNanos < 0) {
       task.partitions().pauseAll();
@@ -123,7 +129,7 @@ public final class LockstepSinkTask extends SinkTask {
       try {
         pipeline =
             new Pipeline(
-                stream,
+                writer,
                 task.config(),
                 task.claimant(),
                 task.recovery().caution(),
@@ -151,13 +157,18 @@ public final class LockstepSinkTask extends SinkTask {
     retryAtNanos = System.nanoTime() + TimeUnit.SECONDS.toNanos(1);
   }
 
-  private static @Nullable String streamOf(Started task, Collection<SinkRecord> records) {
+  private static Pipeline.@Nullable Writer writerOf(Started task, Collection<SinkRecord> records) {
     try {
       Stamps stamps = new Stamps(task.config());
-      return records.stream()
-          .flatMap(record -> stamps.streamOf(record).stream())
-          .findFirst()
-          .orElse(null);
+      for (SinkRecord record : records) {
+        boolean stock =
+            !Stamps.isStamped(record) && task.config().unstamped() == SinkConfig.Unstamped.FAIL;
+        Optional<String> stream = stock ? StockRecords.streamOf(record) : stamps.streamOf(record);
+        if (stream.isPresent()) {
+          return new Pipeline.Writer(stream.get(), stock);
+        }
+      }
+      return null;
     } catch (BrokenStreamException e) {
       throw new ConnectException(e.getMessage());
     }

@@ -1,9 +1,12 @@
 package io.lockstep.sink;
 
+import static java.util.Objects.requireNonNull;
+
 import io.lockstep.protocol.Cursor;
 import io.lockstep.protocol.Partition;
 import io.lockstep.protocol.regroup.BrokenStreamException;
 import io.lockstep.protocol.regroup.Chunk;
+import io.lockstep.protocol.stock.StockRegrouper;
 import io.lockstep.scheduler.Caution;
 import io.lockstep.scheduler.Scheduler;
 import io.lockstep.sink.apply.Worker;
@@ -11,8 +14,10 @@ import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.database.Claimant;
 import io.lockstep.sink.database.Ledger;
 import io.lockstep.sink.database.Sessions;
+import io.lockstep.sink.database.UncheckedSqlException;
 import io.lockstep.sink.decode.Decoder;
 import io.lockstep.sink.metrics.Meters;
+import io.lockstep.sink.regroup.FrontEnd;
 import io.lockstep.sink.regroup.Intake;
 import io.lockstep.sink.regroup.Partitions;
 import io.lockstep.sink.regroup.Scout;
@@ -20,7 +25,10 @@ import io.lockstep.sink.schedule.Crew;
 import io.lockstep.sink.schedule.Keeper;
 import io.lockstep.sink.schedule.Planner;
 import io.lockstep.sink.schedule.Trouble;
+import io.lockstep.sink.stock.StockIntake;
+import io.lockstep.sink.stock.StockLedger;
 import io.lockstep.sink.table.Bindings;
+import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -47,15 +55,18 @@ final class Pipeline implements AutoCloseable {
   private final Meters meters;
   private final long regroupBudget;
   private final Cursor start;
-  private final Intake intake;
+  private final FrontEnd intake;
   private final Crew crew;
   private final Planner planner;
   private final Keeper keeper;
   private @Nullable BrokenStreamException broken;
 
+  /** Who wrote a stream's first record. */
+  record Writer(String stream, boolean stock) {}
+
   /** Claims the stream, and goes on from where the target is. */
   Pipeline(
-      String stream,
+      Writer writer,
       SinkConfig config,
       Claimant claimant,
       Caution caution,
@@ -63,22 +74,28 @@ final class Pipeline implements AutoCloseable {
       Scout scout,
       Meters meters)
       throws SQLException {
+    String stream = writer.stream();
     this.partitions = partitions;
     this.meters = meters;
     this.regroupBudget = config.bufferBytes() / 2;
     this.sessions = new Sessions(config, config.workers() + 1);
     try {
-      Ledger ledger = new Ledger(sessions.control(), stream, config.connector(), claimant);
+      Connection control = sessions.control();
+      Ledger ledger = new Ledger(control, stream, config.connector(), claimant);
+      StockLedger stockLedger = new StockLedger(control, ledger);
       Bindings bindings = new Bindings(config, stream);
       List<Worker> workers = new ArrayList<>();
       while (workers.size() < config.workers()) {
-        workers.add(new Worker(sessions.apply(stream), config, ledger, bindings, meters));
+        workers.add(
+            new Worker(sessions.apply(stream), config, ledger, stockLedger, bindings, meters));
       }
       String name = "lockstep-" + config.connector();
       start = ledger.start().cursor();
       intake =
-          new Intake(
-              stream, ledger.start(), ledger.facts(), config, regroupBudget, partitions, scout);
+          (start.equals(Cursor.NONE) ? writer.stock() : StockRegrouper.continues(start))
+              ? new StockIntake(stream, config, stockLedger, regroupBudget, partitions, scout)
+              : new Intake(
+                  stream, ledger.start(), ledger.facts(), config, regroupBudget, partitions, scout);
       crew = new Crew(name, workers, troubles::add);
       Scheduler scheduler = new Scheduler(config.workers(), config.bufferBytes() / 3, caution);
       planner =
@@ -113,7 +130,18 @@ final class Pipeline implements AutoCloseable {
       }
       return false;
     }
-    records.forEach(intake::accept);
+    try {
+      return take(records, nowMillis);
+    } catch (UncheckedSqlException e) {
+      troubles.add(new Trouble(requireNonNull(e.getCause()), null));
+      return true;
+    }
+  }
+
+  private boolean take(Collection<SinkRecord> records, long nowMillis) throws InterruptedException {
+    for (SinkRecord record : records) {
+      intake.accept(record, nowMillis);
+    }
     boolean heldBack = handOver();
     if (heldBack && intake.bytes() > regroupBudget / 4 && planner.awaitRoom(ROOM_PATIENCE)) {
       heldBack = handOver();
@@ -160,6 +188,11 @@ final class Pipeline implements AutoCloseable {
 
   boolean hasCommitted() {
     return !planner.committed().equals(start);
+  }
+
+  /** Whether it has applied all of stock Debezium's records, and our own source's come next. */
+  boolean hasHandedOver() {
+    return intake instanceof StockIntake && planner.committed().run() == StockRegrouper.HANDED_OVER;
   }
 
   /** What has gone wrong, oldest first. It is complete once the pipeline is closed. */

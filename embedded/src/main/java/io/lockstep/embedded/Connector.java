@@ -12,9 +12,18 @@ import org.jspecify.annotations.Nullable;
 public record Connector(String name, Map<String, String> config) {
   /** The recommended source, with only its addresses and names changed. */
   public static Connector source(String stream, Database database) {
+    return reading(recommended("source", stream), stream, database);
+  }
+
+  /** Stock Debezium as the sink needs it. */
+  public static Connector debezium(String stream, Database database) {
+    return reading(recommended("debezium", stream), stream, database);
+  }
+
+  private static Connector reading(Connector given, String stream, Database database) {
     String slot = "lockstep_" + stream.toLowerCase(Locale.ROOT).replaceAll("\\W", "_");
     Connector source =
-        recommended("source", stream)
+        given
             .with("database.hostname", database.host())
             .with("database.port", Integer.toString(database.port()))
             .with("database.user", database.user())

@@ -36,7 +36,7 @@ public final class Cluster implements AutoCloseable {
             Map.of("fsync", "off", "track_commit_timestamp", "on"),
             List.of("-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"),
             List.of("-Xms256m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"),
-            Map.of());
+            Map.of("plugin.path", Home.resolve("integration-tests/target/peers").toString()));
   }
 
   /**

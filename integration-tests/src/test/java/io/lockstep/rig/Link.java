@@ -47,6 +47,12 @@ public final class Link implements AutoCloseable {
     return this;
   }
 
+  /** Puts an unmodified Debezium in our source's place. */
+  public Link stock() {
+    capture = Connector.debezium(name, source).with("poll.interval.ms", "50");
+    return this;
+  }
+
   private static Connector only(Connector connector, String keys) {
     Map<String, String> config = new LinkedHashMap<>(connector.config());
     config.keySet().removeIf(key -> !key.matches(keys));

@@ -30,4 +30,5 @@ public record Batch(
     List<Change> changes,
     boolean inOrder,
     int transactions,
+    long rows,
     long bytes) {}

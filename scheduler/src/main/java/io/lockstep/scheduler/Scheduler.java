@@ -78,7 +78,7 @@ public final class Scheduler {
     }
     List<Work> works = head.isWhole() ? takeWholeUnits(inOrder) : List.of(take());
     List<Change> changes = changesOf(works);
-    inOrder |= hasBarrier(changes);
+    inOrder |= head.ordered();
     boolean alone = inOrder || !head.isWhole() || workers == 1;
     Plan plan =
         inOrder
@@ -91,19 +91,10 @@ public final class Scheduler {
     return batch(flight, works, changes, plan, inOrder);
   }
 
-  private static boolean hasBarrier(List<Change> changes) {
-    for (Change change : changes) {
-      if (!change.kind().isRow()) {
-        return true;
-      }
-    }
-    return false;
-  }
-
   /** The open unit's next chunk; or a first chunk, which takes the place of a unit given up. */
   private Batch continueOpen(Flight flight, boolean cautious) {
     Work work = take();
-    boolean inOrder = cautious || hasBarrier(work.changes());
+    boolean inOrder = cautious || work.ordered();
     return batch(
         flight,
         List.of(work),
@@ -135,10 +126,11 @@ public final class Scheduler {
    * server refuses DDL while the deferred checks of earlier transactions in the batch are pending.
    */
   private boolean mayFollow(Work first, Work next) {
-    boolean mixesLoadIn =
+    boolean mixes =
         next.unit().kind() == Unit.Kind.TRANSACTION
-            && (first.unit().kind() == Unit.Kind.RELOAD || first.from().loading());
-    return sharesBatch(next) && !mixesLoadIn && !hasBarrier(next.changes());
+            ? first.unit().kind() == Unit.Kind.RELOAD || first.from().loading()
+            : next.loads() && first.unit().kind() != next.unit().kind();
+    return sharesBatch(next) && !mixes && !next.ordered();
   }
 
   private boolean sharesBatch(Work work) {
@@ -163,8 +155,10 @@ public final class Scheduler {
     Work last = works.get(works.size() - 1);
     long bytes = 0;
     int transactions = 0;
+    long rows = 0;
     for (Work work : works) {
       bytes += work.bytes();
+      rows += work.rows();
       transactions += work.last() && work.unit().kind() == Unit.Kind.TRANSACTION ? 1 : 0;
     }
     flightBytes += bytes;
@@ -183,6 +177,7 @@ public final class Scheduler {
         changes,
         inOrder,
         transactions,
+        rows,
         bytes);
   }
 

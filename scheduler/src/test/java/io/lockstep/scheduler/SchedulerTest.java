@@ -47,7 +47,7 @@ class SchedulerTest {
             .map(id -> new Row(new String[] {id}, List.of()))
             .map(row -> new Change(unit, kind, TABLE, row, row))
             .toList();
-    scheduler.offer(new Work(unit, cursor, changes, 100, true, true));
+    scheduler.offer(Work.of(unit, cursor, changes, 100, true, true));
     cursor = cursor.after(unit);
   }
 

@@ -123,7 +123,7 @@ final class SinkEpoch {
                           unit, change.kind(), change.table(), change.before(), change.after()))
               .toList();
       scheduler.offer(
-          new Work(unit, chunk.from(), changes, chunk.bytes(), chunk.first(), chunk.last()));
+          Work.of(unit, chunk.from(), changes, chunk.bytes(), chunk.first(), chunk.last()));
       waitingChunks++;
     }
     Steering steering = regrouper.steer(nowMillis);

@@ -53,7 +53,7 @@ final class Flight {
     }
   }
 
-  private void add(Command command) throws SQLException {
+  void add(Command command) throws SQLException {
     if (commands.size() >= MOST_STATEMENTS
         || parameterCount + command.parameters().size() > MOST_PARAMETERS) {
       send();

@@ -53,7 +53,7 @@ final class Replay {
 
   private boolean belongTogether(Change a, Change b) {
     if (a.kind().isRow() && b.kind().isRow()) {
-      return config.skips(a.unit()) == config.skips(b.unit());
+      return config.skips(a.unit()) == config.skips(b.unit()) && a.unit().kind() == b.unit().kind();
     }
     return a.unit().equals(b.unit()) && (a.kind() == b.kind() || b.kind() == Change.Kind.DETACH);
   }

@@ -9,11 +9,14 @@ import io.lockstep.sink.database.Ledger;
 import io.lockstep.sink.database.Sql;
 import io.lockstep.sink.database.SqlErrors;
 import io.lockstep.sink.metrics.Meters;
+import io.lockstep.sink.statement.Command;
+import io.lockstep.sink.stock.StockLedger;
 import io.lockstep.sink.table.Bindings;
 import io.lockstep.sink.table.Refusal;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -37,6 +40,7 @@ public final class Worker {
 
   private final SinkConfig config;
   private final Ledger ledger;
+  private final StockLedger stockLedger;
   private final Bindings bindings;
   private final Flight flight;
   private final Replay replay;
@@ -48,10 +52,16 @@ public final class Worker {
   private boolean inTransaction;
 
   public Worker(
-      Connection connection, SinkConfig config, Ledger ledger, Bindings bindings, Meters meters)
+      Connection connection,
+      SinkConfig config,
+      Ledger ledger,
+      StockLedger stockLedger,
+      Bindings bindings,
+      Meters meters)
       throws SQLException {
     this.config = config;
     this.ledger = ledger;
+    this.stockLedger = stockLedger;
     this.bindings = bindings;
     this.flight = new Flight(connection);
     this.replay =
@@ -97,10 +107,14 @@ public final class Worker {
       flight.add(
           "UPDATE lockstep.progress SET transactions = transactions + ?, changes = changes + ? WHERE name = ?",
           batch.transactions(),
-          rows(batch),
+          batch.rows(),
           ledger.stream());
     }
     if (batch.commits()) {
+      Optional<Command> readings = stockLedger.saving(batch);
+      if (readings.isPresent()) {
+        flight.add(readings.get());
+      }
       flight.add("COMMIT");
     }
     finish(batch, inOrder);
@@ -137,14 +151,7 @@ public final class Worker {
         to.loading(),
         batch.last().micros(),
         batch.transactions(),
-        rows(batch));
-  }
-
-  /** How many rows the batch changes. Only one in source order can have barriers among them. */
-  public static long rows(Batch batch) {
-    return batch.inOrder()
-        ? batch.changes().stream().filter(change -> change.kind().isRow()).count()
-        : batch.changes().size();
+        batch.rows());
   }
 
   private void finish(Batch batch, boolean inOrder) throws SQLException {

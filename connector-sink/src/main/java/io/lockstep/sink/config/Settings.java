@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.joining;
 
 import java.net.URL;
 import java.util.Arrays;
+import java.util.HexFormat;
 import java.util.Locale;
 import java.util.function.Function;
 import org.apache.kafka.common.config.ConfigDef;
@@ -31,6 +32,10 @@ public final class Settings {
   public static final String TABLE_EXCLUDE = "table.exclude.list";
   public static final String COLUMN_EXCLUDE = "column.exclude.list";
   public static final String BUFFER_BYTES = "buffer.bytes";
+
+  public static final String START_FROM = "start.from";
+  public static final String BINARY_MODE = "binary.handling.mode";
+  public static final String PLACEHOLDER = "unavailable.value.placeholder";
 
   private Settings() {}
 
@@ -137,7 +142,30 @@ public final class Settings {
             "fail",
             oneOf(SinkConfig.Unstamped.class),
             ConfigDef.Importance.LOW,
-            "What to do with a record that the source connector did not write: `fail` or `ignore`.")
+            "What to do with a stray record among the source connector's: `fail` or `ignore`. With `ignore` the sink does not read stock Debezium's topics.")
+        .define(
+            START_FROM,
+            ConfigDef.Type.STRING,
+            "beginning",
+            oneOf(SinkConfig.StartFrom.class),
+            ConfigDef.Importance.LOW,
+            "For stock Debezium, where a new target starts: at the `beginning` of the topics, or at the offsets that a JDBC sink left in the consumer `group`.")
+        .define(
+            BINARY_MODE,
+            ConfigDef.Type.STRING,
+            "bytes",
+            oneOf(SinkConfig.BinaryMode.class),
+            ConfigDef.Importance.LOW,
+            "For stock Debezium, the value that it has for this setting.")
+        .define(
+            PLACEHOLDER,
+            ConfigDef.Type.STRING,
+            "__debezium_unavailable_value",
+            parsedBy(
+                text ->
+                    text.startsWith("hex:") ? HexFormat.of().parseHex(text.substring(4)) : text),
+            ConfigDef.Importance.LOW,
+            "For stock Debezium, the value that it has for this setting.")
         .define(
             BUFFER_BYTES,
             ConfigDef.Type.LONG,

@@ -34,7 +34,24 @@ public record SinkConfig(
     Set<Long> skipped,
     Routes routes,
     Predicate<String> subscription,
-    long bufferBytes) {
+    long bufferBytes,
+    Stock stock) {
+  /** What concerns only the topics of an unmodified Debezium. */
+  public record Stock(StartFrom startFrom, BinaryMode binaryMode, String placeholder) {}
+
+  /** Where a target with no progress starts. */
+  public enum StartFrom {
+    BEGINNING,
+    GROUP
+  }
+
+  /** How Debezium writes bytea. */
+  public enum BinaryMode {
+    BYTES,
+    BASE64,
+    BASE64_URL_SAFE,
+    HEX
+  }
 
   /** Whether the sink changes the target's tables. */
   public enum Evolution {
@@ -93,7 +110,11 @@ public record SinkConfig(
             NameLists.patterns(settings.getString(Settings.TABLE_EXCLUDE)),
             NameLists.patterns(settings.getString(Settings.COLUMN_EXCLUDE))),
         subscription(given),
-        settings.getLong(Settings.BUFFER_BYTES));
+        settings.getLong(Settings.BUFFER_BYTES),
+        new Stock(
+            Settings.choice(StartFrom.class, settings.getString(Settings.START_FROM)),
+            Settings.choice(BinaryMode.class, settings.getString(Settings.BINARY_MODE)),
+            settings.getString(Settings.PLACEHOLDER)));
   }
 
   static Set<Long> parseSkips(String text) {

@@ -15,6 +15,7 @@ import io.lockstep.scheduler.Row;
 import io.lockstep.scheduler.Table;
 import io.lockstep.scheduler.Work;
 import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.table.Refusal;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -83,10 +84,10 @@ public final class Decoder {
       if (entry.stamp().op() == Op.OLD_KEY) {
         oldKey = entry;
       } else if (format.applied()) {
-        add(changes, chunk.unit(), format, entry, oldKey);
+        add(changes, entry.stamp().unit(), format, entry, oldKey);
       }
     }
-    return new Work(chunk.unit(), chunk.from(), changes, bytes, chunk.first(), chunk.last());
+    return Work.of(chunk.unit(), chunk.from(), changes, bytes, chunk.first(), chunk.last());
   }
 
   private Format format(long id) {
@@ -103,7 +104,9 @@ public final class Decoder {
     Table table = format.table();
     Stamp stamp = entry.stamp();
     if (stamp.op() == Op.DESCRIBE
-        && (unit.kind() == Unit.Kind.START || unit.kind() == Unit.Kind.RELOAD)) {
+        && (unit.kind() == Unit.Kind.START
+            || unit.kind() == Unit.Kind.RELOAD
+            || unit.kind() == Unit.Kind.PIECE)) {
       announced.add(stamp.shape());
     } else if (stamp.op() == Op.LOAD) {
       boolean stays = announced.contains(stamp.shape());
@@ -140,6 +143,17 @@ public final class Decoder {
     try {
       Envelope envelope = Envelope.read(entry.payload(), format.fields());
       bytes += CHANGE_BYTES;
+      if (entry.stamp().op() == Op.INSERT
+          && !entry.stamp().unchanged().isEmpty()
+          && !config.skips(unit)) {
+        throw new BrokenStreamException(
+            "Cannot apply "
+                + unit.describe()
+                + " to table "
+                + table.name()
+                + ": a new row has Debezium's placeholder in place of a value, and the row that had the value is gone. Give the table REPLICA IDENTITY FULL."
+                + Refusal.skipHint(unit));
+      }
       return switch (entry.stamp().op()) {
         case INSERT ->
             new Change(

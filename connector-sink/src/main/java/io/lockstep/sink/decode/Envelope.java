@@ -2,11 +2,24 @@ package io.lockstep.sink.decode;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /** The two rows of a Debezium envelope, as PostgreSQL's text, by index in their shape. */
-@SuppressWarnings("ArrayRecordComponent") // It is handed on once, and never compared.
-record Envelope(@Nullable String @Nullable [] before, @Nullable String @Nullable [] after) {
+@SuppressWarnings("ArrayRecordComponent") // Its arrays are compared by their contents.
+public record Envelope(@Nullable String @Nullable [] before, @Nullable String @Nullable [] after) {
+  @Override
+  public boolean equals(@Nullable Object other) {
+    return other instanceof Envelope that
+        && Arrays.equals(before, that.before)
+        && Arrays.equals(after, that.after);
+  }
+
+  @Override
+  public int hashCode() {
+    return 31 * Arrays.hashCode(before) + Arrays.hashCode(after);
+  }
+
   /**
    * Reads the rows that have these fields.
    *
@@ -15,6 +28,9 @@ record Envelope(@Nullable String @Nullable [] before, @Nullable String @Nullable
   static Envelope read(Object value, Fields fields) {
     if (value instanceof byte[] json) {
       return JsonEnvelope.read(json, fields);
+    }
+    if (value instanceof Envelope alreadyRead) {
+      return alreadyRead;
     }
     if (value instanceof String json) {
       return JsonEnvelope.read(json.getBytes(UTF_8), fields);

@@ -1,25 +1,18 @@
 package io.lockstep.sink.decode;
 
-import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonToken;
-import com.fasterxml.jackson.core.StreamReadConstraints;
 import java.io.IOException;
 import java.util.BitSet;
 import org.jspecify.annotations.Nullable;
 
 /** The fast path: reads an envelope's rows from raw JSON, and stops before the rest of it. */
 final class JsonEnvelope {
-  static final JsonFactory FACTORY =
-      JsonFactory.builder()
-          .streamReadConstraints(
-              StreamReadConstraints.builder().maxStringLength(Integer.MAX_VALUE).build())
-          .build();
 
   private JsonEnvelope() {}
 
   static Envelope read(byte[] json, Fields fields) {
-    try (JsonParser parser = FACTORY.createParser(json)) {
+    try (JsonParser parser = Values.JSON_PARSERS.createParser(json)) {
       parser.nextToken();
       @Nullable String[] before = null;
       @Nullable String[] after = null;

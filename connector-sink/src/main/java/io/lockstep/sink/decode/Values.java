@@ -2,6 +2,8 @@ package io.lockstep.sink.decode;
 
 import static java.util.Objects.requireNonNullElse;
 
+import com.fasterxml.jackson.core.JsonFactory;
+import com.fasterxml.jackson.core.StreamReadConstraints;
 import com.fasterxml.jackson.jr.ob.JSON;
 import java.io.IOException;
 import java.util.Collection;
@@ -12,7 +14,16 @@ import org.jspecify.annotations.Nullable;
 
 /** Looks into a record's value, whichever converter made it: raw JSON, a map or a struct. */
 public final class Values {
-  private static final JSON TREES = JSON.builder(JsonEnvelope.FACTORY).build();
+  public static final JsonFactory JSON_PARSERS =
+      JsonFactory.builder()
+          .streamReadConstraints(
+              StreamReadConstraints.builder()
+                  .maxStringLength(Integer.MAX_VALUE)
+                  .maxNumberLength(Integer.MAX_VALUE)
+                  .build())
+          .build();
+
+  private static final JSON TREES = JSON.builder(JSON_PARSERS).build();
   private static final int OBJECT_BYTES = 48;
 
   private Values() {}

@@ -11,6 +11,7 @@ import io.lockstep.protocol.Partition;
 import io.lockstep.protocol.Receipt;
 import io.lockstep.protocol.Shape;
 import io.lockstep.protocol.Stamp;
+import io.lockstep.protocol.Unit;
 import io.lockstep.protocol.regroup.Bookmark;
 import io.lockstep.protocol.regroup.BrokenStreamException;
 import io.lockstep.protocol.regroup.Chunk;
@@ -23,20 +24,16 @@ import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Stream;
 import org.apache.kafka.connect.sink.SinkRecord;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** Feeds one stream's records to a regrouper, and does what that asks of the consumer. */
-public final class Intake {
-  private static final Logger LOG = LoggerFactory.getLogger(Intake.class);
+public final class Intake implements FrontEnd {
   private static final int ENTRY_BYTES = 160;
-  private static final long STALL_MILLIS = 2_000;
-  private static final long REPORT_MILLIS = 30_000;
 
   /** A record that cannot be used. Its partition is read no further. */
   private record Obstacle(BrokenStreamException error, long millis) {}
@@ -54,12 +51,14 @@ public final class Intake {
   private final Map<Long, Shape> shapes = new ConcurrentHashMap<>();
 
   private final List<String> unsavedFacts = new ArrayList<>();
-  private Partition lastPartition = new Partition("", 0);
+  private final Stall stall;
+
+  /** Whether stock Debezium wrote these topics first. */
+  private final boolean followsStock;
+
   private @Nullable Obstacle obstacle;
   private boolean heardControl;
-  private boolean moved = true;
-  private long movedAt;
-  private long reportedAt;
+
   private long releasedMicros;
 
   public Intake(
@@ -75,24 +74,24 @@ public final class Intake {
     this.partitions = partitions;
     this.scout = scout;
     this.stamps = new Stamps(config);
+    this.stall = new Stall(stream, scout);
+    this.followsStock = start.cursor().stream() == Unit.STOCK;
     savedFacts.forEach(json -> MessageCodec.read(json).ifPresent(message -> learn(json, message)));
     this.regrouper =
         new Regrouper<>(
             start, facts, budget, config.existingRows() == SinkConfig.ExistingRows.REPLACE);
   }
 
-  public void accept(SinkRecord record) {
-    if (record.originalKafkaPartition() != lastPartition.number()
-        || !record.originalTopic().equals(lastPartition.topic())) {
-      lastPartition = new Partition(record.originalTopic(), record.originalKafkaPartition());
-    }
-    if (obstacle != null && blocked.contains(lastPartition)) {
+  @Override
+  public void accept(SinkRecord record, long nowMillis) {
+    Partition partition = partitions.of(record);
+    if (obstacle != null && blocked.contains(partition)) {
       return;
     }
     try {
-      Stamp stamp = stamps.read(record);
+      Stamp stamp = followsStock && !Stamps.isStamped(record) ? null : stamps.read(record);
       if (stamp == null) {
-        regrouper.passed(lastPartition, record.originalKafkaOffset() + 1);
+        regrouper.passed(partition, record.originalKafkaOffset() + 1);
         return;
       }
       if (stamp.op() == Op.NOTE || stamp.op() == Op.DESCRIBE) {
@@ -101,13 +100,13 @@ public final class Intake {
       Object value = stamp.op().hasRow() ? requireNonNullElse(record.value(), "") : "";
       regrouper.offer(
           new Entry<>(
-              lastPartition,
+              partition,
               record.originalKafkaOffset(),
               stamp,
               value,
               ENTRY_BYTES + Values.bytes(value)));
     } catch (BrokenStreamException e) {
-      blocked.add(lastPartition);
+      blocked.add(partition);
       obstacle =
           requireNonNullElse(
               obstacle,
@@ -152,34 +151,24 @@ public final class Intake {
     return message instanceof Origin origin && facts.learn(origin);
   }
 
-  /** The shape that a released record refers to. Any thread may ask. */
+  @Override
   public Shape shape(long id) {
     return requireNonNull(shapes.get(id));
   }
 
+  @Override
   public @Nullable Chunk<Object> poll() {
     Chunk<Object> chunk = regrouper.poll();
     if (chunk != null) {
-      moved = true;
+      stall.moved();
       releasedMicros = chunk.unit().micros();
     }
     return chunk;
   }
 
-  /**
-   * Tells the consumer what to read next.
-   *
-   * @param heldBack whether chunks may be ready that nobody had room for
-   * @throws BrokenStreamException if nothing more can be released
-   */
+  @Override
   public void steer(long nowMillis, boolean heldBack) {
-    if (moved || heldBack) {
-      moved = false;
-      movedAt = nowMillis;
-      reportedAt = nowMillis;
-      scout.rest(nowMillis);
-    }
-    boolean stalled = nowMillis - movedAt >= STALL_MILLIS;
+    boolean stalled = stall.check(nowMillis, heldBack);
     if (obstacle != null) {
       // What the source committed before that record was written is applied first.
       if (stalled || releasedMicros / 1000 > obstacle.millis()) {
@@ -211,32 +200,33 @@ public final class Intake {
     }
     awaited.forEach(
         partition -> scout.position(partition, offset -> regrouper.passed(partition, offset)));
-    if (nowMillis - reportedAt >= REPORT_MILLIS) {
-      reportedAt = nowMillis;
-      LOG.warn(
-          "Stream '{}' has stood at {} for {} s, waiting for {}",
-          stream,
-          regrouper.bookmark().cursor().position(),
-          (nowMillis - movedAt) / 1000,
-          awaited.isEmpty() ? "the source connector" : awaited);
-    }
+    stall.waitingFor(
+        awaited.isEmpty() ? "the source connector" : "records in " + awaited, nowMillis);
   }
 
+  @Override
+  public Optional<String> awaited() {
+    return stall.awaited();
+  }
+
+  @Override
   public long resumeAt(Partition partition) {
     return regrouper.resumeAt(partition);
   }
 
+  @Override
   public Bookmark bookmark() {
     return regrouper.bookmark();
   }
 
-  /** The control messages that were new since the last call. */
+  @Override
   public List<String> takeFacts() {
     List<String> taken = List.copyOf(unsavedFacts);
     unsavedFacts.clear();
     return taken;
   }
 
+  @Override
   public long bytes() {
     return regrouper.bytes();
   }

@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.function.ToLongFunction;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.connect.sink.SinkRecord;
 import org.apache.kafka.connect.sink.SinkTaskContext;
 
 /** The task's partitions: where each is read from, and which are paused. */
@@ -15,6 +16,7 @@ public final class Partitions {
   private final SinkTaskContext context;
   private final Set<Partition> assigned = new HashSet<>();
   private final Set<Partition> paused = new HashSet<>();
+  private Partition last = new Partition("", 0);
 
   public Partitions(SinkTaskContext context) {
     this.context = context;
@@ -22,6 +24,15 @@ public final class Partitions {
 
   public static Partition of(TopicPartition partition) {
     return new Partition(partition.topic(), partition.partition());
+  }
+
+  /** The partition that a record was read from, whatever a transform says. */
+  public Partition of(SinkRecord record) {
+    if (record.originalKafkaPartition() != last.number()
+        || !record.originalTopic().equals(last.topic())) {
+      last = new Partition(record.originalTopic(), record.originalKafkaPartition());
+    }
+    return last;
   }
 
   static TopicPartition kafka(Partition partition) {
@@ -44,7 +55,7 @@ public final class Partitions {
     }
   }
 
-  boolean isAssigned(Partition partition) {
+  public boolean isAssigned(Partition partition) {
     return assigned.contains(partition);
   }
 
@@ -57,7 +68,7 @@ public final class Partitions {
     pauseOnly(assigned);
   }
 
-  void steer(Steering steering) {
+  public void steer(Steering steering) {
     steering
         .seeks()
         .forEach(

@@ -3,15 +3,23 @@ package io.lockstep.sink.regroup;
 import static java.util.Objects.requireNonNull;
 
 import io.lockstep.protocol.Partition;
+import io.lockstep.sink.database.UncheckedSqlException;
 import java.lang.reflect.Field;
+import java.sql.SQLException;
 import java.time.Duration;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.LongConsumer;
 import java.util.function.Predicate;
 import org.apache.kafka.clients.consumer.Consumer;
 import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.errors.WakeupException;
+import org.apache.kafka.connect.errors.ConnectException;
 import org.apache.kafka.connect.sink.SinkTaskContext;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -72,12 +80,7 @@ public final class Scout {
     ask(
         () -> {
           List<TopicPartition> unread =
-              consumer.listTopics(TIMEOUT).entrySet().stream()
-                  .filter(topic -> subscription.test(topic.getKey()))
-                  .flatMap(
-                      topic ->
-                          topic.getValue().stream()
-                              .map(info -> new TopicPartition(info.topic(), info.partition())))
+              subscribed(consumer).stream()
                   .filter(partition -> !partitions.isAssigned(Partitions.of(partition)))
                   .toList();
           if (!unread.isEmpty()) {
@@ -88,22 +91,96 @@ public final class Scout {
         });
   }
 
+  private List<TopicPartition> subscribed(Consumer<?, ?> asked) {
+    return asked.listTopics(TIMEOUT).entrySet().stream()
+        .filter(topic -> subscription.test(topic.getKey()))
+        .flatMap(
+            topic ->
+                topic.getValue().stream()
+                    .map(info -> new TopicPartition(info.topic(), info.partition())))
+        .toList();
+  }
+
+  private Consumer<?, ?> requiredConsumer() {
+    if (consumer == null) {
+      throw new ConnectException(
+          "The topics of stock Debezium cannot be read on this version of Connect, which hides its consumer from the sink. Use LockstepSourceConnector.");
+    }
+    return consumer;
+  }
+
+  /** The end of every partition that the sink should read, if Kafka answers. */
+  public Optional<Map<Partition, Long>> ends() {
+    Consumer<?, ?> asked = requiredConsumer();
+    Map<Partition, Long> ends = new HashMap<>();
+    boolean answered =
+        ask(
+            () ->
+                asked
+                    .endOffsets(subscribed(asked), TIMEOUT)
+                    .forEach((partition, end) -> ends.put(Partitions.of(partition), end)));
+    return answered ? Optional.of(ends) : Optional.empty();
+  }
+
+  /** The oldest offset that a partition still has. */
+  public long beginning(Partition partition) {
+    AtomicLong offset = new AtomicLong();
+    TopicPartition asked = Partitions.kafka(partition);
+    if (!ask(
+        () ->
+            offset.set(
+                requiredConsumer()
+                    .beginningOffsets(List.of(asked), TIMEOUT.multipliedBy(10))
+                    .getOrDefault(asked, 0L)))) {
+      throw new UncheckedSqlException(
+          new SQLException("Kafka did not say where " + partition + " begins", "08006"));
+    }
+    return offset.get();
+  }
+
+  /** The offsets that the consumer's group has committed, but for one topic's, if Kafka answers. */
+  public Optional<Map<Partition, Long>> groupOffsets(String exceptTopic) {
+    Consumer<?, ?> asked = requiredConsumer();
+    Map<Partition, Long> offsets = new HashMap<>();
+    boolean answered =
+        ask(
+            () ->
+                asked
+                    .committed(Set.copyOf(subscribed(asked)), TIMEOUT.multipliedBy(10))
+                    .forEach(
+                        (partition, committed) -> {
+                          if (committed != null && !partition.topic().equals(exceptTopic)) {
+                            offsets.put(Partitions.of(partition), committed.offset());
+                          }
+                        }));
+    if (answered && offsets.isEmpty()) {
+      throw new ConnectException(
+          "start.from is group, but the consumer group has no offsets for these topics. Give this connector the JDBC sink's name,"
+              + " or set consumer.override.group.id to connect- and that name.");
+    }
+    return answered ? Optional.of(offsets) : Optional.empty();
+  }
+
   /**
    * Reports how far the consumer has come in a partition, past any records that were not delivered.
    */
-  void position(Partition partition, LongConsumer report) {
+  public void position(Partition partition, LongConsumer report) {
     if (consumer != null && partitions.isAssigned(partition)) {
       ask(() -> report.accept(consumer.position(Partitions.kafka(partition), TIMEOUT)));
     }
   }
 
-  private void ask(Runnable question) {
+  private boolean ask(Runnable question) {
     try {
       question.run();
+      return true;
     } catch (WakeupException e) {
       requireNonNull(consumer).wakeup(); // It was meant for Connect's next poll.
+    } catch (ConnectException e) {
+      throw e;
     } catch (KafkaException e) {
       LOG.debug("Kafka did not answer", e);
     }
+    return false;
   }
 }

@@ -25,12 +25,16 @@ public final class Stamps {
     this.unstamped = config.unstamped();
   }
 
+  public static boolean isStamped(SinkRecord record) {
+    return record.headers().lastWithName(Stamp.HEADER) != null;
+  }
+
   /**
    * The record's stamp, or null if it has none and is to be ignored.
    *
    * @throws BrokenStreamException if it cannot be read
    */
-  @Nullable Stamp read(SinkRecord record) {
+  public @Nullable Stamp read(SinkRecord record) {
     Header header = record.headers().lastWithName(Stamp.HEADER);
     if (header == null && unstamped == SinkConfig.Unstamped.IGNORE) {
       return null;
@@ -88,7 +92,7 @@ public final class Stamps {
             + ". Give the sink a value.converter that reads what the source's writes, and remove any transform that changes values");
   }
 
-  static BrokenStreamException broken(SinkRecord record, String causeAndRemedy) {
+  public static BrokenStreamException broken(SinkRecord record, String causeAndRemedy) {
     return new BrokenStreamException(
         "Cannot use the record at offset "
             + record.originalKafkaOffset()

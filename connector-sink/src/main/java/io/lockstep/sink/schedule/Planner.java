@@ -6,7 +6,6 @@ import io.lockstep.protocol.regroup.Chunk;
 import io.lockstep.scheduler.Batch;
 import io.lockstep.scheduler.Scheduler;
 import io.lockstep.scheduler.Work;
-import io.lockstep.sink.apply.Worker;
 import io.lockstep.sink.decode.Decoder;
 import io.lockstep.sink.metrics.Meters;
 import java.time.Duration;
@@ -136,7 +135,7 @@ public final class Planner implements AutoCloseable {
   private void finished(Crew.Done done) {
     Batch batch = done.batch();
     scheduler.finished(batch, done.nanos(), done.scanned());
-    meters.applied(Worker.rows(batch), batch.transactions());
+    meters.applied(batch.rows(), batch.transactions());
     if (batch.commits() && batch.to().hasReached(committed)) {
       committed = batch.to();
       meters.reached(batch.last().micros());

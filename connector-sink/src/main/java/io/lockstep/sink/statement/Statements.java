@@ -88,7 +88,9 @@ public final class Statements {
 
   /** Whether these inserts belong to a load that overwrites the rows with their keys. */
   public static boolean merges(List<Change> inserts, Binding binding) {
-    return binding.isMerged() && inserts.get(0).unit().kind() != Unit.Kind.TRANSACTION;
+    Unit unit = inserts.get(0).unit();
+    return unit.kind() != Unit.Kind.TRANSACTION
+        && (binding.isMerged() || (unit.isStock() && binding.canMerge()));
   }
 
   private static Command insert(List<Change> changes, Binding binding) {

@@ -163,7 +163,7 @@ final class Barrier {
       }
     }
     new Evolution(connection, registry, ddl, routes, change, permitted(change, target))
-        .follow(merged || !registry.otherStreams(target).isEmpty());
+        .follow(merged || change.unit().isStock() || !registry.otherStreams(target).isEmpty());
     Registry.Home home = new Registry.Home(target, !shape.ancestors().isEmpty(), merged);
     if (!registry.home(shape.table()).equals(Optional.of(home))) {
       registry.settle(shape.table(), home);

@@ -101,7 +101,7 @@ public final class Binding {
   }
 
   /** Whether an upsert can overwrite a row, which it cannot do to a GENERATED ALWAYS column. */
-  boolean canMerge() {
+  public boolean canMerge() {
     return !uniqueKeys.isEmpty()
         && written.stream()
             .allMatch(

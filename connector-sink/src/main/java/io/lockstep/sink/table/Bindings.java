@@ -2,6 +2,7 @@ package io.lockstep.sink.table;
 
 import static java.util.Objects.requireNonNull;
 
+import io.lockstep.protocol.Name;
 import io.lockstep.scheduler.Change;
 import io.lockstep.scheduler.Table;
 import io.lockstep.sink.config.SinkConfig;
@@ -24,6 +25,12 @@ public final class Bindings {
   public Bindings(SinkConfig config, String stream) {
     this.config = config;
     this.stream = stream;
+  }
+
+  /** The columns of a table of the target; none, if there is no such table. */
+  public static Map<String, TargetColumn> columns(Connection connection, Name table)
+      throws SQLException {
+    return new Catalog(connection).table(table).map(TargetTable::columns).orElse(Map.of());
   }
 
   public Binding of(Table table) {

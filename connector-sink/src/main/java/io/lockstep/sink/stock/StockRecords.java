@@ -1,0 +1,276 @@
+package io.lockstep.sink.stock;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import io.lockstep.protocol.Name;
+import io.lockstep.protocol.Op;
+import io.lockstep.protocol.Partition;
+import io.lockstep.protocol.Stamp;
+import io.lockstep.protocol.stock.Event;
+import io.lockstep.protocol.stock.Marker;
+import io.lockstep.sink.decode.Envelope;
+import io.lockstep.sink.regroup.Stamps;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.apache.kafka.common.record.TimestampType;
+import org.apache.kafka.connect.sink.SinkRecord;
+import org.jspecify.annotations.Nullable;
+
+/** Reads what an unmodified Debezium wrote. One thread owns it. */
+public final class StockRecords {
+  private static final int EVENT_BYTES = 320;
+  private static final int VALUE_BYTES = 48;
+  private static final Envelope NO_ROWS = new Envelope(null, null);
+
+  /**
+   * What a record may be. One that is none of these, such as a tombstone or a heartbeat, changes
+   * nothing.
+   */
+  interface Listener {
+    void marker(Marker marker);
+
+    void event(Event<Object> event);
+
+    void snapshotEnded();
+  }
+
+  private record Topic(Documents keys, Documents values) {}
+
+  private final String stream;
+  private final Formats formats;
+  private final Map<String, Topic> topics = new HashMap<>();
+
+  StockRecords(String stream, Formats formats) {
+    this.stream = stream;
+    this.formats = formats;
+  }
+
+  /**
+   * The {@code topic.prefix} of the connector that wrote a record, if the record says.
+   *
+   * @throws BrokenStreamException if Debezium did not write it so
+   */
+  public static Optional<String> streamOf(SinkRecord record) {
+    try {
+      Object value = record.value() == null ? null : new Documents().open(record.value()).payload();
+      return isEnvelope(value)
+          ? Optional.of(String.valueOf(Documents.get(Documents.get(value, "source"), "name")))
+          : Optional.empty();
+    } catch (IllegalArgumentException e) {
+      throw Stamps.broken(record, requireNonNull(e.getMessage()));
+    }
+  }
+
+  private static boolean isMarker(@Nullable Object value) {
+    return Documents.get(value, "status") != null
+        && Documents.names(value).contains("data_collections");
+  }
+
+  private static boolean isEnvelope(@Nullable Object value) {
+    if (Documents.get(value, "op") != null
+        && Documents.get(Documents.get(value, "source"), "name") != null) {
+      return true;
+    }
+    List<String> names = Documents.names(value);
+    if (value == null
+        || isMarker(value)
+        || names.equals(List.of("ts_ms"))
+        || names.contains("aggregate_type")) {
+      return false;
+    }
+    throw new IllegalArgumentException(
+        "it has no header '"
+            + Stamp.HEADER
+            + "', and is not one of Debezium's envelopes either. If ExtractNewRecordState flattened it,"
+            + " remove that from the connector's transforms. Otherwise make topics.regex match only the connector's topics");
+  }
+
+  /**
+   * Reads a record.
+   *
+   * @throws BrokenStreamException if it cannot be used
+   */
+  void read(SinkRecord record, Partition partition, Listener listener) {
+    Topic topic =
+        topics.computeIfAbsent(
+            partition.topic(), name -> new Topic(new Documents(), new Documents()));
+    try {
+      Documents.Document document =
+          record.value() == null ? null : topic.values().open(record.value());
+      Object value = document == null ? null : document.payload();
+      if (document != null && isEnvelope(value)) {
+        readEnvelope(record, partition, topic, document, listener);
+      } else if (isMarker(value)) {
+        listener.marker(marker(record, partition, value));
+      }
+    } catch (IllegalArgumentException | ClassCastException e) {
+      boolean explained =
+          e.getClass() == IllegalArgumentException.class
+              && requireNonNullElse(e.getMessage(), "").contains(". ");
+      throw Stamps.broken(
+          record,
+          explained
+              ? requireNonNull(e.getMessage())
+              : "it is not as Debezium writes it. Give the sink converters that read what Debezium's write, and the same binary.handling.mode");
+    }
+  }
+
+  private static long millis(SinkRecord record) {
+    if (record.timestampType() != TimestampType.CREATE_TIME) {
+      throw new IllegalArgumentException(
+          "its timestamp is not the producer's, which tells the connector's runs apart. Set message.timestamp.type=CreateTime on the topics");
+    }
+    return record.timestamp();
+  }
+
+  private static Marker marker(SinkRecord record, Partition partition, @Nullable Object value) {
+    String id = String.valueOf(Documents.get(value, "id"));
+    int colon = id.indexOf(':');
+    boolean ends = "END".equals(Documents.get(value, "status"));
+    return new Marker(
+        partition,
+        record.originalKafkaOffset(),
+        millis(record),
+        Long.parseLong(id.substring(0, Math.max(0, colon))),
+        ends ? Long.parseLong(id.substring(colon + 1)) : 0,
+        Documents.number(value, "event_count"),
+        Documents.number(value, "ts_ms") * 1000);
+  }
+
+  private void readEnvelope(
+      SinkRecord record,
+      Partition partition,
+      Topic topic,
+      Documents.Document document,
+      Listener listener) {
+    Object value = document.payload();
+    Object source = Documents.get(value, "source");
+    if (!stream.equals(Documents.get(source, "name"))) {
+      throw new IllegalArgumentException(
+          "it is from the source '"
+              + Documents.get(source, "name")
+              + "', and others are from '"
+              + stream
+              + "'. Give each source a sink whose topics.regex matches only its topics");
+    }
+    String letter = String.valueOf(Documents.get(value, "op"));
+    long order =
+        letter.equals("r")
+            ? 0
+            : Documents.number(Documents.get(value, "transaction"), "total_order");
+    if (order == 0 && letter.equals("m")) {
+      return;
+    }
+    if (order == 0 && !letter.equals("r")) {
+      throw new IllegalArgumentException(
+          "it does not say which transaction it is of. Set provide.transaction.metadata=true on Debezium;"
+              + " records from before that need a JDBC sink, or a new load into new topics");
+    }
+    Object snapshot = Documents.get(source, "snapshot");
+    Event.Place place =
+        new Event.Place(
+            "incremental".equals(snapshot) && order == 0 ? 0 : Documents.number(source, "txId"),
+            previous(source),
+            Documents.number(source, "lsn"),
+            order);
+    listener.event(
+        letter.equals("m")
+            ? new Event<>(
+                partition,
+                record.originalKafkaOffset(),
+                millis(record),
+                place,
+                Op.NOTE,
+                0,
+                true,
+                List.of(),
+                NO_ROWS,
+                EVENT_BYTES)
+            : change(record, partition, topic, document, place, op(letter, record)));
+    if ("last".equals(snapshot)) {
+      listener.snapshotEnded();
+    }
+  }
+
+  private Event<Object> change(
+      SinkRecord record,
+      Partition partition,
+      Topic topic,
+      Documents.Document document,
+      Event.Place place,
+      Op op) {
+    Object source = Documents.get(document.payload(), "source");
+    Name table =
+        new Name(
+            String.valueOf(Documents.get(source, "schema")),
+            String.valueOf(Documents.get(source, "table")));
+    List<String> key = key(record, topic);
+    Object after = Documents.get(document.payload(), "after");
+    // A key that changes comes as a delete and a create, so an update needs no old row to find its
+    // own.
+    Object before =
+        op == Op.UPDATE && !key.isEmpty() ? null : Documents.get(document.payload(), "before");
+    RowFormat format = formats.of(table, document.form(), after == null ? before : after, key);
+    List<Integer> unchanged = new ArrayList<>(0);
+    Envelope rows =
+        new Envelope(format.row(before, new ArrayList<>(0)), format.row(after, unchanged));
+    return new Event<>(
+        partition,
+        record.originalKafkaOffset(),
+        millis(record),
+        place,
+        op,
+        format.id,
+        !key.isEmpty(),
+        place.order() == 0 ? List.of() : unchanged,
+        rows,
+        EVENT_BYTES + bytes(rows.before()) + bytes(rows.after()));
+  }
+
+  private static List<String> key(SinkRecord record, Topic topic) {
+    try {
+      return record.key() == null
+          ? List.of()
+          : Documents.names(topic.keys().open(record.key()).payload());
+    } catch (IllegalArgumentException e) {
+      throw new IllegalArgumentException(
+          "its key does not name its columns. Use JsonConverter or an Avro converter as Debezium's key.converter,"
+              + " and give the sink one that reads it",
+          e);
+    }
+  }
+
+  private static Op op(String letter, SinkRecord record) {
+    return switch (letter) {
+      case "r" -> Op.INSERT;
+      case "c" ->
+          record.headers().lastWithName("__debezium.oldkey") == null ? Op.INSERT : Op.NEW_KEY;
+      case "d" ->
+          record.headers().lastWithName("__debezium.newkey") == null ? Op.DELETE : Op.OLD_KEY;
+      case "u" -> Op.UPDATE;
+      case "t" -> Op.TRUNCATE;
+      default -> throw new IllegalArgumentException();
+    };
+  }
+
+  /** The first of the two numbers in {@code ["123","456"]}, which may be null. */
+  private static long previous(@Nullable Object source) {
+    String sequence = String.valueOf(Documents.get(source, "sequence"));
+    return sequence.startsWith("[\"")
+        ? Long.parseLong(sequence, 2, sequence.indexOf('"', 2), 10)
+        : 0;
+  }
+
+  private static int bytes(@Nullable String @Nullable [] row) {
+    int bytes = 0;
+    for (int i = 0; row != null && i < row.length; i++) {
+      String value = row[i];
+      bytes += value == null ? 4 : VALUE_BYTES + value.length();
+    }
+    return bytes;
+  }
+}
