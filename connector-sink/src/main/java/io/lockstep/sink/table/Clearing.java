@@ -52,7 +52,7 @@ final class Clearing {
     boolean ours =
         !residents.isEmpty()
             && registry.otherStreams(table.name()).isEmpty()
-            && !anyMerged(residents);
+            && !registry.anyMerged(table.name());
     if (first.unit().kind() == Unit.Kind.START) {
       for (Name resident : residents) {
         registry.forget(resident);
@@ -90,7 +90,10 @@ final class Clearing {
           occupied.get(0).unit(),
           ": the target already has rows for "
               + occupied.stream().map(load -> load.table().name().toString()).collect(joining(", "))
-              + ". Empty those tables, or set load.existing.rows to replace or merge, and restart the task.");
+              + ". Empty those tables, or set load.existing.rows to replace or merge, and restart the task."
+              + (occupied.get(0).unit().isStock()
+                  ? " To take over from a JDBC sink, see start.from."
+                  : ""));
     }
   }
 
@@ -105,7 +108,8 @@ final class Clearing {
       Change first = each.getValue().get(0);
       List<Name> residents = registry.residents(each.getKey().name());
       if (!all.containsAll(residents)
-          || (placement.isLodger(first, each.getKey().name()) && anyMerged(residents))) {
+          || (placement.isLodger(first, each.getKey().name())
+              && registry.anyMerged(each.getKey().name()))) {
         throw placement.inseparable(first, each.getKey().name(), "was truncated");
       }
       requireUnshared(each.getKey(), each.getValue().get(0));
@@ -130,15 +134,6 @@ final class Clearing {
               .map(TargetTable::rows)
               .collect(joining(", ", "TRUNCATE ", "")));
     }
-  }
-
-  private boolean anyMerged(List<Name> residents) throws SQLException {
-    for (Name resident : residents) {
-      if (registry.home(resident).orElseThrow().merged()) {
-        return true;
-      }
-    }
-    return false;
   }
 
   private void requireUnshared(TargetTable table, Change change) throws SQLException {

@@ -21,13 +21,17 @@ final class Registry {
   /** The source's columns as a table last followed them, and those that the source has dropped. */
   record Layout(Shape shape, List<String> dropped) {}
 
+  /**
+   * OFFSET 0 keeps each step a lookup, whatever the statistics of tables that this transaction is
+   * filling.
+   */
   private static final String WITHIN =
       """
-       FROM to_regclass(?) top, LATERAL (SELECT top AS relid UNION SELECT relid FROM pg_partition_tree(top)) tree
-      JOIN pg_class c ON c.oid = relid JOIN pg_namespace n ON n.oid = c.relnamespace
-      JOIN lockstep.tables ON target_schema = n.nspname::text COLLATE "default" AND target_table = c.relname::text COLLATE "default"
-      WHERE
-      """;
+       FROM to_regclass(?) top, LATERAL (SELECT top AS relid UNION SELECT relid FROM pg_partition_tree(top)) tree,
+      LATERAL (SELECT relname, (SELECT nspname FROM pg_namespace WHERE oid = relnamespace) FROM pg_class WHERE oid = relid OFFSET 0) c,
+      LATERAL (SELECT * FROM lockstep.tables
+        WHERE target_schema = nspname::text COLLATE "default" AND target_table = relname::text COLLATE "default" OFFSET 0) t
+      WHERE\s""";
 
   private final Connection connection;
   private final String stream;
@@ -82,6 +86,11 @@ final class Registry {
         Registry::name,
         target.sql(),
         stream);
+  }
+
+  /** Whether any of those has other rows beside it. */
+  boolean anyMerged(Name target) throws SQLException {
+    return Sql.holds(connection, "SELECT merged" + WITHIN + "name = ?", target.sql(), stream);
   }
 
   List<String> otherStreams(Name target) throws SQLException {
