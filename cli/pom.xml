@@ -20,6 +20,27 @@
       <groupId>io.lockstep</groupId>
       <artifactId>lockstep-protocol</artifactId>
     </dependency>
+    <!-- The command checks and compares by the connectors' own filters and rules. -->
+    <dependency>
+      <groupId>io.lockstep</groupId>
+      <artifactId>lockstep-source</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>io.lockstep</groupId>
+      <artifactId>lockstep-sink</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>connect-api</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-nop</artifactId>
+      <version>${slf4j.version}</version>
+      <scope>runtime</scope>
+    </dependency>
     <dependency>
       <groupId>info.picocli</groupId>
       <artifactId>picocli</artifactId>

@@ -3,9 +3,10 @@ package io.lockstep.cli;
 import io.lockstep.cli.bank.Auditor;
 import io.lockstep.cli.bank.Bank;
 import io.lockstep.cli.bank.Tellers;
-import io.lockstep.cli.stream.Comparison;
 import io.lockstep.cli.stream.Gauge;
 import io.lockstep.cli.stream.Progress;
+import io.lockstep.cli.stream.Scope;
+import io.lockstep.cli.verify.Verification;
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.Connector;
 import io.lockstep.embedded.Database;
@@ -40,7 +41,7 @@ final class DemoCommand implements Callable<Integer> {
       description = "How long the bank stays open. Default: ${DEFAULT-VALUE}.")
   int seconds = 20;
 
-  private final Terminal terminal = new Terminal();
+  private final Terminal terminal = new Terminal(System.out);
   private final Gauge gauge = new Gauge();
 
   @Override
@@ -57,10 +58,14 @@ final class DemoCommand implements Callable<Integer> {
       terminal.say("Deploying the recommended source and sink over REST...");
       List<Connector> connectors =
           List.of(Connector.source(STREAM, source), Connector.sink(STREAM, target));
-      LocalConnect.deploy(connect, connectors);
-      return report(
-          replicate(source, target, () -> LocalConnect.requireHealthy(connect, connectors)),
-          Comparison.of(source, target));
+      Connectors.deploy(connect, connectors);
+      Auditor auditor =
+          replicate(source, target, () -> Connectors.requireHealthy(connect, connectors));
+      try (Verification verification =
+          new Verification(
+              source, target, new Scope(connectors.get(0), connectors.get(1)), STREAM, 2)) {
+        return report(auditor, verification);
+      }
     }
   }
 
@@ -119,16 +124,10 @@ final class DemoCommand implements Callable<Integer> {
         "The target did not catch up within " + patience.toSeconds() + " s.");
   }
 
-  private int report(Auditor auditor, List<Comparison.Result> tables) {
-    tables.forEach(
-        table ->
-            terminal.say(
-                String.format(
-                    Locale.ROOT,
-                    "%-16s %,9d rows  %s",
-                    table.table(),
-                    table.rows(),
-                    table.equal() ? "equal" : "DIFFERENT")));
+  private int report(Auditor auditor, Verification verification)
+      throws SQLException, InterruptedException {
+    Verdicts verdicts = new Verdicts();
+    boolean equal = verdicts.compare(verification, table -> true, terminal);
     terminal.say(
         String.format(
             Locale.ROOT,
@@ -136,8 +135,7 @@ final class DemoCommand implements Callable<Integer> {
             auditor.checked(),
             auditor.flaws().size()));
     auditor.flaws().stream().limit(3).forEach(terminal::say);
-    boolean equal = tables.stream().allMatch(Comparison.Result::equal);
-    terminal.say(equal ? "The target equals the source." : "The target differs from the source.");
+    verdicts.lines().forEach(terminal::say);
     return equal && auditor.flaws().isEmpty() ? Lockstep.YES : Lockstep.NO;
   }
 }

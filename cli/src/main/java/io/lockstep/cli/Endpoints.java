@@ -1,10 +1,9 @@
 package io.lockstep.cli;
 
-import static java.util.Objects.requireNonNull;
-
 import io.lockstep.embedded.Database;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.Locale;
 import java.util.concurrent.ThreadLocalRandom;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
@@ -14,33 +13,53 @@ final class Endpoints {
   @CommandLine.Option(
       names = "--source",
       paramLabel = "URL",
-      required = true,
       defaultValue = "${env:LOCKSTEP_SOURCE}",
       description =
-          "The database to copy, as a postgresql:// or JDBC URL. A password may come from PGPASSWORD or .pgpass.")
+          "The database to copy, as a postgresql:// or JDBC URL. Or set LOCKSTEP_SOURCE. A password may come from PGPASSWORD or .pgpass.")
   @Nullable Database source;
 
   @CommandLine.Option(
       names = "--target",
       paramLabel = "URL",
-      required = true,
       defaultValue = "${env:LOCKSTEP_TARGET}",
-      description = "The database to copy it to.")
+      description = "The database to copy it to. Or set LOCKSTEP_TARGET.")
   @Nullable Database target;
 
   Database source() {
-    return requireNonNull(source);
+    return given(source, "source");
   }
 
   Database target() {
-    return requireNonNull(target);
+    return given(target, "target");
+  }
+
+  private static Database given(@Nullable Database database, String side) {
+    if (database == null) {
+      throw new IllegalStateException(
+          "Give the "
+              + side
+              + "'s URL with --"
+              + side
+              + ", or in LOCKSTEP_"
+              + side.toUpperCase(Locale.ROOT)
+              + ".");
+    }
+    return database;
+  }
+
+  /** Makes sure that both can be reached, and are two. */
+  void requireDistinct() throws SQLException {
+    if (identify(source(), "source").equals(identify(target(), "target")) && areOneDatabase()) {
+      throw new IllegalStateException(
+          "The source and the target are the same database. Name another target.");
+    }
   }
 
   /**
    * Whether both URLs lead to one database, and not just to a copy of it. Only then do they share
    * locks.
    */
-  boolean areOneDatabase() throws SQLException {
+  private boolean areOneDatabase() throws SQLException {
     long key = ThreadLocalRandom.current().nextLong();
     try (Connection holder = source().connect()) {
       holder.setAutoCommit(false);

@@ -1,10 +1,6 @@
 package io.lockstep.cli;
 
-import static java.util.stream.Collectors.joining;
-
-import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.ConnectWorker;
-import io.lockstep.embedded.Connector;
 import io.lockstep.embedded.Home;
 import io.lockstep.embedded.Kafka;
 import java.nio.file.Path;
@@ -44,29 +40,5 @@ final class LocalConnect {
                 CONNECT_JVM,
                 settings,
                 secrets)));
-  }
-
-  /** Deploys connectors, once all of them have passed validation. */
-  static void deploy(ConnectClient connect, List<Connector> connectors) {
-    String problems =
-        connectors.stream()
-            .flatMap(
-                connector ->
-                    connect.validate(connector).entrySet().stream()
-                        .map(problem -> "\n  " + problem.getKey() + ": " + problem.getValue()))
-            .collect(joining());
-    if (!problems.isEmpty()) {
-      throw new IllegalStateException("Cannot replicate yet:" + problems);
-    }
-    connectors.forEach(connect::deploy);
-  }
-
-  static void requireHealthy(ConnectClient connect, List<Connector> connectors) {
-    for (Connector connector : connectors) {
-      ConnectClient.Status status = connect.status(connector.name());
-      if (status.hasFailed()) {
-        throw new IllegalStateException(connector.name() + " stopped. " + status.error());
-      }
-    }
   }
 }

@@ -2,7 +2,9 @@ package io.lockstep.cli;
 
 import static java.util.Objects.requireNonNullElse;
 
+import com.fasterxml.jackson.jr.ob.JSON;
 import io.lockstep.embedded.Database;
+import java.util.Map;
 import picocli.CommandLine;
 
 /** The command's entry point. It exits with 0 for yes, 1 for no and 2 for an error. */
@@ -13,7 +15,18 @@ import picocli.CommandLine;
     mixinStandardHelpOptions = true,
     scope = CommandLine.ScopeType.INHERIT,
     version = "lockstep 0.1.0",
-    subcommands = {DemoCommand.class, RunCommand.class})
+    subcommands = {
+      DemoCommand.class,
+      RunCommand.class,
+      CheckCommand.class,
+      DeployCommand.class,
+      StatusCommand.class,
+      VerifyCommand.class,
+      ReloadCommand.class,
+      SkipCommand.class,
+      CutoverCommand.class,
+      RemoveCommand.class
+    })
 public final class Lockstep {
   static final int YES = 0;
   static final int NO = 1;
@@ -25,12 +38,15 @@ public final class Lockstep {
     System.exit(
         new CommandLine(new Lockstep())
             .registerConverter(Database.class, DatabaseUrls::parse)
+            .setCaseInsensitiveEnumValuesAllowed(true)
+            .setExpandAtFiles(false)
             .setExecutionExceptionHandler(
                 (error, command, parsed) -> {
-                  command
-                      .getErr()
-                      .println(
-                          "lockstep: " + requireNonNullElse(error.getMessage(), error.toString()));
+                  String message = requireNonNullElse(error.getMessage(), error.toString());
+                  command.getErr().println("lockstep: " + message);
+                  if (command.getParseResult().hasMatchedOption("--json")) {
+                    command.getOut().println(JSON.std.asString(Map.of("error", message)));
+                  }
                   return ERROR;
                 })
             .execute(arguments));

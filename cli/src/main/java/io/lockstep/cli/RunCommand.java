@@ -42,21 +42,17 @@ final class RunCommand implements Callable<Integer> {
       description = "Publish tables that have no replica identity without asking.")
   boolean yes;
 
-  private final Terminal terminal = new Terminal();
+  private final Terminal terminal = new Terminal(System.out);
 
   @Override
   public Integer call() throws IOException, SQLException, InterruptedException {
     Database source = endpoints.source();
     Database target = endpoints.target();
-    String sourceId = Endpoints.identify(source, "source");
-    String targetId = Endpoints.identify(target, "target");
-    if (sourceId.equals(targetId) && endpoints.areOneDatabase()) {
-      throw new IllegalStateException(
-          "The source and the target are the same database. Name another target.");
-    }
+    endpoints.requireDistinct();
     try (Cleanup cleanup = new Cleanup()) {
       DataFolder folder = cleanup.add(new DataFolder(data));
-      String stream = folder.stream(sourceId, targetId);
+      String stream =
+          folder.stream(Endpoints.identify(source, "source"), Endpoints.identify(target, "target"));
       Map<String, String> secrets = new HashMap<>();
       Connector capture =
           overrides.onSource(
@@ -75,7 +71,7 @@ final class RunCommand implements Callable<Integer> {
       ConnectWorker worker = LocalConnect.start(folder.path(), true, secrets, cleanup);
 
       List<Connector> connectors = List.of(capture, apply);
-      LocalConnect.deploy(worker.client(), connectors);
+      Connectors.deploy(worker.client(), connectors);
       for (Connector connector : connectors) {
         worker.client().resume(connector.name());
         worker.client().restartFailed(connector.name());
@@ -91,11 +87,12 @@ final class RunCommand implements Callable<Integer> {
               + target
               + " as stream "
               + stream
-              + ". The log is "
+              + ". Connect is at http://"
+              + worker.id()
+              + ", and its log is "
               + worker.log()
               + ".");
-      watch(
-          target, stream, cleanup, () -> LocalConnect.requireHealthy(worker.client(), connectors));
+      watch(target, stream, cleanup, () -> Connectors.requireHealthy(worker.client(), connectors));
       return Lockstep.YES;
     }
   }

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
+import java.io.PrintStream;
 import java.util.concurrent.TimeUnit;
 
 /**
@@ -13,28 +14,50 @@ import java.util.concurrent.TimeUnit;
  */
 final class Terminal {
   private static final long PIPE_INTERVAL_NANOS = TimeUnit.SECONDS.toNanos(2);
+  private static final int BAR_WIDTH = 20;
 
   @SuppressWarnings(
       "SystemConsoleNull") // The launcher sets jdk.console, which keeps it null in a pipe.
   private final boolean interactive = System.console() != null;
 
+  private final PrintStream out;
   private boolean lineOpen;
   private long nextInPipe = System.nanoTime();
 
+  Terminal(PrintStream out) {
+    this.out = out;
+  }
+
   synchronized void say(String line) {
-    System.out.println((lineOpen ? "\r\033[K" : "") + line);
-    lineOpen = false;
+    endLine();
+    out.println(line);
+  }
+
+  synchronized void endLine() {
+    if (lineOpen) {
+      out.print("\r\033[K");
+      lineOpen = false;
+    }
   }
 
   synchronized void live(String line) {
     if (interactive) {
-      System.out.print("\r\033[K" + line);
-      System.out.flush();
+      // A line that wrapped could not be redrawn, so wrapping is off for it.
+      out.print("\r\033[K\033[?7l" + line + "\033[?7h");
+      out.flush();
       lineOpen = true;
     } else if (System.nanoTime() - nextInPipe >= 0) {
       nextInPipe = System.nanoTime() + PIPE_INTERVAL_NANOS;
-      System.out.println(line);
+      out.println(line);
     }
+  }
+
+  /** A share as a percentage, after a bar if this is a terminal. */
+  String bar(double share) {
+    int filled = (int) Math.round(Math.min(1, share) * BAR_WIDTH);
+    return (interactive ? "[" + "#".repeat(filled) + "-".repeat(BAR_WIDTH - filled) + "] " : "")
+        + Math.round(share * 100)
+        + "%";
   }
 
   /** Asks a question whose answer is no unless the user says yes. */

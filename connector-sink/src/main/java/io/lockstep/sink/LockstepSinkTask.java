@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.lockstep.protocol.Partition;
 import io.lockstep.protocol.regroup.BrokenStreamException;
+import io.lockstep.sink.apply.ConflictKind;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.database.Claimant;
 import io.lockstep.sink.database.TakenOverException;
@@ -62,7 +63,7 @@ public final class LockstepSinkTask extends SinkTask {
   public void start(Map<String, String> settings) {
     SinkConfig config = LockstepSinkConnector.checked(settings);
     Partitions partitions = new Partitions(context);
-    Meters meters = new Meters(config.connector());
+    Meters meters = new Meters(config.connector(), ConflictKind.labels());
     started =
         new Started(
             config,

@@ -13,6 +13,7 @@ import io.lockstep.sink.apply.Worker;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.database.Claimant;
 import io.lockstep.sink.database.Ledger;
+import io.lockstep.sink.database.Orders;
 import io.lockstep.sink.database.Sessions;
 import io.lockstep.sink.database.UncheckedSqlException;
 import io.lockstep.sink.decode.Decoder;
@@ -108,7 +109,13 @@ final class Pipeline implements AutoCloseable {
               config.bufferBytes() / 6,
               meters,
               troubles::add);
-      keeper = new Keeper(name, ledger, planner, crew, troubles::add);
+      try {
+        keeper =
+            new Keeper(name, ledger, new Orders(control, ledger), planner, crew, troubles::add);
+      } catch (SQLException e) {
+        planner.close();
+        throw e;
+      }
     } catch (SQLException | RuntimeException e) {
       sessions.close();
       throw e;
@@ -156,6 +163,7 @@ final class Pipeline implements AutoCloseable {
     if (keeper.wantsBookmark()) {
       keeper.keep(intake.bookmark(), intake.takeFacts());
     }
+    keeper.report(intake.awaited().orElse(""));
     meters.bufferedBytes(intake.bytes() + planner.bytes());
     return heldBack;
   }

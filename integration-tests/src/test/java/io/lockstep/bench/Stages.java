@@ -101,6 +101,7 @@ public class Stages {
             new Entry<>(
                 new Partition("foo", partition),
                 row,
+                0,
                 codec.read(headers.get(row)),
                 envelope.getBytes(UTF_8),
                 600));

@@ -53,7 +53,8 @@ class RunIT {
                 Command.url(link.source).replaceFirst("127.0.0.1", "localhost")))
         .contains("the same database");
     try (Command refused = new Command(environment, "n\n", run)) {
-      assertThat(refused.finish(1)).contains("ALTER TABLE log REPLICA IDENTITY FULL;");
+      assertThat(refused.finish(1))
+          .contains("ALTER TABLE \"public\".\"log\" REPLICA IDENTITY FULL;");
       assertThat(link.source.query("SELECT pubname FROM pg_publication")).isEmpty();
     }
     try (Command first = new Command(environment, "y\n", run)) {

@@ -3,9 +3,9 @@ package io.lockstep.it;
 import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.lockstep.cli.stream.Comparison;
 import io.lockstep.embedded.Disk;
 import io.lockstep.rig.Cluster;
+import io.lockstep.rig.Comparison;
 import io.lockstep.rig.Link;
 import io.lockstep.rig.Script;
 import java.nio.file.Path;

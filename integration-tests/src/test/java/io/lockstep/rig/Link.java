@@ -3,7 +3,6 @@ package io.lockstep.rig;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
-import io.lockstep.cli.stream.Comparison;
 import io.lockstep.cli.stream.Progress;
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.Connector;

@@ -29,6 +29,8 @@ public final class Scheduler {
     }
   }
 
+  public static final long NO_LIMIT = Long.MAX_VALUE;
+
   /** One chunk is applied while the next is made ready. */
   private static final int CHUNKS_AHEAD = 2;
 
@@ -42,6 +44,7 @@ public final class Scheduler {
   private long waitingRows;
   private long flightBytes;
   private long nextTurn;
+  private long limit = NO_LIMIT;
 
   /** The flight of a large unit whose last chunk has not been handed out. */
   private @Nullable Flight open;
@@ -61,6 +64,25 @@ public final class Scheduler {
     waitingRows += work.weight();
   }
 
+  /** Hands out no unit that ends after this LSN, but for the rest of one that it has begun. */
+  public void limit(long lsn) {
+    limit = lsn;
+  }
+
+  private boolean isBeyondLimit(Work work) {
+    return work.unit().to().lsn() > limit;
+  }
+
+  /** Whether everything up to the limit has committed, as shown by a unit from after it. */
+  public boolean hasReachedLimit() {
+    return flights.isEmpty() && !waiting.isEmpty() && isBeyondLimit(waiting.element());
+  }
+
+  /** Whether any row is waiting to be handed out. */
+  public boolean hasWaitingRows() {
+    return waiting.stream().anyMatch(work -> work.rows() > 0);
+  }
+
   /** The next batch to hand to its worker, or null if there is none for now. */
   public @Nullable Batch next(long nowNanos) {
     Work head = waiting.peek();
@@ -71,7 +93,8 @@ public final class Scheduler {
     if (open != null) {
       return open.unfinishedBatches < CHUNKS_AHEAD ? continueOpen(open, inOrder) : null;
     }
-    if (idle.isEmpty()
+    if (isBeyondLimit(head)
+        || idle.isEmpty()
         || flightBytes >= flightBudget
         || (!flights.isEmpty() && flights.getLast().alone)) {
       return null;
@@ -130,7 +153,7 @@ public final class Scheduler {
         next.unit().kind() == Unit.Kind.TRANSACTION
             ? first.unit().kind() == Unit.Kind.RELOAD || first.from().loading()
             : next.loads() && first.unit().kind() != next.unit().kind();
-    return sharesBatch(next) && !mixes && !next.ordered();
+    return sharesBatch(next) && !mixes && !next.ordered() && !isBeyondLimit(next);
   }
 
   private boolean sharesBatch(Work work) {

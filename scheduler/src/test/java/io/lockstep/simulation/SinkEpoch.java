@@ -146,7 +146,8 @@ final class SinkEpoch {
     } else if (record.payload() instanceof Receipt receipt) {
       regrouper.offer(record.stamp().unit(), receipt);
     }
-    regrouper.offer(new Entry<>(partition, offset, record.stamp(), record.payload(), RECORD_BYTES));
+    regrouper.offer(
+        new Entry<>(partition, offset, 0, record.stamp(), record.payload(), RECORD_BYTES));
   }
 
   private void keepBookmark() {

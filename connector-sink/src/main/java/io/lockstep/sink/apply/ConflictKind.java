@@ -3,11 +3,14 @@ package io.lockstep.sink.apply;
 import io.lockstep.scheduler.Change;
 import io.lockstep.sink.database.SqlErrors;
 import java.sql.SQLException;
+import java.util.Arrays;
+import java.util.List;
 import java.util.Locale;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The conflicts that a policy can settle, under PostgreSQL 18's names. */
-enum ConflictKind {
+public enum ConflictKind {
   INSERT_EXISTS("the target already has a row with the new row's key or unique value"),
   UPDATE_EXISTS("another row of the target has the updated row's key or unique value"),
   UPDATE_MISSING("the target lacks the row to update"),
@@ -29,6 +32,12 @@ enum ConflictKind {
       case SqlErrors.TOO_FEW_ROWS -> change == Change.Kind.UPDATE ? UPDATE_MISSING : DELETE_MISSING;
       default -> null;
     };
+  }
+
+  /** Every kind in {@code lockstep.conflicts}. */
+  public static List<String> labels() {
+    return Stream.concat(Arrays.stream(values()).map(ConflictKind::label), Stream.of("skipped"))
+        .toList();
   }
 
   String label() {

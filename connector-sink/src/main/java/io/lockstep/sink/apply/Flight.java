@@ -30,6 +30,7 @@ final class Flight {
   private final List<Command> commands = new ArrayList<>();
   private int parameterCount;
   private boolean scanned;
+  private final List<Double> clock = new ArrayList<>();
 
   Flight(Connection connection) {
     this.connection = connection;
@@ -80,8 +81,20 @@ final class Flight {
           commands.stream().flatMap(command -> command.parameters().stream()).toArray();
       commands.clear();
       parameterCount = 0;
-      Sql.run(connection, sql, parameters);
+      clock.addAll(Sql.collect(connection, sql, "clock", parameters));
     }
+  }
+
+  /** Reads the server's clock at this point of the flight. */
+  void addClock() throws SQLException {
+    add("SELECT date_part('epoch', clock_timestamp()) AS clock");
+  }
+
+  /** The readings since the last call, in seconds. */
+  List<Double> takeClock() {
+    List<Double> readings = List.copyOf(clock);
+    clock.clear();
+    return readings;
   }
 
   /** Says whether a statement since the last call reads a whole table. */

@@ -9,6 +9,7 @@ import io.lockstep.sink.database.Ledger;
 import io.lockstep.sink.database.Sql;
 import io.lockstep.sink.database.SqlErrors;
 import io.lockstep.sink.metrics.Meters;
+import io.lockstep.sink.metrics.Stage;
 import io.lockstep.sink.statement.Command;
 import io.lockstep.sink.stock.StockLedger;
 import io.lockstep.sink.table.Bindings;
@@ -42,6 +43,7 @@ public final class Worker {
   private final Ledger ledger;
   private final StockLedger stockLedger;
   private final Bindings bindings;
+  private final Meters meters;
   private final Flight flight;
   private final Replay replay;
   private final int backend;
@@ -50,6 +52,8 @@ public final class Worker {
   private long turnsGiven;
 
   private boolean inTransaction;
+  private long beganNanos;
+  private double turnWait;
 
   public Worker(
       Connection connection,
@@ -63,6 +67,7 @@ public final class Worker {
     this.ledger = ledger;
     this.stockLedger = stockLedger;
     this.bindings = bindings;
+    this.meters = meters;
     this.flight = new Flight(connection);
     this.replay =
         new Replay(
@@ -92,10 +97,13 @@ public final class Worker {
   public boolean apply(Batch batch, @Nullable Turn turn) throws SQLException {
     boolean inOrder = batch.inOrder() || skipsAny(batch) || bindings.fireTriggers(batch.changes());
     if (turn != null) {
+      beganNanos = System.nanoTime();
       flight.add(inTransaction ? "ROLLBACK; BEGIN" : "BEGIN");
       flight.add("SELECT lockstep.begin_turn(?, ?)", turn.ticket(), turn.next());
       add(inOrder ? List.of() : batch.early());
+      flight.addClock();
       takeTurn(batch, turn);
+      flight.addClock();
     }
     if (inOrder) {
       flight.send();
@@ -115,11 +123,32 @@ public final class Worker {
       if (readings.isPresent()) {
         flight.add(readings.get());
       }
+      flight.addClock();
       flight.add("COMMIT");
+      flight.addClock();
     }
     finish(batch, inOrder);
     inTransaction = !batch.commits();
+    time(batch, flight.takeClock());
     return flight.takeScanned();
+  }
+
+  /**
+   * The turn and the commit are timed on the server, since they are in one flight with the rest.
+   */
+  private void time(Batch batch, List<Double> clock) {
+    if (batch.begins()) {
+      turnWait = clock.get(1) - clock.get(0);
+    }
+    if (batch.commits()) {
+      double commit = clock.get(clock.size() - 1) - clock.get(clock.size() - 2);
+      meters.spent(Stage.TURN_WAIT, turnWait * batch.transactions());
+      meters.spent(Stage.COMMIT, commit * batch.transactions());
+      meters.spent(
+          Stage.APPLY,
+          ((double) (System.nanoTime() - beganNanos) / 1e9 - turnWait - commit)
+              * batch.transactions());
+    }
   }
 
   private boolean skipsAny(Batch batch) {

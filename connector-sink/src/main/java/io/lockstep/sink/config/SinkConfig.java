@@ -121,7 +121,8 @@ public record SinkConfig(
     return items(text).map(Lsn::parse).collect(toSet());
   }
 
-  private static Predicate<String> subscription(Map<String, String> given) {
+  /** Whether a sink with these settings reads a topic. */
+  public static Predicate<String> subscription(Map<String, String> given) {
     String regex = given.getOrDefault(SinkTask.TOPICS_REGEX_CONFIG, "").strip();
     return regex.isEmpty()
         ? items(given.getOrDefault(SinkTask.TOPICS_CONFIG, "")).collect(toSet())::contains

@@ -16,6 +16,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.stream.Collectors;
+import org.apache.kafka.connect.errors.ConnectException;
 
 /**
  * A task's hold on one stream in the target, over the control connection. One thread uses it at a
@@ -59,6 +60,14 @@ public final class Ledger {
       throw e;
     }
     claimant.starting = false;
+    if (Sql.holds(
+        connection, "SELECT fenced_at IS NOT NULL FROM lockstep.streams WHERE name = ?", stream)) {
+      throw new ConnectException(
+          "Stream '"
+              + stream
+              + "' was fenced by a cutover, so that no late write on the old primary overwrites a newer one here."
+              + " Take the connectors down with lockstep remove. To undo the cutover instead, set fenced_at to NULL in lockstep.streams, and restart the task.");
+    }
     Sql.query(
             connection,
             "SELECT topic, partition, next_offset FROM lockstep.offsets WHERE name = ?",

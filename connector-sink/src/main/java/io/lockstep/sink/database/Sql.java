@@ -34,6 +34,27 @@ public final class Sql {
     }
   }
 
+  /**
+   * Runs several statements, and returns the numbers of those whose first column has that label.
+   */
+  public static List<Double> collect(
+      Connection connection, String sql, String label, @Nullable Object... parameters)
+      throws SQLException {
+    try (PreparedStatement statement = connection.prepareStatement(sql)) {
+      bind(statement, parameters);
+      List<Double> numbers = new ArrayList<>();
+      for (boolean rows = statement.execute();
+          rows || statement.getUpdateCount() >= 0;
+          rows = statement.getMoreResults()) {
+        ResultSet result = statement.getResultSet();
+        if (rows && result.getMetaData().getColumnLabel(1).equals(label) && result.next()) {
+          numbers.add(result.getDouble(1));
+        }
+      }
+      return numbers;
+    }
+  }
+
   public static <T> List<T> query(
       Connection connection, String sql, RowReader<T> reader, @Nullable Object... parameters)
       throws SQLException {

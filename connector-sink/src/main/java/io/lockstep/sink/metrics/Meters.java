@@ -1,5 +1,6 @@
 package io.lockstep.sink.metrics;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
 import com.codahale.metrics.MetricRegistry;
@@ -10,6 +11,10 @@ import io.micrometer.core.instrument.Gauge;
 import io.micrometer.core.instrument.Meter;
 import io.micrometer.jmx.JmxConfig;
 import io.micrometer.jmx.JmxMeterRegistry;
+import java.util.EnumMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
 import javax.management.MalformedObjectNameException;
 import javax.management.ObjectName;
 
@@ -24,11 +29,17 @@ public final class Meters implements AutoCloseable {
   private final Counter batches;
   private final Counter replays;
   private final Counter reconnects;
+  private final Map<Stage, Counter> stages = new EnumMap<>(Stage.class);
+  private volatile long batchRows;
   private volatile long appliedMicros;
   private volatile int busy;
   private volatile long buffered;
 
-  public Meters(String connector) {
+  /**
+   * Registers every series at once, the conflicts of each of these kinds too, so that a first
+   * increase shows.
+   */
+  public Meters(String connector, List<String> conflictKinds) {
     MetricRegistry metrics = new MetricRegistry();
     JmxReporter reporter =
         JmxReporter.forRegistry(metrics)
@@ -49,6 +60,14 @@ public final class Meters implements AutoCloseable {
                     ? Double.NaN
                     : Math.max(0, System.currentTimeMillis() / 1e3 - appliedMicros / 1e6))
         .register(registry);
+    conflictKinds.forEach(kind -> conflicts(kind, 0));
+    // JMX shows a counter as a whole number.
+    for (Stage stage : Stage.values()) {
+      stages.put(
+          stage,
+          registry.counter("stage_microseconds", "stage", stage.name().toLowerCase(Locale.ROOT)));
+    }
+    Gauge.builder("batch_rows", () -> batchRows).register(registry);
     Gauge.builder("busy_connections", () -> busy).register(registry);
     Gauge.builder("buffered_bytes", () -> buffered).register(registry);
   }
@@ -77,6 +96,14 @@ public final class Meters implements AutoCloseable {
     rows.increment((double) rowCount);
     transactions.increment(transactionCount);
     batches.increment();
+    if (rowCount > 0) {
+      batchRows = rowCount;
+    }
+  }
+
+  /** Adds to the time that transactions have spent in a stage, summed over them. */
+  public void spent(Stage stage, double seconds) {
+    requireNonNull(stages.get(stage)).increment(seconds * 1e6);
   }
 
   /** The target has everything that the source had at this time. */

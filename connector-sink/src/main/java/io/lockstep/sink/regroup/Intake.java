@@ -102,6 +102,7 @@ public final class Intake implements FrontEnd {
           new Entry<>(
               partition,
               record.originalKafkaOffset(),
+              requireNonNullElse(record.timestamp(), 0L),
               stamp,
               value,
               ENTRY_BYTES + Values.bytes(value)));

@@ -2,20 +2,24 @@ package io.lockstep.sink.schedule;
 
 import io.lockstep.protocol.Partition;
 import io.lockstep.protocol.regroup.Bookmark;
+import io.lockstep.scheduler.Scheduler;
 import io.lockstep.sink.database.Ledger;
+import io.lockstep.sink.database.Orders;
 import java.sql.SQLException;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.ExecutionException;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The thread that owns the control connection: it saves offsets, and notices a connection that has
- * gone silent.
+ * The thread that owns the control connection: it saves offsets, obeys holds, and notices a
+ * connection that has gone silent.
  */
 public final class Keeper implements AutoCloseable {
   private static final long ROUND_MILLIS = 1_000;
+  private static final long HELD_ROUND_MILLIS = 50;
   private static final int SILENT_ROUNDS = 20;
 
   private record Checkpoint(Bookmark bookmark, List<String> facts) {}
@@ -24,20 +28,32 @@ public final class Keeper implements AutoCloseable {
   private record Sighting(String activity, int rounds) {}
 
   private final Ledger ledger;
+  private final Orders orders;
   private final Planner planner;
   private final Crew crew;
   private final Consumer<Trouble> troubles;
   private final Thread thread;
   private volatile @Nullable Checkpoint pending;
   private volatile Map<Partition, Long> saved = Map.of();
+  private volatile String awaited = "";
   private Map<Integer, Sighting> sightings = Map.of();
+  private boolean held;
 
   public Keeper(
-      String name, Ledger ledger, Planner planner, Crew crew, Consumer<Trouble> troubles) {
+      String name,
+      Ledger ledger,
+      Orders orders,
+      Planner planner,
+      Crew crew,
+      Consumer<Trouble> troubles)
+      throws SQLException {
+    this.orders = orders;
     this.ledger = ledger;
     this.planner = planner;
     this.crew = crew;
     this.troubles = troubles;
+    // A hold that an earlier pipeline answered must stop this one before its first batch.
+    held = orders.hold().map(hold -> planner.limit(hold.lsn())).isPresent();
     this.thread = Crew.daemon(name + "-keep", this::run);
     thread.start();
   }
@@ -51,6 +67,11 @@ public final class Keeper implements AutoCloseable {
     pending = new Checkpoint(bookmark, facts);
   }
 
+  /** Takes note of what the front end is waiting for, for operators to read. */
+  public void report(String what) {
+    awaited = what;
+  }
+
   public Map<Partition, Long> saved() {
     return saved;
   }
@@ -58,15 +79,31 @@ public final class Keeper implements AutoCloseable {
   private void run() {
     try {
       while (true) {
-        Thread.sleep(ROUND_MILLIS);
+        for (long slept = 0; slept < ROUND_MILLIS; ) {
+          long pause = held ? HELD_ROUND_MILLIS : ROUND_MILLIS;
+          Thread.sleep(pause);
+          slept += pause;
+          obey();
+        }
         save();
         watch();
+        orders.report(awaited);
       }
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
-    } catch (SQLException | RuntimeException | Error e) {
+    } catch (SQLException | ExecutionException | RuntimeException | Error e) {
       troubles.accept(new Trouble(e, null));
     }
+  }
+
+  private void obey() throws SQLException, InterruptedException, ExecutionException {
+    Orders.Hold hold = orders.hold().orElse(null);
+    if (hold != null) {
+      orders.answer(hold, planner.limit(hold.lsn()).get());
+    } else if (held) {
+      planner.limit(Scheduler.NO_LIMIT).get();
+    }
+    held = hold != null;
   }
 
   private void save() throws SQLException {

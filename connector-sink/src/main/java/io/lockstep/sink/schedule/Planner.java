@@ -11,6 +11,7 @@ import io.lockstep.sink.metrics.Meters;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
@@ -27,6 +28,7 @@ public final class Planner implements AutoCloseable {
   private final Scheduler scheduler;
   private final Crew crew;
   private final Meters meters;
+  private final Arrivals arrivals;
   private final Consumer<Trouble> troubles;
   private final long budget;
   private final Thread thread;
@@ -56,6 +58,7 @@ public final class Planner implements AutoCloseable {
     this.crew = crew;
     this.budget = budget;
     this.meters = meters;
+    this.arrivals = new Arrivals(meters);
     this.troubles = troubles;
     this.thread = Crew.daemon(name + "-plan", this::run);
     thread.start();
@@ -75,7 +78,29 @@ public final class Planner implements AutoCloseable {
   public void offer(List<Chunk<Object>> chunks, long bytes) {
     waitingBytes.addAndGet(bytes);
     unfinishedBytes.addAndGet(bytes);
-    inbox.add(() -> decode(chunks));
+    long millis = System.currentTimeMillis();
+    long nanos = System.nanoTime();
+    inbox.add(
+        () -> {
+          arrivals.released(chunks, millis, nanos);
+          decode(chunks);
+        });
+  }
+
+  /**
+   * Stops at an LSN, or at once if it is 0. The answer is the state of a hold that asks for this.
+   */
+  public CompletableFuture<String> limit(long lsn) {
+    CompletableFuture<String> state = new CompletableFuture<>();
+    inbox.add(
+        () -> {
+          scheduler.limit(lsn);
+          state.complete(
+              lsn == 0 || !scheduler.hasReachedLimit()
+                  ? "paused"
+                  : scheduler.hasWaitingRows() ? "holding" : "reached");
+        });
+    return state;
   }
 
   /** The memory of what was offered and is not yet applied. */
@@ -123,6 +148,7 @@ public final class Planner implements AutoCloseable {
     for (Batch batch = scheduler.next(System.nanoTime());
         batch != null;
         batch = scheduler.next(System.nanoTime())) {
+      arrivals.dispatched(batch.transactions(), System.nanoTime());
       waitingBytes.addAndGet(-batch.bytes());
       crew.start(batch, done -> inbox.add(() -> finished(done)));
     }

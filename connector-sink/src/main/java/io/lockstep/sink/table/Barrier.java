@@ -168,6 +168,9 @@ final class Barrier {
     if (!registry.home(shape.table()).equals(Optional.of(home))) {
       registry.settle(shape.table(), home);
     }
+    if (change.kind() == Change.Kind.LOAD) {
+      registry.loaded(shape.table(), change.unit());
+    }
   }
 
   private Binding binding(Change change, TargetTable table, boolean merged) {

@@ -1,8 +1,10 @@
 package io.lockstep.sink.table;
 
+import io.lockstep.protocol.Lsn;
 import io.lockstep.protocol.MessageCodec;
 import io.lockstep.protocol.Name;
 import io.lockstep.protocol.Shape;
+import io.lockstep.protocol.Unit;
 import io.lockstep.sink.database.Sql;
 import java.sql.Connection;
 import java.sql.ResultSet;
@@ -67,6 +69,16 @@ final class Registry {
         home.target().name(),
         home.partition(),
         home.merged());
+  }
+
+  void loaded(Name source, Unit unit) throws SQLException {
+    Sql.run(
+        connection,
+        "UPDATE lockstep.tables SET loaded_lsn = ? WHERE (name, source_schema, source_table) = (?, ?, ?)",
+        Lsn.format(unit.to().lsn()),
+        stream,
+        source.schema(),
+        source.name());
   }
 
   void forget(Name source) throws SQLException {

@@ -5,7 +5,7 @@ import java.util.Map;
 import java.util.Set;
 
 /** Which types hold every value of which others. Both are base types, with no domain over them. */
-final class Types {
+public final class Types {
   private static final String BUILT_IN = "pg_catalog";
   private static final int HEADER = 4;
   private static final Map<String, Integer> INTEGER_DIGITS =
@@ -13,7 +13,7 @@ final class Types {
 
   private Types() {}
 
-  static boolean holds(Column.Type outer, Column.Type inner) {
+  public static boolean holds(Column.Type outer, Column.Type inner) {
     String wide = outer.name().name();
     String narrow = inner.name().name();
     boolean outerBuiltIn = outer.name().schema().equals(BUILT_IN);

@@ -71,6 +71,9 @@ final class Streamer {
     } else if (message instanceof WalMessage.Commit commit) {
       feed.events().commit(commit);
       xid = 0;
+      if (feed.publisher().position().lsn() > reached) {
+        feed.publisher().expectSilence();
+      }
       reach(commit.endLsn());
     } else if (message instanceof WalMessage.KeepAlive keepAlive && xid == 0) {
       // The server sends one when it has caught up, so nothing is gained by waiting for more.

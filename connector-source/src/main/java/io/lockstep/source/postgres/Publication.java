@@ -24,7 +24,9 @@ import org.slf4j.LoggerFactory;
  */
 public final class Publication {
   private static final Logger LOG = LoggerFactory.getLogger(Publication.class);
-  private static final String COMMENT = "Kept by Lockstep for slot ";
+
+  /** How the comment on a publication of ours begins. */
+  public static final String COMMENT = "Kept by Lockstep for slot ";
 
   /** The ancestors of {@code c}, nearest first, as {@link Sql#names} reads them. */
   static final String ANCESTORS =
@@ -54,7 +56,7 @@ public final class Publication {
   /** A table that holds rows and could be published. */
   public record Candidate(
       Name name, List<Name> ancestors, boolean identified, boolean readable, boolean owned) {
-    Name root() {
+    public Name root() {
       return ancestors.isEmpty() ? name : ancestors.get(ancestors.size() - 1);
     }
   }
@@ -85,7 +87,7 @@ public final class Publication {
                 row.getBoolean("owned")));
   }
 
-  List<Candidate> captured() throws SQLException {
+  public List<Candidate> captured() throws SQLException {
     return candidates().stream().filter(this::isCaptured).toList();
   }
 
@@ -289,7 +291,7 @@ public final class Publication {
     return unwanted;
   }
 
-  private List<Candidate> unpublished(List<Candidate> tables) throws SQLException {
+  public List<Candidate> unpublished(List<Candidate> tables) throws SQLException {
     Set<Name> published = names("SELECT n.nspname, c.relname" + new Membership(connection).from());
     return tables.stream().filter(table -> Collections.disjoint(published, family(table))).toList();
   }

@@ -96,6 +96,11 @@ public final class Snapshot implements AutoCloseable {
     return lsn;
   }
 
+  /** A name by which other sessions can share this snapshot, while it is open. */
+  public String export() throws SQLException {
+    return Sql.text(connection, "SELECT pg_export_snapshot()");
+  }
+
   public Catalog catalog() {
     return new Catalog(config, connection);
   }

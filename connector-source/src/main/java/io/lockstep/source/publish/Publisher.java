@@ -17,6 +17,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.SchemaAndValue;
@@ -34,6 +35,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Publisher {
   private static final int RECORD_OVERHEAD_BYTES = 600;
+  private static final long SILENCE_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
   private static final Schema CONTROL =
       SchemaBuilder.struct()
           .name("io.lockstep.Control")
@@ -61,6 +63,8 @@ public final class Publisher {
   private @Nullable Origin unannounced;
   private Map<String, Object> offset;
   private long heartbeatDue;
+  private boolean afterCommit;
+  private long silentAt;
 
   /** Starts a run. {@code onReceipt} learns each offset from which a later run may start. */
   public Publisher(
@@ -194,10 +198,21 @@ public final class Publisher {
   }
 
   public boolean isHeartbeatDue() {
-    return System.nanoTime() - heartbeatDue >= 0;
+    long now = System.nanoTime();
+    return now - heartbeatDue >= 0 || (afterCommit && now - silentAt >= 0);
+  }
+
+  /**
+   * A transaction's unit ends before its commit record does. If no other follows, a heartbeat soon
+   * after takes the target past that, for a client that waits there for its own write.
+   */
+  public void expectSilence() {
+    silentAt = System.nanoTime() + SILENCE_NANOS;
+    afterCommit = true;
   }
 
   private void postponeHeartbeat() {
+    afterCommit = false;
     heartbeatDue = System.nanoTime() + config.heartbeatInterval().toNanos();
   }
 

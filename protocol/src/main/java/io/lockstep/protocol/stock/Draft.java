@@ -42,6 +42,7 @@ final class Draft<T> {
         new Entry<>(
             event.partition(),
             event.offset(),
+            event.millis(),
             new Stamp(owner, 0, false, op, event.shape(), event.unchanged()),
             event.payload(),
             event.bytes()));

@@ -38,7 +38,7 @@ class RegrouperTest {
             Partition partition = new Partition("rows", Math.floorMod(row.hashCode(), 4));
             ArrayDeque<Entry<String>> log =
                 logs.computeIfAbsent(partition, unused -> new ArrayDeque<>());
-            log.add(new Entry<>(partition, log.size(), stamp, row, 10));
+            log.add(new Entry<>(partition, log.size(), 0, stamp, row, 10));
           });
 
   private void commit(long lsn, List<String> rows) {

@@ -1,4 +1,4 @@
-package io.lockstep.cli.stream;
+package io.lockstep.rig;
 
 import static java.util.Objects.requireNonNullElse;
 

@@ -1,0 +1,142 @@
+package io.lockstep.cli;
+
+import io.lockstep.cli.check.Finding;
+import io.lockstep.cli.check.PlatformFindings;
+import io.lockstep.cli.check.ServerFindings;
+import io.lockstep.cli.check.TableFindings;
+import io.lockstep.cli.stream.Progress;
+import io.lockstep.cli.stream.Scope;
+import io.lockstep.embedded.Connector;
+import io.lockstep.embedded.Disk;
+import io.lockstep.sink.config.SettingChecks;
+import io.lockstep.sink.database.Sql;
+import java.io.IOException;
+import java.io.StringReader;
+import java.nio.file.Path;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.Properties;
+import java.util.TreeMap;
+import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine;
+
+@CommandLine.Command(
+    name = "check",
+    description =
+        "List everything that would go wrong, with the SQL that mends it. It changes nothing.")
+final class CheckCommand implements Callable<Integer> {
+  @CommandLine.Mixin Endpoints endpoints = new Endpoints();
+  @CommandLine.Mixin StreamOptions options = new StreamOptions();
+  @CommandLine.Mixin Output output = new Output();
+
+  @CommandLine.Option(
+      names = "--kafka",
+      paramLabel = "HOST:PORT",
+      description =
+          "A broker, to check the topics as they are. Connect shows only how it would create them.")
+  @Nullable String kafka;
+
+  @CommandLine.Option(
+      names = "--kafka-config",
+      paramLabel = "FILE",
+      description = "A Kafka client's properties, as for TLS or SASL.")
+  @Nullable Path kafkaConfig;
+
+  @Override
+  public Integer call() throws SQLException, IOException, InterruptedException {
+    endpoints.requireDistinct();
+    String name = options.newName(endpoints.source());
+    Connector source = options.overrides.onSource(Connector.source(name, endpoints.source()));
+    Connector sink = options.overrides.onSink(Connector.sink(name, endpoints.target()));
+    List<Finding> findings = new ArrayList<>(ServerFindings.ofConnectors(source, sink));
+    if (SettingChecks.problems(SettingChecks.of(sink.config())).isEmpty()) {
+      Scope scope = options.scope(name, endpoints);
+      try (Connection from = Scope.open(endpoints.source());
+          Connection to = Scope.open(endpoints.target())) {
+        boolean started =
+            Sql.holds(
+                    to,
+                    "SELECT true FROM pg_namespace WHERE nspname = 'lockstep' AND has_schema_privilege(oid, 'USAGE')")
+                && Progress.read(to, name).isPresent();
+        findings.addAll(ServerFindings.ofServers(from, to, scope, started));
+        findings.addAll(new TableFindings(from, to, scope, started).find());
+      }
+    }
+    options
+        .client()
+        .ifPresent(
+            client ->
+                PlatformFindings.ofConnect(
+                        client, options.deployedSource(name).orElse(source), sink)
+                    .stream()
+                    .filter(
+                        finding ->
+                            findings.stream()
+                                .noneMatch(known -> known.message().equals(finding.message())))
+                    .toList()
+                    .forEach(findings::add));
+    if (kafka != null || kafkaConfig != null) {
+      findings.addAll(PlatformFindings.ofKafka(kafkaClient(), source));
+    }
+    return report(findings);
+  }
+
+  private Properties kafkaClient() throws IOException {
+    Properties client = new Properties();
+    if (kafkaConfig != null) {
+      client.load(new StringReader(Disk.read(kafkaConfig).replaceFirst("^\uFEFF", "")));
+    }
+    if (kafka != null) {
+      client.put("bootstrap.servers", kafka);
+    }
+    return client;
+  }
+
+  private int report(List<Finding> findings) throws IOException {
+    findings.sort(Comparator.comparing(Finding::stops));
+    long problems = findings.stream().filter(Finding::stops).count();
+    List<String> lines = new ArrayList<>();
+    findings.forEach(
+        finding ->
+            lines.add(
+                (finding.stops() ? "PROBLEM" : "warning")
+                    + " ("
+                    + finding.where()
+                    + ") "
+                    + finding.message()
+                    + (finding.sql().isEmpty() ? "" : "\n    " + finding.sql() + ";")));
+    lines.add(
+        (problems == 0 ? "Ready to replicate" : "Not ready")
+            + ". Problems: "
+            + problems
+            + ". Warnings: "
+            + (findings.size() - problems)
+            + ".");
+    output.result(
+        Map.of(
+            "ready",
+            problems == 0,
+            "findings",
+            findings.stream()
+                .map(
+                    finding ->
+                        new TreeMap<>(
+                            Map.of(
+                                "severity",
+                                finding.stops() ? "problem" : "warning",
+                                "where",
+                                finding.where(),
+                                "message",
+                                finding.message(),
+                                "sql",
+                                finding.sql())))
+                .toList()),
+        lines);
+    return problems == 0 ? Lockstep.YES : Lockstep.NO;
+  }
+}

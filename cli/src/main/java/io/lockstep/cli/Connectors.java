@@ -1,0 +1,80 @@
+package io.lockstep.cli;
+
+import static java.util.stream.Collectors.joining;
+
+import io.lockstep.embedded.ConnectClient;
+import io.lockstep.embedded.Connector;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Stream;
+
+/** Starts and stops connectors over Connect's REST API. */
+final class Connectors {
+  private Connectors() {}
+
+  /** Deploys connectors, once all of them have passed validation. */
+  static void deploy(ConnectClient connect, List<Connector> connectors) {
+    List<String> plugins = connect.plugins();
+    String problems =
+        connectors.stream()
+            .flatMap(
+                connector ->
+                    plugins.contains(connector.config().get("connector.class"))
+                        ? connect.validate(connector).entrySet().stream()
+                            .map(problem -> "\n  " + problem.getKey() + ": " + problem.getValue())
+                        : Stream.of(
+                            "\n  The worker lacks "
+                                + connector.config().get("connector.class")
+                                + ". Unzip its archive into plugin.path, and restart the worker."))
+            .collect(joining());
+    if (!problems.isEmpty()) {
+      throw new IllegalStateException("Cannot replicate yet:" + problems);
+    }
+    connectors.forEach(connect::deploy);
+  }
+
+  /**
+   * Makes a connector run with its stored config, with no failure from before left in its status.
+   */
+  static void restart(ConnectClient connect, Connector connector, Duration patience) {
+    if (connect.status(connector.name()).hasFailed()) {
+      stop(connect, connector, patience);
+    }
+    connect.resume(connector.name());
+    await(connect, connector, patience, "RUNNING", "FAILED");
+    requireHealthy(connect, List.of(connector));
+  }
+
+  static void stop(ConnectClient connect, Connector connector, Duration patience) {
+    connect.stop(connector.name());
+    await(connect, connector, patience, "STOPPED");
+  }
+
+  private static void await(
+      ConnectClient connect, Connector connector, Duration patience, String... states) {
+    long deadline = System.nanoTime() + patience.toNanos();
+    while (!List.of(states).contains(connect.status(connector.name()).state())) {
+      if (System.nanoTime() - deadline > 0) {
+        throw new IllegalStateException(
+            connector
+                + " is not "
+                + states[0]
+                + " after "
+                + patience.toSeconds()
+                + " s. See the worker's log.");
+      }
+      LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(200));
+    }
+  }
+
+  static void requireHealthy(ConnectClient connect, List<Connector> connectors) {
+    for (Connector connector : connectors) {
+      ConnectClient.Status status = connect.status(connector.name());
+      if (status.hasFailed()) {
+        throw new IllegalStateException(connector.name() + " stopped. " + status.error());
+      }
+    }
+  }
+}

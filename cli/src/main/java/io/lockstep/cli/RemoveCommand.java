@@ -1,0 +1,123 @@
+package io.lockstep.cli;
+
+import io.lockstep.cli.stream.Scope;
+import io.lockstep.embedded.ConnectClient;
+import io.lockstep.embedded.Connector;
+import io.lockstep.protocol.Name;
+import io.lockstep.sink.database.Sql;
+import io.lockstep.source.postgres.Publication;
+import java.io.IOException;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.Callable;
+import java.util.stream.Stream;
+import picocli.CommandLine;
+
+@CommandLine.Command(
+    name = "remove",
+    description =
+        "Take down a stream's connectors, and its slot and publication on the source. The target and the topics stay.")
+final class RemoveCommand implements Callable<Integer> {
+  private static final Duration PATIENCE = Duration.ofMinutes(1);
+
+  @CommandLine.Mixin Endpoints endpoints = new Endpoints();
+  @CommandLine.Mixin StreamOptions options = new StreamOptions();
+  @CommandLine.Mixin Output output = new Output();
+
+  @CommandLine.Option(
+      names = {"-y", "--yes"},
+      description = "Do not ask.")
+  boolean yes;
+
+  @Override
+  public Integer call() throws SQLException, IOException, InterruptedException {
+    ConnectClient connect = options.requiredClient();
+    String name = options.nameInConnect();
+    Optional<Connector> deployed = options.deployedSource(name);
+    Connector source =
+        options.overrides.onSource(
+            deployed.orElseGet(() -> Connector.source(name, endpoints.source())));
+    String slot = source.config().getOrDefault("slot.name", "debezium");
+    String publication = source.config().getOrDefault("publication.name", "dbz_publication");
+    List<Connector> connectors =
+        Stream.concat(deployed.stream(), options.deployedSinks(name).stream()).toList();
+    try (Connection database = Scope.open(endpoints.source())) {
+      boolean hasSlot =
+          Sql.holds(
+              database,
+              "SELECT true FROM pg_replication_slots WHERE slot_name = ? AND database = current_database()",
+              slot);
+      // One that somebody else made may serve other subscribers.
+      boolean ownsPublication =
+          Sql.holds(
+              database,
+              "SELECT obj_description(oid, 'pg_publication') = ? FROM pg_publication WHERE pubname = ?",
+              Publication.COMMENT + slot,
+              publication);
+      List<String> doomed =
+          new ArrayList<>(connectors.stream().map(connector -> "connector " + connector).toList());
+      doomed.addAll(hasSlot ? List.of("slot " + slot) : List.of());
+      doomed.addAll(ownsPublication ? List.of("publication " + publication) : List.of());
+      if (doomed.isEmpty()) {
+        throw new IllegalStateException(
+            "Neither Connect nor the source has anything of stream '"
+                + name
+                + "'. Check --stream.");
+      }
+      if (deployed.isPresent() && !hasSlot) {
+        output.say(
+            "This source has no slot "
+                + slot
+                + ". If the connector reads another database, its slot there will stay.");
+      }
+      if (!yes
+          && !output
+              .terminal()
+              .confirm(
+                  "Remove "
+                      + String.join(", ", doomed)
+                      + "? Replicating again will take a new load.")) {
+        output.result(Map.of("removed", List.of()), List.of("Nothing was changed."));
+        return Lockstep.NO;
+      }
+      for (Connector connector : connectors) {
+        Connectors.stop(connect, connector, PATIENCE);
+        if (deployed.equals(Optional.of(connector))) {
+          connect.resetOffsets(
+              connector.name()); // Or a source of this name would look for the slot.
+        }
+        connect.delete(connector.name());
+      }
+      if (hasSlot) {
+        dropSlot(database, slot);
+      }
+      if (ownsPublication) {
+        Sql.execute(database, "DROP PUBLICATION " + Name.quote(publication));
+      }
+      output.result(
+          Map.of("removed", doomed),
+          List.of(
+              "Removed " + String.join(", ", doomed) + ".",
+              "What stays: the topics "
+                  + name
+                  + ".*, the target's tables and its schema lockstep"
+                  + (ownsPublication ? "." : ", and any publication that Lockstep did not make.")));
+      return Lockstep.YES;
+    }
+  }
+
+  private static void dropSlot(Connection source, String slot)
+      throws SQLException, InterruptedException {
+    long deadline = System.nanoTime() + PATIENCE.toNanos();
+    while (Sql.holds(source, "SELECT active FROM pg_replication_slots WHERE slot_name = ?", slot)
+        && System.nanoTime() - deadline < 0) {
+      Thread.sleep(200);
+    }
+    Sql.run(source, "SELECT pg_drop_replication_slot(?)", slot);
+  }
+}

@@ -1,0 +1,93 @@
+package io.lockstep.cli;
+
+import io.lockstep.embedded.ConnectClient;
+import io.lockstep.embedded.Connector;
+import io.lockstep.protocol.Lsn;
+import io.lockstep.sink.config.Settings;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine;
+
+@CommandLine.Command(
+    name = "skip",
+    description =
+        "Leave out the transaction that the sink has stopped at, and restart it. Its changes are kept in lockstep.conflicts.")
+final class SkipCommand implements Callable<Integer> {
+  private static final Pattern HINT =
+      Pattern.compile("skip\\.transactions=(\\p{XDigit}+/\\p{XDigit}+)");
+  private static final Duration PATIENCE = Duration.ofMinutes(1);
+
+  @CommandLine.Mixin StreamOptions options = new StreamOptions();
+  @CommandLine.Mixin Output output = new Output();
+
+  @CommandLine.Parameters(
+      paramLabel = "LSN",
+      arity = "0..1",
+      description = "The transaction. Default: the one that the sink's error names.")
+  @Nullable String given;
+
+  @CommandLine.Option(
+      names = {"-y", "--yes"},
+      description = "Do not ask.")
+  boolean yes;
+
+  @Override
+  public Integer call() throws IOException {
+    ConnectClient connect = options.requiredClient();
+    String name = options.nameInConnect();
+    List<Connector> all = options.deployedSinks(name);
+    List<Connector> sinks =
+        all.size() == 1
+            ? all
+            : all.stream().filter(each -> connect.status(each.name()).hasFailed()).toList();
+    if (sinks.size() != 1) {
+      throw new IllegalStateException(
+          "Stream '"
+              + name
+              + "' has "
+              + all.size()
+              + " sinks, of which "
+              + sinks.size()
+              + " have stopped. Set skip.transactions on the one that you mean.");
+    }
+    Connector sink = sinks.get(0);
+    String error = connect.status(sink.name()).error();
+    Matcher hint = HINT.matcher(error);
+    if (given == null && !hint.find()) {
+      output.result(
+          Map.of("skipped", List.of()),
+          List.of(
+              error.isEmpty()
+                  ? sink + " has not stopped, so there is nothing to skip."
+                  : sink + " stopped at something that a skip does not mend. " + error));
+      return Lockstep.NO;
+    }
+    String lsn = Lsn.format(Lsn.parse(given != null ? given : hint.group(1)));
+    if (!yes) {
+      output.say(error);
+      if (!output.terminal().confirm("Leave transaction " + lsn + " out of the target?")) {
+        output.result(Map.of("skipped", List.of()), List.of("Nothing was changed."));
+        return Lockstep.NO;
+      }
+    }
+    String earlier = sink.config().getOrDefault(Settings.SKIP, "");
+    Connectors.stop(connect, sink, PATIENCE);
+    connect.deploy(sink.with(Settings.SKIP, earlier.isBlank() ? lsn : earlier + "," + lsn));
+    Connectors.restart(connect, sink, PATIENCE);
+    output.result(
+        Map.of("skipped", List.of(lsn)),
+        List.of(
+            "Restarted "
+                + sink
+                + " to skip transaction "
+                + lsn
+                + ". The target may now differ from the source: run lockstep verify."));
+    return Lockstep.YES;
+  }
+}

@@ -1,0 +1,191 @@
+package io.lockstep.cli;
+
+import static java.util.Objects.requireNonNullElse;
+import static java.util.stream.Collectors.joining;
+
+import io.lockstep.cli.stream.Progress;
+import io.lockstep.cli.stream.Scope;
+import io.lockstep.cli.stream.Status;
+import io.lockstep.embedded.ConnectClient;
+import io.lockstep.embedded.Connector;
+import io.lockstep.protocol.Lsn;
+import io.lockstep.sink.database.Sql;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine;
+
+@CommandLine.Command(
+    name = "status",
+    description =
+        "Show a stream's state and lag, and what it is waiting for. --source adds the slot, and --connect the connectors.")
+final class StatusCommand implements Callable<Integer> {
+  private static final String SLOT =
+      """
+      SELECT pg_current_wal_lsn() - restart_lsn FROM pg_replication_slots
+      WHERE database = current_database() AND slot_name = ?""";
+
+  @CommandLine.Mixin Endpoints endpoints = new Endpoints();
+  @CommandLine.Mixin StreamOptions options = new StreamOptions();
+  @CommandLine.Mixin Output output = new Output();
+
+  @CommandLine.Option(names = "--watch", description = "Keep showing it, once a second.")
+  boolean watch;
+
+  private final Map<String, @Nullable Object> data = new LinkedHashMap<>();
+  private final List<String> figures = new ArrayList<>();
+  private final List<String> troubles = new ArrayList<>();
+
+  @Override
+  public Integer call() throws SQLException, IOException, InterruptedException {
+    List<String> shown = List.of();
+    while (true) {
+      boolean healthy;
+      try {
+        healthy = read();
+      } catch (SQLException | UncheckedIOException e) {
+        if (!watch) {
+          throw e;
+        }
+        healthy = false;
+        troubles.add(requireNonNullElse(e.getMessage(), "").lines().findFirst().orElse(""));
+      }
+      data.put("healthy", healthy);
+      data.put("errors", List.copyOf(troubles));
+      if (!watch || output.json) {
+        output.result(data, Stream.concat(figures.stream(), troubles.stream()).toList());
+      } else {
+        if (!troubles.equals(shown)) {
+          troubles.forEach(output::say);
+        }
+        output.terminal().live(String.join("  ", figures).replaceAll(": +", " "));
+      }
+      if (!watch) {
+        return healthy ? Lockstep.YES : Lockstep.NO;
+      }
+      shown = List.copyOf(troubles);
+      Thread.sleep(1_000);
+    }
+  }
+
+  private void show(String key, @Nullable Object value, String label, String text) {
+    data.put(key, value);
+    if (!label.isEmpty()) {
+      figures.add(String.format(Locale.ROOT, "%-14s%s", label + ":", text));
+    }
+  }
+
+  private boolean read() throws SQLException {
+    data.clear();
+    figures.clear();
+    troubles.clear();
+    try (Connection target = Scope.open(endpoints.target())) {
+      List<Status> all = Status.all(target);
+      boolean deployedOnly =
+          options.client().isPresent()
+              && (all.isEmpty()
+                  || (options.stream != null && Status.read(target, options.stream).isEmpty()));
+      String name = deployedOnly ? options.nameInConnect() : options.nameIn(target).orElse("");
+      Status status = all.stream().filter(each -> each.name().equals(name)).findAny().orElse(null);
+      String state = status == null ? "not started" : status.state();
+      data.put("state", state);
+      show("stream", name, "stream", (name + " " + state).strip());
+      if (status != null) {
+        show(
+            "lag_seconds",
+            status.lagSeconds(),
+            "lag",
+            String.format(Locale.ROOT, "%.1f s", status.lagSeconds()));
+        show("rows", status.changes(), "rows", String.format(Locale.ROOT, "%,d", status.changes()));
+        show("lsn", Lsn.format(status.lsn()), "", "");
+        show("busy_connections", status.busyConnections(), "", "");
+        if (endpoints.source != null) {
+          readSource(status, Progress.read(target, name).orElseThrow().loading());
+        }
+        show(
+            "waiting_for",
+            status.waitingFor(),
+            status.waitingFor() == null ? "" : "waiting for",
+            String.valueOf(status.waitingFor()));
+        status.obstacle().filter(unused -> options.client().isEmpty()).ifPresent(troubles::add);
+      }
+      options.client().ifPresent(client -> readConnect(client, name));
+      return status != null && status.obstacle().isEmpty() && troubles.isEmpty();
+    }
+  }
+
+  private void readSource(Status status, boolean loading) throws SQLException {
+    Scope scope = options.scope(status.name(), endpoints);
+    try (Connection source = Scope.open(endpoints.source())) {
+      if (loading) {
+        // The planner's estimate, or for a table that was never analysed a guess from its size.
+        double rows =
+            Sql.query(
+                    source,
+                    "SELECT sum(CASE WHEN reltuples > 0 THEN reltuples ELSE pg_relation_size(oid) / 100 END) FROM pg_class WHERE oid = ANY (?::regclass[])",
+                    row -> row.getDouble(1),
+                    (Object)
+                        scope.tables(source).stream()
+                            .map(table -> table.name().sql())
+                            .toArray(String[]::new))
+                .get(0);
+        double share = Math.min(0.99, (double) status.changes() / Math.max(1, rows));
+        show("load_share", share, "load", output.terminal().bar(share));
+      }
+      long behind =
+          Sql.query(
+                  source,
+                  "SELECT greatest(0, pg_current_wal_lsn() - ?::pg_lsn)",
+                  row -> row.getLong(1),
+                  Lsn.format(status.lsn()))
+              .get(0);
+      show("lag_bytes", behind, "behind", size(behind));
+      List<Long> held = Sql.query(source, SLOT, row -> row.getLong(1), scope.capture.slot());
+      show(
+          "slot_bytes",
+          held.isEmpty() ? null : held.get(0),
+          "slot holds",
+          held.isEmpty()
+              ? "unknown: no slot " + scope.capture.slot() + "; pass --connect"
+              : size(held.get(0)));
+    }
+  }
+
+  private static String size(long bytes) {
+    int power = Math.min(4, (Long.toString(bytes).length() - 1) / 3);
+    return String.format(
+        Locale.ROOT,
+        power == 0 ? "%.0f %s" : "%.1f %s",
+        (double) bytes / Math.pow(1000, power),
+        List.of("B", "kB", "MB", "GB", "TB").get(power));
+  }
+
+  private void readConnect(ConnectClient connect, String name) {
+    Map<String, String> states = new LinkedHashMap<>();
+    for (Connector connector :
+        Stream.concat(options.deployedSource(name).stream(), options.deployedSinks(name).stream())
+            .toList()) {
+      ConnectClient.Status status = connect.status(connector.name());
+      states.put(connector.name(), status.state());
+      if (!status.state().equals("RUNNING")) {
+        troubles.add(connector + " is " + status.state() + ". " + status.error());
+      }
+    }
+    show(
+        "connectors",
+        states,
+        watch ? "" : "connectors",
+        states.entrySet().stream()
+            .map(each -> each.getKey() + " " + each.getValue())
+            .collect(joining(", ")));
+  }
+}

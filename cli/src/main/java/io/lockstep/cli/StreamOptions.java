@@ -1,0 +1,168 @@
+package io.lockstep.cli;
+
+import io.lockstep.cli.stream.Scope;
+import io.lockstep.cli.stream.Status;
+import io.lockstep.embedded.ConnectClient;
+import io.lockstep.embedded.Connector;
+import io.lockstep.embedded.Database;
+import io.lockstep.protocol.Message;
+import io.lockstep.sink.config.SinkConfig;
+import java.net.URI;
+import java.net.URISyntaxException;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine;
+
+/** The options that say which stream is meant, and how its connectors are configured. */
+final class StreamOptions {
+  private static final String SINK_CLASS = "LockstepSinkConnector";
+
+  @CommandLine.Option(
+      names = "--connect",
+      paramLabel = "URL",
+      defaultValue = "${env:LOCKSTEP_CONNECT}",
+      description =
+          "Connect's REST API, such as http://user:password@host:8083. Or set LOCKSTEP_CONNECT.")
+  @Nullable String connect;
+
+  @CommandLine.Option(
+      names = "--stream",
+      paramLabel = "NAME",
+      defaultValue = "${env:LOCKSTEP_STREAM}",
+      description =
+          "The stream's topic.prefix. Default: the only one there is; for a new one, the source database's name.")
+  @Nullable String stream;
+
+  @CommandLine.Mixin Overrides overrides = new Overrides();
+
+  private @Nullable List<Connector> deployed;
+
+  Optional<ConnectClient> client() {
+    if (connect == null || connect.isBlank()) {
+      return Optional.empty();
+    }
+    try {
+      URI uri = new URI(connect.contains("://") ? connect.strip() : "http://" + connect.strip());
+      if (uri.getHost() == null || !uri.getScheme().matches("https?")) {
+        throw new URISyntaxException("", "");
+      }
+      return Optional.of(new ConnectClient(uri));
+    } catch (URISyntaxException e) { // Its message would have the password.
+      throw new IllegalStateException(
+          "Write --connect as http://host:8083, and percent-encode any password in it.");
+    }
+  }
+
+  ConnectClient requiredClient() {
+    return client()
+        .orElseThrow(
+            () ->
+                new IllegalStateException(
+                    "Give Connect's URL with --connect, or in LOCKSTEP_CONNECT."));
+  }
+
+  private List<Connector> deployed() {
+    if (deployed == null) {
+      deployed =
+          client()
+              .map(client -> client.connectors().stream().sorted().map(client::connector).toList())
+              .orElse(List.of());
+    }
+    return deployed;
+  }
+
+  private static boolean isSource(Connector connector) {
+    return connector
+        .config()
+        .getOrDefault("connector.class", "")
+        .matches(".*(LockstepSource|Postgres)(Connector)?");
+  }
+
+  Optional<Connector> deployedSource(String name) {
+    return deployed().stream()
+        .filter(
+            connector -> isSource(connector) && name.equals(connector.config().get("topic.prefix")))
+        .findFirst();
+  }
+
+  /** The stream's sinks: one for each target. */
+  List<Connector> deployedSinks(String name) {
+    return deployed().stream()
+        .filter(
+            connector ->
+                connector.config().getOrDefault("connector.class", "").endsWith(SINK_CLASS)
+                    && Stream.of(Message.TOPIC_SUFFIX, ".transaction")
+                        .anyMatch(
+                            suffix ->
+                                SinkConfig.subscription(connector.config()).test(name + suffix)))
+        .toList();
+  }
+
+  /** The name for a stream that may not exist yet. */
+  String newName(Database source) {
+    String name = stream != null ? stream : source.name().replaceAll("[^\\w-]", "_");
+    if (!name.matches("[\\w.-]{1,50}")) {
+      throw new IllegalStateException(
+          "A stream's name has up to 50 letters, digits, '_', '-' and '.'. Give one with --stream.");
+    }
+    return name;
+  }
+
+  /** The name of a stream that the target has, unless it has none. */
+  Optional<String> nameIn(Connection target) throws SQLException {
+    List<String> names = Status.all(target).stream().map(Status::name).toList();
+    return names.isEmpty() && stream == null
+        ? Optional.empty()
+        : Optional.of(choose(names, "The target"));
+  }
+
+  String requiredNameIn(Connection target) throws SQLException {
+    return nameIn(target)
+        .orElseThrow(
+            () ->
+                new IllegalStateException(
+                    "No sink has started on the target. Check --target, or run lockstep deploy."));
+  }
+
+  /** The name of a stream that Connect has, or had. */
+  String nameInConnect() {
+    return stream != null
+        ? stream
+        : choose(
+            deployed().stream()
+                .filter(StreamOptions::isSource)
+                .map(source -> source.config().getOrDefault("topic.prefix", ""))
+                .filter(name -> !deployedSinks(name).isEmpty())
+                .toList(),
+            "Connect");
+  }
+
+  private String choose(List<String> names, String place) {
+    if (stream == null ? names.size() != 1 : !names.contains(stream)) {
+      throw new IllegalStateException(
+          place
+              + (names.isEmpty()
+                  ? " has no stream."
+                  : " has the streams " + names + ". Name one of them with --stream."));
+    }
+    return stream != null ? stream : names.get(0);
+  }
+
+  /** The filters of the deployed connectors, if Connect has them; or else those of the options. */
+  Scope scope(String name, Endpoints endpoints) {
+    return new Scope(
+        overrides.onSource(
+            deployedSource(name)
+                .orElseGet(() -> Connector.source(name, endpoints.source()))
+                .with("database.port", "1")),
+        overrides.onSink(
+            deployedSinks(name).stream()
+                .findFirst()
+                .orElseGet(() -> Connector.sink(name, endpoints.target()))
+                .with("connection.url", endpoints.target().jdbcUrl())));
+  }
+}

@@ -1,0 +1,80 @@
+package io.lockstep.cli;
+
+import io.lockstep.cli.stream.Scope;
+import io.lockstep.cli.stream.Status;
+import io.lockstep.cli.verify.Verification;
+import io.lockstep.protocol.Name;
+import java.io.IOException;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.Callable;
+import picocli.CommandLine;
+
+@CommandLine.Command(
+    name = "verify",
+    description =
+        "Compare the target with the source, exactly, while writes continue, and print the keys that differ.")
+final class VerifyCommand implements Callable<Integer> {
+  @CommandLine.Mixin Endpoints endpoints = new Endpoints();
+  @CommandLine.Mixin StreamOptions options = new StreamOptions();
+  @CommandLine.Mixin Verdicts verdicts = new Verdicts();
+  @CommandLine.Mixin Output output = new Output();
+
+  @CommandLine.Parameters(
+      paramLabel = "TABLE",
+      description = "The source's tables to compare. Default: all that are replicated.")
+  List<String> tables = new ArrayList<>();
+
+  @CommandLine.Option(
+      names = "--no-hold",
+      description =
+          "Compare the two as they are now, without the sink's help. Nothing may be writing.")
+  boolean noHold;
+
+  @Override
+  public Integer call() throws SQLException, IOException, InterruptedException {
+    endpoints.requireDistinct();
+    Set<Name> wanted = new HashSet<>();
+    String name;
+    boolean holds;
+    try (Connection source = Scope.open(endpoints.source());
+        Connection target = Scope.open(endpoints.target())) {
+      for (String table : tables) {
+        wanted.add(TableNames.root(source, TableNames.resolve(source, table)));
+      }
+      name = options.nameIn(target).orElseGet(() -> options.newName(endpoints.source()));
+      Status status = Status.read(target, name).orElse(null);
+      holds = !noHold && status != null && !status.state().equals("fenced");
+      if (status != null && holds && status.state().matches("loading|stopped")) {
+        throw new IllegalStateException(
+            status
+                    .obstacle()
+                    .orElse(
+                        "The initial load has not ended. Wait for it with lockstep status --watch.")
+                + " If nothing is writing, pass --no-hold.");
+      }
+    }
+    if (!holds && !noHold) {
+      output.say("No stream is running to this target, so the two are compared as they are now.");
+    }
+    try (Verification verification =
+        new Verification(
+            endpoints.source(),
+            endpoints.target(),
+            options.scope(name, endpoints),
+            holds ? name : null,
+            verdicts.jobs())) {
+      verification.release();
+      boolean equal =
+          verdicts.compare(
+              verification, table -> wanted.isEmpty() || wanted.contains(table), output.terminal());
+      output.result(Map.of("equal", equal, "tables", verdicts.data()), verdicts.lines());
+      return equal ? Lockstep.YES : Lockstep.NO;
+    }
+  }
+}

@@ -1,0 +1,18 @@
+package io.lockstep.cli.check;
+
+/**
+ * Something that would go wrong.
+ *
+ * @param stops whether it would stop the stream or harm the source, rather than only deserve a look
+ * @param where the source, the target, Connect or Kafka
+ * @param sql what mends it there, or nothing
+ */
+public record Finding(boolean stops, String where, String message, String sql) {
+  static Finding problem(String where, String message, String sql) {
+    return new Finding(true, where, message, sql);
+  }
+
+  static Finding warning(String where, String message, String sql) {
+    return new Finding(false, where, message, sql);
+  }
+}

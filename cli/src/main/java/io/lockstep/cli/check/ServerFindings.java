@@ -1,0 +1,88 @@
+package io.lockstep.cli.check;
+
+import io.lockstep.cli.stream.Scope;
+import io.lockstep.embedded.Connector;
+import io.lockstep.protocol.Name;
+import io.lockstep.sink.LockstepSinkConnector;
+import io.lockstep.sink.database.Sql;
+import io.lockstep.source.LockstepSourceConnector;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+import org.apache.kafka.common.config.Config;
+
+/**
+ * What the connectors' own validation says of the two servers, and what it has no cause to refuse.
+ */
+public final class ServerFindings {
+  private ServerFindings() {}
+
+  public static List<Finding> ofConnectors(Connector source, Connector sink) {
+    return Stream.concat(
+            problems(
+                "source",
+                new LockstepSourceConnector()
+                    .validate(source.with("name", source.name()).config())),
+            problems(
+                "target",
+                new LockstepSinkConnector().validate(sink.with("name", sink.name()).config())))
+        .toList();
+  }
+
+  private static Stream<Finding> problems(String where, Config config) {
+    return config.configValues().stream()
+        .flatMap(
+            value ->
+                value.errorMessages().stream()
+                    .map(
+                        message ->
+                            Finding.problem(
+                                where,
+                                message.startsWith(value.name())
+                                    ? message
+                                    : value.name() + ": " + message,
+                                "")));
+  }
+
+  public static List<Finding> ofServers(
+      Connection source, Connection target, Scope scope, boolean started) throws SQLException {
+    List<Finding> findings = new ArrayList<>();
+    if (Sql.holds(source, "SELECT current_setting('max_slot_wal_keep_size') = '-1'")) {
+      findings.add(
+          Finding.warning(
+              "source",
+              "Nothing limits the WAL that a slot keeps while its connector is down, so it can fill the disk. Choose a limit that the disk can hold.",
+              "ALTER SYSTEM SET max_slot_wal_keep_size = '50GB'; SELECT pg_reload_conf()"));
+    }
+    for (Name table :
+        Sql.query(
+            source,
+            "SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'r' AND relpersistence = 'u'",
+            row -> new Name(row.getString(1), row.getString(2)))) {
+      if (scope.capture.captures(table, List.of())) {
+        findings.add(
+            Finding.warning(
+                "source",
+                "Table " + table + " is unlogged, so it is not replicated.",
+                "ALTER TABLE " + table.sql() + " SET LOGGED"));
+      }
+    }
+    if (!started
+        && Sql.holds(
+            target,
+            "SELECT current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int - count(*) < ?"
+                + " FROM pg_stat_activity WHERE datid IS NOT NULL",
+            scope.apply.workers())) {
+      findings.add(
+          Finding.problem(
+              "target",
+              "There are not "
+                  + (scope.apply.workers() + 1)
+                  + " free connections. Lower apply.workers, or raise max_connections and restart the server.",
+              ""));
+    }
+    return findings;
+  }
+}

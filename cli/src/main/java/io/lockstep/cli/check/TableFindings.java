@@ -1,0 +1,323 @@
+package io.lockstep.cli.check;
+
+import static java.util.stream.Collectors.joining;
+
+import io.debezium.connector.postgresql.PostgresConnectorConfig;
+import io.lockstep.cli.stream.Scope;
+import io.lockstep.protocol.Name;
+import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.database.Sql;
+import io.lockstep.sink.table.Bindings;
+import io.lockstep.sink.table.TargetColumn;
+import io.lockstep.sink.table.Types;
+import io.lockstep.source.postgres.Publication;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** Holds each replicated table against the target's. */
+public final class TableFindings {
+  private final Connection source;
+  private final Connection target;
+  private final Scope scope;
+  private final boolean started;
+  private final boolean evolves;
+  private final String role;
+  private final Set<Finding> findings = new LinkedHashSet<>();
+
+  /** With {@code started}, the target's rows are the stream's own. */
+  public TableFindings(Connection source, Connection target, Scope scope, boolean started)
+      throws SQLException {
+    this.source = source;
+    this.target = target;
+    this.scope = scope;
+    this.started = started;
+    this.evolves = scope.apply.evolution() == SinkConfig.Evolution.BASIC;
+    this.role = Name.quote(Sql.texts(target, "SELECT current_user").get(0));
+  }
+
+  public List<Finding> find() throws SQLException {
+    List<Publication.Candidate> tables = scope.tables(source);
+    if (tables.isEmpty()) {
+      findings.add(Finding.warning("source", "No table passes the filters.", ""));
+    }
+    for (Publication.Candidate table : tables) {
+      if (!table.identified()) {
+        findings.add(
+            Finding.problem(
+                "source",
+                "Table "
+                    + table.name()
+                    + " has no replica identity, so once it is published its updates and deletes fail."
+                    + " Give it a primary key, or else:",
+                "ALTER TABLE " + table.name().sql() + " REPLICA IDENTITY FULL"));
+      }
+      if (!Sql.holds(source, "SELECT has_schema_privilege(?, 'USAGE')", table.name().schema())) {
+        continue; // The source connector's validation has said so.
+      }
+      Name home = scope.home(target, table).orElse(null);
+      if (home == null) {
+        missing(table);
+      } else if (isWritable(home)) {
+        present(table, home);
+      }
+    }
+    return List.copyOf(findings);
+  }
+
+  private void missing(Publication.Candidate table) throws SQLException {
+    Name name = scope.apply.routes().target(table.root());
+    List<TargetColumn> columns = scope.columns(source, table);
+    boolean mayCreate =
+        Sql.holds(
+            target,
+            "SELECT coalesce((SELECT has_schema_privilege(oid, 'CREATE') FROM pg_namespace WHERE nspname = ?), has_database_privilege(current_database(), 'CREATE'))",
+            name.schema());
+    String obstacle =
+        !evolves
+            ? "schema.evolution is none"
+            : !mayCreate
+                ? "the role may not create it"
+                : columns.stream().anyMatch(TargetColumn::generated)
+                    ? "it has generated columns"
+                    : null;
+    String dump = " Copy the schema with pg_dump --schema-only";
+    if (obstacle == null) {
+      findings.add(
+          Finding.warning(
+              "target",
+              "The sink will create table "
+                  + name
+                  + " with its key alone: no defaults, sequences or other indexes."
+                  + dump
+                  + " to have them.",
+              ""));
+    } else {
+      List<String> key = Scope.key(source, table.name());
+      findings.add(
+          Finding.problem(
+              "target",
+              "There is no table "
+                  + name
+                  + ", and the sink cannot create it, since "
+                  + obstacle
+                  + "."
+                  + dump
+                  + ".",
+              columns.stream().anyMatch(TargetColumn::generated)
+                  ? ""
+                  : "CREATE TABLE "
+                      + name.sql()
+                      + " ("
+                      + columns.stream()
+                          .map(column -> column.sql() + " " + column.exactSql())
+                          .collect(joining(", "))
+                      + (key.isEmpty() ? "" : ", PRIMARY KEY " + list(key))
+                      + ")"));
+    }
+    for (TargetColumn column : columns) {
+      type(column);
+    }
+  }
+
+  private static String list(List<String> columns) {
+    return columns.stream().map(Name::quote).collect(joining(", ", "(", ")"));
+  }
+
+  private boolean isWritable(Name home) throws SQLException {
+    if (!Sql.holds(target, "SELECT has_schema_privilege(?, 'USAGE')", home.schema())) {
+      findings.add(
+          Finding.problem(
+              "target",
+              "The role may not use schema " + home.schema() + ".",
+              "GRANT USAGE ON SCHEMA " + Name.quote(home.schema()) + " TO " + role));
+      return false;
+    }
+    if (!Sql.holds(
+        target,
+        "SELECT bool_and(has_table_privilege(?::text, p)) FROM unnest('{SELECT,INSERT,UPDATE,DELETE,TRUNCATE}'::text[]) p",
+        home.sql())) {
+      findings.add(
+          Finding.problem(
+              "target",
+              "The role may not write table " + home + ".",
+              "GRANT SELECT, INSERT, UPDATE, DELETE, TRUNCATE ON " + home.sql() + " TO " + role));
+      return false;
+    }
+    if (Sql.holds(target, "SELECT row_security_active(?::text)", home.sql())) {
+      findings.add(
+          Finding.problem(
+              "target",
+              "Table " + home + " has row security.",
+              "ALTER ROLE " + role + " BYPASSRLS"));
+      return false;
+    }
+    return true;
+  }
+
+  private void present(Publication.Candidate table, Name home) throws SQLException {
+    Map<String, TargetColumn> own = Bindings.columns(target, home);
+    List<TargetColumn> columns = scope.columns(source, table);
+    // A partition's columns can only be changed at its root.
+    Name owner =
+        Scope.exists(target, scope.apply.routes().target(table.root()))
+            ? scope.apply.routes().target(table.root())
+            : home;
+    boolean sinkMends =
+        evolves
+            && Sql.holds(
+                target,
+                "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = to_regclass(?)",
+                owner.sql());
+    for (TargetColumn column : columns) {
+      column(column, own.get(column.name()), owner, sinkMends);
+    }
+    for (String name :
+        Sql.texts(
+            target,
+            "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass(?) AND attnum > 0 AND attnotnull AND NOT atthasdef AND attidentity = ''",
+            home.sql())) {
+      if (columns.stream().noneMatch(column -> column.name().equals(name) && column.notNull())) {
+        findings.add(
+            new Finding(
+                columns.stream().noneMatch(column -> column.name().equals(name)),
+                "target",
+                "Column "
+                    + owner
+                    + "."
+                    + name
+                    + " is NOT NULL, and the source may give it no value.",
+                "ALTER TABLE " + owner.sql() + " ALTER " + Name.quote(name) + " DROP NOT NULL"));
+      }
+    }
+    List<String> key = Scope.key(source, table.name());
+    if (!key.isEmpty()
+        && !Sql.holds(
+            target,
+            "SELECT true FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0] WHERE indrelid = to_regclass(?) AND attname = ANY (?::name[])",
+            home.sql(),
+            key.toArray(String[]::new))) {
+      findings.add(
+          Finding.warning(
+              "target",
+              "Table "
+                  + home
+                  + " has no index on its key, so each batch of updates reads all of it.",
+              "CREATE UNIQUE INDEX ON " + home.sql() + " " + list(key)));
+    }
+    if (!started
+        && scope.apply.existingRows() == SinkConfig.ExistingRows.FAIL
+        && scope.capture.snapshotMode() != PostgresConnectorConfig.SnapshotMode.NO_DATA
+        && Sql.holds(target, "SELECT EXISTS (SELECT FROM " + home.sql() + ")")) {
+      findings.add(
+          Finding.problem(
+              "target",
+              "Table "
+                  + home
+                  + " has rows. Set load.existing.rows to replace or merge, or empty it:",
+              "DELETE FROM " + home.sql()));
+    }
+  }
+
+  private void column(
+      TargetColumn wanted, @Nullable TargetColumn own, Name table, boolean sinkMends)
+      throws SQLException {
+    String name = table + "." + wanted.name();
+    String alter = "ALTER TABLE " + table.sql() + " ";
+    if (own == null) {
+      findings.add(
+          new Finding(
+              !sinkMends || wanted.generated(),
+              "target",
+              "Column "
+                  + name
+                  + " is missing."
+                  + (wanted.generated()
+                      ? " Generate it as on the source."
+                      : sinkMends ? " The sink will add it." : ""),
+              wanted.generated() ? "" : alter + "ADD " + wanted.sql() + " " + wanted.exactSql()));
+    } else if (own.generated() && !wanted.generated()) {
+      findings.add(
+          Finding.problem(
+              "target",
+              "Column " + name + " is generated on the target only.",
+              alter + "ALTER " + own.sql() + " DROP EXPRESSION"));
+    } else if (!Types.holds(own.base(), wanted.base())) {
+      boolean widens = sinkMends && Types.holds(wanted.base(), own.base());
+      findings.add(
+          new Finding(
+              !widens,
+              "target",
+              "Column "
+                  + name
+                  + " is "
+                  + own.exactSql()
+                  + ", which does not hold every value of the source's "
+                  + wanted.exactSql()
+                  + "."
+                  + (widens ? " The sink will widen it." : ""),
+              alter
+                  + "ALTER "
+                  + own.sql()
+                  + " TYPE "
+                  + wanted.exactSql()
+                  + " USING "
+                  + own.sql()
+                  + "::text::"
+                  + wanted.exactSql()));
+    }
+    if (own == null || own.base().name().name().equals(wanted.base().name().name())) {
+      type(wanted);
+    }
+  }
+
+  private void type(TargetColumn column) throws SQLException {
+    Name type = column.base().name();
+    if (type.schema().equals("pg_catalog")) {
+      return;
+    }
+    String labels =
+        "SELECT quote_literal(enumlabel) FROM pg_enum JOIN pg_type t ON enumtypid IN (t.oid, t.typelem) WHERE t.oid = ?::regtype ORDER BY enumsortorder";
+    List<String> wanted = Sql.texts(source, labels, type.sql());
+    List<String> own =
+        Sql.texts(
+            target,
+            "SELECT oid::regtype FROM pg_type WHERE typname = ? ORDER BY typnamespace::regnamespace::text = ? DESC",
+            type.name(),
+            type.schema());
+    if (own.isEmpty()) {
+      List<String> extension =
+          Sql.texts(
+              source,
+              "SELECT quote_ident(extname) FROM pg_depend JOIN pg_extension e ON e.oid = refobjid JOIN pg_type t ON objid IN (t.oid, t.typelem)"
+                  + " WHERE classid = 'pg_type'::regclass AND deptype = 'e' AND t.oid = ?::regtype",
+              type.sql());
+      String name = column.baseSql().replaceFirst("\\[]$", "");
+      findings.add(
+          Finding.problem(
+              "target",
+              "There is no type " + name + ".",
+              !extension.isEmpty()
+                  ? "CREATE EXTENSION " + extension.get(0)
+                  : wanted.isEmpty()
+                      ? ""
+                      : "CREATE TYPE " + name + " AS ENUM (" + String.join(", ", wanted) + ")"));
+      return;
+    }
+    List<String> present = Sql.texts(target, labels, own.get(0));
+    String name = own.get(0).replaceFirst("\\[]$", "");
+    wanted.stream()
+        .filter(label -> !present.contains(label))
+        .forEach(
+            label ->
+                findings.add(
+                    Finding.problem(
+                        "target",
+                        "Type " + name + " lacks the label " + label + ".",
+                        "ALTER TYPE " + name + " ADD VALUE " + label)));
+  }
+}

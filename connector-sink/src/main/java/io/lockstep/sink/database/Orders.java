@@ -1,0 +1,74 @@
+package io.lockstep.sink.database;
+
+import io.lockstep.protocol.Lsn;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What operators ask of a stream through the target, and what the sink tells them. It uses the
+ * control connection.
+ */
+public final class Orders {
+  /**
+   * A verifier's request to stand still.
+   *
+   * @param lsn where, or 0 for wherever the stream is now
+   */
+  public record Hold(String holder, long lsn, String state) {}
+
+  private static final String MINE =
+      " AND EXISTS (SELECT FROM lockstep.progress p WHERE p.name = t.name AND epoch = ?)";
+
+  private final Connection connection;
+  private final Ledger ledger;
+
+  /** Nothing is written until there is something to say, or to take back. */
+  private @Nullable String reported;
+
+  public Orders(Connection control, Ledger ledger) {
+    this.connection = control;
+    this.ledger = ledger;
+  }
+
+  /** The hold in force. One that has lapsed is deleted, so that its verifier can tell. */
+  public Optional<Hold> hold() throws SQLException {
+    return Sql.query(
+            connection,
+            """
+        WITH lapsed AS (DELETE FROM lockstep.holds WHERE name = ? AND expires < clock_timestamp() RETURNING name)
+        SELECT holder, coalesce(lsn, '0/0'), state FROM lockstep.holds WHERE name = ? AND NOT EXISTS (TABLE lapsed)
+        """,
+            row -> new Hold(row.getString(1), Lsn.parse(row.getString(2)), row.getString(3)),
+            ledger.stream(),
+            ledger.stream())
+        .stream()
+        .findFirst();
+  }
+
+  public void answer(Hold hold, String state) throws SQLException {
+    if (!state.equals(hold.state())) {
+      Sql.run(
+          connection,
+          "UPDATE lockstep.holds t SET state = ? WHERE name = ? AND holder = ?" + MINE,
+          state,
+          ledger.stream(),
+          hold.holder(),
+          ledger.epoch());
+    }
+  }
+
+  /** Says what the sink is waiting for; or, given an empty text, that it is not. */
+  public void report(String awaited) throws SQLException {
+    if (!awaited.equals(reported)) {
+      Sql.run(
+          connection,
+          "UPDATE lockstep.streams t SET waiting_for = nullif(?, '') WHERE name = ?" + MINE,
+          awaited,
+          ledger.stream(),
+          ledger.epoch());
+      reported = awaited;
+    }
+  }
+}
