@@ -30,6 +30,7 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <project.build.outputTimestamp>2026-01-01T00:00:00Z</project.build.outputTimestamp>
     <maven.compiler.release>17</maven.compiler.release>
+    <archive.kind>plugin</archive.kind>
     <debezium.version>3.7.1.Final</debezium.version>
     <kafka.version>4.4.0</kafka.version>
     <jackson.version>2.21.7</jackson.version>
@@ -144,7 +145,7 @@
           <version>3.8.0</version>
           <executions>
             <execution>
-              <id>plugin-archive</id>
+              <id>archive</id>
               <phase>package</phase>
               <goals>
                 <goal>single</goal>
@@ -152,8 +153,9 @@
               <configuration>
                 <appendAssemblyId>false</appendAssemblyId>
                 <attach>false</attach>
+                <recompressZippedFiles>false</recompressZippedFiles>
                 <descriptors>
-                  <descriptor>${project.basedir}/../.mvn/plugin-archive.xml</descriptor>
+                  <descriptor>${project.basedir}/../.mvn/${archive.kind}-archive.xml</descriptor>
                 </descriptors>
               </configuration>
             </execution>

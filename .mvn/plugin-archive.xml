@@ -1,11 +1,15 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- A Connect plugin: one folder with the jars that the worker does not provide. -->
+<!-- A Confluent component archive: one folder with the jars that the worker does not provide. -->
 <assembly xmlns="http://maven.apache.org/ASSEMBLY/2.2.0">
   <id>plugin</id>
   <formats>
     <format>zip</format>
   </formats>
   <files>
+    <file>
+      <source>${project.basedir}/../.mvn/manifest.json</source>
+      <filtered>true</filtered>
+    </file>
     <file>
       <source>${project.basedir}/../LICENSE</source>
       <outputDirectory>doc</outputDirectory>

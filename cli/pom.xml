@@ -10,6 +10,10 @@
   <artifactId>lockstep-cli</artifactId>
   <description>The lockstep command.</description>
 
+  <properties>
+    <archive.kind>command</archive.kind>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.lockstep</groupId>
@@ -50,6 +54,12 @@
 
   <build>
     <plugins>
+      <plugin>
+        <artifactId>maven-assembly-plugin</artifactId>
+        <configuration>
+          <finalName>lockstep-${project.version}</finalName>
+        </configuration>
+      </plugin>
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
         <executions>

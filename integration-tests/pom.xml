@@ -13,6 +13,7 @@
   <properties>
     <!-- 14, 18, the path of a bin folder, or nothing for the installed server. -->
     <lockstep.postgres>18</lockstep.postgres>
+    <lockstep.avro>false</lockstep.avro>
     <jmh.version>1.37</jmh.version>
   </properties>
 
@@ -22,26 +23,6 @@
       <artifactId>lockstep-cli</artifactId>
       <version>${project.version}</version>
       <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>io.lockstep</groupId>
-      <artifactId>lockstep-sink</artifactId>
-      <version>${project.version}</version>
-      <scope>test</scope>
-    </dependency>
-    <!-- This only orders the build. The tests deploy the archives; only JMH uses the sink's classes. -->
-    <dependency>
-      <groupId>io.lockstep</groupId>
-      <artifactId>lockstep-source</artifactId>
-      <version>${project.version}</version>
-      <type>pom</type>
-      <scope>test</scope>
-      <exclusions>
-        <exclusion>
-          <groupId>*</groupId>
-          <artifactId>*</artifactId>
-        </exclusion>
-      </exclusions>
     </dependency>
     <dependency>
       <groupId>org.openjdk.jmh</groupId>
@@ -104,6 +85,7 @@
           <systemPropertyVariables>
             <lockstep.home>${project.basedir}/..</lockstep.home>
             <lockstep.postgres>${lockstep.postgres}</lockstep.postgres>
+            <lockstep.avro>${lockstep.avro}</lockstep.avro>
           </systemPropertyVariables>
         </configuration>
       </plugin>
@@ -131,6 +113,24 @@
             </configuration>
           </execution>
           <execution>
+            <id>exporter</id>
+            <phase>package</phase>
+            <goals>
+              <goal>copy</goal>
+            </goals>
+            <configuration>
+              <outputDirectory>${project.build.directory}</outputDirectory>
+              <artifactItems>
+                <artifactItem>
+                  <groupId>io.prometheus.jmx</groupId>
+                  <artifactId>jmx_prometheus_javaagent</artifactId>
+                  <version>1.0.1</version>
+                  <destFileName>exporter.jar</destFileName>
+                </artifactItem>
+              </artifactItems>
+            </configuration>
+          </execution>
+          <execution>
             <id>benchmark-classpath</id>
             <phase>package</phase>
             <goals>
@@ -146,6 +146,60 @@
   </build>
 
   <profiles>
+    <profile>
+      <!-- Apicurio's Avro converter and registry, in place of JSON. -->
+      <id>avro</id>
+      <properties>
+        <lockstep.avro>true</lockstep.avro>
+      </properties>
+      <dependencies>
+        <dependency>
+          <groupId>io.apicurio</groupId>
+          <artifactId>apicurio-registry-utils-converter</artifactId>
+          <version>2.6.13.Final</version>
+          <scope>test</scope>
+        </dependency>
+      </dependencies>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-dependency-plugin</artifactId>
+            <executions>
+              <execution>
+                <id>avro</id>
+                <phase>package</phase>
+                <goals>
+                  <goal>copy-dependencies</goal>
+                </goals>
+                <configuration>
+                  <outputDirectory>${project.build.directory}/peers/avro</outputDirectory>
+                  <includeGroupIds>io.apicurio,org.apache.avro,com.fasterxml.jackson.core,org.apache.commons,commons-io</includeGroupIds>
+                </configuration>
+              </execution>
+              <execution>
+                <id>registry</id>
+                <phase>package</phase>
+                <goals>
+                  <goal>unpack</goal>
+                </goals>
+                <configuration>
+                  <outputDirectory>${project.build.directory}/registry</outputDirectory>
+                  <artifactItems>
+                    <artifactItem>
+                      <groupId>io.apicurio</groupId>
+                      <artifactId>apicurio-registry-app</artifactId>
+                      <version>2.3.1.Final</version>
+                      <type>tar.gz</type>
+                      <classifier>all</classifier>
+                    </artifactItem>
+                  </artifactItems>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
     <profile>
       <!-- JMH's generated harness. -->
       <id>benchmarks</id>

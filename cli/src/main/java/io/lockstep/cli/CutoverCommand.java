@@ -86,7 +86,7 @@ final class CutoverCommand implements Callable<Integer> {
         lines.add(
             "Stream '"
                 + name
-                + "' is fenced. Point the application at the target, and run lockstep remove.");
+                + "' is fenced. Point the application at the target, and take the stream down with lockstep remove, unless lockstep run was running it.");
         output.result(
             Map.of(
                 "fenced",

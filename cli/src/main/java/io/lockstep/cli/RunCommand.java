@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNullElse;
 
 import io.lockstep.cli.stream.Gauge;
 import io.lockstep.cli.stream.Progress;
+import io.lockstep.cli.stream.Status;
 import io.lockstep.embedded.ConnectWorker;
 import io.lockstep.embedded.Connector;
 import io.lockstep.embedded.Database;
@@ -113,6 +114,10 @@ final class RunCommand implements Callable<Integer> {
     while (!cleanup.isClosing()) {
       try (Connection connection = target.connect()) {
         for (; !cleanup.isClosing(); Thread.sleep(TICK.toMillis())) {
+          if (Status.isFenced(connection, stream)) {
+            terminal.say("Stream " + stream + " was cut over.");
+            return;
+          }
           if (System.nanoTime() - trusted >= 0) {
             healthCheck.run();
           }

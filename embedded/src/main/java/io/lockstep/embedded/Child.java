@@ -27,7 +27,7 @@ public final class Child {
   private final Process process;
 
   /** Starts a command, which gets {@code lastSignal} if this process dies. */
-  Child(
+  public Child(
       String name,
       List<String> command,
       Map<String, String> environment,
@@ -97,7 +97,7 @@ public final class Child {
         });
   }
 
-  void awaitReady(BooleanSupplier ready) {
+  public void awaitReady(BooleanSupplier ready) {
     long deadline = System.nanoTime() + START_PATIENCE.toNanos();
     while (!ready.getAsBoolean()) {
       if (!process.isAlive() || System.nanoTime() - deadline > 0) {

@@ -85,7 +85,7 @@ public final class Disk {
     unchecked(() -> Files.deleteIfExists(path));
   }
 
-  static void unzip(Path archive, Path folder) {
+  public static void unzip(Path archive, Path folder) {
     unchecked(
         () -> {
           try (ZipFile zip = new ZipFile(archive.toFile())) {

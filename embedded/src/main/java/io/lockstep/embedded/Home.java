@@ -5,21 +5,23 @@ import java.nio.file.Path;
 import java.util.List;
 
 /**
- * Where the build left what the servers are started from. {@code -Dlockstep.home} names the
- * checkout.
+ * Where the files are that servers are started from. {@code -Dlockstep.home} names a checkout, or
+ * the unzipped command, which has the same paths without their {@code /target}.
  */
 public final class Home {
   private Home() {}
 
   public static Path resolve(String path) {
-    Path found =
-        Path.of(System.getProperty("lockstep.home", "."))
-            .resolve(path)
-            .toAbsolutePath()
-            .normalize();
+    Path home = Path.of(System.getProperty("lockstep.home", ".")).toAbsolutePath();
+    boolean checkout = Files.exists(home.resolve("pom.xml"));
+    Path found = home.resolve(checkout ? path : path.replace("/target", "")).normalize();
     if (!Files.exists(found)) {
       throw new IllegalStateException(
-          found + " is missing. Run mvn -DskipTests package in the checkout.");
+          found
+              + " is missing. "
+              + (checkout
+                  ? "Run mvn -DskipTests package in the checkout."
+                  : "Unzip the command's archive again."));
     }
     return found;
   }

@@ -15,16 +15,10 @@ import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** The commands that start servers of their own. */
+/** The command that keeps servers of its own in a folder. */
 @Order(Cluster.HEAVY)
 class RunIT {
   private static final int TERMINATED = 143;
-
-  @Test
-  void theDemoEndsEqual() throws Exception {
-    assertThat(Command.run(0, "demo", "--seconds", "3"))
-        .contains("rows/s", "busy connections", " 0 torn.", "The target equals the source.");
-  }
 
   @Test
   void runCarriesOnAfterAStopAndLeavesNoProcessBehind(@TempDir Path folder) throws Exception {

@@ -124,6 +124,7 @@ class StockIT {
         '{1,NULL,3}', '{"a,b","\\"",NULL}', '{1.50,NULL}', '{2024-01-01}', '(1.5,-2)', '<(1,2),3>', '{1,2,3}', '(3,4),(1,2)', '[(1,2),(3,4)]', '((0,0),(1,1),(2,0))')
         """
             .formatted(fraction, past, span)
+            .replace("'NaN'", converted ? "0.1" : "'NaN'")
             .replace(" BC 12:00:00+00", " 12:00:00+00 BC");
     try (Link link = link()) {
       link.onBoth(
@@ -151,6 +152,10 @@ class StockIT {
       String cells = "SELECT concat(id, ' ', key, ' ', value) FROM t, json_each_text(to_json(t.*))";
       assertThat(link.target.query(cells))
           .containsExactlyInAnyOrderElementsOf(link.source.query(cells));
+      if (converted) {
+        assertThat(Disk.read(Cluster.shared().worker().log()))
+            .contains("NaN and the infinities in [f4, f8");
+      }
     }
   }
 

@@ -23,7 +23,10 @@ public final class Command implements AutoCloseable {
   /** Starts the command, with {@code input} on its standard input. */
   public Command(Map<String, String> environment, String input, String... arguments)
       throws IOException {
-    output = Files.createTempFile("lockstep-command", ".log");
+    this(built(arguments), environment, input);
+  }
+
+  private static ProcessBuilder built(String... arguments) {
     List<String> command =
         new ArrayList<>(
             List.of(
@@ -35,9 +38,18 @@ public final class Command implements AutoCloseable {
                 Home.resolve("cli/target/classes") + ":" + Home.resolve("cli/target/lib") + "/*",
                 "io.lockstep.cli.Lockstep"));
     command.addAll(List.of(arguments));
-    ProcessBuilder builder =
-        new ProcessBuilder(command).redirectErrorStream(true).redirectOutput(output.toFile());
-    builder.environment().putAll(environment);
+    return new ProcessBuilder(command);
+  }
+
+  /** Starts another copy of the command. */
+  public Command(ProcessBuilder builder, Map<String, String> environment, String input)
+      throws IOException {
+    output = Files.createTempFile("lockstep-command", ".log");
+    builder
+        .redirectErrorStream(true)
+        .redirectOutput(output.toFile())
+        .environment()
+        .putAll(environment);
     process = builder.start();
     try (OutputStream in = process.getOutputStream()) {
       in.write(input.getBytes(UTF_8));

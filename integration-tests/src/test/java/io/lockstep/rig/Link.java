@@ -34,8 +34,8 @@ public final class Link implements AutoCloseable {
     this.name = name;
     this.source = source;
     this.target = target;
-    this.capture = Connector.source(name, source);
-    this.apply = Connector.sink(name, target);
+    this.capture = SchemaRegistry.ifAskedFor(Connector.source(name, source));
+    this.apply = SchemaRegistry.ifAskedFor(Connector.sink(name, target));
     this.connect = cluster.worker().client();
   }
 
@@ -48,7 +48,8 @@ public final class Link implements AutoCloseable {
 
   /** Puts an unmodified Debezium in our source's place. */
   public Link stock() {
-    capture = Connector.debezium(name, source).with("poll.interval.ms", "50");
+    capture =
+        SchemaRegistry.ifAskedFor(Connector.debezium(name, source).with("poll.interval.ms", "50"));
     return this;
   }
 

@@ -50,6 +50,16 @@ public record Status(
     return all(target).stream().filter(status -> status.name().equals(stream)).findAny();
   }
 
+  /**
+   * Whether a cutover has ended a stream. An older schema, which the sink has yet to upgrade, has
+   * no fences.
+   */
+  public static boolean isFenced(Connection target, String stream) throws SQLException {
+    return Scope.exists(target, new Name("lockstep", "status"))
+        && Sql.holds(
+            target, "SELECT fenced_at IS NOT NULL FROM lockstep.streams WHERE name = ?", stream);
+  }
+
   /** Why the target is not moving, and will not by itself; if that is so. */
   public Optional<String> obstacle() {
     return switch (state) {

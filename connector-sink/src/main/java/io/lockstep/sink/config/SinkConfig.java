@@ -36,8 +36,14 @@ public record SinkConfig(
     Predicate<String> subscription,
     long bufferBytes,
     Stock stock) {
-  /** What concerns only the topics of an unmodified Debezium. */
-  public record Stock(StartFrom startFrom, BinaryMode binaryMode, String placeholder) {}
+  /**
+   * What concerns only the topics of an unmodified Debezium.
+   *
+   * @param jsonConverter whether values may come through {@code JsonConverter}, the workers' usual
+   *     default
+   */
+  public record Stock(
+      StartFrom startFrom, BinaryMode binaryMode, String placeholder, boolean jsonConverter) {}
 
   /** Where a target with no progress starts. */
   public enum StartFrom {
@@ -114,7 +120,11 @@ public record SinkConfig(
         new Stock(
             Settings.choice(StartFrom.class, settings.getString(Settings.START_FROM)),
             Settings.choice(BinaryMode.class, settings.getString(Settings.BINARY_MODE)),
-            settings.getString(Settings.PLACEHOLDER)));
+            settings.getString(Settings.PLACEHOLDER),
+            given
+                .getOrDefault("value.converter", "JsonConverter")
+                .strip()
+                .endsWith("JsonConverter")));
   }
 
   static Set<Long> parseSkips(String text) {

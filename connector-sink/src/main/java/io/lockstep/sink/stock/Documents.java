@@ -180,6 +180,7 @@ final class Documents {
   }
 
   /** An integer, which is 0 if it is missing. */
+  @SuppressWarnings("JavaUtilDate") // Connect's converters give a date so.
   static long number(@Nullable Object value) {
     if (value instanceof java.util.Date date) {
       return date.getTime();

@@ -82,6 +82,16 @@ final class RowFormat {
           table,
           doubtful);
     }
+    List<String> floats =
+        names.stream()
+            .filter(name -> printers.mayBeZeroed(requireNonNull(fields.get(name))))
+            .toList();
+    if (!floats.isEmpty()) {
+      LOG.warn(
+          "In table {}, JsonConverter turns NaN and the infinities in {} into 0. Give this sink value.converter=org.apache.kafka.connect.converters.ByteArrayConverter.",
+          table,
+          floats);
+    }
   }
 
   private static boolean mayHideNull(Form form, @Nullable TargetColumn target) {

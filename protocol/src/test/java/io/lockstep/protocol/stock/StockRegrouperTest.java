@@ -139,7 +139,6 @@ class StockRegrouperTest {
         throw new AssertionError("-Dsimulation.seed=" + seed + ": " + e.getMessage(), e);
       }
     }
-    System.out.println("Stock streams: " + SEEDS + ", stops: " + stopped);
     assertThat(stopped).as("stops").isBetween(1, SEEDS / 10);
   }
 

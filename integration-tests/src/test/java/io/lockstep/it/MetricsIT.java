@@ -1,0 +1,96 @@
+package io.lockstep.it;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.lockstep.embedded.Child;
+import io.lockstep.embedded.ConnectWorker;
+import io.lockstep.embedded.Disk;
+import io.lockstep.embedded.Home;
+import io.lockstep.rig.Cluster;
+import io.lockstep.rig.Link;
+import java.io.IOException;
+import java.io.InputStream;
+import java.net.URI;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.MatchResult;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.junit.jupiter.api.Test;
+
+/** What Prometheus gets from a worker that runs the exporter with our rules. */
+class MetricsIT {
+  private static final Pattern SERIES = Pattern.compile("\\b(?:lockstep|kafka_connect)_\\w+");
+
+  @Test
+  void everySeriesOfTheDashboardAndTheAlertsIsExported() throws Exception {
+    int port = Child.freePort();
+    ConnectWorker worker =
+        Cluster.shared()
+            .addWorker(
+                "metrics",
+                Map.of(),
+                List.of(
+                    "-javaagent:"
+                        + Home.resolve("integration-tests/target/exporter.jar")
+                        + "=127.0.0.1:"
+                        + port
+                        + ":"
+                        + Home.resolve("docker/monitoring/exporter.yaml")));
+    try (Link link = Cluster.shared().link().onBoth("CREATE TABLE t (id int PRIMARY KEY)")) {
+      link.connect = worker.client();
+      link.withSink("conflict.policy", "source-wins").start();
+      link.source.execute("INSERT INTO t VALUES (1), (2)");
+      link.catchUp();
+      link.target.execute("DELETE FROM t");
+      link.source.execute("DELETE FROM t WHERE id = 1");
+      link.catchUp();
+
+      String scraped =
+          link.await()
+              .until(
+                  () -> scrape(port), text -> value(text, "lockstep_transactions_total", "") == 2);
+      for (String file : List.of("dashboard.json", "alerts.yaml")) {
+        assertThat(SERIES.matcher(Disk.read(Home.resolve("docker/monitoring/" + file))).results())
+            .isNotEmpty()
+            .allSatisfy(
+                series ->
+                    assertThat(scraped)
+                        .contains("\n" + series.group() + "{connector=\"" + link.name));
+      }
+      assertThat(Disk.read(Home.resolve("docs/metrics.md")))
+          .contains(SERIES.matcher(scraped).results().map(MatchResult::group).toList());
+      assertThat(value(scraped, "lockstep_rows_total", "")).isEqualTo(3);
+      assertThat(value(scraped, "lockstep_replays_total", "")).isOne();
+      assertThat(value(scraped, "lockstep_conflicts_total", "delete_missing")).isOne();
+      assertThat(value(scraped, "lockstep_conflicts_total", "insert_exists")).isZero();
+      for (String stage :
+          List.of("capture", "regroup", "connection_wait", "apply", "turn_wait", "commit")) {
+        assertThat(value(scraped, "lockstep_stage_seconds_total", stage)).as(stage).isNotNegative();
+      }
+      assertThat(value(scraped, "lockstep_stage_seconds_total", "apply")).isPositive();
+
+      link.target.execute("ALTER TABLE t ADD CHECK (id < 9)");
+      link.source.execute("INSERT INTO t VALUES (9)");
+      link.await()
+          .until(() -> value(scrape(port), "kafka_connect_connector_task_status", "failed") == 1);
+    } finally {
+      worker.process().kill();
+    }
+  }
+
+  private static String scrape(int port) throws IOException {
+    try (InputStream in =
+        URI.create("http://127.0.0.1:" + port + "/metrics").toURL().openStream()) {
+      return new String(in.readAllBytes(), UTF_8);
+    }
+  }
+
+  /** The value of the series that has that label, or -1. */
+  private static double value(String scraped, String series, String label) {
+    Matcher line =
+        Pattern.compile("(?m)^" + series + "\\{.*" + label + "\".*} (\\S+)$").matcher(scraped);
+    return line.find() ? Double.parseDouble(line.group(1)) : -1;
+  }
+}

@@ -1,0 +1,59 @@
+package io.lockstep.rig;
+
+import io.lockstep.embedded.Child;
+import io.lockstep.embedded.Connector;
+import io.lockstep.embedded.Disk;
+import io.lockstep.embedded.Home;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+
+/**
+ * Apicurio's registry, in memory, and its Avro converter. {@code -Pavro} fetches both, and makes
+ * every link use them.
+ */
+final class SchemaRegistry {
+  private static String url;
+
+  private SchemaRegistry() {}
+
+  static Connector ifAskedFor(Connector given) {
+    Connector connector = given;
+    for (String part :
+        Boolean.getBoolean("lockstep.avro") ? List.of("key", "value") : List.<String>of()) {
+      connector =
+          connector
+              .with(part + ".converter", "io.apicurio.registry.utils.converter.AvroConverter")
+              .with(part + ".converter.apicurio.registry.url", url())
+              .with(part + ".converter.apicurio.registry.auto-register", "true")
+              .with(part + ".converter.apicurio.registry.headers.enabled", "false")
+              .with("schema.name.adjustment.mode", "avro")
+              .with("field.name.adjustment.mode", "avro");
+    }
+    return connector;
+  }
+
+  private static synchronized String url() {
+    if (url == null) {
+      Path folder = Home.resolve("integration-tests/target/registry");
+      Path log = folder.resolve("registry.log");
+      Disk.delete(log);
+      int port = Child.freePort();
+      new Child(
+              "Registry",
+              List.of(
+                  Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+                  "-XX:TieredStopAtLevel=1",
+                  "-Dquarkus.http.host=127.0.0.1",
+                  "-Dquarkus.http.port=" + port,
+                  "-jar",
+                  Disk.list(folder).get(0).toString()),
+              Map.of(),
+              log,
+              "KILL")
+          .awaitReady(() -> Disk.read(log).contains("Listening on"));
+      url = "http://127.0.0.1:" + port + "/apis/registry/v2";
+    }
+    return url;
+  }
+}
