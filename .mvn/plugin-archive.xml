@@ -23,6 +23,9 @@
     <dependencySet>
       <outputDirectory>lib</outputDirectory>
       <scope>runtime</scope>
+      <excludes>
+        <exclude>org.slf4j:slf4j-api</exclude>
+      </excludes>
     </dependencySet>
   </dependencySets>
 </assembly>

@@ -69,7 +69,7 @@ final class StreamOptions {
     if (deployed == null) {
       deployed =
           client()
-              .map(client -> client.connectors().stream().sorted().map(client::connector).toList())
+              .map(ConnectClient::deployed)
               .orElse(List.of());
     }
     return deployed;

@@ -1,5 +1,7 @@
 package io.lockstep.embedded;
 
+import java.util.Comparator;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
@@ -104,9 +106,13 @@ public final class ConnectClient {
     return list(call("GET", "/connectors", null)).stream().map(String::valueOf).toList();
   }
 
-  public Connector connector(String name) {
-    return Connector.of(requireNonNull(call("GET", path(name), null)));
-  }
+  /** Every connector, by name. It is one request, so none can be deleted in between. */
+public List<Connector> deployed() {
+  return ((Map<?, ?>) requireNonNull(call("GET", "/connectors?expand=info", null))).values().stream()
+      .map(expanded -> Connector.of(requireNonNull(field(expanded, "info"))))
+      .sorted(Comparator.comparing(Connector::name))
+      .toList();
+}
 
   public int taskCount(String name) {
     return list(call("GET", path(name) + "/tasks", null)).size();

@@ -26,7 +26,7 @@ final class Benchmark implements Callable<Integer> {
           "single-row",
           "transfer",
           "transfer-hot",
-          "one-big",
+          "stock-insert", "stock-update", "one-big",
           "keyless",
           "keyless-x10",
           "slow-target",
@@ -39,6 +39,9 @@ final class Benchmark implements Callable<Integer> {
 
   @CommandLine.Option(names = "--runs", description = "How many times to run each.")
   int runs = 3;
+
+@CommandLine.Option(names = "--once", paramLabel = "REGEX", description = "The workloads to run only once, for their length.")
+Pattern once = Pattern.compile("slow-target|load|.*-x10");
 
   @CommandLine.Option(names = "--scale", description = "What to multiply every workload's size by.")
   double scale = 1;
@@ -88,14 +91,14 @@ final class Benchmark implements Callable<Integer> {
       for (int run = 1; run <= runs; run++) {
         System.err.println("Run " + run + " of " + runs);
         for (String workload : workloads) {
-          run(new Arena(cluster, topics, results, scale), workload, topics);
+          if (run == 1 || !once.matcher(workload).matches()) {
+run(new Arena(cluster, topics, results, scale), workload, topics);
+}
         }
       }
       Report report =
           new Report(
-              results,
-              runs,
-              scale,
+              results, scale,
               cluster.sourceServer().admin().query("SHOW server_version").get(0));
       System.out.println(report.markdown());
       if (write) {
@@ -171,7 +174,8 @@ final class Benchmark implements Callable<Integer> {
               sending(topics, "all", "lz4"),
               sending(topics, "changed", "none"),
               sending(topics, "changed", "lz4"));
-      case "keyless-x10" -> List.of(split);
+      case "stock-insert", "stock-update" -> List.of(new StockEntrant(topics));
+case "keyless-x10" -> List.of(split);
       case "insert-x10" -> List.of(whole);
       default -> List.of(new NativeEntrant(), split);
     };

@@ -39,21 +39,18 @@ record JdbcEntrant(Topics topics, boolean split) implements Entrant {
         .withSource("max.queue.size", "32768")
         .withSource("poll.interval.ms", "5")
         .withSource("extended.headers.enabled", "false");
-    Map<String, String> sink =
+    link.apply = sink(link.apply.name(), link.name + "\\.public\\..*", link.target, keyed);
+}
+
+static Connector sink(String name, String topics, Database target, boolean keyed) {
+Map<String, String> sink =
         new HashMap<>(
             Map.of(
                 "connector.class",
                 "io.debezium.connector.jdbc.JdbcSinkConnector",
                 "tasks.max",
                 "2",
-                "topics.regex",
-                link.name + "\\.public\\..*",
-                "connection.url",
-                link.target.jdbcUrl() + "?reWriteBatchedInserts=true",
-                "connection.username",
-                link.target.user(),
-                "connection.password",
-                link.target.password(),
+                "topics.regex", topics, "connection.url", target.jdbcUrl() + "?reWriteBatchedInserts=true", "connection.username", target.user(), "connection.password", target.password(),
                 "collection.name.format",
                 "${source.table}",
                 "batch.size",
@@ -74,7 +71,7 @@ record JdbcEntrant(Topics topics, boolean split) implements Entrant {
                 "dialect.postgres.unnest.insert.enabled",
                 "true")
             : Map.of("insert.mode", "insert", "primary.key.mode", "none"));
-    link.apply = new Connector(link.apply.name(), sink);
+    return new Connector(name, sink);
   }
 
   @Override

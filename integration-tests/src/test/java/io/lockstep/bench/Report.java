@@ -25,15 +25,13 @@ final class Report {
   private final Results results;
   private final StringBuilder out = new StringBuilder();
 
-  Report(Results results, int runs, double scale, String postgres) {
+  Report(Results results, double scale, String postgres) {
     this.results = results;
     out.append(
         String.format(
             Locale.ROOT,
-            "Medians of %d runs at scale %s, on %d cores (%s) with Java %s and PostgreSQL %s.%n",
-            runs,
-            scale,
-            Runtime.getRuntime().availableProcessors(),
+            "Medians at scale %s, on %d cores (%s) with Java %s and PostgreSQL %s.%n",
+            scale, Runtime.getRuntime().availableProcessors(),
             processor(),
             Runtime.version().feature(),
             postgres));
@@ -125,7 +123,10 @@ final class Report {
         "keyless-x10",
         at("update", US, "apply") / at("keyless-x10", US, "apply"),
         0.1);
-    for (String name : List.of("wide", "wide-toast")) {
+    for (String name : List.of("stock-insert", "stock-update")) {
+  ratio("Apply, against the JDBC sink", name, at(name, StockEntrant.JDBC, "apply") / at(name, StockEntrant.LABEL, "apply"), 3);
+}
+for (String name : List.of("wide", "wide-toast")) {
       ToDoubleFunction<String> seconds =
           columns ->
               at(name, sending(columns, "lz4"), "capture")
@@ -179,8 +180,8 @@ final class Report {
 
         CPU is in seconds. Heap is the worker's largest after a collection, garbage in the old generation included.
 
-        | Workload | Entrant | Phase | Median | Range | Source CPU | Kafka CPU | Connect CPU | Target CPU | Heap MB |
-        |---|---|---|--:|--:|--:|--:|--:|--:|--:|
+        | Workload | Entrant | Phase | Runs | Median | Range | Source CPU | Kafka CPU | Connect CPU | Target CPU | Heap MB |
+        |---|---|---|--:|--:|--:|--:|--:|--:|--:|--:|
         """);
     for (Results.Key key : results.keys()) {
       if (PHASES.contains(key.measure())) {
@@ -198,7 +199,7 @@ final class Report {
 
   private void others() {
     out.append(
-        "\n## Bytes and latency\n\n| Workload | Entrant | Measure | Median | Range |\n|---|---|---|--:|--:|\n");
+        "\n## Bytes and latency\n\n| Workload | Entrant | Measure | Runs | Median | Range |\n|---|---|---|--:|--:|--:|\n");
     results.keys().stream()
         .filter(
             key ->
@@ -212,8 +213,7 @@ final class Report {
     return List.of(
         key.workload(),
         key.entrant(),
-        key.measure(),
-        number(at(key.workload(), key.entrant(), key.measure()), digits),
+        key.measure(), Integer.toString(values.size()), number(at(key.workload(), key.entrant(), key.measure()), digits),
         number(values.get(0), digits) + " to " + number(values.get(values.size() - 1), digits));
   }
 

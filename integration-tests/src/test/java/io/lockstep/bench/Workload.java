@@ -38,7 +38,7 @@ record Workload(
   /** The workload of that name, with its size multiplied by {@code scale}. */
   static Workload named(String name, double scale) {
     return switch (name) {
-      case "insert" -> inserts(name, scaled(1_000, scale), 1_000, "");
+      case "insert", "stock-insert" -> inserts(name, scaled(1_000, scale), 1_000, "");
       case "insert-x10" -> inserts(name, scaled(10_000, scale), 1_000, "");
       case "one-big" -> inserts(name, 1, scaled(1_000_000, scale), "");
       case "slow-target" ->
@@ -47,7 +47,7 @@ record Workload(
               scaled(4_000, scale),
               10,
               "ALTER TABLE foo ADD CHECK (pg_sleep(0.001) IS NOT NULL)");
-      case "update" -> updates(name, scaled(1_000, scale), true);
+      case "update", "stock-update" -> updates(name, scaled(1_000, scale), true);
       case "keyless" -> updates(name, scaled(100, scale), false);
       case "keyless-x10" -> updates(name, scaled(1_000, scale), false);
       case "single-row" -> metrics(name, scaled(600_000, scale));

@@ -119,7 +119,7 @@ class CommandsIT {
             .containsKeys("lag_seconds", "lag_bytes", "slot_bytes");
         assertThat(status.get("waiting_for").toString())
             .contains(
-                "a lock on t ",
+                "a lock on public.t ",
                 "backend " + Database.query(locker, "SELECT pg_backend_pid()").get(0));
       }
 
