@@ -124,7 +124,7 @@ run(new Arena(cluster, topics, results, scale), workload, topics);
             "shared_buffers",
             "512MB",
             "max_wal_size",
-            "16GB",
+            "16GB", "min_wal_size", "4GB",
             "checkpoint_timeout",
             "1h",
             "wal_retrieve_retry_interval",

@@ -19,8 +19,14 @@ import org.jspecify.annotations.Nullable;
 /**
  * Pairs changes with the table's rows. A statement joins its table, {@code t}, to {@code from} on
  * {@code where}, after the common table expressions in {@code with}, each ending in a comma.
+ *
+ * @param hashed whether the join is meant to be a hash join, which the sessions otherwise rule out
  */
-record Lookup(String with, String from, String where, boolean scans) {
+record Lookup(String with, String from, String where, boolean scans, boolean hashed) {
+  /** From this many rows on, one sorted pass down an index costs a quarter less than a descent for each. */
+  private static final int LEAST_FOR_ONE_PASS = 200;
+
+  private static final Set<String> HASHED_TYPES = Set.of("int2", "int4", "int8", "uuid", "text", "varchar");
   /**
    * Each change reads every row that has its values in the index, so past this many alike a scan is
    * cheaper.
@@ -34,9 +40,14 @@ record Lookup(String with, String from, String where, boolean scans) {
   /** Adds the old rows to {@code columns}, which must have everything else by now. */
   static Lookup of(
       Binding binding, Binding.@Nullable Key key, List<Change> changes, Columns columns) {
-    if (key != null && key.unique()) {
+    if (key != null && key.unique() && changes.size() >= LEAST_FOR_ONE_PASS && suitsOnePass(binding, key)) {
+  String value = columns.add(key.slots().get(0), Change::oldRow);
+  String equals = "t." + key.slots().get(0).column().sql() + " = ";
+  return new Lookup("v AS MATERIALIZED (" + columns.sql() + "), ", "v", equals + "ANY (ARRAY(SELECT " + value + " FROM v)) AND " + equals + value, false, true);
+}
+if (key != null && key.unique()) {
       String where = matches(key, Change::oldRow, columns);
-      return new Lookup("", "(" + columns.sql() + ") v", where, false);
+      return new Lookup("", "(" + columns.sql() + ") v", where, false, false);
     }
     boolean multiset = changes.get(0).table().isMultiset();
     int[] twins = multiset ? numberAlike(binding.identity(), changes) : new int[changes.size()];
@@ -58,8 +69,7 @@ record Lookup(String with, String from, String where, boolean scans) {
       return new Lookup(
           "",
           "(" + columns.sql() + ") v, LATERAL (" + found + ") p",
-          "t.tableoid = p.o AND t.ctid = p.c",
-          false);
+          "t.tableoid = p.o AND t.ctid = p.c", false, false);
     }
     return scan(
         binding,
@@ -69,7 +79,20 @@ record Lookup(String with, String from, String where, boolean scans) {
         multiset ? "row_number() OVER (PARTITION BY sig) - 1" : "0");
   }
 
-  /**
+  /** An array of keys would be looked up whole in every partition. */
+private static boolean suitsOnePass(Binding binding, Binding.Key key) {
+  TargetColumn column = key.slots().get(0).column();
+  return key.slots().size() == 1 && !binding.target().isPartitioned() && column.scalar() && !column.domain()
+      && HASHED_TYPES.contains(column.base().name().name()) && key.operators().get(0).equals("OPERATOR(pg_catalog.=)");
+}
+
+/** A statement that uses this lookup, with the planner's settings for it. */
+String planned(String statement) {
+  return !hashed ? statement
+      : "SET LOCAL enable_hashjoin = on; SET LOCAL enable_nestloop = off; " + statement + "; SET LOCAL enable_hashjoin = off; SET LOCAL enable_nestloop = on";
+}
+
+/**
    * The identifying columns of the row {@code t}, as one text. Unlike equality, it tells 1.0 from
    * 1.00.
    */
@@ -115,7 +138,7 @@ record Lookup(String with, String from, String where, boolean scans) {
             + " t WHERE true"
             + sieve
             + " OFFSET 0) s WHERE (sig IN (SELECT sig FROM v)) IS TRUE) s ON s.sig = v.sig AND s.n = v.n), ";
-    return new Lookup(with, "p v", "t.tableoid = v.o AND t.ctid = v.c AND v.n IS NOT NULL", true);
+    return new Lookup(with, "p v", "t.tableoid = v.o AND t.ctid = v.c AND v.n IS NOT NULL", true, false);
   }
 
   /**

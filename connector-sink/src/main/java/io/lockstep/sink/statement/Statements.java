@@ -199,7 +199,7 @@ public final class Statements {
   private static Command counted(
       Lookup lookup, String done, Columns columns, List<Change> changes) {
     return new Command(
-        "WITH " + lookup.with() + done + " SELECT lockstep.expect(count(*), ?) FROM done",
+        lookup.planned("WITH " + lookup.with() + done + " SELECT lockstep.expect(count(*), ?) FROM done"),
         columns.parameters(changes.size()),
         lookup.scans());
   }

@@ -1,5 +1,7 @@
 package io.lockstep.sink.stock;
 
+import java.util.HashMap;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
@@ -64,7 +66,22 @@ final class Documents {
     }
   }
 
-  private Document unwrap(@Nullable Object value) {
+  /** The names of a key's columns. A schema that is known has them, so the key itself is not read. */
+List<String> keyColumns(Object key) {
+  Form form = key instanceof byte[] json ? formOf(json) : null;
+  return form != null ? form.names() : names(open(key).payload());
+}
+
+private @Nullable Form formOf(byte[] json) {
+  for (Known each : known) {
+    if (each.sign() instanceof byte[] prefix && startsWith(json, prefix)) {
+      return each.form();
+    }
+  }
+  return null;
+}
+
+private Document unwrap(@Nullable Object value) {
     if (value instanceof Map<?, ?> map
         && map.size() == 2
         && map.containsKey("payload")
@@ -100,7 +117,7 @@ final class Documents {
       if (each.sign() instanceof byte[] prefix && startsWith(json, prefix)) {
         try (JsonParser parser =
             Values.JSON_PARSERS.createParser(json, prefix.length, json.length - prefix.length)) {
-          return new Document(each.form(), tree(parser, parser.nextToken()));
+          return new Document(each.form(), payload(parser));
         }
       }
     }
@@ -134,7 +151,36 @@ final class Documents {
     }
   }
 
-  private static @Nullable Object tree(JsonParser parser, @Nullable JsonToken token)
+  /** Most of an envelope is about where it came from, and little of that is needed. */
+private static @Nullable Object payload(JsonParser parser) throws IOException {
+  if (parser.nextToken() != JsonToken.START_OBJECT) {
+    return tree(parser, parser.currentToken());
+  }
+  Map<String, @Nullable Object> fields = new LinkedHashMap<>();
+  for (String name = parser.nextFieldName(); name != null; name = parser.nextFieldName()) {
+    JsonToken token = parser.nextToken();
+    fields.put(name, token == JsonToken.START_OBJECT && name.equals("source") ? source(parser) : tree(parser, token));
+    if (name.equals("op") && fields.containsKey("transaction") && fields.containsKey("source") && fields.containsKey("before") && fields.containsKey("after")) {
+      break;
+    }
+  }
+  return fields;
+}
+
+private static Object source(JsonParser parser) throws IOException {
+  Map<String, @Nullable Object> fields = new HashMap<>();
+  for (String name = parser.nextFieldName(); name != null; name = parser.nextFieldName()) {
+    JsonToken token = parser.nextToken();
+    switch (name) {
+      case "name", "snapshot", "sequence", "schema", "table" -> fields.put(name, tree(parser, token));
+      case "txId", "lsn" -> fields.put(name, token.isNumeric() ? Long.valueOf(parser.getLongValue()) : null);
+      default -> parser.skipChildren();
+    }
+  }
+  return fields;
+}
+
+private static @Nullable Object tree(JsonParser parser, @Nullable JsonToken token)
       throws IOException {
     if (token == JsonToken.START_OBJECT) {
       Map<String, @Nullable Object> fields = new LinkedHashMap<>();

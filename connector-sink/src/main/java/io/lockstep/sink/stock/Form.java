@@ -71,7 +71,11 @@ record Form(
         fields);
   }
 
-  private static String simple(@Nullable String name) {
+  List<String> names() {
+  return List.copyOf(fields.keySet());
+}
+
+private static String simple(@Nullable String name) {
     return name == null ? "" : name.substring(name.lastIndexOf('.') + 1);
   }
 

@@ -235,7 +235,7 @@ public final class StockRecords {
     try {
       return record.key() == null
           ? List.of()
-          : Documents.names(topic.keys().open(record.key()).payload());
+          : topic.keys().keyColumns(record.key());
     } catch (IllegalArgumentException e) {
       throw new IllegalArgumentException(
           "its key does not name its columns. Use JsonConverter or an Avro converter as Debezium's key.converter,"

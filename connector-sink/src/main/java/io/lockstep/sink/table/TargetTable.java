@@ -30,7 +30,7 @@ public record TargetTable(
    */
   public record Index(List<String> columns, List<String> operators, boolean unique) {}
 
-  boolean isPartitioned() {
+  public boolean isPartitioned() {
     return kind == 'p';
   }
 
