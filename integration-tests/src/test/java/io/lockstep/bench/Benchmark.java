@@ -85,9 +85,9 @@ Pattern once = Pattern.compile("slow-target|load|.*-x10");
     try (Cluster cluster = Cluster.own("benchmark", tuning());
         Topics topics = new Topics(cluster)) {
       System.err.println("Warming up");
-      for (String workload : List.of("insert", "update", "single-row")) {
-        run(new Arena(cluster, topics, new Results(), Math.min(scale, 0.2)), workload, topics);
-      }
+      for (String workload : List.of("insert", "update", "single-row", "stock-insert", "stock-update")) {
+  run(new Arena(cluster, topics, new Results(), Math.min(scale, 0.2)), workload, topics);
+}
       for (int run = 1; run <= runs; run++) {
         System.err.println("Run " + run + " of " + runs);
         for (String workload : workloads) {
@@ -113,8 +113,7 @@ run(new Arena(cluster, topics, results, scale), workload, topics);
     List<String> connect =
         new ArrayList<>(
             List.of(
-                "-Xms2g",
-                "-Xmx2g",
+                "-Xms3g", "-Xmx3g", "-Xmn2g",
                 "-XX:+AlwaysPreTouch",
                 "-XX:+UseParallelGC",
                 "-Xlog:gc:" + Stopwatch.GC_LOG));

@@ -1,5 +1,7 @@
 package io.lockstep.scheduler;
 
+import java.util.Objects;
+
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -33,7 +35,9 @@ record Plan(List<Step> early, List<Step> late, KeySet keys) {
     List<Change> late = new ArrayList<>();
     for (Change effect : effects) {
       boolean waits = touch(effect.table(), effect.before(), keys, blockers);
-      waits |= touch(effect.table(), effect.after(), keys, blockers);
+      if (!Objects.equals(effect.before(), effect.after())) {
+waits |= touch(effect.table(), effect.after(), keys, blockers);
+}
       (waits ? late : early).add(effect);
     }
     return new Plan(NetEffects.steps(early), NetEffects.steps(late), keys);
@@ -58,7 +62,7 @@ record Plan(List<Step> early, List<Step> late, KeySet keys) {
   private static KeySet handedOn(List<Change> effects) {
     KeySet keys = new KeySet(0);
     for (Change effect : effects) {
-      if (effect.kind() == Change.Kind.UPDATE && effect.table().hasUniqueKeys()) {
+      if (effect.kind() == Change.Kind.UPDATE && effect.table().hasUniqueKeys() && !effect.oldRow().equals(effect.after())) {
         long left = effect.table().conflictKey(effect.oldRow());
         long taken = effect.table().conflictKey(effect.newRow());
         if (left != taken) {

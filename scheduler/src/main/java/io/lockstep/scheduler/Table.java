@@ -12,9 +12,11 @@ public final class Table {
   private final Shape shape;
   private final int[] identifying;
   private final int[] conflicting;
+private final int nameHash;
 
   public Table(Shape shape) {
     this.shape = shape;
+this.nameHash = shape.table().hashCode();
     this.identifying = shape.identifying().stream().mapToInt(i -> i).toArray();
     boolean byPrimaryKey = shape.identity() == Shape.Identity.FULL && !shape.primaryKey().isEmpty();
     this.conflicting =
@@ -58,7 +60,7 @@ public final class Table {
 
   /** A hash that two changes share if they may touch the same row. A collision only costs time. */
   long conflictKey(Row row) {
-    long hash = shape.table().hashCode();
+    long hash = nameHash;
     for (int column : conflicting) {
       hash = (hash + Objects.hashCode(row.get(column))) * 0x9E3779B97F4A7C15L;
       hash ^= hash >>> 29;

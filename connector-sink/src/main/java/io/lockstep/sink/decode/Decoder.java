@@ -45,7 +45,10 @@ public final class Decoder {
   /** The shapes that the open load described. One that it loads without that has been detached. */
   private final Set<Long> announced = new HashSet<>();
 
-  private boolean insideUnit;
+  /** The latest of the described tables, which is asked about for row after row. */
+private @Nullable Table justDescribed;
+
+private boolean insideUnit;
   private long bytes;
 
   public Decoder(SinkConfig config, Function<Long, Shape> shapes) {
@@ -64,6 +67,7 @@ public final class Decoder {
       if (insideUnit) {
         // The unit that was given up is rolled back, and its DDL with it.
         described.clear();
+justDescribed = null;
       }
     }
     insideUnit = !chunk.last();
@@ -111,12 +115,16 @@ public final class Decoder {
     } else if (stamp.op() == Op.LOAD) {
       boolean stays = announced.contains(stamp.shape());
       described.compute(table.name(), (name, previous) -> stays ? table : null);
+justDescribed = null;
       changes.add(
           new Change(unit, stays ? Change.Kind.LOAD : Change.Kind.DETACH, table, null, null));
     } else {
-      if (!table.equals(described.get(table.name())) && !config.skips(unit)) {
-        describe(changes, unit, table);
-      }
+      if (!table.equals(justDescribed) && !config.skips(unit)) {
+  if (!table.equals(described.get(table.name()))) {
+    describe(changes, unit, table);
+  }
+  justDescribed = table;
+}
       if (stamp.op() == Op.TRUNCATE) {
         changes.add(new Change(unit, Change.Kind.TRUNCATE, table, null, null));
       } else if (stamp.op().hasRow()) {

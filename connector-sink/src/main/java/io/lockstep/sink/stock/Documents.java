@@ -31,8 +31,12 @@ final class Documents {
   private static final int REMEMBERED = 8;
   private static final byte[] WITH_SCHEMA = "{\"schema\":{".getBytes(UTF_8);
 
-  /** A value and its schema. Equal schemas that come one after another are one object. */
-  record Document(Form form, @Nullable Object payload) {}
+  /** A value and its schema. Equal schemas that come one after another are one object. An envelope's payload may have only its rows. */
+record Document(Form form, @Nullable Object payload, @Nullable Heading heading) {
+  Document(Form form, @Nullable Object payload) {
+    this(form, payload, Heading.of(payload));
+  }
+}
 
   /** A JSON number as it was written, which is exact and costs no parsing. */
   record Numeral(String text) {
@@ -43,7 +47,9 @@ final class Documents {
   }
 
   /** A schema and what it is recognised by. */
-  private record Known(Object sign, Form form) {}
+  private record Known(Object sign, Form form, List<String> names) {}
+
+private final ArrayDeque<Stencil> stencils = new ArrayDeque<>();
 
   private final ArrayDeque<Known> known = new ArrayDeque<>();
 
@@ -68,17 +74,12 @@ final class Documents {
 
   /** The names of a key's columns. A schema that is known has them, so the key itself is not read. */
 List<String> keyColumns(Object key) {
-  Form form = key instanceof byte[] json ? formOf(json) : null;
-  return form != null ? form.names() : names(open(key).payload());
-}
-
-private @Nullable Form formOf(byte[] json) {
   for (Known each : known) {
-    if (each.sign() instanceof byte[] prefix && startsWith(json, prefix)) {
-      return each.form();
-    }
+  if (key instanceof byte[] json && each.sign() instanceof byte[] prefix && startsWith(json, prefix)) {
+    return each.names();
   }
-  return null;
+}
+return names(open(key).payload());
 }
 
 private Document unwrap(@Nullable Object value) {
@@ -105,7 +106,7 @@ private Document unwrap(@Nullable Object value) {
   }
 
   private Form remember(Object sign, Form form) {
-    known.addFirst(new Known(sign, form));
+    known.addFirst(new Known(sign, form, List.copyOf(form.fields().keySet())));
     if (known.size() > REMEMBERED) {
       known.removeLast();
     }
@@ -117,7 +118,7 @@ private Document unwrap(@Nullable Object value) {
       if (each.sign() instanceof byte[] prefix && startsWith(json, prefix)) {
         try (JsonParser parser =
             Values.JSON_PARSERS.createParser(json, prefix.length, json.length - prefix.length)) {
-          return new Document(each.form(), payload(parser));
+          return payload(each.form(), parser, json, prefix.length);
         }
       }
     }
@@ -151,33 +152,37 @@ private Document unwrap(@Nullable Object value) {
     }
   }
 
-  /** Most of an envelope is about where it came from, and little of that is needed. */
-private static @Nullable Object payload(JsonParser parser) throws IOException {
+  /** Reads a payload that begins at an offset. After an envelope's rows, a stencil may spare it the rest. */
+private Document payload(Form form, JsonParser parser, byte[] json, int offset) throws IOException {
   if (parser.nextToken() != JsonToken.START_OBJECT) {
-    return tree(parser, parser.currentToken());
+    return new Document(form, tree(parser, parser.currentToken()));
   }
   Map<String, @Nullable Object> fields = new LinkedHashMap<>();
+  int tail = 0;
   for (String name = parser.nextFieldName(); name != null; name = parser.nextFieldName()) {
-    JsonToken token = parser.nextToken();
-    fields.put(name, token == JsonToken.START_OBJECT && name.equals("source") ? source(parser) : tree(parser, token));
-    if (name.equals("op") && fields.containsKey("transaction") && fields.containsKey("source") && fields.containsKey("before") && fields.containsKey("after")) {
-      break;
+    if (name.equals("source") && fields.size() == 2 && fields.containsKey("before") && fields.containsKey("after")) {
+      tail = offset + (int) parser.currentTokenLocation().getByteOffset();
+      for (Stencil stencil : stencils) {
+        Heading heading = stencil.match(json, tail);
+        if (heading != null) {
+          return new Document(form, fields, heading);
+        }
+      }
+    }
+    fields.put(name, tree(parser, parser.nextToken()));
+  }
+  Document document = new Document(form, fields);
+  if (tail > 0 && document.heading() != null) {
+    Stencil stencil = new Stencil(json, tail, document.heading());
+    // A transform may have added fields that look like the numbers' own.
+    if (document.heading().equals(stencil.match(json, tail))) {
+      stencils.addFirst(stencil);
+    }
+    if (stencils.size() > REMEMBERED) {
+      stencils.removeLast();
     }
   }
-  return fields;
-}
-
-private static Object source(JsonParser parser) throws IOException {
-  Map<String, @Nullable Object> fields = new HashMap<>();
-  for (String name = parser.nextFieldName(); name != null; name = parser.nextFieldName()) {
-    JsonToken token = parser.nextToken();
-    switch (name) {
-      case "name", "snapshot", "sequence", "schema", "table" -> fields.put(name, tree(parser, token));
-      case "txId", "lsn" -> fields.put(name, token.isNumeric() ? Long.valueOf(parser.getLongValue()) : null);
-      default -> parser.skipChildren();
-    }
-  }
-  return fields;
+  return document;
 }
 
 private static @Nullable Object tree(JsonParser parser, @Nullable JsonToken token)

@@ -71,9 +71,7 @@ record Form(
         fields);
   }
 
-  List<String> names() {
-  return List.copyOf(fields.keySet());
-}
+  
 
 private static String simple(@Nullable String name) {
     return name == null ? "" : name.substring(name.lastIndexOf('.') + 1);

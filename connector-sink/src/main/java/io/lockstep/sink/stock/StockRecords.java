@@ -56,10 +56,7 @@ public final class StockRecords {
    */
   public static Optional<String> streamOf(SinkRecord record) {
     try {
-      Object value = record.value() == null ? null : new Documents().open(record.value()).payload();
-      return isEnvelope(value)
-          ? Optional.of(String.valueOf(Documents.get(Documents.get(value, "source"), "name")))
-          : Optional.empty();
+      return record.value() == null ? Optional.empty() : Optional.ofNullable(headingOf(new Documents().open(record.value()))).map(Heading::stream);
     } catch (IllegalArgumentException e) {
       throw Stamps.broken(record, requireNonNull(e.getMessage()));
     }
@@ -70,17 +67,17 @@ public final class StockRecords {
         && Documents.names(value).contains("data_collections");
   }
 
-  private static boolean isEnvelope(@Nullable Object value) {
-    if (Documents.get(value, "op") != null
-        && Documents.get(Documents.get(value, "source"), "name") != null) {
-      return true;
-    }
+  /** An envelope's heading, or null for anything else that Debezium writes. */
+private static @Nullable Heading headingOf(Documents.Document document) {
+if (document.heading() != null) {
+  return document.heading();
+}
+Object value = document.payload();
     List<String> names = Documents.names(value);
     if (value == null
         || isMarker(value)
         || names.equals(List.of("ts_ms"))
-        || names.contains("aggregate_type")) {
-      return false;
+        || names.contains("aggregate_type")) { return null;
     }
     throw new IllegalArgumentException(
         "it has no header '"
@@ -102,8 +99,7 @@ public final class StockRecords {
       Documents.Document document =
           record.value() == null ? null : topic.values().open(record.value());
       Object value = document == null ? null : document.payload();
-      if (document != null && isEnvelope(value)) {
-        readEnvelope(record, partition, topic, document, listener);
+      if (document != null && headingOf(document) != null) { readEnvelope(record, partition, topic, document, listener);
       } else if (isMarker(value)) {
         listener.marker(marker(record, partition, value));
       }
@@ -147,21 +143,14 @@ public final class StockRecords {
       Topic topic,
       Documents.Document document,
       Listener listener) {
-    Object value = document.payload();
-    Object source = Documents.get(value, "source");
-    if (!stream.equals(Documents.get(source, "name"))) {
-      throw new IllegalArgumentException(
-          "it is from the source '"
-              + Documents.get(source, "name")
-              + "', and others are from '"
+    Heading heading = requireNonNull(document.heading());
+if (!stream.equals(heading.stream())) {
+throw new IllegalArgumentException("it is from the source '" + heading.stream() + "', and others are from '"
               + stream
               + "'. Give each source a sink whose topics.regex matches only its topics");
     }
-    String letter = String.valueOf(Documents.get(value, "op"));
-    long order =
-        letter.equals("r")
-            ? 0
-            : Documents.number(Documents.get(value, "transaction"), "total_order");
+    String letter = heading.op();
+long order = letter.equals("r") ? 0 : heading.order();
     if (order == 0 && letter.equals("m")) {
       return;
     }
@@ -170,13 +159,7 @@ public final class StockRecords {
           "it does not say which transaction it is of. Set provide.transaction.metadata=true on Debezium;"
               + " records from before that need a JDBC sink, or a new load into new topics");
     }
-    Object snapshot = Documents.get(source, "snapshot");
-    Event.Place place =
-        new Event.Place(
-            "incremental".equals(snapshot) && order == 0 ? 0 : Documents.number(source, "txId"),
-            previous(source),
-            Documents.number(source, "lsn"),
-            order);
+    Event.Place place = new Event.Place(heading.snapshot().equals("incremental") && order == 0 ? 0 : heading.xid(), heading.previous(), heading.lsn(), order);
     listener.event(
         letter.equals("m")
             ? new Event<>(
@@ -191,7 +174,7 @@ public final class StockRecords {
                 NO_ROWS,
                 EVENT_BYTES)
             : change(record, partition, topic, document, place, op(letter, record)));
-    if ("last".equals(snapshot)) {
+    if (heading.snapshot().equals("last")) {
       listener.snapshotEnded();
     }
   }
@@ -203,11 +186,7 @@ public final class StockRecords {
       Documents.Document document,
       Event.Place place,
       Op op) {
-    Object source = Documents.get(document.payload(), "source");
-    Name table =
-        new Name(
-            String.valueOf(Documents.get(source, "schema")),
-            String.valueOf(Documents.get(source, "table")));
+    Name table = requireNonNull(document.heading()).table();
     List<String> key = key(record, topic);
     Object after = Documents.get(document.payload(), "after");
     // A key that changes comes as a delete and a create, so an update needs no old row to find its
@@ -255,14 +234,6 @@ public final class StockRecords {
       case "t" -> Op.TRUNCATE;
       default -> throw new IllegalArgumentException();
     };
-  }
-
-  /** The first of the two numbers in {@code ["123","456"]}, which may be null. */
-  private static long previous(@Nullable Object source) {
-    String sequence = String.valueOf(Documents.get(source, "sequence"));
-    return sequence.startsWith("[\"")
-        ? Long.parseLong(sequence, 2, sequence.indexOf('"', 2), 10)
-        : 0;
   }
 
   private static int bytes(@Nullable String @Nullable [] row) {
