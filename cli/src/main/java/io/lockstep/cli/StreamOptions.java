@@ -67,10 +67,7 @@ final class StreamOptions {
 
   private List<Connector> deployed() {
     if (deployed == null) {
-      deployed =
-          client()
-              .map(ConnectClient::deployed)
-              .orElse(List.of());
+      deployed = client().map(ConnectClient::deployed).orElse(List.of());
     }
     return deployed;
   }

@@ -85,11 +85,12 @@ final class Pipeline implements AutoCloseable {
       Ledger ledger = new Ledger(control, stream, config.connector(), claimant);
       StockLedger stockLedger = new StockLedger(control, ledger);
       Bindings bindings = new Bindings(config, stream);
-      List<Worker> workers = new ArrayList<>();
-      while (workers.size() < config.workers()) {
-        workers.add(
-            new Worker(sessions.apply(stream), config, ledger, stockLedger, bindings, meters));
-      }
+      List<Worker> workers =
+          Crew.hire(
+              config.workers(),
+              () ->
+                  new Worker(
+                      sessions.apply(stream), config, ledger, stockLedger, bindings, meters));
       String name = "lockstep-" + config.connector();
       start = ledger.start().cursor();
       intake =

@@ -1,7 +1,5 @@
 package io.lockstep.embedded;
 
-import java.util.Comparator;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
@@ -17,6 +15,7 @@ import java.net.http.HttpRequest;
 import java.net.http.HttpResponse;
 import java.time.Duration;
 import java.util.Base64;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -107,12 +106,13 @@ public final class ConnectClient {
   }
 
   /** Every connector, by name. It is one request, so none can be deleted in between. */
-public List<Connector> deployed() {
-  return ((Map<?, ?>) requireNonNull(call("GET", "/connectors?expand=info", null))).values().stream()
-      .map(expanded -> Connector.of(requireNonNull(field(expanded, "info"))))
-      .sorted(Comparator.comparing(Connector::name))
-      .toList();
-}
+  public List<Connector> deployed() {
+    return ((Map<?, ?>) requireNonNull(call("GET", "/connectors?expand=info", null)))
+        .values().stream()
+            .map(expanded -> Connector.of(requireNonNull(field(expanded, "info"))))
+            .sorted(Comparator.comparing(Connector::name))
+            .toList();
+  }
 
   public int taskCount(String name) {
     return list(call("GET", path(name) + "/tasks", null)).size();

@@ -26,7 +26,9 @@ final class Benchmark implements Callable<Integer> {
           "single-row",
           "transfer",
           "transfer-hot",
-          "stock-insert", "stock-update", "one-big",
+          "stock-insert",
+          "stock-update",
+          "one-big",
           "keyless",
           "keyless-x10",
           "slow-target",
@@ -40,8 +42,11 @@ final class Benchmark implements Callable<Integer> {
   @CommandLine.Option(names = "--runs", description = "How many times to run each.")
   int runs = 3;
 
-@CommandLine.Option(names = "--once", paramLabel = "REGEX", description = "The workloads to run only once, for their length.")
-Pattern once = Pattern.compile("slow-target|load|.*-x10");
+  @CommandLine.Option(
+      names = "--once",
+      paramLabel = "REGEX",
+      description = "Saves time: what matches part of 'workload, entrant' is run only once.")
+  Pattern once = Pattern.compile("^$");
 
   @CommandLine.Option(names = "--scale", description = "What to multiply every workload's size by.")
   double scale = 1;
@@ -85,21 +90,23 @@ Pattern once = Pattern.compile("slow-target|load|.*-x10");
     try (Cluster cluster = Cluster.own("benchmark", tuning());
         Topics topics = new Topics(cluster)) {
       System.err.println("Warming up");
-      for (String workload : List.of("insert", "update", "single-row", "stock-insert", "stock-update")) {
-  run(new Arena(cluster, topics, new Results(), Math.min(scale, 0.2)), workload, topics);
-}
+      for (String workload :
+          List.of("insert", "update", "single-row", "stock-insert", "stock-update")) {
+        run(
+            new Arena(cluster, topics, new Results(), Math.min(scale, 0.2)),
+            workload,
+            topics,
+            false);
+      }
       for (int run = 1; run <= runs; run++) {
         System.err.println("Run " + run + " of " + runs);
         for (String workload : workloads) {
-          if (run == 1 || !once.matcher(workload).matches()) {
-run(new Arena(cluster, topics, results, scale), workload, topics);
-}
+          run(new Arena(cluster, topics, results, scale), workload, topics, run > 1);
         }
       }
       Report report =
           new Report(
-              results, scale,
-              cluster.sourceServer().admin().query("SHOW server_version").get(0));
+              results, scale, cluster.sourceServer().admin().query("SHOW server_version").get(0));
       System.out.println(report.markdown());
       if (write) {
         report.write(Home.resolve("docs"));
@@ -113,7 +120,9 @@ run(new Arena(cluster, topics, results, scale), workload, topics);
     List<String> connect =
         new ArrayList<>(
             List.of(
-                "-Xms3g", "-Xmx3g", "-Xmn2g",
+                "-Xms3g",
+                "-Xmx3g",
+                "-Xmn2g",
                 "-XX:+AlwaysPreTouch",
                 "-XX:+UseParallelGC",
                 "-Xlog:gc:" + Stopwatch.GC_LOG));
@@ -123,7 +132,9 @@ run(new Arena(cluster, topics, results, scale), workload, topics);
             "shared_buffers",
             "512MB",
             "max_wal_size",
-            "16GB", "min_wal_size", "4GB",
+            "16GB",
+            "min_wal_size",
+            "4GB",
             "checkpoint_timeout",
             "1h",
             "wal_retrieve_retry_interval",
@@ -133,11 +144,15 @@ run(new Arena(cluster, topics, results, scale), workload, topics);
         Map.of("plugin.path", Home.resolve("integration-tests/target/peers").toString()));
   }
 
-  private void run(Arena arena, String workload, Topics topics) throws Exception {
+  private void run(Arena arena, String workload, Topics topics, boolean again) throws Exception {
     List<Entrant> entrants =
         entrants(workload, topics).stream()
             .filter(entrant -> only.matcher(entrant.label()).matches())
+            .filter(entrant -> !again || !once.matcher(workload + ", " + entrant.label()).find())
             .toList();
+    if (entrants.isEmpty()) {
+      return;
+    }
     switch (workload) {
       case "load" -> arena.load(entrants);
       case "latency" -> arena.latency(entrants);
@@ -164,7 +179,9 @@ run(new Arena(cluster, topics, results, scale), workload, topics);
                       new LockstepEntrant(
                           Report.FAR, topics, true, Duration.ofMillis(roundTrip), link -> {})))
               .toList();
-      case "load", "latency" -> List.of(new NativeEntrant(), whole, new JdbcEntrant(topics, false));
+      case "load" -> List.of(new NativeEntrant(), whole, new JdbcEntrant(topics, false));
+      // A subscription gives its commits the source's timestamps, so those cannot time it.
+      case "latency" -> List.of(whole, new JdbcEntrant(topics, false));
       case "slow-target" -> workers.stream().map(count -> withWorkers(topics, count)).toList();
       case "hand-over" -> List.of(withWorkers(topics, 1), withWorkers(topics, 4));
       case "wide", "wide-toast" ->
@@ -174,7 +191,7 @@ run(new Arena(cluster, topics, results, scale), workload, topics);
               sending(topics, "changed", "none"),
               sending(topics, "changed", "lz4"));
       case "stock-insert", "stock-update" -> List.of(new StockEntrant(topics));
-case "keyless-x10" -> List.of(split);
+      case "keyless-x10" -> List.of(split);
       case "insert-x10" -> List.of(whole);
       default -> List.of(new NativeEntrant(), split);
     };

@@ -40,17 +40,24 @@ record JdbcEntrant(Topics topics, boolean split) implements Entrant {
         .withSource("poll.interval.ms", "5")
         .withSource("extended.headers.enabled", "false");
     link.apply = sink(link.apply.name(), link.name + "\\.public\\..*", link.target, keyed);
-}
+  }
 
-static Connector sink(String name, String topics, Database target, boolean keyed) {
-Map<String, String> sink =
+  static Connector sink(String name, String topics, Database target, boolean keyed) {
+    Map<String, String> sink =
         new HashMap<>(
             Map.of(
                 "connector.class",
                 "io.debezium.connector.jdbc.JdbcSinkConnector",
                 "tasks.max",
                 "2",
-                "topics.regex", topics, "connection.url", target.jdbcUrl() + "?reWriteBatchedInserts=true", "connection.username", target.user(), "connection.password", target.password(),
+                "topics.regex",
+                topics,
+                "connection.url",
+                target.jdbcUrl() + "?reWriteBatchedInserts=true",
+                "connection.username",
+                target.user(),
+                "connection.password",
+                target.password(),
                 "collection.name.format",
                 "${source.table}",
                 "batch.size",

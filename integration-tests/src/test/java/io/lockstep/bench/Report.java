@@ -31,7 +31,8 @@ final class Report {
         String.format(
             Locale.ROOT,
             "Medians at scale %s, on %d cores (%s) with Java %s and PostgreSQL %s.%n",
-            scale, Runtime.getRuntime().availableProcessors(),
+            scale,
+            Runtime.getRuntime().availableProcessors(),
             processor(),
             Runtime.version().feature(),
             postgres));
@@ -124,9 +125,13 @@ final class Report {
         at("update", US, "apply") / at("keyless-x10", US, "apply"),
         0.1);
     for (String name : List.of("stock-insert", "stock-update")) {
-  ratio("Apply, against the JDBC sink", name, at(name, StockEntrant.JDBC, "apply") / at(name, StockEntrant.LABEL, "apply"), 3);
-}
-for (String name : List.of("wide", "wide-toast")) {
+      ratio(
+          "Apply, against the JDBC sink",
+          name,
+          at(name, StockEntrant.JDBC, "apply") / at(name, StockEntrant.LABEL, "apply"),
+          3);
+    }
+    for (String name : List.of("wide", "wide-toast")) {
       ToDoubleFunction<String> seconds =
           columns ->
               at(name, sending(columns, "lz4"), "capture")
@@ -213,7 +218,9 @@ for (String name : List.of("wide", "wide-toast")) {
     return List.of(
         key.workload(),
         key.entrant(),
-        key.measure(), Integer.toString(values.size()), number(at(key.workload(), key.entrant(), key.measure()), digits),
+        key.measure(),
+        Integer.toString(values.size()),
+        number(at(key.workload(), key.entrant(), key.measure()), digits),
         number(values.get(0), digits) + " to " + number(values.get(values.size() - 1), digits));
   }
 

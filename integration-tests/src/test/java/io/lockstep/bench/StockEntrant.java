@@ -1,16 +1,18 @@
 package io.lockstep.bench;
 
-import io.lockstep.rig.Comparison;
-import java.sql.Connection;
+import io.lockstep.cli.stream.Progress;
 import io.lockstep.embedded.Connector;
 import io.lockstep.embedded.Database;
+import io.lockstep.rig.Comparison;
 import io.lockstep.rig.Link;
+import io.lockstep.rig.Topics;
+import java.sql.Connection;
 import java.util.List;
 import org.apache.kafka.clients.admin.NewTopic;
-import io.lockstep.cli.stream.Progress;
-import io.lockstep.rig.Topics;
 
-/** The JDBC sink and ours, one after the other, on the very same topics of an unmodified Debezium. */
+/**
+ * The JDBC sink and ours, one after the other, on the very same topics of an unmodified Debezium.
+ */
 record StockEntrant(Topics topics) implements Entrant {
   static final String JDBC = "JDBC sink, same topics";
   static final String LABEL = "Lockstep, stock topics";
@@ -26,7 +28,8 @@ record StockEntrant(Topics topics) implements Entrant {
   }
 
   private static Connector rival(Link link) {
-    return JdbcEntrant.sink(link.name + "-jdbc", link.name + "\\.public\\.foo", rivalTarget(link), true);
+    return JdbcEntrant.sink(
+        link.name + "-jdbc", link.name + "\\.public\\.foo", rivalTarget(link), true);
   }
 
   @Override
@@ -35,16 +38,28 @@ record StockEntrant(Topics topics) implements Entrant {
     link.target.named("postgres").execute("CREATE DATABASE " + rivalTarget(link).name());
     rivalTarget(link).execute(workload.schema() + "; " + workload.seed());
     rivalTarget(link).execute("VACUUM ANALYZE");
-    link.stock().withSource("snapshot.mode", "no_data").withSource("max.batch.size", "8192").withSource("max.queue.size", "32768")
-        .withSource("extended.headers.enabled", "false").withSource("producer.override.batch.size", "262144");
-    topics.admin().createTopics(List.of(new NewTopic(link.name + ".public.foo", 4, (short) 1), new NewTopic(link.name + ".public.finish_line", 1, (short) 1))).all().get();
+    link.stock()
+        .withSource("snapshot.mode", "no_data")
+        .withSource("max.batch.size", "8192")
+        .withSource("max.queue.size", "32768")
+        .withSource("extended.headers.enabled", "false")
+        .withSource("producer.override.batch.size", "262144");
+    topics
+        .admin()
+        .createTopics(
+            List.of(
+                new NewTopic(link.name + ".public.foo", 4, (short) 1),
+                new NewTopic(link.name + ".public.finish_line", 1, (short) 1)))
+        .all()
+        .get();
     link.deploy();
     link.connect.deploy(rival(link));
     // The sink begins with the first transaction after the slot was made.
-    link.awaitHealthy(() -> {
-      link.source.execute("INSERT INTO finish_line VALUES (0); DELETE FROM finish_line");
-      return topics.count(link.name + ".transaction") > 0;
-    });
+    link.awaitHealthy(
+        () -> {
+          link.source.execute("INSERT INTO finish_line VALUES (0); DELETE FROM finish_line");
+          return topics.count(link.name + ".transaction") > 0;
+        });
     link.catchUp();
     List.of(link.capture, link.apply, rival(link)).forEach(link::stop);
   }
@@ -54,19 +69,31 @@ record StockEntrant(Topics topics) implements Entrant {
     link.connect.resume(link.capture.name());
     link.await().until(() -> topics.count(link.name + ".public.foo") >= workload.changes());
     long markers = topics.count(link.name + ".transaction");
-    link.await().until(() -> {
-      Progress.sourceEnd(link.source);
-      return topics.count(link.name + ".transaction") > markers + 4;
-    });
+    link.await()
+        .until(
+            () -> {
+              Progress.sourceEnd(link.source);
+              return topics.count(link.name + ".transaction") > markers + 4;
+            });
     link.stop(link.capture);
     List<String> expected = link.source.query(workload.probe());
     try (Connection ours = link.target.connect();
         Connection theirs = rivalTarget(link).connect()) {
-      stopwatch.time("apply", () -> link.connect.resume(link.apply.name()), () -> Entrant.hasFinished(ours));
+      stopwatch.time(
+          "apply", () -> link.connect.resume(link.apply.name()), () -> Entrant.hasFinished(ours));
       link.stop(link.apply);
-      stopwatch.forEntrant(JDBC).time("apply", () -> link.connect.resume(rival(link).name()), () -> Database.query(theirs, workload.probe()).equals(expected));
+      stopwatch
+          .forEntrant(JDBC)
+          .time(
+              "apply",
+              () -> link.connect.resume(rival(link).name()),
+              () -> Database.query(theirs, workload.probe()).equals(expected));
     }
-    link.await().until(() -> Comparison.of(link.source, rivalTarget(link)).stream().allMatch(table -> table.equal() || !table.table().endsWith("foo")));
+    link.await()
+        .until(
+            () ->
+                Comparison.of(link.source, rivalTarget(link)).stream()
+                    .allMatch(table -> table.equal() || !table.table().endsWith("foo")));
   }
 
   @Override

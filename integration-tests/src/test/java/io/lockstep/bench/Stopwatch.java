@@ -45,10 +45,10 @@ final class Stopwatch {
   }
 
   Stopwatch forEntrant(String other) {
-  return new Stopwatch(cluster, results, workload, other);
-}
+    return new Stopwatch(cluster, results, workload, other);
+  }
 
-void time(String phase, Action start, Callable<Boolean> done) throws Exception {
+  void time(String phase, Action start, Callable<Boolean> done) throws Exception {
     cluster.sourceServer().admin().execute("CHECKPOINT");
     cluster.targetServer().admin().execute("CHECKPOINT");
     Path gcLog = cluster.worker().log().resolveSibling(GC_LOG);

@@ -1,13 +1,12 @@
 package io.lockstep.scheduler;
 
-import java.util.Objects;
-
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -50,14 +49,19 @@ final class NetEffects {
     Table table = change.table();
     Map<Object, Lineage> rows = living.computeIfAbsent(table, unused -> new HashMap<>());
     Row after = change.after();
-// Most updates leave their row under its key.
-boolean stays = after != null && after.equals(change.before()) && !table.isMultiset();
-Lineage lineage = change.before() == null ? null : stays ? rows.get(table.identity(change.oldRow())) : remove(rows, table.identity(change.oldRow()));
-boolean filed = stays && lineage != null;
-if (lineage == null) {
-  lineage = new Lineage(change);
-  lineages.add(lineage);
-}
+    // Most updates leave their row under its key.
+    boolean stays = after != null && after.equals(change.before()) && !table.isMultiset();
+    Lineage lineage =
+        change.before() == null
+            ? null
+            : stays
+                ? rows.get(table.identity(change.oldRow()))
+                : remove(rows, table.identity(change.oldRow()));
+    boolean filed = stays && lineage != null;
+    if (lineage == null) {
+      lineage = new Lineage(change);
+      lineages.add(lineage);
+    }
     lineage.last = change;
     lineage.current =
         after == null || lineage.current == null ? after : after.over(lineage.current);
@@ -77,9 +81,10 @@ if (lineage == null) {
   private List<Change> result() {
     List<Change> result = new ArrayList<>(lineages.size());
     for (Lineage row : lineages) {
-      if (Objects.equals(row.origin, row.last.before()) && Objects.equals(row.current, row.last.after())) {
-  result.add(row.last);
-} else if (row.origin != null || row.current != null) {
+      if (Objects.equals(row.origin, row.last.before())
+          && Objects.equals(row.current, row.last.after())) {
+        result.add(row.last);
+      } else if (row.origin != null || row.current != null) {
         Change.Kind kind =
             row.origin == null
                 ? Change.Kind.INSERT
@@ -95,16 +100,22 @@ if (lineage == null) {
     record Group(Change.Kind kind, Table table, Object presence) {}
     Map<Group, Step> steps = new LinkedHashMap<>();
     Group group = null;
-List<Change> members = List.of();
-for (Change effect : effects) {
-  Row after = effect.after();
-  Object presence = after == null ? effect.kind() : after.presence();
-  if (group == null || group.kind() != effect.kind() || !group.table().equals(effect.table()) || !group.presence().equals(presence)) {
-    group = new Group(effect.kind(), effect.table(), presence);
-    members = steps.computeIfAbsent(group, unused -> new Step(effect.kind(), new ArrayList<>())).changes();
-  }
-  members.add(effect);
-}
+    List<Change> members = List.of();
+    for (Change effect : effects) {
+      Row after = effect.after();
+      Object presence = after == null ? effect.kind() : after.presence();
+      if (group == null
+          || group.kind() != effect.kind()
+          || !group.table().equals(effect.table())
+          || !group.presence().equals(presence)) {
+        group = new Group(effect.kind(), effect.table(), presence);
+        members =
+            steps
+                .computeIfAbsent(group, unused -> new Step(effect.kind(), new ArrayList<>()))
+                .changes();
+      }
+      members.add(effect);
+    }
     // A fixed order of tables makes the same statements recur, so that they stay prepared.
     return steps.values().stream()
         .sorted(

@@ -1,9 +1,8 @@
 package io.lockstep.scheduler;
 
-import java.util.Objects;
-
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -36,8 +35,8 @@ record Plan(List<Step> early, List<Step> late, KeySet keys) {
     for (Change effect : effects) {
       boolean waits = touch(effect.table(), effect.before(), keys, blockers);
       if (!Objects.equals(effect.before(), effect.after())) {
-waits |= touch(effect.table(), effect.after(), keys, blockers);
-}
+        waits |= touch(effect.table(), effect.after(), keys, blockers);
+      }
       (waits ? late : early).add(effect);
     }
     return new Plan(NetEffects.steps(early), NetEffects.steps(late), keys);
@@ -62,7 +61,9 @@ waits |= touch(effect.table(), effect.after(), keys, blockers);
   private static KeySet handedOn(List<Change> effects) {
     KeySet keys = new KeySet(0);
     for (Change effect : effects) {
-      if (effect.kind() == Change.Kind.UPDATE && effect.table().hasUniqueKeys() && !effect.oldRow().equals(effect.after())) {
+      if (effect.kind() == Change.Kind.UPDATE
+          && effect.table().hasUniqueKeys()
+          && !effect.oldRow().equals(effect.after())) {
         long left = effect.table().conflictKey(effect.oldRow());
         long taken = effect.table().conflictKey(effect.newRow());
         if (left != taken) {

@@ -12,11 +12,11 @@ public final class Table {
   private final Shape shape;
   private final int[] identifying;
   private final int[] conflicting;
-private final int nameHash;
+  private final int nameHash;
 
   public Table(Shape shape) {
     this.shape = shape;
-this.nameHash = shape.table().hashCode();
+    this.nameHash = shape.table().hashCode();
     this.identifying = shape.identifying().stream().mapToInt(i -> i).toArray();
     boolean byPrimaryKey = shape.identity() == Shape.Identity.FULL && !shape.primaryKey().isEmpty();
     this.conflicting =

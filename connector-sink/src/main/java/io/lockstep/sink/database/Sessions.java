@@ -80,8 +80,7 @@ public final class Sessions implements AutoCloseable {
   /** A connection that applies a stream's changes, as a replica if the role may be one. */
   public Connection apply(String stream) throws SQLException {
     Connection connection = control();
-    Sql.execute(connection, PLANS);
-    Sql.run(connection, "SELECT lockstep.enlist(?)", stream);
+    Sql.run(connection, PLANS + "; SELECT lockstep.enlist(?)", stream);
     becomeReplica(connection);
     connection.setNetworkTimeout(Runnable::run, 0);
     return connection;

@@ -46,9 +46,9 @@ public final class Decoder {
   private final Set<Long> announced = new HashSet<>();
 
   /** The latest of the described tables, which is asked about for row after row. */
-private @Nullable Table justDescribed;
+  private @Nullable Table justDescribed;
 
-private boolean insideUnit;
+  private boolean insideUnit;
   private long bytes;
 
   public Decoder(SinkConfig config, Function<Long, Shape> shapes) {
@@ -67,7 +67,7 @@ private boolean insideUnit;
       if (insideUnit) {
         // The unit that was given up is rolled back, and its DDL with it.
         described.clear();
-justDescribed = null;
+        justDescribed = null;
       }
     }
     insideUnit = !chunk.last();
@@ -115,16 +115,16 @@ justDescribed = null;
     } else if (stamp.op() == Op.LOAD) {
       boolean stays = announced.contains(stamp.shape());
       described.compute(table.name(), (name, previous) -> stays ? table : null);
-justDescribed = null;
+      justDescribed = null;
       changes.add(
           new Change(unit, stays ? Change.Kind.LOAD : Change.Kind.DETACH, table, null, null));
     } else {
       if (!table.equals(justDescribed) && !config.skips(unit)) {
-  if (!table.equals(described.get(table.name()))) {
-    describe(changes, unit, table);
-  }
-  justDescribed = table;
-}
+        if (!table.equals(described.get(table.name()))) {
+          describe(changes, unit, table);
+        }
+        justDescribed = table;
+      }
       if (stamp.op() == Op.TRUNCATE) {
         changes.add(new Change(unit, Change.Kind.TRUNCATE, table, null, null));
       } else if (stamp.op().hasRow()) {

@@ -4,9 +4,13 @@ import io.lockstep.scheduler.Batch;
 import io.lockstep.sink.apply.Worker;
 import java.sql.SQLException;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
@@ -38,6 +42,30 @@ public final class Crew implements AutoCloseable {
       String threadName = name + "-apply-" + members.size();
       members.add(
           new Member(worker, Executors.newSingleThreadExecutor(task -> daemon(threadName, task))));
+    }
+  }
+
+  /** Makes workers side by side, since each takes many round trips to the target. */
+  public static List<Worker> hire(int count, Callable<Worker> maker) throws SQLException {
+    ExecutorService threads =
+        Executors.newFixedThreadPool(Math.min(count, 4), task -> daemon("lockstep-connect", task));
+    try {
+      List<Worker> workers = new ArrayList<>();
+      for (Future<Worker> worker :
+          Collections.nCopies(count, maker).stream().map(threads::submit).toList()) {
+        workers.add(worker.get());
+      }
+      return workers;
+    } catch (ExecutionException e) {
+      if (e.getCause() instanceof SQLException cause) {
+        throw cause;
+      }
+      throw new IllegalStateException(e.getCause());
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+      throw new SQLException("Interrupted while connecting", "08001", e);
+    } finally {
+      threads.shutdownNow();
     }
   }
 

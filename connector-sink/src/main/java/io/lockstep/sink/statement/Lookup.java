@@ -23,10 +23,15 @@ import org.jspecify.annotations.Nullable;
  * @param hashed whether the join is meant to be a hash join, which the sessions otherwise rule out
  */
 record Lookup(String with, String from, String where, boolean scans, boolean hashed) {
-  /** From this many rows on, one sorted pass down an index costs a quarter less than a descent for each. */
+  /**
+   * From this many rows on, one sorted pass down an index costs a quarter less than a descent for
+   * each.
+   */
   private static final int LEAST_FOR_ONE_PASS = 200;
 
-  private static final Set<String> HASHED_TYPES = Set.of("int2", "int4", "int8", "uuid", "text", "varchar");
+  private static final Set<String> HASHED_TYPES =
+      Set.of("int2", "int4", "int8", "uuid", "text", "varchar");
+
   /**
    * Each change reads every row that has its values in the index, so past this many alike a scan is
    * cheaper.
@@ -40,12 +45,20 @@ record Lookup(String with, String from, String where, boolean scans, boolean has
   /** Adds the old rows to {@code columns}, which must have everything else by now. */
   static Lookup of(
       Binding binding, Binding.@Nullable Key key, List<Change> changes, Columns columns) {
-    if (key != null && key.unique() && changes.size() >= LEAST_FOR_ONE_PASS && suitsOnePass(binding, key)) {
-  String value = columns.add(key.slots().get(0), Change::oldRow);
-  String equals = "t." + key.slots().get(0).column().sql() + " = ";
-  return new Lookup("v AS MATERIALIZED (" + columns.sql() + "), ", "v", equals + "ANY (ARRAY(SELECT " + value + " FROM v)) AND " + equals + value, false, true);
-}
-if (key != null && key.unique()) {
+    if (key != null
+        && key.unique()
+        && changes.size() >= LEAST_FOR_ONE_PASS
+        && suitsOnePass(binding, key)) {
+      String value = columns.add(key.slots().get(0), Change::oldRow);
+      String equals = "t." + key.slots().get(0).column().sql() + " = ";
+      return new Lookup(
+          "v AS MATERIALIZED (" + columns.sql() + "), ",
+          "v",
+          equals + "ANY (ARRAY(SELECT " + value + " FROM v)) AND " + equals + value,
+          false,
+          true);
+    }
+    if (key != null && key.unique()) {
       String where = matches(key, Change::oldRow, columns);
       return new Lookup("", "(" + columns.sql() + ") v", where, false, false);
     }
@@ -69,7 +82,9 @@ if (key != null && key.unique()) {
       return new Lookup(
           "",
           "(" + columns.sql() + ") v, LATERAL (" + found + ") p",
-          "t.tableoid = p.o AND t.ctid = p.c", false, false);
+          "t.tableoid = p.o AND t.ctid = p.c",
+          false,
+          false);
     }
     return scan(
         binding,
@@ -80,19 +95,26 @@ if (key != null && key.unique()) {
   }
 
   /** An array of keys would be looked up whole in every partition. */
-private static boolean suitsOnePass(Binding binding, Binding.Key key) {
-  TargetColumn column = key.slots().get(0).column();
-  return key.slots().size() == 1 && !binding.target().isPartitioned() && column.scalar() && !column.domain()
-      && HASHED_TYPES.contains(column.base().name().name()) && key.operators().get(0).equals("OPERATOR(pg_catalog.=)");
-}
+  private static boolean suitsOnePass(Binding binding, Binding.Key key) {
+    TargetColumn column = key.slots().get(0).column();
+    return key.slots().size() == 1
+        && !binding.target().isPartitioned()
+        && column.scalar()
+        && !column.domain()
+        && HASHED_TYPES.contains(column.base().name().name())
+        && key.operators().get(0).equals("OPERATOR(pg_catalog.=)");
+  }
 
-/** A statement that uses this lookup, with the planner's settings for it. */
-String planned(String statement) {
-  return !hashed ? statement
-      : "SET LOCAL enable_hashjoin = on; SET LOCAL enable_nestloop = off; " + statement + "; SET LOCAL enable_hashjoin = off; SET LOCAL enable_nestloop = on";
-}
+  /** A statement that uses this lookup, with the planner's settings for it. */
+  String planned(String statement) {
+    return !hashed
+        ? statement
+        : "SET LOCAL enable_hashjoin = on; SET LOCAL enable_nestloop = off; "
+            + statement
+            + "; SET LOCAL enable_hashjoin = off; SET LOCAL enable_nestloop = on";
+  }
 
-/**
+  /**
    * The identifying columns of the row {@code t}, as one text. Unlike equality, it tells 1.0 from
    * 1.00.
    */
@@ -138,7 +160,8 @@ String planned(String statement) {
             + " t WHERE true"
             + sieve
             + " OFFSET 0) s WHERE (sig IN (SELECT sig FROM v)) IS TRUE) s ON s.sig = v.sig AND s.n = v.n), ";
-    return new Lookup(with, "p v", "t.tableoid = v.o AND t.ctid = v.c AND v.n IS NOT NULL", true, false);
+    return new Lookup(
+        with, "p v", "t.tableoid = v.o AND t.ctid = v.c AND v.n IS NOT NULL", true, false);
   }
 
   /**

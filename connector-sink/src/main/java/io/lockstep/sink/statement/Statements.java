@@ -199,7 +199,8 @@ public final class Statements {
   private static Command counted(
       Lookup lookup, String done, Columns columns, List<Change> changes) {
     return new Command(
-        lookup.planned("WITH " + lookup.with() + done + " SELECT lockstep.expect(count(*), ?) FROM done"),
+        lookup.planned(
+            "WITH " + lookup.with() + done + " SELECT lockstep.expect(count(*), ?) FROM done"),
         columns.parameters(changes.size()),
         lookup.scans());
   }

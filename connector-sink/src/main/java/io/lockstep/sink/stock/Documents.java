@@ -1,7 +1,5 @@
 package io.lockstep.sink.stock;
 
-import java.util.HashMap;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
@@ -31,12 +29,15 @@ final class Documents {
   private static final int REMEMBERED = 8;
   private static final byte[] WITH_SCHEMA = "{\"schema\":{".getBytes(UTF_8);
 
-  /** A value and its schema. Equal schemas that come one after another are one object. An envelope's payload may have only its rows. */
-record Document(Form form, @Nullable Object payload, @Nullable Heading heading) {
-  Document(Form form, @Nullable Object payload) {
-    this(form, payload, Heading.of(payload));
+  /**
+   * A value and its schema. Equal schemas that come one after another are one object. An envelope's
+   * payload may have only its rows.
+   */
+  record Document(Form form, @Nullable Object payload, @Nullable Heading heading) {
+    Document(Form form, @Nullable Object payload) {
+      this(form, payload, Heading.of(payload));
+    }
   }
-}
 
   /** A JSON number as it was written, which is exact and costs no parsing. */
   record Numeral(String text) {
@@ -49,7 +50,7 @@ record Document(Form form, @Nullable Object payload, @Nullable Heading heading) 
   /** A schema and what it is recognised by. */
   private record Known(Object sign, Form form, List<String> names) {}
 
-private final ArrayDeque<Stencil> stencils = new ArrayDeque<>();
+  private final ArrayDeque<Stencil> stencils = new ArrayDeque<>();
 
   private final ArrayDeque<Known> known = new ArrayDeque<>();
 
@@ -72,17 +73,21 @@ private final ArrayDeque<Stencil> stencils = new ArrayDeque<>();
     }
   }
 
-  /** The names of a key's columns. A schema that is known has them, so the key itself is not read. */
-List<String> keyColumns(Object key) {
-  for (Known each : known) {
-  if (key instanceof byte[] json && each.sign() instanceof byte[] prefix && startsWith(json, prefix)) {
-    return each.names();
+  /**
+   * The names of a key's columns. A schema that is known has them, so the key itself is not read.
+   */
+  List<String> keyColumns(Object key) {
+    for (Known each : known) {
+      if (key instanceof byte[] json
+          && each.sign() instanceof byte[] prefix
+          && startsWith(json, prefix)) {
+        return each.names();
+      }
+    }
+    return names(open(key).payload());
   }
-}
-return names(open(key).payload());
-}
 
-private Document unwrap(@Nullable Object value) {
+  private Document unwrap(@Nullable Object value) {
     if (value instanceof Map<?, ?> map
         && map.size() == 2
         && map.containsKey("payload")
@@ -152,40 +157,47 @@ private Document unwrap(@Nullable Object value) {
     }
   }
 
-  /** Reads a payload that begins at an offset. After an envelope's rows, a stencil may spare it the rest. */
-private Document payload(Form form, JsonParser parser, byte[] json, int offset) throws IOException {
-  if (parser.nextToken() != JsonToken.START_OBJECT) {
-    return new Document(form, tree(parser, parser.currentToken()));
-  }
-  Map<String, @Nullable Object> fields = new LinkedHashMap<>();
-  int tail = 0;
-  for (String name = parser.nextFieldName(); name != null; name = parser.nextFieldName()) {
-    if (name.equals("source") && fields.size() == 2 && fields.containsKey("before") && fields.containsKey("after")) {
-      tail = offset + (int) parser.currentTokenLocation().getByteOffset();
-      for (Stencil stencil : stencils) {
-        Heading heading = stencil.match(json, tail);
-        if (heading != null) {
-          return new Document(form, fields, heading);
+  /**
+   * Reads a payload that begins at an offset. After an envelope's rows, a stencil may spare it the
+   * rest.
+   */
+  private Document payload(Form form, JsonParser parser, byte[] json, int offset)
+      throws IOException {
+    if (parser.nextToken() != JsonToken.START_OBJECT) {
+      return new Document(form, tree(parser, parser.currentToken()));
+    }
+    Map<String, @Nullable Object> fields = new LinkedHashMap<>();
+    int tail = 0;
+    for (String name = parser.nextFieldName(); name != null; name = parser.nextFieldName()) {
+      if (name.equals("source")
+          && fields.size() == 2
+          && fields.containsKey("before")
+          && fields.containsKey("after")) {
+        tail = offset + (int) parser.currentTokenLocation().getByteOffset();
+        for (Stencil stencil : stencils) {
+          Heading heading = stencil.match(json, tail);
+          if (heading != null) {
+            return new Document(form, fields, heading);
+          }
         }
       }
+      fields.put(name, tree(parser, parser.nextToken()));
     }
-    fields.put(name, tree(parser, parser.nextToken()));
+    Document document = new Document(form, fields);
+    if (tail > 0 && document.heading() != null) {
+      Stencil stencil = new Stencil(json, tail, document.heading());
+      // A transform may have added fields that look like the numbers' own.
+      if (document.heading().equals(stencil.match(json, tail))) {
+        stencils.addFirst(stencil);
+      }
+      if (stencils.size() > REMEMBERED) {
+        stencils.removeLast();
+      }
+    }
+    return document;
   }
-  Document document = new Document(form, fields);
-  if (tail > 0 && document.heading() != null) {
-    Stencil stencil = new Stencil(json, tail, document.heading());
-    // A transform may have added fields that look like the numbers' own.
-    if (document.heading().equals(stencil.match(json, tail))) {
-      stencils.addFirst(stencil);
-    }
-    if (stencils.size() > REMEMBERED) {
-      stencils.removeLast();
-    }
-  }
-  return document;
-}
 
-private static @Nullable Object tree(JsonParser parser, @Nullable JsonToken token)
+  private static @Nullable Object tree(JsonParser parser, @Nullable JsonToken token)
       throws IOException {
     if (token == JsonToken.START_OBJECT) {
       Map<String, @Nullable Object> fields = new LinkedHashMap<>();

@@ -71,9 +71,7 @@ record Form(
         fields);
   }
 
-  
-
-private static String simple(@Nullable String name) {
+  private static String simple(@Nullable String name) {
     return name == null ? "" : name.substring(name.lastIndexOf('.') + 1);
   }
 

@@ -10,7 +10,15 @@ import org.jspecify.annotations.Nullable;
  * @param previous where the transaction before it ended
  * @param order its place in its transaction
  */
-record Heading(String stream, Name table, String op, String snapshot, long xid, long previous, long lsn, long order) {
+record Heading(
+    String stream,
+    Name table,
+    String op,
+    String snapshot,
+    long xid,
+    long previous,
+    long lsn,
+    long order) {
 
   /** The heading of a value, or null if it is no envelope. */
   static @Nullable Heading of(@Nullable Object value) {
@@ -22,10 +30,16 @@ record Heading(String stream, Name table, String op, String snapshot, long xid, 
     }
     // This is ["123","456"], where the first may be null.
     String sequence = String.valueOf(Documents.get(source, "sequence"));
-    return new Heading(stream.toString(),
-        new Name(String.valueOf(Documents.get(source, "schema")), String.valueOf(Documents.get(source, "table"))),
-        op.toString(), String.valueOf(Documents.get(source, "snapshot")), Documents.number(source, "txId"),
+    return new Heading(
+        stream.toString(),
+        new Name(
+            String.valueOf(Documents.get(source, "schema")),
+            String.valueOf(Documents.get(source, "table"))),
+        op.toString(),
+        String.valueOf(Documents.get(source, "snapshot")),
+        Documents.number(source, "txId"),
         sequence.startsWith("[\"") ? Long.parseLong(sequence, 2, sequence.indexOf('"', 2), 10) : 0,
-        Documents.number(source, "lsn"), Documents.number(Documents.get(value, "transaction"), "total_order"));
+        Documents.number(source, "lsn"),
+        Documents.number(Documents.get(value, "transaction"), "total_order"));
   }
 }

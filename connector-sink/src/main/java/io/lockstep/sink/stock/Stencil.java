@@ -1,23 +1,26 @@
 package io.lockstep.sink.stock;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.regex.Matcher;
-import org.jspecify.annotations.Nullable;
 import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
 
 /**
- * The JSON that follows an envelope's rows, with gaps for its numbers. It is most of the envelope, and
- * differs from one to the next only in those, so matching it saves parsing it.
+ * The JSON that follows an envelope's rows, with gaps for its numbers. It is most of the envelope,
+ * and differs from one to the next only in those, so matching it saves parsing it.
  */
 final class Stencil {
   /** A name, whose digits must stay as they are; or a number. */
-  private static final Pattern NAME_OR_NUMBER = Pattern.compile("\"(?:name|schema|table)\":\"(?:[^\"\\\\]|\\\\.)*+\"|(\\d+)");
+  private static final Pattern NAME_OR_NUMBER =
+      Pattern.compile("\"(?:name|schema|table)\":\"(?:[^\"\\\\]|\\\\.)*+\"|(\\d+)");
 
   /** What comes before the xid, the previous commit, the LSN and the order. */
-  private static final List<String> LEADS = List.of("\"txId\":", "\"sequence\":\"[\\\"", "\"lsn\":", "\"total_order\":");
+  private static final List<String> LEADS =
+      List.of("\"txId\":", "\"sequence\":\"[\\\"", "\"lsn\":", "\"total_order\":");
 
   private final Heading model;
   private final byte[][] texts;
@@ -37,12 +40,17 @@ final class Stencil {
         at = found.end();
       }
     }
-    roles = parts.stream().mapToInt(part -> (int) LEADS.stream().takeWhile(lead -> !part.endsWith(lead)).count()).toArray();
+    roles =
+        parts.stream()
+            .mapToInt(part -> (int) LEADS.stream().takeWhile(lead -> !part.endsWith(lead)).count())
+            .toArray();
     parts.add(tail.substring(at));
     texts = parts.stream().map(part -> part.getBytes(ISO_8859_1)).toArray(byte[][]::new);
   }
 
-  /** The heading of the JSON from an offset on, or null if that differs in more than its numbers. */
+  /**
+   * The heading of the JSON from an offset on, or null if that differs in more than its numbers.
+   */
   @Nullable Heading match(byte[] json, int from) {
     long[] numbers = new long[LEADS.size() + 1];
     int at = from;
@@ -59,6 +67,16 @@ final class Stencil {
         numbers[roles[i]] = number;
       }
     }
-    return at < json.length ? null : new Heading(model.stream(), model.table(), model.op(), model.snapshot(), numbers[0], numbers[1], numbers[2], numbers[3]);
+    return at < json.length
+        ? null
+        : new Heading(
+            model.stream(),
+            model.table(),
+            model.op(),
+            model.snapshot(),
+            numbers[0],
+            numbers[1],
+            numbers[2],
+            numbers[3]);
   }
 }

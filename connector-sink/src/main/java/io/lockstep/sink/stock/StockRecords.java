@@ -56,7 +56,10 @@ public final class StockRecords {
    */
   public static Optional<String> streamOf(SinkRecord record) {
     try {
-      return record.value() == null ? Optional.empty() : Optional.ofNullable(headingOf(new Documents().open(record.value()))).map(Heading::stream);
+      return record.value() == null
+          ? Optional.empty()
+          : Optional.ofNullable(headingOf(new Documents().open(record.value())))
+              .map(Heading::stream);
     } catch (IllegalArgumentException e) {
       throw Stamps.broken(record, requireNonNull(e.getMessage()));
     }
@@ -68,16 +71,17 @@ public final class StockRecords {
   }
 
   /** An envelope's heading, or null for anything else that Debezium writes. */
-private static @Nullable Heading headingOf(Documents.Document document) {
-if (document.heading() != null) {
-  return document.heading();
-}
-Object value = document.payload();
+  private static @Nullable Heading headingOf(Documents.Document document) {
+    if (document.heading() != null) {
+      return document.heading();
+    }
+    Object value = document.payload();
     List<String> names = Documents.names(value);
     if (value == null
         || isMarker(value)
         || names.equals(List.of("ts_ms"))
-        || names.contains("aggregate_type")) { return null;
+        || names.contains("aggregate_type")) {
+      return null;
     }
     throw new IllegalArgumentException(
         "it has no header '"
@@ -99,7 +103,8 @@ Object value = document.payload();
       Documents.Document document =
           record.value() == null ? null : topic.values().open(record.value());
       Object value = document == null ? null : document.payload();
-      if (document != null && headingOf(document) != null) { readEnvelope(record, partition, topic, document, listener);
+      if (document != null && headingOf(document) != null) {
+        readEnvelope(record, partition, topic, document, listener);
       } else if (isMarker(value)) {
         listener.marker(marker(record, partition, value));
       }
@@ -144,13 +149,16 @@ Object value = document.payload();
       Documents.Document document,
       Listener listener) {
     Heading heading = requireNonNull(document.heading());
-if (!stream.equals(heading.stream())) {
-throw new IllegalArgumentException("it is from the source '" + heading.stream() + "', and others are from '"
+    if (!stream.equals(heading.stream())) {
+      throw new IllegalArgumentException(
+          "it is from the source '"
+              + heading.stream()
+              + "', and others are from '"
               + stream
               + "'. Give each source a sink whose topics.regex matches only its topics");
     }
     String letter = heading.op();
-long order = letter.equals("r") ? 0 : heading.order();
+    long order = letter.equals("r") ? 0 : heading.order();
     if (order == 0 && letter.equals("m")) {
       return;
     }
@@ -159,7 +167,12 @@ long order = letter.equals("r") ? 0 : heading.order();
           "it does not say which transaction it is of. Set provide.transaction.metadata=true on Debezium;"
               + " records from before that need a JDBC sink, or a new load into new topics");
     }
-    Event.Place place = new Event.Place(heading.snapshot().equals("incremental") && order == 0 ? 0 : heading.xid(), heading.previous(), heading.lsn(), order);
+    Event.Place place =
+        new Event.Place(
+            heading.snapshot().equals("incremental") && order == 0 ? 0 : heading.xid(),
+            heading.previous(),
+            heading.lsn(),
+            order);
     listener.event(
         letter.equals("m")
             ? new Event<>(
@@ -212,9 +225,7 @@ long order = letter.equals("r") ? 0 : heading.order();
 
   private static List<String> key(SinkRecord record, Topic topic) {
     try {
-      return record.key() == null
-          ? List.of()
-          : topic.keys().keyColumns(record.key());
+      return record.key() == null ? List.of() : topic.keys().keyColumns(record.key());
     } catch (IllegalArgumentException e) {
       throw new IllegalArgumentException(
           "its key does not name its columns. Use JsonConverter or an Avro converter as Debezium's key.converter,"

@@ -61,6 +61,7 @@ final class Times {
     };
   }
 
+  @SuppressWarnings("JavaUtilDate") // Connect's converters give a date so.
   private static String date(Object value) {
     long days =
         value instanceof java.util.Date date
