@@ -103,9 +103,7 @@ final class Arena {
           entrant,
           link(source, schema),
           (link, stopwatch) -> {
-            try (Connection target = link.target.connect();
-                Statement statement = target.createStatement()) {
-              statement.execute("SET enable_seqscan = off");
+            try (Connection target = Entrant.prober(link.target)) {
               stopwatch.time(
                   "whole",
                   () -> entrant.launch(link),

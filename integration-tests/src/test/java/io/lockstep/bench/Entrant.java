@@ -29,6 +29,18 @@ interface Entrant {
     link.close();
   }
 
+  /**
+   * A connection for probes. With no statistics they would read a whole table, at the cost of
+   * whoever is being timed.
+   */
+  static Connection prober(Database target) throws SQLException {
+    Connection connection = target.connect();
+    Database.query(
+        connection,
+        "SELECT set_config('enable_seqscan', 'off', false), set_config('jit', 'off', false)");
+    return connection;
+  }
+
   static boolean hasFinished(Connection target) throws SQLException {
     return !Database.query(target, "SELECT id FROM finish_line").isEmpty();
   }

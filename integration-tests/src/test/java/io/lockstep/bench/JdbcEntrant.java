@@ -106,7 +106,7 @@ record JdbcEntrant(Topics topics, boolean split) implements Entrant {
   @Override
   public void drain(Link link, Workload workload, Stopwatch stopwatch) throws Exception {
     List<String> expected = link.source.query(workload.probe());
-    try (Connection target = link.target.connect()) {
+    try (Connection target = Entrant.prober(link.target)) {
       Callable<Boolean> arrived = () -> Database.query(target, workload.probe()).equals(expected);
       if (split) {
         stopwatch.time(

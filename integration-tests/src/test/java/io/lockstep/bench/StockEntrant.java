@@ -78,7 +78,7 @@ record StockEntrant(Topics topics) implements Entrant {
     link.stop(link.capture);
     List<String> expected = link.source.query(workload.probe());
     try (Connection ours = link.target.connect();
-        Connection theirs = rivalTarget(link).connect()) {
+        Connection theirs = Entrant.prober(rivalTarget(link))) {
       stopwatch.time(
           "apply", () -> link.connect.resume(link.apply.name()), () -> Entrant.hasFinished(ours));
       link.stop(link.apply);

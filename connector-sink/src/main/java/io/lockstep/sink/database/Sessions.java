@@ -51,7 +51,7 @@ public final class Sessions implements AutoCloseable {
     hikari.setMaxLifetime(0);
     hikari.setKeepaliveTime(0);
     hikari.setConnectionTimeout(15_000);
-    hikari.setConnectionInitSql(PINNED);
+    hikari.addDataSourceProperty("assumeMinServerVersion", "14");
     hikari.addDataSourceProperty("ApplicationName", "lockstep " + config.connector());
     hikari.addDataSourceProperty("tcpKeepAlive", "true");
     hikari.addDataSourceProperty("connectTimeout", "10");
@@ -70,6 +70,13 @@ public final class Sessions implements AutoCloseable {
 
   /** A connection for short statements. It gives up on a server that does not answer. */
   public Connection control() throws SQLException {
+    Connection connection = borrow();
+    Sql.execute(connection, PINNED);
+    return connection;
+  }
+
+  /** The pool opens its connections one at a time, so whatever can be is done after that. */
+  private Connection borrow() throws SQLException {
     try {
       return pool.getConnection();
     } catch (SQLException e) {
@@ -79,8 +86,8 @@ public final class Sessions implements AutoCloseable {
 
   /** A connection that applies a stream's changes, as a replica if the role may be one. */
   public Connection apply(String stream) throws SQLException {
-    Connection connection = control();
-    Sql.run(connection, PLANS + "; SELECT lockstep.enlist(?)", stream);
+    Connection connection = borrow();
+    Sql.run(connection, PINNED + "; " + PLANS + "; SELECT lockstep.enlist(?)", stream);
     becomeReplica(connection);
     connection.setNetworkTimeout(Runnable::run, 0);
     return connection;

@@ -162,7 +162,7 @@ final class Barrier {
                 + ". Give each its own table in schema.map or table.map, and restart the task.");
       }
     }
-    new Evolution(connection, registry, ddl, routes, change, permitted(change, target))
+    new Evolution(connection, catalog, registry, ddl, routes, change, permitted(change, target))
         .follow(merged || change.unit().isStock() || !registry.otherStreams(target).isEmpty());
     Registry.Home home = new Registry.Home(target, !shape.ancestors().isEmpty(), merged);
     if (!registry.home(shape.table()).equals(Optional.of(home))) {

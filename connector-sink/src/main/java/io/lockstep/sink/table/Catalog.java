@@ -6,6 +6,7 @@ import io.lockstep.sink.database.Sql;
 import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -67,12 +68,25 @@ final class Catalog {
 
   private final Connection connection;
 
+  private final Map<Name, Optional<TargetTable>> read = new HashMap<>();
+
   Catalog(Connection connection) {
     this.connection = connection;
   }
 
   Optional<TargetTable> table(Name name) throws SQLException {
-    return Sql.query(connection, TABLE, row -> table(name, row), name.sql()).stream().findFirst();
+    Optional<TargetTable> table = read.get(name);
+    if (table == null) {
+      table =
+          Sql.query(connection, TABLE, row -> table(name, row), name.sql()).stream().findFirst();
+      read.put(name, table);
+    }
+    return table;
+  }
+
+  /** Forgets the tables that it has read, after DDL. */
+  void forget() {
+    read.clear();
   }
 
   private TargetTable table(Name name, ResultSet row) throws SQLException {

@@ -44,6 +44,7 @@ final class Ddl {
     if (isAllowed()) {
       LOG.info("For {}: {}", cause.unit().describe(), statement);
       Sql.execute(connection, statement);
+      catalog.forget();
     } else {
       withheld.add(statement);
       firstWithheld = requireNonNullElse(firstWithheld, cause);

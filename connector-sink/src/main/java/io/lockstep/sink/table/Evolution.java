@@ -36,6 +36,7 @@ final class Evolution {
 
   Evolution(
       Connection connection,
+      Catalog catalog,
       Registry registry,
       Ddl ddl,
       Routes routes,
@@ -43,7 +44,7 @@ final class Evolution {
       TargetTable table)
       throws SQLException {
     this.connection = connection;
-    this.catalog = new Catalog(connection);
+    this.catalog = catalog;
     this.registry = registry;
     this.ddl = ddl;
     this.routes = routes;

@@ -9,7 +9,9 @@ import io.lockstep.sink.database.Sql;
 import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 
 /**
@@ -38,12 +40,23 @@ final class Registry {
   private final Connection connection;
   private final String stream;
 
+  private final Map<Name, Optional<Home>> homes = new HashMap<>();
+
   Registry(Connection connection, String stream) {
     this.connection = connection;
     this.stream = stream;
   }
 
   Optional<Home> home(Name source) throws SQLException {
+    Optional<Home> home = homes.get(source);
+    if (home == null) {
+      home = readHome(source);
+      homes.put(source, home);
+    }
+    return home;
+  }
+
+  private Optional<Home> readHome(Name source) throws SQLException {
     return Sql.query(
             connection,
             "SELECT target_schema, target_table, is_partition, merged FROM lockstep.tables WHERE (name, source_schema, source_table) = (?, ?, ?)",
@@ -56,6 +69,7 @@ final class Registry {
   }
 
   void settle(Name source, Home home) throws SQLException {
+    homes.put(source, Optional.of(home));
     Sql.run(
         connection,
         """
@@ -82,6 +96,7 @@ final class Registry {
   }
 
   void forget(Name source) throws SQLException {
+    homes.put(source, Optional.empty());
     Sql.run(
         connection,
         "DELETE FROM lockstep.tables WHERE (name, source_schema, source_table) = (?, ?, ?)",
