@@ -1,5 +1,8 @@
 package io.lockstep.it;
 
+import org.junit.jupiter.api.parallel.Execution;
+import org.junit.jupiter.api.parallel.ExecutionMode;
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.cli.stream.Progress;
@@ -24,6 +27,7 @@ import org.junit.jupiter.params.provider.MethodSource;
  * Interrupts stock Debezium inside large transactions. Each run ends equal, or stopped with the
  * transaction named and none of it applied. {@code -Druns=N} makes more of them.
  */
+@Execution(ExecutionMode.CONCURRENT) // It mostly waits, so the other classes run beside it.
 class StockInterruptionIT {
   private static final int INTERRUPTIONS = 3;
   private static final int ROWS = 1_500;
