@@ -1,8 +1,5 @@
 package io.lockstep.it;
 
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -16,33 +13,44 @@ import io.lockstep.rig.Topics;
 import java.nio.file.Path;
 import java.util.List;
 import org.apache.kafka.clients.producer.ProducerRecord;
-import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /**
  * What an earlier release stored opens whole. {@code resources/formats/N} has a target's rows in
- * version N of the schema {@code lockstep}, part-way through a stream. {@code formats/1} has that stream's records too.
+ * version N of the schema {@code lockstep}, part-way through a stream. {@code formats/1} has that
+ * stream's records too.
  */
 class StoredFormatsIT {
-  private static final List<Long> SCRIPT_DIGESTS = List.of(0xa841bbf05d2efc8dL, 0xd68fa3b2b6979e08L);
+  private static final List<Long> SCRIPT_DIGESTS =
+      List.of(0xa841bbf05d2efc8dL, 0xd68fa3b2b6979e08L);
 
-private static Path sample(String file) {
+  private static Path sample(String file) {
     return Home.resolve("integration-tests/src/test/resources/formats/" + file);
   }
 
   @ParameterizedTest
-@ValueSource(ints = {1, 2})
-void aSinkGoesOnFromVersion(int version) throws Exception {
-String stream = "stored" + version;
+  @ValueSource(ints = {1, 2})
+  void aSinkGoesOnFromVersion(int version) throws Exception {
+    String stream = "stored" + version;
     try (Link link = Cluster.shared().link();
         Topics topics = new Topics(Cluster.shared())) {
       link.target.execute("CREATE SCHEMA lockstep");
-for (int step = 1; step <= version; step++) {
-  String script = Disk.read(Home.resolve("connector-sink/src/main/resources/io/lockstep/sink/database/schema-" + step + ".sql"));
-  assertThat(MessageCodec.digest(script)).as("A released script never changes. Add another.").isEqualTo(SCRIPT_DIGESTS.get(step - 1));
-  Script.run(link.target, script);
-}
-Script.run(link.target, Disk.read(sample(version + "/target.sql")).replace("stored", stream));
-      for (String line : Disk.read(sample("1/records.tsv")).replace("stored", stream).lines().toList()) {
+      for (int step = 1; step <= version; step++) {
+        String script =
+            Disk.read(
+                Home.resolve(
+                    "connector-sink/src/main/resources/io/lockstep/sink/database/schema-"
+                        + step
+                        + ".sql"));
+        assertThat(MessageCodec.digest(script))
+            .as("A released script never changes. Add another.")
+            .isEqualTo(SCRIPT_DIGESTS.get(step - 1));
+        Script.run(link.target, script);
+      }
+      Script.run(link.target, Disk.read(sample(version + "/target.sql")).replace("stored", stream));
+      for (String line :
+          Disk.read(sample("1/records.tsv")).replace("stored", stream).lines().toList()) {
         String[] fields = line.split("\t", -1);
         ProducerRecord<byte[], byte[]> record =
             new ProducerRecord<>(
