@@ -25,6 +25,11 @@
       <scope>runtime</scope>
       <excludes>
         <exclude>org.slf4j:slf4j-api</exclude>
+        <exclude>org.apache.kafka:*</exclude>
+        <exclude>jakarta.ws.rs:*</exclude>
+        <exclude>*:lz4-java</exclude>
+        <exclude>*:snappy-java</exclude>
+        <exclude>*:zstd-jni</exclude>
       </excludes>
     </dependencySet>
   </dependencySets>

@@ -7,7 +7,10 @@ import org.junit.jupiter.api.parallel.ExecutionMode;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** The short set of crash tests: each fault once. {@link CrashLong} deals hundreds. */
+/**
+ * The short set of crash tests: each fault once, but for the slowest. {@link CrashLong} deals
+ * hundreds.
+ */
 @Execution(ExecutionMode.CONCURRENT) // It mostly waits, so the other classes run beside it.
 class CrashIT {
   private static Havoc havoc;
@@ -19,7 +22,14 @@ class CrashIT {
 
   @ParameterizedTest
   @Execution(ExecutionMode.SAME_THREAD)
-  @EnumSource(mode = EnumSource.Mode.EXCLUDE, names = "FREEZE_THE_SOURCES_WORKER")
+  @EnumSource(
+      mode = EnumSource.Mode.EXCLUDE,
+      names = {
+        "FREEZE_THE_SOURCES_WORKER",
+        "FREEZE_THE_SINKS_WORKER",
+        "KILL_THE_SOURCES_WORKER",
+        "SILENCE_CONNECTIONS"
+      })
   void recoversWithNoTornSnapshot(Havoc.Fault fault) throws Exception {
     havoc.deal(fault);
   }

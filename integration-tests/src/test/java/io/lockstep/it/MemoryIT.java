@@ -58,7 +58,7 @@ class MemoryIT {
 
   @Test
   void oneHugeTransaction() throws Exception {
-    for (int rows : LONG ? List.of(5_000_000, 50_000_000) : List.of(5_000_000)) {
+    for (int rows : LONG ? List.of(5_000_000, 50_000_000) : List.of(1_500_000)) {
       try (Link link = link("CREATE TABLE t (id int)")) {
         link.source.execute("INSERT INTO t SELECT generate_series(1, " + rows + ")");
         drain(link, "One transaction of " + rows + " rows");

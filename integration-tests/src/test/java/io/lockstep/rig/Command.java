@@ -50,6 +50,10 @@ public final class Command implements AutoCloseable {
         .redirectOutput(output.toFile())
         .environment()
         .putAll(environment);
+    if (builder.command().stream().anyMatch(word -> word.matches("run|exec \\S+ (run|demo).*"))) {
+      // The servers that it starts do not live long enough to gain from the optimising compiler.
+      builder.environment().put("JDK_JAVA_OPTIONS", "-XX:TieredStopAtLevel=1");
+    }
     process = builder.start();
     try (OutputStream in = process.getOutputStream()) {
       in.write(input.getBytes(UTF_8));

@@ -17,8 +17,6 @@ import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
-import org.junit.jupiter.api.parallel.Execution;
-import org.junit.jupiter.api.parallel.ExecutionMode;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
@@ -26,8 +24,7 @@ import org.junit.jupiter.params.provider.MethodSource;
  * Interrupts stock Debezium inside large transactions. Each run ends equal, or stopped with the
  * transaction named and none of it applied. {@code -Druns=N} makes more of them.
  */
-@Execution(ExecutionMode.CONCURRENT) // It mostly waits, so the other classes run beside it.
-class StockInterruptionIT {
+class StockInterruptionLong {
   private static final int INTERRUPTIONS = 3;
   private static final int ROWS = 1_500;
 
@@ -55,7 +52,7 @@ class StockInterruptionIT {
   }
 
   static IntStream runs() {
-    return IntStream.range(0, Integer.getInteger("runs", 2));
+    return IntStream.range(0, Integer.getInteger("runs", 6));
   }
 
   @ParameterizedTest
