@@ -1,6 +1,7 @@
 package io.lockstep.it;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.lockstep.embedded.Child;
 import io.lockstep.embedded.Connector;
@@ -143,5 +144,7 @@ class ValidationIT {
     Map<String, String> problems = link.connect.validate(connector);
     assertThat(problems).containsOnlyKeys(key);
     assertThat(problems.get(key)).contains(remedy);
+    assertThatThrownBy(() -> link.connect.deploy(connector))
+        .hasMessageContainingAll("answered 400", remedy);
   }
 }

@@ -129,6 +129,9 @@ public final class Cluster implements AutoCloseable {
     List<String> jvm =
         Stream.concat(tuning.connectJvm().stream(), moreJvmOptions.stream()).toList();
     Map<String, String> all = new HashMap<>(settings);
+    if (SchemaRegistry.IS_ASKED_FOR) {
+      all.put("plugin.discovery", "hybrid_warn"); // Its converter has no service manifest.
+    }
     all.computeIfPresent("plugin.path", (key, others) -> plugins + "," + others);
     ConnectWorker worker =
         new ConnectWorker(

@@ -13,14 +13,15 @@ import java.util.Map;
  * every link use them.
  */
 final class SchemaRegistry {
+  static final boolean IS_ASKED_FOR = Boolean.getBoolean("lockstep.avro");
+
   private static String url;
 
   private SchemaRegistry() {}
 
   static Connector ifAskedFor(Connector given) {
     Connector connector = given;
-    for (String part :
-        Boolean.getBoolean("lockstep.avro") ? List.of("key", "value") : List.<String>of()) {
+    for (String part : IS_ASKED_FOR ? List.of("key", "value") : List.<String>of()) {
       connector =
           connector
               .with(part + ".converter", "io.apicurio.registry.utils.converter.AvroConverter")

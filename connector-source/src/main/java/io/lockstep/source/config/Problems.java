@@ -27,6 +27,8 @@ public final class Problems {
   }
 
   public Config toConfig() {
+    // Connect fails to report any problem if a defined setting has no value here.
+    SourceConfig.definition().names().forEach(key -> values.computeIfAbsent(key, ConfigValue::new));
     return new Config(new ArrayList<>(values.values()));
   }
 
