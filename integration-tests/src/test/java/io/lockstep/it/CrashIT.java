@@ -28,7 +28,9 @@ class CrashIT {
         "FREEZE_THE_SOURCES_WORKER",
         "FREEZE_THE_SINKS_WORKER",
         "KILL_THE_SOURCES_WORKER",
-        "SILENCE_CONNECTIONS"
+        "SILENCE_CONNECTIONS",
+        "KILL_THE_BROKER",
+        "CRASH_IN_A_RELOAD"
       })
   void recoversWithNoTornSnapshot(Havoc.Fault fault) throws Exception {
     havoc.deal(fault);
