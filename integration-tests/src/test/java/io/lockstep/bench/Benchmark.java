@@ -26,8 +26,6 @@ final class Benchmark implements Callable<Integer> {
           "single-row",
           "transfer",
           "transfer-hot",
-          "stock-insert",
-          "stock-update",
           "one-big",
           "keyless",
           "keyless-x10",
@@ -90,8 +88,7 @@ final class Benchmark implements Callable<Integer> {
     try (Cluster cluster = Cluster.own("benchmark", tuning());
         Topics topics = new Topics(cluster)) {
       System.err.println("Warming up");
-      for (String workload :
-          List.of("insert", "update", "single-row", "stock-insert", "stock-update")) {
+      for (String workload : warmUps()) {
         run(
             new Arena(cluster, topics, new Results(), Math.min(scale, 0.2)),
             workload,
@@ -113,6 +110,18 @@ final class Benchmark implements Callable<Integer> {
       }
     }
     return 0;
+  }
+
+  /** The compiler has seen every path that will be timed by the end of these. */
+  private List<String> warmUps() {
+    return workloads.stream()
+        .flatMap(
+            workload ->
+                workload.startsWith("stock-")
+                    ? Stream.of("stock-insert", "stock-update")
+                    : Stream.of("insert", "update", "single-row"))
+        .distinct()
+        .toList();
   }
 
   /** Heaps are touched in advance, which keeps the first use of memory out of the timings. */
