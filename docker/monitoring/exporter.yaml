@@ -9,6 +9,10 @@ rules:
     name: lockstep_conflicts_total
     type: COUNTER
     labels: {connector: $1, task: $2, kind: $3}
+  - pattern: 'io.lockstep<type=sink, connector="?(.+?)"?, task=(\d+), name=speculations, outcome=(\w+)><>Count'
+    name: lockstep_speculations_total
+    type: COUNTER
+    labels: {connector: $1, task: $2, outcome: $3}
   - pattern: 'io.lockstep<type=sink, connector="?(.+?)"?, task=(\d+), name=(\w+)><>Count'
     name: lockstep_$3_total
     type: COUNTER

@@ -26,6 +26,7 @@ import io.lockstep.sink.schedule.Crew;
 import io.lockstep.sink.schedule.Keeper;
 import io.lockstep.sink.schedule.Planner;
 import io.lockstep.sink.schedule.Trouble;
+import io.lockstep.sink.speculate.Spares;
 import io.lockstep.sink.stock.StockIntake;
 import io.lockstep.sink.stock.StockLedger;
 import io.lockstep.sink.table.Bindings;
@@ -57,6 +58,7 @@ final class Pipeline implements AutoCloseable {
   private final long regroupBudget;
   private final Cursor start;
   private final FrontEnd intake;
+  private final Spares spares;
   private final Crew crew;
   private final Planner planner;
   private final Keeper keeper;
@@ -79,7 +81,7 @@ final class Pipeline implements AutoCloseable {
     this.partitions = partitions;
     this.meters = meters;
     this.regroupBudget = config.bufferBytes() / 2;
-    this.sessions = new Sessions(config, config.workers() + 1);
+    this.sessions = new Sessions(config, config.workers() + config.streamingWorkers() + 1);
     try {
       Connection control = sessions.control();
       Ledger ledger = new Ledger(control, stream, config.connector(), claimant);
@@ -93,12 +95,21 @@ final class Pipeline implements AutoCloseable {
                       sessions.apply(stream), config, ledger, stockLedger, bindings, meters));
       String name = "lockstep-" + config.connector();
       start = ledger.start().cursor();
+      spares = new Spares(config, sessions, ledger, meters, this::committed);
       intake =
           (start.equals(Cursor.NONE) ? writer.stock() : StockRegrouper.continues(start))
               ? new StockIntake(stream, config, stockLedger, regroupBudget, partitions, scout)
               : new Intake(
-                  stream, ledger.start(), ledger.facts(), config, regroupBudget, partitions, scout);
-      crew = new Crew(name, workers, troubles::add);
+                  stream,
+                  ledger.start(),
+                  ledger.facts(),
+                  config,
+                  regroupBudget,
+                  partitions,
+                  scout,
+                  spares,
+                  caution.inOrderUntil());
+      crew = new Crew(name, workers, spares, troubles::add);
       Scheduler scheduler = new Scheduler(config.workers(), config.bufferBytes() / 3, caution);
       planner =
           new Planner(
@@ -112,7 +123,8 @@ final class Pipeline implements AutoCloseable {
               troubles::add);
       try {
         keeper =
-            new Keeper(name, ledger, new Orders(control, ledger), planner, crew, troubles::add);
+            new Keeper(
+                name, ledger, new Orders(control, ledger), planner, crew, spares, troubles::add);
       } catch (SQLException e) {
         planner.close();
         throw e;
@@ -165,8 +177,8 @@ final class Pipeline implements AutoCloseable {
       keeper.keep(intake.bookmark(), intake.takeFacts());
     }
     keeper.report(intake.awaited().orElse(""));
-    meters.bufferedBytes(intake.bytes() + planner.bytes());
-    return heldBack;
+    meters.bufferedBytes(intake.bytes() + planner.bytes() + spares.bytes());
+    return heldBack || spares.bytes() > 0;
   }
 
   private boolean handOver() {
@@ -195,6 +207,10 @@ final class Pipeline implements AutoCloseable {
     return keeper.saved();
   }
 
+  private Cursor committed() {
+    return planner.committed();
+  }
+
   boolean hasCommitted() {
     return !planner.committed().equals(start);
   }
@@ -212,6 +228,7 @@ final class Pipeline implements AutoCloseable {
   @Override
   public void close() {
     keeper.close();
+    spares.close();
     planner.close();
     sessions.close();
     crew.close();

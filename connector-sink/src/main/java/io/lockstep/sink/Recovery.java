@@ -60,6 +60,15 @@ final class Recovery {
     if (progressed) {
       delay = Duration.ZERO;
     }
+    for (Trouble each : troubles) {
+      if (each.batch() != null && each.batch().speculated()) {
+        LOG.info(
+            "A speculation failed in its turn, so {} is applied the ordinary way",
+            each.batch().last().describe());
+        caution = new Caution(each.batch().to(), caution.inOrderUntilNanos(), caution.suspect());
+        return Duration.ZERO;
+      }
+    }
     Trouble trouble = mostTelling(troubles);
     Batch batch = trouble.batch();
     if (trouble.cause() instanceof Refusal refusal && batch != null) {

@@ -223,7 +223,7 @@ final class Arena {
     return link;
   }
 
-  private static void drop(Database database) throws SQLException {
+  static void drop(Database database) throws SQLException {
     database.named("postgres").execute("DROP DATABASE " + database.name() + " WITH (FORCE)");
   }
 }

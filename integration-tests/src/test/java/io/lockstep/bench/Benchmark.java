@@ -16,6 +16,7 @@ import picocli.CommandLine;
     name = "benchmark",
     mixinStandardHelpOptions = true,
     showDefaultValues = true,
+    subcommands = StreamingBenchmark.class,
     description = "Times Lockstep beside a native subscription and Debezium's JDBC sink.")
 final class Benchmark implements Callable<Integer> {
   @CommandLine.Parameters(paramLabel = "WORKLOAD", description = "The workloads to run.")
@@ -85,7 +86,7 @@ final class Benchmark implements Callable<Integer> {
   @Override
   public Integer call() throws Exception {
     Results results = new Results();
-    try (Cluster cluster = Cluster.own("benchmark", tuning());
+    try (Cluster cluster = Cluster.own("benchmark", tuning(jvm));
         Topics topics = new Topics(cluster)) {
       System.err.println("Warming up");
       for (String workload : warmUps()) {
@@ -101,9 +102,7 @@ final class Benchmark implements Callable<Integer> {
           run(new Arena(cluster, topics, results, scale), workload, topics, run > 1);
         }
       }
-      Report report =
-          new Report(
-              results, scale, cluster.sourceServer().admin().query("SHOW server_version").get(0));
+      Report report = new Report(results, scale, Report.machine(cluster));
       System.out.println(report.markdown());
       if (write) {
         report.write(Home.resolve("docs"));
@@ -125,7 +124,7 @@ final class Benchmark implements Callable<Integer> {
   }
 
   /** Heaps are touched in advance, which keeps the first use of memory out of the timings. */
-  private Cluster.Tuning tuning() {
+  static Cluster.Tuning tuning(List<String> jvm) {
     List<String> connect =
         new ArrayList<>(
             List.of(

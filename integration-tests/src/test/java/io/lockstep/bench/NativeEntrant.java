@@ -20,7 +20,7 @@ final class NativeEntrant implements Entrant {
     subscribe(link, "copy_data = false, enabled = false");
   }
 
-  private static void subscribe(Link link, String options) throws SQLException {
+  static void subscribe(Link link, String options) throws SQLException {
     Database source = link.source;
     source.execute("CREATE PUBLICATION " + link.name + " FOR ALL TABLES");
     link.target.execute(

@@ -3,7 +3,9 @@ package io.lockstep.bench;
 import static java.util.stream.Collectors.joining;
 
 import io.lockstep.embedded.Disk;
+import io.lockstep.rig.Cluster;
 import java.nio.file.Path;
+import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
@@ -20,22 +22,14 @@ final class Report {
   private static final String NATIVE = NativeEntrant.LABEL;
   private static final String JDBC = JdbcEntrant.LABEL;
   private static final List<String> PHASES = List.of("capture", "apply", "whole");
-  private static final List<String> PROCESSES = List.of("source", "Kafka", "Connect", "target");
+  static final List<String> PROCESSES = List.of("source", "Kafka", "Connect", "target");
 
   private final Results results;
   private final StringBuilder out = new StringBuilder();
 
-  Report(Results results, double scale, String postgres) {
+  Report(Results results, double scale, String machine) {
     this.results = results;
-    out.append(
-        String.format(
-            Locale.ROOT,
-            "Medians at scale %s, on %d cores (%s) with Java %s and PostgreSQL %s.%n",
-            scale,
-            Runtime.getRuntime().availableProcessors(),
-            processor(),
-            Runtime.version().feature(),
-            postgres));
+    out.append("Medians at scale " + scale + ", " + machine + ".\n");
     ratios();
     timings();
     others();
@@ -47,6 +41,21 @@ final class Report {
 
   static String sending(String columns, String compression) {
     return "Lockstep, " + columns + ", " + (compression.equals("none") ? "plain" : "LZ4");
+  }
+
+  static String machine(Cluster cluster) throws SQLException {
+    return String.format(
+        Locale.ROOT,
+        "on %d cores (%s) with Java %s and PostgreSQL %s",
+        Runtime.getRuntime().availableProcessors(),
+        processor(),
+        Runtime.version().feature(),
+        cluster
+            .sourceServer()
+            .admin()
+            .query(
+                "SELECT concat(current_setting('server_version'), ' (', substring(setting FROM '.* (-O\\w)'), ')') FROM pg_config WHERE name = 'CFLAGS'")
+            .get(0));
   }
 
   private static String processor() {

@@ -27,7 +27,7 @@ record Workload(
   static final List<String> FIRST_FIVE =
       List.of("insert", "update", "single-row", "transfer", "transfer-hot");
 
-  private static final String FOO = "CREATE TABLE foo (id int PRIMARY KEY, value float8)";
+  static final String FOO = "CREATE TABLE foo (id int PRIMARY KEY, value float8)";
   private static final String FILL_FOO =
       "INSERT INTO foo SELECT id, sqrt(id) FROM generate_series(1, %d) id";
   private static final String INSERTS =

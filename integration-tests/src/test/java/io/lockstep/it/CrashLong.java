@@ -13,8 +13,9 @@ import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
 /**
- * The long set of crash tests: {@code -Dfaults=N} faults, shuffled by {@code -Dseed=N}. Those that
- * wait for no timeout and no JVM to start are dealt five times as often as the rest.
+ * The long set of crash tests: {@code -Dfaults=N} faults, shuffled by {@code -Dseed=N}. {@code
+ * -Dkind=PART} deals only those with that in their name. Those that wait for no timeout and no JVM
+ * to start are dealt five times as often as the rest.
  */
 class CrashLong {
   private static final Set<Havoc.Fault> QUICK =
@@ -31,6 +32,7 @@ class CrashLong {
     long seed = Long.getLong("seed", 1);
     List<Havoc.Fault> round =
         Arrays.stream(Havoc.Fault.values())
+            .filter(kind -> kind.name().contains(System.getProperty("kind", "")))
             .flatMap(kind -> Collections.nCopies(QUICK.contains(kind) ? 5 : 1, kind).stream())
             .toList();
     List<Havoc.Fault> faults =

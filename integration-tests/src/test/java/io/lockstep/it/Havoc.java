@@ -9,6 +9,7 @@ import io.lockstep.embedded.Postgres;
 import io.lockstep.rig.BusyBank;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Link;
+import io.lockstep.rig.OpenTransaction;
 import io.lockstep.rig.Relay;
 import io.lockstep.rig.Topics;
 import java.io.IOException;
@@ -36,6 +37,7 @@ final class Havoc implements AutoCloseable {
     FREEZE_THE_SOURCES_WORKER,
     CRASH_IN_A_RELOAD,
     CRASH_IN_A_HUGE_TRANSACTION,
+    CRASH_IN_A_SPECULATION,
     RESTORE_THE_TARGET,
     RENAME_THE_SINK,
     ADD_PARTITIONS
@@ -51,18 +53,19 @@ final class Havoc implements AutoCloseable {
   private final List<ConnectWorker> workers;
   private final Relay relay;
   private final Topics topics;
+  private int speculationsInterrupted;
 
   Havoc(String name, long seed) throws Exception {
     random = new Random(seed);
     cluster = Cluster.own(name, Cluster.Tuning.TESTS);
     workers = List.of(cluster.worker(), cluster.addWorker());
     topics = new Topics(cluster);
-    link = cluster.link();
+    link = cluster.link().streaming();
     link.patience = Duration.ofMinutes(5);
     relay = new Relay(link.target, Duration.ZERO);
     link.withSink("connection.url", relay.database().jdbcUrl()).withSink("buffer.bytes", "8000000");
     link.source.execute(
-        "CREATE TABLE bulk (id int PRIMARY KEY, version int); INSERT INTO bulk SELECT id, 0 FROM generate_series(1, "
+        "CREATE TABLE scratch (id int PRIMARY KEY); CREATE TABLE bulk (id int PRIMARY KEY, version int); INSERT INTO bulk SELECT id, 0 FROM generate_series(1, "
             + BULK_ROWS
             + ") id");
     bank = new BusyBank(link);
@@ -84,7 +87,10 @@ final class Havoc implements AutoCloseable {
       case FREEZE_THE_SINKS_WORKER -> freeze(link.apply);
       case FREEZE_THE_SOURCES_WORKER -> freeze(link.capture);
       case CRASH_IN_A_RELOAD -> interruptReload();
-      case CRASH_IN_A_HUGE_TRANSACTION -> interrupt("UPDATE bulk SET version = version + 1");
+      // The truncate keeps it from being speculated on.
+      case CRASH_IN_A_HUGE_TRANSACTION ->
+          interrupt("TRUNCATE scratch; UPDATE bulk SET version = version + 1");
+      case CRASH_IN_A_SPECULATION -> interruptSpeculation();
       case RESTORE_THE_TARGET -> restoreTarget();
       case RENAME_THE_SINK -> {
         link.connect.delete(link.apply.name());
@@ -168,6 +174,33 @@ final class Havoc implements AutoCloseable {
         default -> crash(cluster.targetServer());
       }
       gate.abort(Runnable::run);
+    }
+  }
+
+  /**
+   * Kills each of the five processes in turn, while the target has part of a transaction that is
+   * still running.
+   */
+  private void interruptSpeculation() throws Exception {
+    Fault fault =
+        List.of(
+                Fault.CRASH_THE_TARGET,
+                Fault.KILL_THE_SOURCES_WORKER,
+                Fault.KILL_THE_SINKS_WORKER,
+                Fault.KILL_THE_BROKER,
+                Fault.CRASH_THE_SOURCE)
+            .get(speculationsInterrupted++ % 5);
+    try (OpenTransaction open =
+        new OpenTransaction(
+            link, "UPDATE bulk SET version = version + 1 WHERE id <= " + BULK_ROWS / 2)) {
+      open.awaitSpeculation("bulk");
+      deal(fault);
+      if (fault != Fault.CRASH_THE_SOURCE) {
+        open.run(
+            "SAVEPOINT a; DELETE FROM bulk WHERE id < 9000; ROLLBACK TO a; UPDATE bulk SET version = version + 1 WHERE id > "
+                + BULK_ROWS / 2
+                + "; COMMIT");
+      }
     }
   }
 

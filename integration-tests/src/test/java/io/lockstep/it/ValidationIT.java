@@ -48,6 +48,8 @@ class ValidationIT {
       errors.tolerance|all|Set errors.tolerance=none
       skipped.operations|d|Remove this setting
       snapshot.mode|sometimes|Use initial
+          streaming|on|Use off or parallel
+          streaming.spool.max.bytes|10GB|Give a number of bytes
       """)
   void theSourceNamesTheKeyAndTheRemedy(String key, String value, String remedy) {
     assertOnly(link.capture.with(key, value), key, remedy);
@@ -69,6 +71,18 @@ class ValidationIT {
       """)
   void theSinkNamesTheKeyAndTheRemedy(String key, String value, String remedy) {
     assertOnly(link.apply.with(key, value), key, remedy);
+  }
+
+  @Test
+  void streamingIsRefusedBesideTransforms() {
+    assertOnly(
+        link.capture
+            .with("streaming", "parallel")
+            .with("transforms", "drop")
+            .with("transforms.drop.type", "org.apache.kafka.connect.transforms.DropHeaders")
+            .with("transforms.drop.headers", "x"),
+        "streaming",
+        "Remove them");
   }
 
   @Test

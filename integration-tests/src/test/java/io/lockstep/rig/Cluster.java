@@ -29,11 +29,11 @@ public final class Cluster implements AutoCloseable {
       Map<String, String> connect) {
     /**
      * For starting fast. Only processes are crashed, never the machine, so fsync would prove
-     * nothing.
+     * nothing. Autovacuum would visit hundreds of databases.
      */
     public static final Tuning TESTS =
         new Tuning(
-            Map.of("fsync", "off", "track_commit_timestamp", "on"),
+            Map.of("fsync", "off", "autovacuum", "off", "track_commit_timestamp", "on"),
             List.of("-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"),
             List.of("-Xms256m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"),
             Map.of("plugin.path", Home.resolve("integration-tests/target/peers").toString()));
@@ -158,8 +158,12 @@ public final class Cluster implements AutoCloseable {
   }
 
   public Database newDatabase(Database server) throws SQLException {
+    return newDatabase(server, "");
+  }
+
+  public Database newDatabase(Database server, String options) throws SQLException {
     String name = "s" + databases.incrementAndGet();
-    server.execute("CREATE DATABASE " + name);
+    server.execute("CREATE DATABASE " + name + " " + options);
     return server.named(name);
   }
 

@@ -37,6 +37,9 @@ public final class Link implements AutoCloseable {
     this.capture = SchemaRegistry.ifAskedFor(Connector.source(name, source));
     this.apply = SchemaRegistry.ifAskedFor(Connector.sink(name, target));
     this.connect = cluster.worker().client();
+    if (Boolean.getBoolean("lockstep.streaming")) {
+      streaming();
+    }
   }
 
   /** Leaves the connectors nothing but their class, their connection and their topics. */
@@ -51,6 +54,12 @@ public final class Link implements AutoCloseable {
     capture =
         SchemaRegistry.ifAskedFor(Connector.debezium(name, source).with("poll.interval.ms", "50"));
     return this;
+  }
+
+  /** Makes the source stream every transaction of more than a few hundred rows while it runs. */
+  public Link streaming() {
+    return withSource("streaming", "parallel")
+        .withSource("database.options", "-c logical_decoding_work_mem=64kB");
   }
 
   private static Connector only(Connector connector, String keys) {

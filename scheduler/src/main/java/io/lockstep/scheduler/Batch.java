@@ -16,6 +16,7 @@ import java.util.List;
  * @param changes what the steps add up to, in source order
  * @param inOrder whether there are no steps, because the changes have a barrier or are under
  *     suspicion
+ * @param speculated whether it only commits what a speculator has done, on that one's connection
  */
 public record Batch(
     long turn,
@@ -29,6 +30,7 @@ public record Batch(
     List<Step> late,
     List<Change> changes,
     boolean inOrder,
+    boolean speculated,
     int transactions,
     long rows,
     long bytes) {}

@@ -102,7 +102,7 @@ public final class Scheduler {
     List<Work> works = head.isWhole() ? takeWholeUnits(inOrder) : List.of(take());
     List<Change> changes = changesOf(works);
     inOrder |= head.ordered();
-    boolean alone = inOrder || !head.isWhole() || workers == 1;
+    boolean alone = inOrder || head.speculated() || !head.isWhole() || workers == 1;
     Plan plan =
         inOrder
             ? Plan.inOrder()
@@ -157,7 +157,7 @@ public final class Scheduler {
   }
 
   private boolean sharesBatch(Work work) {
-    return work.isWhole() && !caution.suspects(work.unit());
+    return work.isWhole() && !work.speculated() && !caution.suspects(work.unit());
   }
 
   private Work take() {
@@ -199,6 +199,7 @@ public final class Scheduler {
         plan.late(),
         changes,
         inOrder,
+        first.speculated(),
         transactions,
         rows,
         bytes);
@@ -219,7 +220,7 @@ public final class Scheduler {
       // The worker that was busy last goes first, so that a light load keeps one connection warm.
       idle.addFirst(flight.worker);
     }
-    if (batch.begins() && batch.commits()) {
+    if (batch.begins() && batch.commits() && !batch.speculated()) {
       pace.observe(batch.changes().size(), nanos, scanned);
     }
   }

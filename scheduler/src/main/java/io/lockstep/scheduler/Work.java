@@ -2,6 +2,7 @@ package io.lockstep.scheduler;
 
 import io.lockstep.protocol.Cursor;
 import io.lockstep.protocol.Unit;
+import io.lockstep.protocol.regroup.Chunk;
 import java.util.List;
 
 /**
@@ -10,6 +11,7 @@ import java.util.List;
  * @param rows how many of the changes concern a row
  * @param ordered whether they must not be collapsed: they have a barrier, or a load's rows among a
  *     transaction's
+ * @param speculated whether a speculator has made them, so that they are not here
  */
 public record Work(
     Unit unit,
@@ -19,16 +21,26 @@ public record Work(
     boolean first,
     boolean last,
     int rows,
-    boolean ordered) {
-  public static Work of(
-      Unit unit, Cursor from, List<Change> changes, long bytes, boolean first, boolean last) {
-    int rows = 0;
+    boolean ordered,
+    boolean speculated) {
+  /** A chunk, and the changes that were in it. */
+  public static Work of(Chunk<?> chunk, List<Change> changes, long bytes) {
+    int rows = chunk.speculated();
     boolean mixed = false;
     for (Change change : changes) {
       rows += change.kind().isRow() ? 1 : 0;
-      mixed |= change.unit().kind() != unit.kind();
+      mixed |= change.unit().kind() != chunk.unit().kind();
     }
-    return new Work(unit, from, changes, bytes, first, last, rows, mixed || rows < changes.size());
+    return new Work(
+        chunk.unit(),
+        chunk.from(),
+        changes,
+        bytes,
+        chunk.first(),
+        chunk.last(),
+        rows,
+        mixed || rows < changes.size(),
+        chunk.speculated() > 0);
   }
 
   /** Whether it has rows that a snapshot read, which may overwrite others. */

@@ -8,6 +8,7 @@ import io.lockstep.protocol.Name;
 import io.lockstep.protocol.Position;
 import io.lockstep.protocol.Shape;
 import io.lockstep.protocol.Unit;
+import io.lockstep.protocol.regroup.Chunk;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -47,7 +48,7 @@ class SchedulerTest {
             .map(id -> new Row(new String[] {id}, List.of()))
             .map(row -> new Change(unit, kind, TABLE, row, row))
             .toList();
-    scheduler.offer(Work.of(unit, cursor, changes, 100, true, true));
+    scheduler.offer(Work.of(new Chunk<>(unit, cursor, List.of(), 100, true, true), changes, 100));
     cursor = cursor.after(unit);
   }
 

@@ -5,6 +5,7 @@ import io.lockstep.protocol.Origin;
 import io.lockstep.protocol.Partition;
 import io.lockstep.scheduler.Change;
 import io.lockstep.scheduler.Step;
+import io.lockstep.scheduler.Table;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
@@ -80,6 +81,10 @@ final class ModelDatabase {
     Map<Long, Change> writes = new HashMap<>(transaction.writes);
     for (Change change : step.changes()) {
       if (!change.kind().isRow()) {
+        if (open.stream()
+            .anyMatch(other -> !other.equals(transaction) && hasWritten(other, change.table()))) {
+          return Outcome.BLOCKED;
+        }
         unmatched.forEach(
             (id, row) -> {
               if (row.table().equals(change.table())) {
@@ -107,6 +112,12 @@ final class ModelDatabase {
     }
     transaction.writes = writes;
     return Outcome.DONE;
+  }
+
+  private boolean hasWritten(Transaction transaction, Table table) {
+    return transaction.writes.entrySet().stream()
+        .map(write -> write.getValue() == null ? committed.get(write.getKey()) : write.getValue())
+        .anyMatch(row -> row != null && row.table().equals(table));
   }
 
   private static Long find(Map<Long, Change> rows, Change change) {

@@ -37,7 +37,9 @@ class PlantedFaultsTest {
       dependencies: no key blocks a row # scheduler/Plan # blocker.contains(key) # false
       dependencies: a row's old key is ignored # scheduler/Plan # effect.before(), keys # null, keys
       net effects: an unchanged value is lost # scheduler/NetEffects # after.over(lineage.current) # after
-      memory: nothing is evicted # protocol/regroup/Regrouper # bytes() > budget) # false)
+      speculation: a lost hint goes unnoticed # protocol/regroup/Speculations # stamp.ordinal() != open.nextOrdinal++ # open.nextOrdinal++ < 0
+          speculation: its ordinary copy is applied too # protocol/regroup/Speculations # regrouper.pass(unit); # ;
+          memory: nothing is evicted # protocol/regroup/Regrouper # bytes() > budget) # false)
       """)
   void isCaught(String fault, String file, String sound, String broken, @TempDir Path folder)
       throws Exception {

@@ -32,6 +32,9 @@ public final class Simulation {
     UNANSWERED_COMMIT,
     REPLAY,
     OVERLAP,
+    SPECULATION_COMMITTED,
+    SPECULATOR_BLOCKS,
+    SPECULATION_FAILS_IN_ITS_TURN,
     LOSS_NOTICED
   }
 
@@ -44,6 +47,7 @@ public final class Simulation {
   private final List<SourceRun> replaced = new ArrayList<>();
   private final long budget;
   private final int workers;
+  private final boolean streams;
   private boolean loses;
   private boolean lost;
   private SourceRun.Offset stored;
@@ -61,8 +65,9 @@ public final class Simulation {
     history = new History(random);
     budget = (16L + random.nextInt(random.nextBoolean() ? 40 : 400)) * SinkEpoch.RECORD_BYTES;
     workers = 1 + random.nextInt(5);
+    streams = random.nextBoolean();
     committed = random.nextInt(5);
-    SourceRun.PARTITIONS.forEach(partition -> kafka.put(partition, new ArrayList<>()));
+    SourceRun.ALL.forEach(partition -> kafka.put(partition, new ArrayList<>()));
     startSource();
     startSink();
   }
@@ -91,6 +96,9 @@ public final class Simulation {
         committed += random.nextInt(25) == 0 ? 1 : 0;
         if (random.nextInt(faultRarity) == 0) {
           fault();
+        }
+        if (streams && random.nextInt(20) == 0) {
+          source.forecast();
         }
         event(true);
       }
@@ -133,6 +141,10 @@ public final class Simulation {
         seen.add(Event.UNANSWERED_COMMIT);
         startSink();
       }
+    } else if (sink.failed != null && sink.failed.speculated()) {
+      seen.add(Event.SPECULATION_FAILS_IN_ITS_TURN);
+      caution = new Caution(sink.failed.to(), Long.MIN_VALUE, null);
+      startSink();
     } else if (sink.failed != null) {
       check(!sink.failed.inOrder(), "exactly once: a change failed in source order");
       check(
@@ -212,7 +224,7 @@ public final class Simulation {
   }
 
   private void startSink() {
-    sink = new SinkEpoch(random, database, kafka, budget, workers, caution);
+    sink = new SinkEpoch(random, database, kafka, budget, workers, caution, seen);
   }
 
   private static void check(boolean holds, String promise) {

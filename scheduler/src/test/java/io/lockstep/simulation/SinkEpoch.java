@@ -1,6 +1,7 @@
 package io.lockstep.simulation;
 
 import io.lockstep.protocol.Cursor;
+import io.lockstep.protocol.Hint;
 import io.lockstep.protocol.Origin;
 import io.lockstep.protocol.Partition;
 import io.lockstep.protocol.Receipt;
@@ -10,6 +11,8 @@ import io.lockstep.protocol.regroup.Chunk;
 import io.lockstep.protocol.regroup.Entry;
 import io.lockstep.protocol.regroup.Facts;
 import io.lockstep.protocol.regroup.Regrouper;
+import io.lockstep.protocol.regroup.Speculations;
+import io.lockstep.protocol.regroup.Speculator;
 import io.lockstep.protocol.regroup.Steering;
 import io.lockstep.scheduler.Batch;
 import io.lockstep.scheduler.Caution;
@@ -19,6 +22,7 @@ import io.lockstep.scheduler.Step;
 import io.lockstep.scheduler.Work;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -64,6 +68,9 @@ final class SinkEpoch {
   private final Facts facts = new Facts();
   private final List<Origin> origins;
   private final Scheduler scheduler;
+  private final Speculations<Object> speculations;
+  private final List<ModelSpeculator> speculators = new ArrayList<>();
+  private final Set<Simulation.Event> seen;
   private final Map<Partition, Long> positions = new HashMap<>();
   private final Map<Integer, ArrayDeque<Job>> jobs = new TreeMap<>();
   private final Map<Integer, ModelDatabase.Transaction> sessions = new HashMap<>();
@@ -71,6 +78,7 @@ final class SinkEpoch {
   private ModelDatabase.Transaction lastBegun;
   private Bookmark pending;
   private int waitingChunks;
+  private int endedAtLastBlock;
 
   SinkEpoch(
       Random random,
@@ -78,7 +86,9 @@ final class SinkEpoch {
       Map<Partition, List<SourceRun.Written>> kafka,
       long budget,
       int workers,
-      Caution caution) {
+      Caution caution,
+      Set<Simulation.Event> seen) {
+    this.seen = seen;
     this.random = random;
     this.database = database;
     this.kafka = kafka;
@@ -88,12 +98,27 @@ final class SinkEpoch {
     regrouper =
         new Regrouper<>(new Bookmark(database.progress, database.offsets), facts, budget, false);
     scheduler = new Scheduler(workers, budget, caution);
+    speculations = new Speculations<>(regrouper, this::spare, caution.inOrderUntil());
     rebalance();
   }
 
+  private Speculator spare() {
+    if (speculators.stream().filter(Speculator::isAlive).count() >= 2) {
+      return null;
+    }
+    speculators.add(new ModelSpeculator(database));
+    return speculators.get(speculators.size() - 1);
+  }
+
+  private ModelSpeculator adoptedFor(Batch batch) {
+    return speculators.stream()
+        .filter(each -> batch.last().equals(each.adopted))
+        .findAny()
+        .orElseThrow();
+  }
+
   void rebalance() {
-    SourceRun.PARTITIONS.forEach(
-        partition -> positions.put(partition, regrouper.resumeAt(partition)));
+    SourceRun.ALL.forEach(partition -> positions.put(partition, regrouper.resumeAt(partition)));
     paused = Set.of();
   }
 
@@ -102,7 +127,7 @@ final class SinkEpoch {
    * room.
    */
   void consume(long nowMillis) {
-    Partition partition = SourceRun.PARTITIONS.get(random.nextInt(SourceRun.PARTITIONS.size()));
+    Partition partition = SourceRun.ALL.get(random.nextInt(SourceRun.ALL.size()));
     List<SourceRun.Written> log = kafka.get(partition);
     for (int count = random.nextInt(30);
         count > 0 && !paused.contains(partition) && positions.get(partition) < log.size();
@@ -122,18 +147,18 @@ final class SinkEpoch {
                       new Change(
                           unit, change.kind(), change.table(), change.before(), change.after()))
               .toList();
-      scheduler.offer(
-          Work.of(unit, chunk.from(), changes, chunk.bytes(), chunk.first(), chunk.last()));
+      scheduler.offer(Work.of(chunk, changes, chunk.bytes()));
       waitingChunks++;
     }
-    Steering steering = regrouper.steer(nowMillis);
+    speculations.review(nowMillis);
+    Steering steering = regrouper.steer(nowMillis).with(SourceRun.HINTS, false);
     positions.putAll(steering.seeks());
     paused = steering.paused();
     keepBookmark();
   }
 
   private Chunk<Object> poll() {
-    return waitingChunks < 8 ? regrouper.poll() : null;
+    return waitingChunks < 8 ? speculations.poll() : null;
   }
 
   private void deliver(Partition partition, long offset, SourceRun.Written record) {
@@ -143,6 +168,8 @@ final class SinkEpoch {
     }
     if (record.payload() instanceof Origin origin && facts.learn(origin)) {
       origins.add(origin);
+    } else if (record.payload() instanceof Hint hint) {
+      speculations.offer(record.stamp(), hint, RECORD_BYTES);
     } else if (record.payload() instanceof Receipt receipt) {
       regrouper.offer(record.stamp().unit(), receipt);
     }
@@ -169,7 +196,7 @@ final class SinkEpoch {
     }
     ModelDatabase.Transaction predecessor = lastBegun;
     if (batch.begins()) {
-      lastBegun = database.begin();
+      lastBegun = batch.speculated() ? adoptedFor(batch).transaction : database.begin();
       sessions.put(batch.worker(), lastBegun);
     }
     jobs.computeIfAbsent(batch.worker(), unused -> new ArrayDeque<>())
@@ -178,10 +205,19 @@ final class SinkEpoch {
 
   /** Lets one worker make one step, and says whether that was a commit. */
   boolean work() {
+    speculators.forEach(ModelSpeculator::work);
     if (jobs.isEmpty()) {
       return false;
     }
     Job job = List.copyOf(jobs.values()).get(random.nextInt(jobs.size())).element();
+    if (job.batch.speculated()
+        && !(adoptedFor(job.batch).isAlive() && adoptedFor(job.batch).isIdle())) {
+      failed = adoptedFor(job.batch).isAlive() ? null : job.batch;
+      return false;
+    }
+    if (job.blocked && random.nextInt(8) == 0) {
+      watchdog();
+    }
     if (job.steps.isEmpty()) {
       return finish(job);
     }
@@ -193,7 +229,9 @@ final class SinkEpoch {
       wakeAll();
     } else if (outcome == ModelDatabase.Outcome.FAILED) {
       failed = job.batch;
-    } else if (jobs.values().stream().allMatch(queue -> queue.element().blocked)) {
+    } else if (speculators.stream().noneMatch(Speculator::isAlive)
+        && jobs.values().stream().allMatch(queue -> queue.element().blocked)
+        && isDeadlocked()) {
       // A deadlock. Its victim holds a lock or waits for one, and is never a batch that only waits
       // its turn alone.
       failed =
@@ -204,6 +242,30 @@ final class SinkEpoch {
               .orElse(job.batch);
     }
     return false;
+  }
+
+  /** A job may have been blocked by a speculator that has ended since. */
+  private boolean isDeadlocked() {
+    int ended = speculators.size();
+    if (endedAtLastBlock == ended) {
+      return true;
+    }
+    endedAtLastBlock = ended;
+    wakeAll();
+    return false;
+  }
+
+  /** Ends the speculators if even the oldest batch is blocked. */
+  private void watchdog() {
+    if (jobs.values().stream()
+            .map(ArrayDeque::element)
+            .min(Comparator.comparingLong(job -> job.batch.turn()))
+            .orElseThrow()
+            .blocked
+        && speculators.stream().anyMatch(Speculator::isAlive)) {
+      seen.add(Simulation.Event.SPECULATOR_BLOCKS);
+      speculators.forEach(Speculator::giveUp);
+    }
   }
 
   private void wakeAll() {
@@ -230,6 +292,9 @@ final class SinkEpoch {
   private boolean finish(Job job) {
     if (job.batch.commits()) {
       database.commit(job.transaction, job.batch.to());
+      if (job.batch.speculated()) {
+        seen.add(Simulation.Event.SPECULATION_COMMITTED);
+      }
     }
     jobs.get(job.batch.worker()).remove();
     jobs.values().removeIf(ArrayDeque::isEmpty);

@@ -1,5 +1,6 @@
 package io.lockstep.simulation;
 
+import io.lockstep.protocol.Hint;
 import io.lockstep.protocol.Op;
 import io.lockstep.protocol.Origin;
 import io.lockstep.protocol.Partition;
@@ -36,6 +37,9 @@ final class SourceRun {
           new Partition("rows", 1),
           new Partition("rows", 2));
 
+  static final Partition HINTS = new Partition("hints", 0);
+  static final List<Partition> ALL = Stream.concat(PARTITIONS.stream(), Stream.of(HINTS)).toList();
+
   private static final String NOTHING = "";
 
   private final Random random;
@@ -46,6 +50,7 @@ final class SourceRun {
   private final Stamper<Object> stamper;
   private final Map<Partition, ArrayDeque<Written>> unsent = new LinkedHashMap<>();
   private final Map<Partition, Long> lastOffsets = new HashMap<>();
+  private final ModelForecasts forecasts;
   private Position receipted;
   private Offset flushable;
   private boolean loadIsUnannounced;
@@ -69,6 +74,20 @@ final class SourceRun {
     stream = offset == null ? run : offset.stream();
     receipted = offset == null ? Position.at(History.commitLsn(committed) - 5) : offset.position();
     stamper = new Stamper<>(stream, run, receipted, this::queue);
+    forecasts =
+        new ModelForecasts(
+            random,
+            history,
+            xid ->
+                new Unit(
+                    stream,
+                    run,
+                    Unit.Kind.TRANSACTION,
+                    stamper.position(),
+                    stamper.position(),
+                    xid,
+                    0),
+            this::queue);
     loadIsUnannounced = true;
     Origin origin = new Origin(run, "system", 1, Map.of());
     if (offset == null) {
@@ -93,10 +112,12 @@ final class SourceRun {
 
   private void queue(Stamp stamp, Object payload) {
     Partition partition =
-        PARTITIONS.get(
-            payload instanceof Change change && change.kind() != Change.Kind.LOAD
-                ? 1 + random.nextInt(PARTITIONS.size() - 1)
-                : 0);
+        payload instanceof Hint
+            ? HINTS
+            : PARTITIONS.get(
+                payload instanceof Change change && change.kind() != Change.Kind.LOAD
+                    ? 1 + random.nextInt(PARTITIONS.size() - 1)
+                    : 0);
     unsent
         .computeIfAbsent(partition, unused -> new ArrayDeque<>())
         .add(new Written(stamp, payload));
@@ -132,10 +153,18 @@ final class SourceRun {
     } else if (!loadIsUnannounced
         && next < committed
         && (!unsent.isEmpty() || random.nextInt(4) > 0)) {
-      stamper.beginTransaction(History.commitLsn(next), next, 0);
+      forecasts.commit(next);
+      stamper.beginTransaction(History.commitLsn(next), next + 1L, 0);
       finish(history.transactions.get(next));
     } else {
       heartbeat(next);
+    }
+  }
+
+  /** Sends news of a transaction in progress. */
+  void forecast() {
+    if (!loadIsUnannounced) {
+      forecasts.step(history.behind(stamper.position()));
     }
   }
 
@@ -167,7 +196,9 @@ final class SourceRun {
     for (int copies = random.nextInt(15) == 0 ? 2 : 1; copies > 0; copies--) {
       kafka.get(partition).addAll(batch);
     }
-    lastOffsets.put(partition, kafka.get(partition).size() - 1L);
+    if (!partition.equals(HINTS)) {
+      lastOffsets.put(partition, kafka.get(partition).size() - 1L);
+    }
     if (queue.isEmpty()) {
       unsent.remove(partition);
     }

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNullElse;
 
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.Connector;
+import io.lockstep.protocol.Hint;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -52,7 +53,7 @@ public final class PlatformFindings {
                     findings.add(Finding.problem("Connect", key + ": " + problem, "")));
       }
     }
-    Pattern creation = Pattern.compile("topic\\.creation\\.[^.]+\\.(.*)");
+    Pattern creation = Pattern.compile("topic\\.creation\\.(?!speculation\\.)[^.]+\\.(.*)");
     source
         .config()
         .forEach(
@@ -75,6 +76,7 @@ public final class PlatformFindings {
       List<ConfigResource> topics =
           admin.listTopics().names().get().stream()
               .filter(name -> name.startsWith(source.config().get("topic.prefix") + "."))
+              .filter(name -> !name.endsWith(Hint.TOPIC_SUFFIX))
               .sorted()
               .map(name -> new ConfigResource(ConfigResource.Type.TOPIC, name))
               .toList();

@@ -2,7 +2,11 @@ package io.lockstep.sink.apply;
 
 import static java.util.stream.Collectors.joining;
 
+import io.lockstep.protocol.Cursor;
+import io.lockstep.protocol.Lsn;
+import io.lockstep.scheduler.Batch;
 import io.lockstep.scheduler.Step;
+import io.lockstep.sink.database.Ledger;
 import io.lockstep.sink.database.Sql;
 import io.lockstep.sink.statement.Command;
 import io.lockstep.sink.statement.Copy;
@@ -19,7 +23,7 @@ import org.postgresql.copy.CopyIn;
  * Statements that travel to the server together. The first to fail ends the rest. One thread owns
  * it.
  */
-final class Flight {
+public final class Flight {
   /** Bounds the plans that the server keeps for one prepared flight. */
   static final int MOST_STATEMENTS = 64;
 
@@ -32,19 +36,19 @@ final class Flight {
   private boolean scanned;
   private final List<Double> clock = new ArrayList<>();
 
-  Flight(Connection connection) {
+  public Flight(Connection connection) {
     this.connection = connection;
   }
 
-  Connection connection() {
+  public Connection connection() {
     return connection;
   }
 
-  void add(String sql, Object... parameters) throws SQLException {
+  public void add(String sql, Object... parameters) throws SQLException {
     add(Command.of(sql, parameters));
   }
 
-  void add(Step step, Binding binding) throws SQLException {
+  public void add(Step step, Binding binding) throws SQLException {
     if (Copy.suits(step, binding)) {
       copy(Copy.of(step, binding));
     } else {
@@ -64,6 +68,30 @@ final class Flight {
     scanned |= command.scans();
   }
 
+  /**
+   * Waits for the predecessor's ticket, and moves the progress from the batch's start to its end.
+   */
+  public void takeTurn(Ledger ledger, Batch batch, long predecessor) throws SQLException {
+    Cursor from = batch.from();
+    Cursor to = batch.to();
+    add(
+        "SELECT lockstep.take_turn(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        predecessor,
+        ledger.stream(),
+        ledger.epoch(),
+        from.stream(),
+        Lsn.format(from.position().lsn()),
+        from.position().step(),
+        to.stream(),
+        to.run(),
+        Lsn.format(to.position().lsn()),
+        to.position().step(),
+        to.loading(),
+        batch.last().micros(),
+        batch.transactions(),
+        batch.rows());
+  }
+
   private void copy(Copy copy) throws SQLException {
     send();
     CopyIn in = connection.unwrap(PGConnection.class).getCopyAPI().copyIn(copy.sql());
@@ -74,7 +102,7 @@ final class Flight {
   }
 
   /** Sends what has been added, and waits for the answers. */
-  void send() throws SQLException {
+  public void send() throws SQLException {
     if (!commands.isEmpty()) {
       String sql = commands.stream().map(Command::sql).collect(joining("; "));
       Object[] parameters =

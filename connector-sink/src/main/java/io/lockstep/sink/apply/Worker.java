@@ -1,7 +1,5 @@
 package io.lockstep.sink.apply;
 
-import io.lockstep.protocol.Cursor;
-import io.lockstep.protocol.Lsn;
 import io.lockstep.scheduler.Batch;
 import io.lockstep.scheduler.Step;
 import io.lockstep.sink.config.SinkConfig;
@@ -102,7 +100,7 @@ public final class Worker {
       flight.add("SELECT lockstep.begin_turn(?, ?)", turn.ticket(), turn.next());
       add(inOrder ? List.of() : batch.early());
       flight.addClock();
-      takeTurn(batch, turn);
+      flight.takeTurn(ledger, batch, turn.predecessor());
       flight.addClock();
     }
     if (inOrder) {
@@ -160,27 +158,6 @@ public final class Worker {
     for (Step step : steps) {
       flight.add(step, bindings.of(step.table()));
     }
-  }
-
-  private void takeTurn(Batch batch, Turn turn) throws SQLException {
-    Cursor from = batch.from();
-    Cursor to = batch.to();
-    flight.add(
-        "SELECT lockstep.take_turn(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        turn.predecessor(),
-        ledger.stream(),
-        ledger.epoch(),
-        from.stream(),
-        Lsn.format(from.position().lsn()),
-        from.position().step(),
-        to.stream(),
-        to.run(),
-        Lsn.format(to.position().lsn()),
-        to.position().step(),
-        to.loading(),
-        batch.last().micros(),
-        batch.transactions(),
-        batch.rows());
   }
 
   private void finish(Batch batch, boolean inOrder) throws SQLException {

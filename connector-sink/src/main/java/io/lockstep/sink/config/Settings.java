@@ -21,6 +21,7 @@ public final class Settings {
   public static final String USER = "connection.user";
   public static final String PASSWORD = "connection.password";
   public static final String WORKERS = "apply.workers";
+  public static final String STREAMING_WORKERS = "streaming.workers";
   public static final String CONFLICT_POLICY = "conflict.policy";
   public static final String SKIP = "skip.transactions";
   public static final String EVOLUTION = "schema.evolution";
@@ -73,6 +74,13 @@ public final class Settings {
             ConfigDef.Range.between(1, 256),
             ConfigDef.Importance.HIGH,
             "How many connections apply changes at once. The sink opens one more for its bookkeeping.")
+        .define(
+            STREAMING_WORKERS,
+            ConfigDef.Type.INT,
+            2,
+            ConfigDef.Range.between(0, 64),
+            ConfigDef.Importance.LOW,
+            "With `streaming=parallel` on the source, how many transactions in progress are applied at once. Each has one more connection while it lasts.")
         .define(
             EVOLUTION,
             ConfigDef.Type.STRING,

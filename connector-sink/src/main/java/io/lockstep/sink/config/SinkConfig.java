@@ -27,6 +27,7 @@ public record SinkConfig(
     @Nullable String user,
     @Nullable Password password,
     int workers,
+    int streamingWorkers,
     Evolution evolution,
     ExistingRows existingRows,
     ConflictPolicy conflictPolicy,
@@ -104,6 +105,10 @@ public record SinkConfig(
         user,
         password == null ? null : new Password(password),
         settings.getInt(Settings.WORKERS),
+        // A transform would not see the rows inside a hint.
+        given.getOrDefault("transforms", "").isBlank()
+            ? settings.getInt(Settings.STREAMING_WORKERS)
+            : 0,
         Settings.choice(Evolution.class, settings.getString(Settings.EVOLUTION)),
         Settings.choice(ExistingRows.class, settings.getString(Settings.EXISTING_ROWS)),
         Settings.choice(ConflictPolicy.class, settings.getString(Settings.CONFLICT_POLICY)),

@@ -139,6 +139,15 @@ public final class Ledger {
         .collect(Collectors.toMap(Map.Entry::getKey, Map.Entry::getValue));
   }
 
+  /** The backends that any but these are waiting for. */
+  public List<Integer> blockers(int[] except) throws SQLException {
+    return Sql.query(
+        connection,
+        "SELECT unnest(pg_blocking_pids(pid)) FROM pg_locks WHERE NOT granted AND pid <> ALL (?)",
+        row -> row.getInt(1),
+        except);
+  }
+
   /**
    * Makes a connector's streams read their topics from the start. Their progress stays, so nothing
    * is applied twice.

@@ -8,6 +8,7 @@ import io.lockstep.sink.config.SinkConfig;
 import java.sql.Connection;
 import java.sql.SQLException;
 import org.postgresql.Driver;
+import org.slf4j.LoggerFactory;
 
 /** A pool of connections to the target, with pinned settings. Closing it cuts those in use. */
 public final class Sessions implements AutoCloseable {
@@ -66,6 +67,8 @@ public final class Sessions implements AutoCloseable {
           ? cause
           : new SQLException(e.getMessage(), "08001", e);
     }
+    // The first connection is kept, but none is opened before it is asked for.
+    pool.setMinimumIdle(0);
   }
 
   /** A connection for short statements. It gives up on a server that does not answer. */
@@ -91,6 +94,19 @@ public final class Sessions implements AutoCloseable {
     becomeReplica(connection);
     connection.setNetworkTimeout(Runnable::run, 0);
     return connection;
+  }
+
+  /**
+   * Cuts a connection, which rolls its transaction back, and makes room for another. Any thread may
+   * call it.
+   */
+  public void discard(Connection connection) {
+    try {
+      connection.abort(Runnable::run);
+    } catch (SQLException e) {
+      LoggerFactory.getLogger(Sessions.class).debug("A session was already gone", e);
+    }
+    pool.evictConnection(connection);
   }
 
   /** Turns off foreign keys and ordinary triggers for the session, and says whether it could. */

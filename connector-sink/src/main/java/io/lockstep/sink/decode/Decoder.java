@@ -91,7 +91,7 @@ public final class Decoder {
         add(changes, entry.stamp().unit(), format, entry, oldKey);
       }
     }
-    return Work.of(chunk.unit(), chunk.from(), changes, bytes, chunk.first(), chunk.last());
+    return Work.of(chunk, changes, bytes);
   }
 
   private Format format(long id) {

@@ -15,6 +15,7 @@ import java.util.EnumMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.stream.Stream;
 import javax.management.MalformedObjectNameException;
 import javax.management.ObjectName;
 
@@ -61,6 +62,7 @@ public final class Meters implements AutoCloseable {
                     : Math.max(0, System.currentTimeMillis() / 1e3 - appliedMicros / 1e6))
         .register(registry);
     conflictKinds.forEach(kind -> conflicts(kind, 0));
+    Stream.of(true, false).forEach(this::speculations);
     // JMX shows a counter as a whole number.
     for (Stage stage : Stage.values()) {
       stages.put(
@@ -117,6 +119,14 @@ public final class Meters implements AutoCloseable {
 
   public void bufferedBytes(long bytes) {
     buffered = bytes;
+  }
+
+  private Counter speculations(boolean committed) {
+    return registry.counter("speculations", "outcome", committed ? "committed" : "given_up");
+  }
+
+  public void speculation(boolean committed) {
+    speculations(committed).increment();
   }
 
   public void replay() {

@@ -3,6 +3,9 @@ package io.lockstep.sink.regroup;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
+import io.lockstep.protocol.Cursor;
+import io.lockstep.protocol.Hint;
+import io.lockstep.protocol.HintCodec;
 import io.lockstep.protocol.Message;
 import io.lockstep.protocol.MessageCodec;
 import io.lockstep.protocol.Op;
@@ -18,8 +21,10 @@ import io.lockstep.protocol.regroup.Chunk;
 import io.lockstep.protocol.regroup.Entry;
 import io.lockstep.protocol.regroup.Facts;
 import io.lockstep.protocol.regroup.Regrouper;
+import io.lockstep.protocol.regroup.Speculations;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.decode.Values;
+import io.lockstep.sink.speculate.Spares;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
@@ -35,6 +40,9 @@ import org.jspecify.annotations.Nullable;
 public final class Intake implements FrontEnd {
   private static final int ENTRY_BYTES = 160;
 
+  /** How many times its text a hint takes once it is parsed. */
+  private static final int HINT_GROWTH = 6;
+
   /** A record that cannot be used. Its partition is read no further. */
   private record Obstacle(BrokenStreamException error, long millis) {}
 
@@ -45,6 +53,9 @@ public final class Intake implements FrontEnd {
   private final Stamps stamps;
   private final Facts facts = new Facts();
   private final Regrouper<Object> regrouper;
+  private final Speculations<Object> speculations;
+  private final Spares spares;
+  private final Partition hints;
   private final Set<Partition> blocked = new HashSet<>();
 
   /** Other threads read this. */
@@ -68,7 +79,11 @@ public final class Intake implements FrontEnd {
       SinkConfig config,
       long budget,
       Partitions partitions,
-      Scout scout) {
+      Scout scout,
+      Spares spares,
+      Cursor noSpeculationBefore) {
+    this.spares = spares;
+    this.hints = new Partition(stream + Hint.TOPIC_SUFFIX, 0);
     this.stream = stream;
     this.config = config;
     this.partitions = partitions;
@@ -80,6 +95,7 @@ public final class Intake implements FrontEnd {
     this.regrouper =
         new Regrouper<>(
             start, facts, budget, config.existingRows() == SinkConfig.ExistingRows.REPLACE);
+    this.speculations = new Speculations<>(regrouper, spares::take, noSpeculationBefore);
   }
 
   @Override
@@ -93,6 +109,9 @@ public final class Intake implements FrontEnd {
       if (stamp == null) {
         regrouper.passed(partition, record.originalKafkaOffset() + 1);
         return;
+      }
+      if (stamp.op() == Op.EXTRA && partition.equals(hints) && config.streamingWorkers() > 0) {
+        readHint(record, stamp);
       }
       if (stamp.op() == Op.NOTE || stamp.op() == Op.DESCRIBE) {
         readControl(record, stamp);
@@ -116,6 +135,15 @@ public final class Intake implements FrontEnd {
                   Math.min(
                       System.currentTimeMillis(), requireNonNullElse(record.timestamp(), 0L))));
     }
+  }
+
+  private void readHint(SinkRecord record, Stamp stamp) {
+    String text = requireNonNullElse(Stamps.text(record, Message.BODY_FIELD), "");
+    Hint hint = HintCodec.read(text);
+    speculations.offer(
+        stamp,
+        hint instanceof Hint.Commit && config.skips(stamp.unit()) ? new Hint.Abort() : hint,
+        ENTRY_BYTES + HINT_GROWTH * text.length());
   }
 
   private void readControl(SinkRecord record, Stamp stamp) {
@@ -159,7 +187,7 @@ public final class Intake implements FrontEnd {
 
   @Override
   public @Nullable Chunk<Object> poll() {
-    Chunk<Object> chunk = regrouper.poll();
+    Chunk<Object> chunk = speculations.poll();
     if (chunk != null) {
       stall.moved();
       releasedMicros = chunk.unit().micros();
@@ -169,7 +197,8 @@ public final class Intake implements FrontEnd {
 
   @Override
   public void steer(long nowMillis, boolean heldBack) {
-    boolean stalled = stall.check(nowMillis, heldBack);
+    speculations.review(nowMillis);
+    boolean stalled = stall.check(nowMillis, heldBack || speculations.isKeepingBack());
     if (obstacle != null) {
       // What the source committed before that record was written is applied first.
       if (stalled || releasedMicros / 1000 > obstacle.millis()) {
@@ -179,7 +208,12 @@ public final class Intake implements FrontEnd {
       investigate(nowMillis);
     }
     scout.findTopics(nowMillis);
-    partitions.steer(regrouper.steer(nowMillis));
+    partitions.steer(
+        regrouper
+            .steer(nowMillis)
+            .with(
+                hints,
+                spares.bytes() > config.bufferBytes() / 6 || (heldBack && !spares.areBusy())));
   }
 
   private void investigate(long nowMillis) {

@@ -2,6 +2,7 @@ package io.lockstep.sink.schedule;
 
 import io.lockstep.scheduler.Batch;
 import io.lockstep.sink.apply.Worker;
+import io.lockstep.sink.speculate.Spares;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -34,9 +35,11 @@ public final class Crew implements AutoCloseable {
 
   private final List<Member> members = new ArrayList<>();
   private final Consumer<Trouble> troubles;
+  private final Spares spares;
   private long lastTicket = Worker.NO_TICKET;
 
-  public Crew(String name, List<Worker> workers, Consumer<Trouble> troubles) {
+  public Crew(String name, List<Worker> workers, Spares spares, Consumer<Trouble> troubles) {
+    this.spares = spares;
     this.troubles = troubles;
     for (Worker worker : workers) {
       String threadName = name + "-apply-" + members.size();
@@ -76,6 +79,14 @@ public final class Crew implements AutoCloseable {
   }
 
   void start(Batch batch, Consumer<Done> onDone) {
+    if (batch.speculated()) {
+      spares.commit(
+          batch,
+          lastTicket,
+          () -> onDone.accept(new Done(batch, 0, false)),
+          e -> troubles.accept(new Trouble(e, batch)));
+      return;
+    }
     Member member = members.get(batch.worker());
     Worker.Turn turn = batch.begins() ? member.worker.nextTurn(lastTicket) : null;
     if (turn != null) {

@@ -5,6 +5,7 @@ import io.lockstep.protocol.regroup.Bookmark;
 import io.lockstep.scheduler.Scheduler;
 import io.lockstep.sink.database.Ledger;
 import io.lockstep.sink.database.Orders;
+import io.lockstep.sink.speculate.Spares;
 import java.sql.SQLException;
 import java.util.HashMap;
 import java.util.List;
@@ -14,12 +15,13 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The thread that owns the control connection: it saves offsets, obeys holds, and notices a
- * connection that has gone silent.
+ * The thread that owns the control connection: it saves offsets, obeys holds, watches the
+ * speculators, and notices a connection that has gone silent.
  */
 public final class Keeper implements AutoCloseable {
   private static final long ROUND_MILLIS = 1_000;
   private static final long HELD_ROUND_MILLIS = 50;
+  private static final long SPECULATING_ROUND_MILLIS = 200;
   private static final int SILENT_ROUNDS = 20;
 
   private record Checkpoint(Bookmark bookmark, List<String> facts) {}
@@ -31,6 +33,7 @@ public final class Keeper implements AutoCloseable {
   private final Orders orders;
   private final Planner planner;
   private final Crew crew;
+  private final Spares spares;
   private final Consumer<Trouble> troubles;
   private final Thread thread;
   private volatile @Nullable Checkpoint pending;
@@ -45,8 +48,10 @@ public final class Keeper implements AutoCloseable {
       Orders orders,
       Planner planner,
       Crew crew,
+      Spares spares,
       Consumer<Trouble> troubles)
       throws SQLException {
+    this.spares = spares;
     this.orders = orders;
     this.ledger = ledger;
     this.planner = planner;
@@ -80,10 +85,12 @@ public final class Keeper implements AutoCloseable {
     try {
       while (true) {
         for (long slept = 0; slept < ROUND_MILLIS; ) {
-          long pause = held ? HELD_ROUND_MILLIS : ROUND_MILLIS;
+          long pause =
+              held ? HELD_ROUND_MILLIS : spares.areBusy() ? SPECULATING_ROUND_MILLIS : ROUND_MILLIS;
           Thread.sleep(pause);
           slept += pause;
           obey();
+          spares.watch();
         }
         save();
         watch();

@@ -3,9 +3,11 @@ package io.lockstep.sink.table;
 import static java.util.Objects.requireNonNull;
 
 import io.lockstep.protocol.Name;
+import io.lockstep.protocol.Shape;
 import io.lockstep.scheduler.Change;
 import io.lockstep.scheduler.Table;
 import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.database.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
@@ -31,6 +33,34 @@ public final class Bindings {
   public static Map<String, TargetColumn> columns(Connection connection, Name table)
       throws SQLException {
     return new Catalog(connection).table(table).map(TargetTable::columns).orElse(Map.of());
+  }
+
+  /**
+   * How a described table's rows are applied, found with no change to the target.
+   *
+   * @throws Refusal if the target has yet to follow that shape, or must see the rows in their turn
+   */
+  public static Binding asItStands(
+      Connection connection, SinkConfig config, String stream, Change describe)
+      throws SQLException {
+    Registry registry = new Registry(connection, stream);
+    Registry.Home home = registry.home(describe.table().name()).orElse(null);
+    if (home != null) {
+      Sql.execute(connection, "LOCK ONLY " + home.target().sql() + " IN ROW EXCLUSIVE MODE");
+      TargetTable table = new Catalog(connection).table(home.target()).orElseThrow();
+      Shape shape = describe.table().shape();
+      if (table.replicaTriggers() || table.unwantedTriggers()) {
+        throw new Refusal(describe, "it has triggers that would fire");
+      }
+      if (home.partition() == !shape.ancestors().isEmpty()
+          && registry
+              .layout(Evolution.familyOf(table, shape))
+              .filter(layout -> layout.shape().columns().equals(shape.columns()))
+              .isPresent()) {
+        return new Binding(describe, table, config.routes(), home.merged());
+      }
+    }
+    throw new Refusal(describe, "the target has yet to follow its columns");
   }
 
   public Binding of(Table table) {

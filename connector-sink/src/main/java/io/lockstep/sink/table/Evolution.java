@@ -51,14 +51,18 @@ final class Evolution {
     this.change = change;
     this.shape = change.table().shape();
     this.table = table;
-    boolean inFamily =
-        !table.ancestors().isEmpty() && (table.partition() || !shape.ancestors().isEmpty());
-    this.family = inFamily ? table.ancestors().get(table.ancestors().size() - 1) : table.name();
-    this.familyRows = inFamily ? family.sql() : table.rows();
+    this.family = familyOf(table, shape);
+    this.familyRows = family.equals(table.name()) ? table.rows() : family.sql();
     this.layout = registry.layout(family).orElse(null);
     (layout == null ? shape : layout.shape())
         .columns()
         .forEach(column -> previous.put(column.name(), column));
+  }
+
+  static Name familyOf(TargetTable table, Shape shape) {
+    boolean inFamily =
+        !table.ancestors().isEmpty() && (table.partition() || !shape.ancestors().isEmpty());
+    return inFamily ? table.ancestors().get(table.ancestors().size() - 1) : table.name();
   }
 
   void follow(boolean merged) throws SQLException {

@@ -60,4 +60,14 @@ class SinkConfigTest {
         .containsExactlyInAnyOrder(0x1AL, 0x16B374D848L);
     assertThatThrownBy(() -> with(Settings.SKIP, "753")).hasMessageContaining("not an LSN");
   }
+
+  @Test
+  void aSinkWithTransformsNeverSpeculates() {
+    assertThat(SinkConfig.of(Map.of("connection.url", "postgresql://h/d")).streamingWorkers())
+        .isEqualTo(2);
+    assertThat(
+            SinkConfig.of(Map.of("connection.url", "postgresql://h/d", "transforms", "mask"))
+                .streamingWorkers())
+        .isZero();
+  }
 }

@@ -211,6 +211,18 @@ final class Roster {
     return format(relation, member.seen, catalog);
   }
 
+  /**
+   * The format of a relation that a transaction in progress writes; or null, unless the catalog has
+   * it just so.
+   */
+  @Nullable TableFormat committedFormat(WalMessage.Relation relation, Catalog catalog)
+      throws SQLException {
+    CatalogTable table = catalog.table(relation.oid()).orElse(null);
+    return table != null && review(table) && table.relation().equals(relation)
+        ? formats.of(relation, table, catalog, topic(table))
+        : null;
+  }
+
   /** The format of an admitted table, as the catalog has it. */
   TableFormat format(CatalogTable table, Catalog catalog) throws SQLException {
     return format(table.relation(), table, catalog);

@@ -244,7 +244,8 @@ final class Run {
                 : 0;
     feed.publisher().flush();
     try (WalStream wal = new WalStream(sessions, config, from, confirmed);
-        Reloads reloads = new Reloads(feed)) {
+        Reloads reloads = new Reloads(feed);
+        Running running = new Running(feed, catalog)) {
       // The server would silently start later. Nothing else can move the slot now that it is held.
       if (slots.find().orElseThrow().confirmed() > Math.max(from, confirmed.getAsLong())) {
         throw new SQLException(
@@ -252,7 +253,7 @@ final class Run {
       }
       LOG.info("Streaming from {} of slot {}", Lsn.format(from), config.slot());
       new Streamer(feed, catalog, new SchemaWatch(feed, catalog, publication, slots), reloads)
-          .stream(wal);
+          .stream(wal, running);
     }
   }
 }

@@ -43,12 +43,14 @@ final class Streamer {
     this.reached = feed.publisher().position().lsn();
   }
 
-  void stream(WalStream wal) throws SQLException, InterruptedException {
+  void stream(WalStream wal, Running running) throws SQLException, InterruptedException {
     while (!Thread.interrupted()) {
       WalMessage message = wal.read();
       if (message == null) {
         feed.publisher().flush();
-      } else {
+      } else if (message instanceof WalMessage.StreamCommit commit) {
+        running.commit(commit, this::accept);
+      } else if (!running.accept(message)) {
         accept(message);
       }
       if (xid == 0) {
@@ -133,9 +135,7 @@ final class Streamer {
   private @Nullable TableFormat format(long oid) throws SQLException, InterruptedException {
     Optional<TableFormat> format = formats.get(oid);
     if (format == null) {
-      while (catalog.isRunning(xid)) {
-        Thread.sleep(1);
-      }
+      catalog.awaitEnd(xid);
       format =
           Optional.ofNullable(feed.roster().format(requireNonNull(relations.get(oid)), catalog));
       formats.put(oid, format);

@@ -47,6 +47,7 @@ public final class SettingChecks {
               Set.of("initial", "no_data", "initial_only", "when_needed", "always"),
               "Use initial, no_data, initial_only, when_needed or always."),
           new Rule(SourceConfig.UPDATE_COLUMNS, Set.of("all", "changed"), "Use all or changed."),
+          new Rule(SourceConfig.STREAMING, Set.of("off", "parallel"), "Use off or parallel."),
           new Rule(
               "replica.identity.autoset.values",
               Set.of(""),
@@ -72,6 +73,15 @@ public final class SettingChecks {
       if (value != null && !rule.allowed().contains(value.strip().toLowerCase(Locale.ROOT))) {
         problems.add(rule.key(), rule.problem());
       }
+    }
+    if (!settings.getString(SourceConfig.SPOOL_BYTES, "1").strip().matches("[1-9]\\d{0,17}")) {
+      problems.add(SourceConfig.SPOOL_BYTES, "Give a number of bytes, such as 10000000000.");
+    }
+    if (settings.getString(SourceConfig.STREAMING, "").equals("parallel")
+        && !settings.getString("transforms", "").isBlank()) {
+      problems.add(
+          SourceConfig.STREAMING,
+          "Transforms do not see the rows of a transaction in progress. Remove them, or set streaming=off.");
     }
     return problems;
   }

@@ -4,6 +4,7 @@ import io.debezium.config.Configuration;
 import io.debezium.connector.postgresql.PostgresConnectorConfig;
 import io.debezium.relational.TableId;
 import io.lockstep.protocol.Name;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -19,6 +20,10 @@ import org.jspecify.annotations.Nullable;
 /** Debezium's settings, with the defaults that a replica needs, and ours. */
 public final class SourceConfig {
   static final String UPDATE_COLUMNS = "update.columns";
+  static final String STREAMING = "streaming";
+  static final String SPOOL_BYTES = "streaming.spool.max.bytes";
+  private static final String SPOOL_FOLDER = "streaming.spool.dir";
+  private static final long DEFAULT_SPOOL_BYTES = 10L << 30;
   static final String AUTOCREATE = "publication.autocreate.mode";
   static final String SNAPSHOT_MODE = "snapshot.mode";
 
@@ -39,6 +44,7 @@ public final class SourceConfig {
           AUTOCREATE,
           SNAPSHOT_MODE,
           UPDATE_COLUMNS,
+          STREAMING,
           "database.sslmode",
           "errors.tolerance");
 
@@ -73,12 +79,31 @@ public final class SourceConfig {
         definition.define(key.name, key.type, ours, key.importance, key.documentation);
       }
     }
-    return definition.define(
-        UPDATE_COLUMNS,
-        ConfigDef.Type.STRING,
-        "all",
-        ConfigDef.Importance.LOW,
-        "'all', or 'changed' for an update of a table with replica identity FULL to carry only its key and the columns that changed.");
+    return definition
+        .define(
+            UPDATE_COLUMNS,
+            ConfigDef.Type.STRING,
+            "all",
+            ConfigDef.Importance.LOW,
+            "'all', or 'changed' for an update of a table with replica identity FULL to carry only its key and the columns that changed.")
+        .define(
+            STREAMING,
+            ConfigDef.Type.STRING,
+            "off",
+            ConfigDef.Importance.MEDIUM,
+            "'off', or 'parallel' for the sink to apply a large transaction while it is still running.")
+        .define(
+            SPOOL_FOLDER,
+            ConfigDef.Type.STRING,
+            "",
+            ConfigDef.Importance.LOW,
+            "Where transactions in progress are kept. The default is Java's temporary folder.")
+        .define(
+            SPOOL_BYTES,
+            ConfigDef.Type.LONG,
+            DEFAULT_SPOOL_BYTES,
+            ConfigDef.Importance.LOW,
+            "How much of that disk they may take together.");
   }
 
   public PostgresConnectorConfig debezium() {
@@ -116,6 +141,20 @@ public final class SourceConfig {
 
   public boolean sendsChangedColumnsOnly() {
     return settings.getString(UPDATE_COLUMNS, "all").equals("changed");
+  }
+
+  public boolean streamsInProgress() {
+    return settings.getString(STREAMING, "off").equals("parallel");
+  }
+
+  public Path spoolFolder() {
+    String folder = settings.getString(SPOOL_FOLDER, "").strip();
+    return Path.of(folder.isEmpty() ? System.getProperty("java.io.tmpdir") : folder);
+  }
+
+  public long spoolBytes() {
+    return Long.parseLong(
+        settings.getString(SPOOL_BYTES, Long.toString(DEFAULT_SPOOL_BYTES)).strip());
   }
 
   public boolean createsFailoverSlot() {

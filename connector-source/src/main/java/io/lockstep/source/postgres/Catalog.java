@@ -248,12 +248,14 @@ public final class Catalog {
     return chain;
   }
 
-  /** Whether a transaction still runs. Its commit can reach the WAL before others can see it. */
-  public boolean isRunning(long xid) throws SQLException {
-    return Sql.holds(
+  /** Waits until others can see a transaction. Its commit can reach the WAL before that. */
+  public void awaitEnd(long xid) throws SQLException, InterruptedException {
+    while (Sql.holds(
         connection,
         "SELECT true FROM pg_locks WHERE locktype = 'transactionid' AND transactionid::text = ? AND mode = 'ExclusiveLock'",
-        Long.toString(xid));
+        Long.toString(xid))) {
+      Thread.sleep(1);
+    }
   }
 
   /** Whether a table is no longer a partition of a root that still exists. */

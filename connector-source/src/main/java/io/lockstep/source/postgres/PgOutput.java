@@ -12,7 +12,7 @@ import java.util.List;
 import org.apache.kafka.connect.errors.ConnectException;
 import org.jspecify.annotations.Nullable;
 
-/** Parses version 1 of pgoutput's protocol, with values as text. */
+/** Parses versions 1 and 2 of pgoutput's protocol, with values as text. */
 final class PgOutput {
   /** PostgreSQL counts time from 2000. */
   static final long EPOCH_MICROS = 946_684_800_000_000L;
@@ -37,10 +37,39 @@ final class PgOutput {
       case 'T' -> truncate(lsn, in);
       case 'M' -> emitted(in);
       case 'Y' -> new WalMessage.Ignored();
+      case 'S' -> new WalMessage.StreamStart(unsigned(in));
+      case 'E' -> new WalMessage.StreamStop();
+      case 'A' -> new WalMessage.StreamAbort(unsigned(in), unsigned(in));
+      case 'c' -> streamCommit(in);
       default ->
           throw new ConnectException(
               "pgoutput sent a message of the unknown kind '" + tag + "' at " + Lsn.format(lsn));
     };
+  }
+
+  /**
+   * Parses a message between a stream's start and its stop, where a change has its xid after its
+   * tag.
+   */
+  static WalMessage parseStreamed(long lsn, ByteBuffer in) {
+    int start = in.position();
+    byte tag = in.get(start);
+    if (tag == 'E' || tag == 'O') {
+      return parse(lsn, in);
+    }
+    long xid = unsigned(in.position(start + 1));
+    return new WalMessage.Streamed(
+        xid, lsn, in.put(start + Integer.BYTES, tag).position(start + Integer.BYTES));
+  }
+
+  private static WalMessage streamCommit(ByteBuffer in) {
+    long xid = unsigned(in);
+    in.get();
+    long commitLsn = in.getLong();
+    long endLsn = in.getLong();
+    return new WalMessage.StreamCommit(
+        new WalMessage.Begin(commitLsn, in.getLong() + EPOCH_MICROS, xid),
+        new WalMessage.Commit(endLsn));
   }
 
   private static WalMessage relation(ByteBuffer in) {

@@ -2,6 +2,7 @@ package io.lockstep.source.postgres;
 
 import io.lockstep.protocol.Name;
 import io.lockstep.protocol.Op;
+import java.nio.ByteBuffer;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -32,6 +33,23 @@ public sealed interface WalMessage {
 
   /** What {@code pg_logical_emit_message} wrote. */
   record Emitted(String prefix, String content) implements WalMessage {}
+
+  /** Until the {@link StreamStop}, the messages are of a transaction that has not ended. */
+  record StreamStart(long xid) implements WalMessage {}
+
+  record StreamStop() implements WalMessage {}
+
+  /** One of those messages, not yet parsed, and the transaction or subtransaction that it is of. */
+  record Streamed(long xid, long lsn, ByteBuffer bytes) implements WalMessage {
+    public WalMessage message() {
+      return PgOutput.parse(lsn, bytes.duplicate());
+    }
+  }
+
+  record StreamCommit(Begin begin, Commit commit) implements WalMessage {}
+
+  /** A subtransaction is rolled back; or, if the two are equal, the whole transaction. */
+  record StreamAbort(long xid, long subXid) implements WalMessage {}
 
   /** A message that changes nothing here. */
   record Ignored() implements WalMessage {}

@@ -31,6 +31,7 @@ public final class WalStream implements AutoCloseable {
   private final Thread ticker = new Thread(this::tick, "lockstep-source-status");
   private volatile long received;
   private volatile @Nullable SQLException failure;
+  private boolean inProgress;
   private int sinceNap;
   private boolean waiting;
   private long waitingSince;
@@ -41,6 +42,13 @@ public final class WalStream implements AutoCloseable {
     this.confirmed = confirmed;
     this.connection = sessions.openReplication();
     try {
+      if (config.streamsInProgress()) {
+        // What the server still holds at the commit is the lag, so its default of 64 MB is too
+        // much.
+        Sql.execute(
+            connection,
+            "SELECT set_config(name, '4MB', false) FROM pg_settings WHERE name = 'logical_decoding_work_mem' AND source = 'default'");
+      }
       copy =
           connection
               .unwrap(PGConnection.class)
@@ -50,7 +58,10 @@ public final class WalStream implements AutoCloseable {
                       + Name.quote(config.slot())
                       + " LOGICAL "
                       + Lsn.format(lsn)
-                      + " (proto_version '1', messages 'true', publication_names "
+                      + (config.streamsInProgress()
+                          ? " (proto_version '2', streaming 'on'"
+                          : " (proto_version '1'")
+                      + ", messages 'true', publication_names "
                       + Sql.literal(Name.quote(config.publication()))
                       + ")");
     } catch (SQLException e) {
@@ -80,7 +91,15 @@ public final class WalStream implements AutoCloseable {
     boolean isData = in.get() == 'w';
     long lsn = in.getLong();
     if (isData) {
-      return PgOutput.parse(lsn, in.position(25));
+      WalMessage message =
+          inProgress
+              ? PgOutput.parseStreamed(lsn, in.position(25))
+              : PgOutput.parse(lsn, in.position(25));
+      inProgress =
+          inProgress
+              ? !(message instanceof WalMessage.StreamStop)
+              : message instanceof WalMessage.StreamStart;
+      return message;
     }
     received = lsn;
     if (in.get(17) != 0) {

@@ -4,14 +4,12 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import io.lockstep.protocol.Op;
-import io.lockstep.protocol.Shape;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.postgres.Tuple;
 import io.lockstep.source.postgres.WalMessage;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.SchemaAndValue;
 import org.apache.kafka.connect.data.Struct;
@@ -73,7 +71,7 @@ public final class Events {
             lsn,
             key(table, keyOf(table, row, null)),
             null,
-            values(table, row),
+            Image.values(table, row),
             row.bytes(),
             null);
     publisher.add(draft, Op.INSERT, table.shapeId(), List.of());
@@ -92,24 +90,45 @@ public final class Events {
 
   public void change(TableFormat table, WalMessage.RowChange change) {
     publisher.describeOnce(table);
+    Image image = Image.of(table, change, placeholder);
     Tuple before = change.before();
     Tuple after = change.after();
     if (after == null) {
-      delete(table, change.lsn(), requireNonNull(before), Op.DELETE, null);
-    } else if (change.op() == Op.INSERT) {
-      Draft draft =
+      delete(table, change.lsn(), requireNonNull(before), image, Op.DELETE, null);
+      return;
+    }
+    List<@Nullable String> key = keyOf(table, after, before);
+    if (before != null && image.keyChanged()) {
+      delete(
+          table,
+          change.lsn(),
+          before,
+          image,
+          Op.OLD_KEY,
+          keyHeader("__debezium.newkey", table, key));
+      Draft create =
           draft(
               table,
               'c',
               change.lsn(),
-              key(table, keyOf(table, after, null)),
+              key(table, key),
               null,
-              values(table, after),
-              after.bytes(),
-              null);
-      publisher.add(draft, Op.INSERT, table.shapeId(), List.of());
+              image.after(),
+              image.bytes(),
+              keyHeader("__debezium.oldkey", table, keyOf(table, before, null)));
+      publisher.add(create, Op.NEW_KEY, table.shapeId(), image.unchanged());
     } else {
-      update(table, change.lsn(), before, after);
+      Draft draft =
+          draft(
+              table,
+              change.op() == Op.INSERT ? 'c' : 'u',
+              change.lsn(),
+              key(table, key),
+              image.before(),
+              image.after(),
+              image.bytes(),
+              null);
+      publisher.add(draft, change.op(), table.shapeId(), image.unchanged());
     }
   }
 
@@ -117,11 +136,12 @@ public final class Events {
       TableFormat table,
       long lsn,
       Tuple before,
+      Image image,
       Op op,
       Map.@Nullable Entry<String, SchemaAndValue> header) {
     SchemaAndValue key = key(table, keyOf(table, before, null));
     publisher.add(
-        draft(table, 'd', lsn, key, oldValues(table, before), null, before.bytes(), header),
+        draft(table, 'd', lsn, key, image.before(), null, before.bytes(), header),
         op,
         table.shapeId(),
         List.of());
@@ -133,107 +153,6 @@ public final class Events {
           table.shapeId(),
           List.of());
     }
-  }
-
-  private void update(TableFormat table, long lsn, @Nullable Tuple before, Tuple after) {
-    List<@Nullable String> newKey = keyOf(table, after, before);
-    boolean keyChanged = before != null && changesKey(table, before, newKey);
-    List<Integer> unchanged = new ArrayList<>(0);
-    List<@Nullable String> values =
-        newValues(table, before, after, table.changedOnly() && !keyChanged, unchanged);
-    int bytes = after.bytes() + (before == null ? 0 : 2 * before.bytes());
-    if (before != null && keyChanged) {
-      delete(table, lsn, before, Op.OLD_KEY, keyHeader("__debezium.newkey", table, newKey));
-      Draft create =
-          draft(
-              table,
-              'c',
-              lsn,
-              key(table, newKey),
-              null,
-              values,
-              bytes,
-              keyHeader("__debezium.oldkey", table, keyOf(table, before, null)));
-      publisher.add(create, Op.NEW_KEY, table.shapeId(), unchanged);
-    } else {
-      boolean keyIsEnough =
-          table.changedOnly()
-              && table.shape().identity() == Shape.Identity.KEY
-              && before != null
-              && !changesIdentity(table, before, after);
-      List<@Nullable String> old = before == null || keyIsEnough ? null : oldValues(table, before);
-      publisher.add(
-          draft(table, 'u', lsn, key(table, newKey), old, values, bytes, null),
-          Op.UPDATE,
-          table.shapeId(),
-          unchanged);
-    }
-  }
-
-  private static boolean changesKey(
-      TableFormat table, Tuple before, List<@Nullable String> newKey) {
-    for (int i = 0; i < newKey.size(); i++) {
-      TableFormat.Slot slot = table.key().get(i);
-      if (slot.inOldTuple() && !Objects.equals(before.get(slot.source()), newKey.get(i))) {
-        return true;
-      }
-    }
-    return false;
-  }
-
-  private static boolean changesIdentity(TableFormat table, Tuple before, Tuple after) {
-    for (int column : table.shape().primaryKey()) {
-      int field = table.slots().get(column).source();
-      if (!after.isUnchanged(field) && !Objects.equals(before.get(field), after.get(field))) {
-        return true;
-      }
-    }
-    return false;
-  }
-
-  /** An updated row. It adds to {@code unchanged} the columns whose value it does not have. */
-  private List<@Nullable String> newValues(
-      TableFormat table,
-      @Nullable Tuple before,
-      Tuple after,
-      boolean changedOnly,
-      List<Integer> unchanged) {
-    List<@Nullable String> values = new ArrayList<>(table.slots().size());
-    for (TableFormat.Slot slot : table.slots()) {
-      int field = slot.source();
-      Tuple old = slot.inOldTuple() ? before : null;
-      boolean toasted = after.isUnchanged(field);
-      if (old == null && toasted) {
-        unchanged.add(values.size());
-        values.add(placeholder);
-      } else if (old != null
-          && changedOnly
-          && !table.shape().primaryKey().contains(values.size())
-          && (toasted || Objects.equals(old.get(field), after.get(field)))) {
-        unchanged.add(values.size());
-        values.add(null);
-      } else {
-        values.add(slot.masked(old != null && toasted ? old.get(field) : after.get(field)));
-      }
-    }
-    return values;
-  }
-
-  private static List<@Nullable String> values(TableFormat table, Tuple row) {
-    List<@Nullable String> values = new ArrayList<>(table.slots().size());
-    for (TableFormat.Slot slot : table.slots()) {
-      values.add(slot.masked(row.get(slot.source())));
-    }
-    return values;
-  }
-
-  /** An old row. What its replica identity leaves out is null, and is never made up. */
-  private static List<@Nullable String> oldValues(TableFormat table, Tuple row) {
-    List<@Nullable String> values = new ArrayList<>(table.slots().size());
-    for (TableFormat.Slot slot : table.slots()) {
-      values.add(slot.masked(slot.inOldTuple() ? row.get(slot.source()) : null));
-    }
-    return values;
   }
 
   private static List<@Nullable String> keyOf(TableFormat table, Tuple row, @Nullable Tuple old) {

@@ -1,5 +1,6 @@
 package io.lockstep.source.publish;
 
+import io.lockstep.protocol.Hint;
 import io.lockstep.protocol.Message;
 import io.lockstep.protocol.MessageCodec;
 import io.lockstep.protocol.Op;
@@ -167,23 +168,36 @@ public final class Publisher {
   }
 
   private void control(Op op, long shapeId, @Nullable String message) {
+    add(note(Message.TOPIC_SUFFIX, message), op, shapeId, List.of());
+  }
+
+  /**
+   * Sends a hint, outside any unit. Given the transaction's begin, its stamp has the unit that the
+   * transaction is.
+   */
+  public void hint(long xid, long ordinal, WalMessage.@Nullable Begin begin, String text) {
+    Position to = begin == null ? position() : Position.at(begin.commitLsn() + 1);
+    Unit unit =
+        new Unit(
+            start.stream(),
+            start.run(),
+            Unit.Kind.TRANSACTION,
+            position(),
+            to,
+            xid,
+            begin == null ? 0 : begin.micros());
+    send(new Stamp(unit, ordinal, false, Op.EXTRA, 0, List.of()), note(Hint.TOPIC_SUFFIX, text));
+  }
+
+  private Draft note(String topicSuffix, @Nullable String message) {
     Struct key = new Struct(CONTROL_KEY).put(Message.NAME_FIELD, config.prefix());
     Struct value =
         new Struct(CONTROL)
             .put(Message.NAME_FIELD, config.prefix())
             .put(Message.BODY_FIELD, message);
     int bytes = RECORD_OVERHEAD_BYTES + (message == null ? 0 : message.length());
-    add(
-        new Draft(
-            config.prefix() + Message.TOPIC_SUFFIX,
-            0,
-            keys.other(key),
-            values.other(value),
-            bytes,
-            null),
-        op,
-        shapeId,
-        List.of());
+    return new Draft(
+        config.prefix() + topicSuffix, 0, keys.other(key), values.other(value), bytes, null);
   }
 
   void add(Draft draft, Op op, long shapeId, List<Integer> unchanged) {

@@ -3,12 +3,15 @@ package io.lockstep.protocol.regroup;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
+import io.lockstep.protocol.Cursor;
 import io.lockstep.protocol.Op;
 import io.lockstep.protocol.Partition;
 import io.lockstep.protocol.Receipt;
+import io.lockstep.protocol.Stamp;
 import io.lockstep.protocol.Unit;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.Set;
@@ -216,6 +219,30 @@ public final class Regrouper<T> {
       }
     }
     return new Steering(paused, seeks);
+  }
+
+  Cursor cursor() {
+    return frontier.cursor();
+  }
+
+  /** Whether that unit may be released now. */
+  boolean isNext(Unit unit) {
+    return frontier.admits(new Stamp(unit, 0, true, Op.NOTE, 0, List.of()));
+  }
+
+  boolean isBehind(Unit unit) {
+    return frontier.isBehind(unit);
+  }
+
+  /**
+   * Goes on after a unit that was applied in some other way. Its records are duplicates from here
+   * on.
+   */
+  void pass(Unit unit) {
+    frontier.pass(unit);
+    insideUnit = false;
+    progressed = true;
+    turnsTaken = 0;
   }
 
   /** The offset to read a partition from, when the consumer has lost its place. */

@@ -1,0 +1,181 @@
+package io.lockstep.source.capture;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
+import io.lockstep.protocol.Hint;
+import io.lockstep.protocol.HintCodec;
+import io.lockstep.source.postgres.Catalog;
+import io.lockstep.source.postgres.WalMessage;
+import io.lockstep.source.publish.Image;
+import io.lockstep.source.publish.TableFormat;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The hints for one transaction in progress. It gives up on anything but row changes to tables
+ * whose shape is committed, and at the commit it checks that the ordinary copy will have those same
+ * shapes.
+ */
+final class Forecast {
+  private static final Logger LOG = LoggerFactory.getLogger(Forecast.class);
+  private static final int HINT_BYTES = 64 << 10;
+  private static final int ROW_OVERHEAD_BYTES = 24;
+
+  /** A converter's escapes can treble this, and Kafka takes 1 MB unless it is told otherwise. */
+  private static final int MOST_HINT_BYTES = 330_000;
+
+  /** Each takes one of the target's lock slots. */
+  private static final int MOST_SAVEPOINTS = 1_000;
+
+  /** A table, and its place among the hints' shapes. It has no format if its rows are left out. */
+  private record Known(WalMessage.Relation relation, @Nullable TableFormat format, int index) {}
+
+  private final Feed feed;
+  private final Catalog catalog;
+  private final long xid;
+  private final Map<Long, Known> tables = new HashMap<>();
+  private final List<String> unsentShapes = new ArrayList<>();
+  private final List<Hint.Row> unsent = new ArrayList<>();
+
+  /** How many rows came before each savepoint. */
+  private final List<Long> rowsBefore = new ArrayList<>();
+
+  private long rows;
+  private int shapes;
+  private int unsentBytes;
+  private int sentDepth;
+  private long sent;
+  private boolean over;
+
+  Forecast(Feed feed, Catalog catalog, long xid) {
+    this.feed = feed;
+    this.catalog = catalog;
+    this.xid = xid;
+  }
+
+  void add(WalMessage.Streamed streamed, int depth) throws SQLException {
+    if (over) {
+      return;
+    }
+    while (rowsBefore.size() < depth) {
+      rowsBefore.add(rows);
+    }
+    WalMessage message = streamed.message();
+    if (depth > MOST_SAVEPOINTS) {
+      giveUp("it has more than " + MOST_SAVEPOINTS + " subtransactions");
+    } else if (message instanceof WalMessage.RowChange change) {
+      add(requireNonNull(tables.get(change.oid())), change, depth);
+    } else if (message instanceof WalMessage.Relation relation) {
+      learn(relation);
+    } else if (message instanceof WalMessage.Truncate) {
+      giveUp("it truncates a table");
+    } else if (message instanceof WalMessage.Emitted note
+        && note.prefix().startsWith("lockstep.")) {
+      giveUp();
+    }
+  }
+
+  private void learn(WalMessage.Relation relation) throws SQLException {
+    Known known = tables.get(relation.oid());
+    if (known == null) {
+      TableFormat format = feed.roster().committedFormat(relation, catalog);
+      tables.put(relation.oid(), new Known(relation, format, shapes));
+      if (format != null) {
+        unsentShapes.add(format.description());
+        shapes++;
+      }
+    } else if (!known.relation().equals(relation)) {
+      giveUp("it alters table " + relation.name());
+    }
+  }
+
+  private void add(Known table, WalMessage.RowChange change, int depth) {
+    if (table.format() != null) {
+      Image image = Image.of(table.format(), change, "");
+      unsent.add(
+          new Hint.Row(
+              depth, table.index(), change.op(), image.before(), image.after(), image.unchanged()));
+      rows++;
+      unsentBytes += ROW_OVERHEAD_BYTES + image.bytes();
+      if (unsentBytes >= HINT_BYTES) {
+        sendRows();
+      }
+    }
+  }
+
+  private void sendRows() {
+    String text = HintCodec.write(new Hint.Rows(unsentShapes, unsent));
+    if (text.getBytes(UTF_8).length > MOST_HINT_BYTES) {
+      giveUp("it has a row of hundreds of kilobytes");
+    } else if (!unsent.isEmpty()) {
+      feed.publisher().hint(xid, sent++, null, text);
+      sentDepth = unsent.get(unsent.size() - 1).depth();
+      unsentShapes.clear();
+      unsent.clear();
+      unsentBytes = 0;
+    }
+  }
+
+  void rollBack(int depth) {
+    if (over || depth >= rowsBefore.size()) {
+      return;
+    }
+    rows = rowsBefore.get(depth);
+    rowsBefore.subList(depth, rowsBefore.size()).clear();
+    unsent.removeIf(row -> row.depth() > depth);
+    if (sentDepth > depth) {
+      sentDepth = depth;
+      feed.publisher().hint(xid, sent++, null, HintCodec.write(new Hint.Rollback(depth)));
+    }
+  }
+
+  /** A transaction that has not filled one hint is quicker the ordinary way. */
+  void commit(WalMessage.Begin begin) throws SQLException, InterruptedException {
+    if (sent == 0 || rows == 0) {
+      giveUp();
+    }
+    if (!over) {
+      sendRows();
+      catalog.awaitEnd(xid);
+    }
+    for (Known table : tables.values()) {
+      if (!over
+          && shapeId(table.format()) != shapeId(feed.roster().format(table.relation(), catalog))) {
+        giveUp("table " + table.relation().name() + " is new or has changed");
+      }
+    }
+    if (!over) {
+      feed.publisher()
+          .hint(
+              xid,
+              sent,
+              begin,
+              HintCodec.write(new Hint.Commit((int) Math.min(rows, Integer.MAX_VALUE))));
+    }
+    feed.publisher().flush();
+  }
+
+  private static long shapeId(@Nullable TableFormat format) {
+    return format == null ? 0 : format.shapeId();
+  }
+
+  private void giveUp(String reason) {
+    LOG.info("Transaction {} will be applied after its commit, because {}", xid, reason);
+    giveUp();
+  }
+
+  void giveUp() {
+    if (!over && sent > 0) {
+      feed.publisher().hint(xid, sent, null, HintCodec.write(new Hint.Abort()));
+    }
+    over = true;
+    unsent.clear();
+  }
+}

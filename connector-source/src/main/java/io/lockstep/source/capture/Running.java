@@ -1,0 +1,160 @@
+package io.lockstep.source.capture;
+
+import static java.util.Objects.requireNonNull;
+
+import io.lockstep.protocol.Hint;
+import io.lockstep.protocol.HintCodec;
+import io.lockstep.source.postgres.Catalog;
+import io.lockstep.source.postgres.Spool;
+import io.lockstep.source.postgres.WalMessage;
+import java.io.IOException;
+import java.sql.SQLException;
+import java.util.HashMap;
+import java.util.Map;
+import org.apache.kafka.connect.errors.ConnectException;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The transactions that the server streams before they have ended: a spool and a forecast for each.
+ */
+final class Running implements AutoCloseable {
+  private static final class Transaction {
+    final Spool spool;
+    final Forecast forecast;
+    WalMessage.@Nullable ReplicatedFrom origin;
+
+    Transaction(Spool spool, Forecast forecast) {
+      this.spool = spool;
+      this.forecast = forecast;
+    }
+  }
+
+  private final Feed feed;
+  private final Catalog catalog;
+  private final Map<Long, Transaction> byXid = new HashMap<>();
+  private @Nullable Transaction current;
+  private final long limit;
+  private long spooled;
+
+  Running(Feed feed, Catalog catalog) {
+    this.feed = feed;
+    this.catalog = catalog;
+    this.limit = feed.config().spoolBytes();
+    if (feed.config().streamsInProgress()) {
+      // This ends an earlier run's speculations, and makes the topic before it is needed.
+      feed.publisher().hint(0, 0, null, HintCodec.write(new Hint.Abort()));
+    }
+  }
+
+  /** Takes a message if it is about a transaction in progress, and says whether it was. */
+  boolean accept(WalMessage message) throws SQLException {
+    try {
+      if (message instanceof WalMessage.Streamed change) {
+        add(requireNonNull(current), change);
+      } else if (message instanceof WalMessage.StreamStart start) {
+        start(start.xid());
+      } else if (message instanceof WalMessage.StreamStop) {
+        current = null;
+      } else if (message instanceof WalMessage.StreamAbort abort) {
+        abort(abort);
+      } else if (current != null && message instanceof WalMessage.ReplicatedFrom origin) {
+        current.origin = origin;
+      } else {
+        return false;
+      }
+      return true;
+    } catch (IOException e) {
+      throw cannotSpool(e);
+    }
+  }
+
+  private void start(long xid) throws IOException {
+    current = byXid.get(xid);
+    if (current == null) {
+      current =
+          new Transaction(
+              new Spool(feed.config().spoolFolder(), xid), new Forecast(feed, catalog, xid));
+      byXid.put(xid, current);
+    }
+  }
+
+  private void add(Transaction transaction, WalMessage.Streamed change)
+      throws IOException, SQLException {
+    spooled -= transaction.spool.size();
+    transaction.spool.add(change);
+    spooled += transaction.spool.size();
+    if (spooled > limit) {
+      throw new ConnectException(
+          "The transactions in progress, with the xids "
+              + byXid.keySet()
+              + ", need more than the "
+              + limit
+              + " bytes of streaming.spool.max.bytes. Nothing is lost. Raise that, or set streaming=off, and restart the task.");
+    }
+    transaction.forecast.add(change, transaction.spool.depth());
+  }
+
+  private void abort(WalMessage.StreamAbort abort) throws IOException {
+    Transaction transaction = byXid.get(abort.xid());
+    if (transaction != null && abort.subXid() == abort.xid()) {
+      transaction.forecast.giveUp();
+      forget(abort.xid(), transaction);
+    } else if (transaction != null) {
+      spooled -= transaction.spool.size();
+      transaction.spool.rollBack(abort.subXid());
+      spooled += transaction.spool.size();
+      transaction.forecast.rollBack(transaction.spool.depth());
+    }
+  }
+
+  /**
+   * Tells the sink of a commit, and then gives {@code stream} the messages of an ordinary
+   * transaction.
+   */
+  void commit(WalMessage.StreamCommit commit, Spool.Reader stream)
+      throws SQLException, InterruptedException {
+    Transaction transaction = byXid.get(commit.begin().xid());
+    if (transaction == null) {
+      return;
+    }
+    try {
+      stream.accept(commit.begin());
+      transaction.forecast.commit(commit.begin());
+      if (transaction.origin != null) {
+        stream.accept(transaction.origin);
+      }
+      transaction.spool.read(stream);
+      stream.accept(commit.commit());
+      forget(commit.begin().xid(), transaction);
+    } catch (IOException e) {
+      throw cannotSpool(e);
+    }
+  }
+
+  private void forget(long xid, Transaction transaction) throws IOException {
+    spooled -= transaction.spool.size();
+    byXid.remove(xid);
+    transaction.spool.close();
+  }
+
+  private ConnectException cannotSpool(IOException e) {
+    return new ConnectException(
+        "Cannot keep a transaction in progress in "
+            + feed.config().spoolFolder()
+            + ": "
+            + e
+            + ". Nothing is lost. Make room there, change streaming.spool.dir or set streaming=off, and restart the task.",
+        e);
+  }
+
+  @Override
+  public void close() {
+    try {
+      for (Transaction transaction : byXid.values()) {
+        transaction.spool.close();
+      }
+    } catch (IOException e) {
+      throw cannotSpool(e);
+    }
+  }
+}

@@ -1,0 +1,142 @@
+package io.lockstep.it;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.lockstep.rig.Cluster;
+import io.lockstep.rig.Link;
+import io.lockstep.rig.OpenTransaction;
+import io.lockstep.rig.Topics;
+import java.sql.SQLException;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Transactions that are applied while the source is still running them. */
+class StreamingIT {
+  private static final String TABLE = "CREATE TABLE %s (id int PRIMARY KEY, v text)";
+  private static final String FILL =
+      "INSERT INTO %s SELECT id, 'v' FROM generate_series(%d, %d) id";
+
+  private static Link link(String... tables) throws SQLException {
+    Link link = Cluster.shared().link().streaming();
+    for (String table : tables) {
+      link.onBoth(TABLE.formatted(table));
+    }
+    return link;
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void nobodySeesItsRowsUntilItCommitsAndThenTheSpeculationIsWhatCommits(boolean bare)
+      throws Exception {
+    try (Link link =
+            (bare ? link("big", "small").bare().streaming() : link("big", "small")).start();
+        Topics topics = new Topics(Cluster.shared());
+        OpenTransaction open = new OpenTransaction(link, FILL.formatted("big", 1, 6_000))) {
+      String xid = open.awaitSpeculation("big");
+      open.run(
+          "SAVEPOINT a; UPDATE big SET v = NULL WHERE id < 3000; SAVEPOINT b; DELETE FROM big; ROLLBACK TO b; UPDATE big SET id = -id WHERE id > 5500; RELEASE a;"
+              + " SAVEPOINT c; "
+              + FILL.formatted("big", 7_000, 11_000)
+              + "; SAVEPOINT d; DELETE FROM big WHERE id < 10; ROLLBACK TO c; DELETE FROM big WHERE id = 1");
+      link.source.execute("INSERT INTO small VALUES (1)");
+      link.catchUp();
+      assertThat(link.differences()).isEmpty();
+      assertThat(topics.count(link.name + ".public.big")).isZero();
+
+      open.run("COMMIT");
+      link.assertEqualOnceCaughtUp();
+      assertThat(link.target.query("SELECT xmin FROM big WHERE id = 4000")).containsExactly(xid);
+      // The inserts, the updates, the key changes as three records each, and a delete with its
+      // tombstone.
+      link.await()
+          .untilAsserted(
+              () ->
+                  assertThat(topics.count(link.name + ".public.big"))
+                      .isEqualTo(6_000 + 2_999 + 3 * 500 + 2));
+    }
+  }
+
+  @Test
+  void twoAreAppliedAtOnceAThirdWaitsForItsCommitAndAnAbortLeavesNothing() throws Exception {
+    try (Link link = link("a", "b", "c").start();
+        OpenTransaction first = new OpenTransaction(link, FILL.formatted("a", 1, 6_000));
+        OpenTransaction second = new OpenTransaction(link, FILL.formatted("b", 1, 6_000));
+        OpenTransaction third = new OpenTransaction(link, FILL.formatted("c", 1, 6_000))) {
+      first.awaitSpeculation("a");
+      String xid = second.awaitSpeculation("b");
+      link.catchUp();
+      assertThat(third.speculations("c")).isEmpty();
+      third.run("COMMIT");
+      first.run("ROLLBACK");
+      second.run("COMMIT");
+      link.assertEqualOnceCaughtUp();
+      assertThat(link.target.query("SELECT DISTINCT xmin::text FROM b")).containsExactly(xid);
+      link.awaitHealthy(() -> first.speculations("a").isEmpty());
+    }
+  }
+
+  @Test
+  void aSpeculatorThatBlocksAnEarlierTransactionIsEnded() throws Exception {
+    try (Link link =
+        link("big").onBoth("CREATE TABLE twins (v int); ALTER TABLE twins REPLICA IDENTITY FULL")) {
+      link.source.execute("INSERT INTO twins VALUES (1), (1)");
+      // The two delete different rows on the source, but cannot be told apart on the target.
+      try (OpenTransaction open =
+          new OpenTransaction(
+              link.start(),
+              "DELETE FROM twins WHERE ctid = '(0,1)'; " + FILL.formatted("big", 1, 6_000))) {
+        open.awaitSpeculation("twins");
+        link.source.execute("DELETE FROM twins WHERE ctid = '(0,2)'");
+        link.assertEqualOnceCaughtUp();
+        assertThat(open.speculations("twins")).isEmpty();
+        open.run("COMMIT");
+        link.assertEqualOnceCaughtUp();
+      }
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "TRUNCATE big; INSERT INTO big VALUES (1)",
+        "ALTER TABLE big ADD n int DEFAULT 7; INSERT INTO big VALUES (0, 'x', 8)",
+        "ALTER TABLE big ALTER v TYPE text USING v || id",
+        "UPDATE big SET v = (SELECT string_agg(md5(i::text), '') FROM generate_series(1, 12000) i) WHERE id = 1",
+        "DO $$ BEGIN FOR i IN 1..1200 LOOP BEGIN UPDATE big SET v = 'w' WHERE id = i; PERFORM 1 / (i % 9); EXCEPTION WHEN division_by_zero THEN END; END LOOP; END $$"
+      })
+  void whatCannotBeSpeculatedOnIsAppliedAfterItsCommit(String sql) throws Exception {
+    try (Link link = link("big", "small").start();
+        OpenTransaction open = new OpenTransaction(link, FILL.formatted("big", 1, 6_000))) {
+      open.awaitSpeculation("big");
+      open.run(sql + "; " + FILL.formatted("big", 10_001, 13_000));
+      // Whatever locks it now has, the source goes on.
+      link.source.execute("INSERT INTO small VALUES (1)");
+      link.catchUp();
+      open.run("COMMIT");
+      link.awaitEqual();
+    }
+  }
+
+  @Test
+  void aConflictEndsTheSpeculationAndIsSettledByThePolicy() throws Exception {
+    try (Link link = link("big").withSink("conflict.policy", "source-wins").start()) {
+      link.target.execute("INSERT INTO big VALUES (5000, 'in the way')");
+      link.source.execute(FILL.formatted("big", 1, 6_000));
+      link.assertEqualOnceCaughtUp();
+      assertThat(link.target.query("SELECT target_row ->> 'v' FROM lockstep.conflicts"))
+          .containsExactly("in the way");
+    }
+  }
+
+  @Test
+  void aFullSpoolStopsTheSourceUntilItsLimitIsRaised() throws Exception {
+    try (Link link = link("big").withSource("streaming.spool.max.bytes", "100000").start()) {
+      link.source.execute(FILL.formatted("big", 1, 6_000));
+      assertThat(link.failureOf(link.capture))
+          .contains("100000 bytes of streaming.spool.max.bytes", "Raise that");
+      link.withSource("streaming.spool.max.bytes", null).restart(link.capture);
+      link.assertEqualOnceCaughtUp();
+    }
+  }
+}

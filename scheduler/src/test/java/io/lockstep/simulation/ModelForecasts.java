@@ -1,0 +1,112 @@
+package io.lockstep.simulation;
+
+import io.lockstep.protocol.Hint;
+import io.lockstep.protocol.HintCodec;
+import io.lockstep.protocol.Op;
+import io.lockstep.protocol.Position;
+import io.lockstep.protocol.Stamp;
+import io.lockstep.protocol.Unit;
+import io.lockstep.scheduler.Change;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.function.BiConsumer;
+import java.util.function.Function;
+
+/**
+ * One run's hints. They begin earlier than a real source's could, with no regard for the rows that
+ * other transactions still have to write; some are rolled back, some are for transactions that
+ * abort, and some are lost.
+ */
+final class ModelForecasts {
+  private static final int NEVER_COMMITS = 1_000;
+
+  private static final class Forecast {
+    int rowsSent;
+    int depth;
+    long ordinal;
+  }
+
+  private final Random random;
+  private final History history;
+  private final Function<Long, Unit> inProgress;
+  private final BiConsumer<Stamp, Object> out;
+  private final Map<Integer, Forecast> byTransaction = new HashMap<>();
+
+  ModelForecasts(
+      Random random,
+      History history,
+      Function<Long, Unit> inProgress,
+      BiConsumer<Stamp, Object> out) {
+    this.random = random;
+    this.history = history;
+    this.inProgress = inProgress;
+    this.out = out;
+  }
+
+  /** Says a little more of one of the transactions from {@code next} on. */
+  void step(int next) {
+    int index = next + random.nextInt(3);
+    if (index >= history.transactions.size()
+        || !history.transactions.get(index).stream().allMatch(change -> change.kind().isRow())) {
+      return;
+    }
+    int transaction = index + (random.nextInt(8) == 0 ? NEVER_COMMITS : 0);
+    Forecast forecast = byTransaction.computeIfAbsent(transaction, unused -> new Forecast());
+    Unit unit = inProgress.apply(transaction + 1L);
+    if (transaction != index && forecast.ordinal > 0) {
+      send(unit, forecast, new Hint.Abort());
+    } else if (random.nextInt(4) == 0) {
+      Change undone = History.change(Change.Kind.INSERT, History.BAG, null, History.row("undone"));
+      send(
+          unit,
+          forecast,
+          new Hint.Rows(List.of(), List.of(ModelSpeculator.row(undone, forecast.depth + 1))));
+      send(unit, forecast, new Hint.Rollback(forecast.depth));
+    } else {
+      forecast.depth += random.nextInt(2);
+      sendRows(unit, forecast, history.transactions.get(index), 1 + random.nextInt(9));
+    }
+  }
+
+  private void sendRows(Unit unit, Forecast forecast, List<Change> changes, int most) {
+    List<Hint.Row> rows =
+        changes.stream()
+            .skip(forecast.rowsSent)
+            .limit(most)
+            .map(change -> ModelSpeculator.row(change, forecast.depth))
+            .toList();
+    forecast.rowsSent += rows.size();
+    if (!rows.isEmpty()) {
+      send(unit, forecast, new Hint.Rows(List.of(), rows));
+    }
+  }
+
+  void commit(int transaction) {
+    Forecast forecast = byTransaction.remove(transaction);
+    if (forecast != null) {
+      Unit unit = inProgress.apply(transaction + 1L);
+      List<Change> changes = history.transactions.get(transaction);
+      sendRows(unit, forecast, changes, changes.size());
+      send(
+          new Unit(
+              unit.stream(),
+              unit.run(),
+              unit.kind(),
+              unit.from(),
+              Position.at(History.commitLsn(transaction) + 1),
+              unit.xid(),
+              0),
+          forecast,
+          new Hint.Commit(changes.size()));
+    }
+  }
+
+  private void send(Unit unit, Forecast forecast, Hint hint) {
+    Stamp stamp = new Stamp(unit, forecast.ordinal++, false, Op.EXTRA, 0, List.of());
+    if (random.nextInt(25) > 0) {
+      out.accept(stamp, HintCodec.read(HintCodec.write(hint)));
+    }
+  }
+}
