@@ -25,12 +25,19 @@ class StreamingIT {
     return link;
   }
 
+  /** The sink has to find the hints' topic while the stream moves. */
+  private static Link turnedOnLater(Link link) throws SQLException {
+    link.start().streaming().restart(link.capture);
+    link.catchUp();
+    return link;
+  }
+
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
   void nobodySeesItsRowsUntilItCommitsAndThenTheSpeculationIsWhatCommits(boolean bare)
       throws Exception {
     try (Link link =
-            (bare ? link("big", "small").bare().streaming() : link("big", "small")).start();
+            bare ? turnedOnLater(link("big", "small").bare()) : link("big", "small").start();
         Topics topics = new Topics(Cluster.shared());
         OpenTransaction open = new OpenTransaction(link, FILL.formatted("big", 1, 6_000))) {
       String xid = open.awaitSpeculation("big");
@@ -115,6 +122,20 @@ class StreamingIT {
       link.catchUp();
       open.run("COMMIT");
       link.awaitEqual();
+    }
+  }
+
+  @Test
+  void rowsThatAreManyTimesLongerAsJsonAreStillSpeculatedOn() throws Exception {
+    try (Link link = link("big").start();
+        OpenTransaction open =
+            new OpenTransaction(
+                link,
+                "INSERT INTO big SELECT id, repeat(chr(1), 1000) FROM generate_series(1, 500) id")) {
+      String xid = open.awaitSpeculation("big");
+      open.run("COMMIT");
+      link.assertEqualOnceCaughtUp();
+      assertThat(link.target.query("SELECT DISTINCT xmin::text FROM big")).containsExactly(xid);
     }
   }
 

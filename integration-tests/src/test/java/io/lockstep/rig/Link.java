@@ -28,7 +28,7 @@ public final class Link implements AutoCloseable {
   public Connector capture;
   public Connector apply;
   public ConnectClient connect;
-  public Duration patience = Duration.ofMinutes(3);
+  public Duration patience = Duration.ofSeconds(Long.getLong("lockstep.patience", 180));
 
   Link(Cluster cluster, String name, Database source, Database target) {
     this.name = name;

@@ -165,6 +165,9 @@ public final class Intake implements FrontEnd {
         regrouper.offer(stamp.unit(), receipt);
       } else if (json != null && message != null && learn(json, message)) {
         unsavedFacts.add(json);
+        if (message instanceof Origin) {
+          scout.expectNews(); // A new run may have begun to send hints.
+        }
       }
     } catch (IllegalArgumentException e) {
       throw Stamps.broken(record, e.getMessage() + ". Remove any transform that changes values");

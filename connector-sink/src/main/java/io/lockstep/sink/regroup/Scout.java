@@ -41,6 +41,7 @@ public final class Scout {
   private final Predicate<String> subscription;
   private long interval = LEAST_INTERVAL_MILLIS;
   private long nextLook = Long.MIN_VALUE;
+  private boolean expectsNews;
 
   public Scout(SinkTaskContext context, Partitions partitions, Predicate<String> subscription) {
     this.consumer = consumerOf(context);
@@ -68,13 +69,21 @@ public final class Scout {
   }
 
   /**
+   * Makes the next search happen even if the stream is moving, for a topic that it never waits for.
+   */
+  void expectNews() {
+    expectsNews = true;
+  }
+
+  /**
    * While the stream stands still: makes the consumer notice partitions that it should read and
    * does not.
    */
   public void findTopics(long nowMillis) {
-    if (consumer == null || nowMillis < nextLook) {
+    if (consumer == null || (nowMillis < nextLook && !expectsNews)) {
       return;
     }
+    expectsNews = false;
     nextLook = nowMillis + interval;
     interval = Math.min(MOST_INTERVAL_MILLIS, interval + interval / 4);
     ask(

@@ -25,7 +25,10 @@ import org.slf4j.LoggerFactory;
  */
 final class Forecast {
   private static final Logger LOG = LoggerFactory.getLogger(Forecast.class);
-  private static final int HINT_BYTES = 64 << 10;
+
+  /** Enough narrow rows for the sink to insert them with COPY. */
+  private static final int HINT_BYTES = 128 << 10;
+
   private static final int ROW_OVERHEAD_BYTES = 24;
 
   /** A converter's escapes can treble this, and Kafka takes 1 MB unless it is told otherwise. */
@@ -111,15 +114,28 @@ final class Forecast {
   }
 
   private void sendRows() {
-    String text = HintCodec.write(new Hint.Rows(unsentShapes, unsent));
-    if (text.getBytes(UTF_8).length > MOST_HINT_BYTES) {
-      giveUp("it has a row of hundreds of kilobytes");
-    } else if (!unsent.isEmpty()) {
+    if (!unsent.isEmpty()) {
+      send(List.copyOf(unsent));
+    }
+    unsent.clear();
+    unsentBytes = 0;
+  }
+
+  /** Sends rows in as many hints as they need. NULLs and escapes make them longer as JSON. */
+  private void send(List<Hint.Row> batch) {
+    if (over) {
+      return;
+    }
+    String text = HintCodec.write(new Hint.Rows(unsentShapes, batch));
+    if (text.getBytes(UTF_8).length <= MOST_HINT_BYTES) {
       feed.publisher().hint(xid, sent++, null, text);
-      sentDepth = unsent.get(unsent.size() - 1).depth();
+      sentDepth = batch.get(batch.size() - 1).depth();
       unsentShapes.clear();
-      unsent.clear();
-      unsentBytes = 0;
+    } else if (batch.size() > 1) {
+      send(batch.subList(0, batch.size() / 2));
+      send(batch.subList(batch.size() / 2, batch.size()));
+    } else {
+      giveUp("it has a row of hundreds of kilobytes");
     }
   }
 

@@ -2,8 +2,6 @@ package io.lockstep.source.capture;
 
 import static java.util.Objects.requireNonNull;
 
-import io.lockstep.protocol.Hint;
-import io.lockstep.protocol.HintCodec;
 import io.lockstep.source.postgres.Catalog;
 import io.lockstep.source.postgres.Spool;
 import io.lockstep.source.postgres.WalMessage;
@@ -40,10 +38,6 @@ final class Running implements AutoCloseable {
     this.feed = feed;
     this.catalog = catalog;
     this.limit = feed.config().spoolBytes();
-    if (feed.config().streamsInProgress()) {
-      // This ends an earlier run's speculations, and makes the topic before it is needed.
-      feed.publisher().hint(0, 0, null, HintCodec.write(new Hint.Abort()));
-    }
   }
 
   /** Takes a message if it is about a transaction in progress, and says whether it was. */

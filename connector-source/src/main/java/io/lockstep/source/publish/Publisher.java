@@ -1,6 +1,7 @@
 package io.lockstep.source.publish;
 
 import io.lockstep.protocol.Hint;
+import io.lockstep.protocol.HintCodec;
 import io.lockstep.protocol.Message;
 import io.lockstep.protocol.MessageCodec;
 import io.lockstep.protocol.Op;
@@ -87,6 +88,11 @@ public final class Publisher {
     this.offset = start.toMap();
     windows.add(new Window(start.position()));
     postponeHeartbeat();
+    if (config.streamsInProgress()) {
+      // This ends an earlier run's speculations, and makes the topic before the sink hears of this
+      // run and looks for it.
+      hint(0, 0, null, HintCodec.write(new Hint.Abort()));
+    }
   }
 
   private void send(Stamp stamp, Draft draft) {
