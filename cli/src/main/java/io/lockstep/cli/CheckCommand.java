@@ -1,6 +1,7 @@
 package io.lockstep.cli;
 
 import io.lockstep.cli.check.Finding;
+import io.lockstep.cli.check.NodeFindings;
 import io.lockstep.cli.check.PlatformFindings;
 import io.lockstep.cli.check.ServerFindings;
 import io.lockstep.cli.check.TableFindings;
@@ -65,6 +66,7 @@ final class CheckCommand implements Callable<Integer> {
                 && Progress.read(to, name).isPresent();
         findings.addAll(ServerFindings.ofServers(from, to, scope, started));
         findings.addAll(new TableFindings(from, to, scope, started).find());
+        findings.addAll(NodeFindings.of(from, to, scope));
       }
     }
     options

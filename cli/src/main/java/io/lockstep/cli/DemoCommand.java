@@ -1,5 +1,7 @@
 package io.lockstep.cli;
 
+import static java.util.Objects.requireNonNullElse;
+
 import io.lockstep.cli.bank.Auditor;
 import io.lockstep.cli.bank.Bank;
 import io.lockstep.cli.bank.Tellers;
@@ -17,6 +19,7 @@ import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -25,6 +28,7 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 
 @CommandLine.Command(
@@ -41,16 +45,37 @@ final class DemoCommand implements Callable<Integer> {
       description = "How long the bank stays open. Default: ${DEFAULT-VALUE}.")
   int seconds = 20;
 
+  @CommandLine.Option(
+      names = "--nodes",
+      description = "Make so many databases writable, 2 or 3, and replicate between them all.")
+  @Nullable Integer nodes;
+
   private final Terminal terminal = new Terminal(System.out);
   private final Gauge gauge = new Gauge();
 
   @Override
-  public Integer call() throws SQLException, InterruptedException {
+  public Integer call() throws Exception {
+    if (nodes != null && nodes != 2 && nodes != 3) {
+      throw new IllegalStateException(
+          "Give --nodes 2 or 3, or leave it out for one-way replication.");
+    }
     try (Cleanup cleanup = new Cleanup()) {
       Path folder = Disk.temporary("lockstep-demo");
       cleanup.atEnd(() -> Disk.delete(folder));
-      terminal.say("Starting two PostgreSQL servers, Kafka and Connect...");
+      terminal.say(
+          "Starting " + requireNonNullElse(nodes, 2) + " PostgreSQL servers, Kafka and Connect...");
       Path bin = PostgresBinaries.find(folder);
+      if (nodes != null) {
+        Map<String, Database> mesh = new HashMap<>();
+        for (String name : List.of("a", "b", "c").subList(0, nodes)) {
+          mesh.put(name, cleanup.add(new Postgres(bin, folder.resolve(name), Map.of())).admin());
+        }
+        return new MeshDemo(
+                    terminal, LocalConnect.start(folder, false, Map.of(), cleanup).client(), mesh)
+                .run(seconds)
+            ? Lockstep.YES
+            : Lockstep.NO;
+      }
       Database source = cleanup.add(new Postgres(bin, folder.resolve("source"), Map.of())).admin();
       Database target = cleanup.add(new Postgres(bin, folder.resolve("target"), Map.of())).admin();
       ConnectClient connect = LocalConnect.start(folder, false, Map.of(), cleanup).client();

@@ -17,6 +17,8 @@ import io.lockstep.sink.database.Orders;
 import io.lockstep.sink.database.Sessions;
 import io.lockstep.sink.database.UncheckedSqlException;
 import io.lockstep.sink.decode.Decoder;
+import io.lockstep.sink.mesh.Peer;
+import io.lockstep.sink.mesh.Tombstones;
 import io.lockstep.sink.metrics.Meters;
 import io.lockstep.sink.regroup.FrontEnd;
 import io.lockstep.sink.regroup.Intake;
@@ -87,12 +89,13 @@ final class Pipeline implements AutoCloseable {
       Ledger ledger = new Ledger(control, stream, config.connector(), claimant);
       StockLedger stockLedger = new StockLedger(control, ledger);
       Bindings bindings = new Bindings(config, stream);
+      Peer peer = new Peer();
       List<Worker> workers =
           Crew.hire(
               config.workers(),
               () ->
                   new Worker(
-                      sessions.apply(stream), config, ledger, stockLedger, bindings, meters));
+                      sessions.apply(stream), config, ledger, stockLedger, bindings, peer, meters));
       String name = "lockstep-" + config.connector();
       start = ledger.start().cursor();
       spares = new Spares(config, sessions, ledger, meters, this::committed);
@@ -108,9 +111,13 @@ final class Pipeline implements AutoCloseable {
                   partitions,
                   scout,
                   spares,
+                  peer,
                   caution.inOrderUntil());
       crew = new Crew(name, workers, spares, troubles::add);
-      Scheduler scheduler = new Scheduler(config.workers(), config.bufferBytes() / 3, caution);
+      Scheduler scheduler =
+          config.latestWins()
+              ? Scheduler.besideWriters(config.bufferBytes() / 3, caution)
+              : new Scheduler(config.workers(), config.bufferBytes() / 3, caution);
       planner =
           new Planner(
               name,
@@ -124,7 +131,14 @@ final class Pipeline implements AutoCloseable {
       try {
         keeper =
             new Keeper(
-                name, ledger, new Orders(control, ledger), planner, crew, spares, troubles::add);
+                name,
+                ledger,
+                new Orders(control, ledger),
+                new Tombstones(control, config, stream, peer),
+                planner,
+                crew,
+                spares,
+                troubles::add);
       } catch (SQLException e) {
         planner.close();
         throw e;

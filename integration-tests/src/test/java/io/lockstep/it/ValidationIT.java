@@ -49,6 +49,7 @@ class ValidationIT {
       skipped.operations|d|Remove this setting
       snapshot.mode|sometimes|Use initial
           streaming|on|Use off or parallel
+          node.name|two words|Use up to 63
           streaming.spool.max.bytes|10GB|Give a number of bytes
       """)
   void theSourceNamesTheKeyAndTheRemedy(String key, String value, String remedy) {
@@ -68,6 +69,7 @@ class ValidationIT {
       conflict.policy|ignore|fail, source-wins, target-wins
       apply.workers|0|at least 1
       table.map|orders|schema.table=schema.table
+          additive.columns|public.parent.id|conflict.policy=latest-wins
       """)
   void theSinkNamesTheKeyAndTheRemedy(String key, String value, String remedy) {
     assertOnly(link.apply.with(key, value), key, remedy);

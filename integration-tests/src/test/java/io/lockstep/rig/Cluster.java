@@ -157,6 +157,10 @@ public final class Cluster implements AutoCloseable {
     return new Link(this, target.name(), source, target);
   }
 
+  Database newDatabase() throws SQLException {
+    return newDatabase(addresses.source());
+  }
+
   public Database newDatabase(Database server) throws SQLException {
     return newDatabase(server, "");
   }

@@ -51,6 +51,7 @@ public final class Relay implements AutoCloseable {
 
   private final Database database;
   private final long delayNanos;
+  private volatile boolean severed;
   private final ServerSocket listener = new ServerSocket(0, 300, InetAddress.getLoopbackAddress());
   private final List<Line> lines = new CopyOnWriteArrayList<>();
   private final AtomicReference<CompletableFuture<Void>> commitToCut = new AtomicReference<>();
@@ -86,7 +87,17 @@ public final class Relay implements AutoCloseable {
     lines.stream().filter(line -> !line.muted).skip(spared).forEach(line -> line.muted = true);
   }
 
+  /** Cuts every connection and turns new ones away; or takes them again. */
+  public void sever(boolean away) {
+    severed = away;
+    lines.stream().filter(line -> away).forEach(Line::cut);
+  }
+
   private void connect(Socket client) throws IOException {
+    if (severed) {
+      client.close();
+      return;
+    }
     try {
       Line line = new Line(client, new Socket(database.host(), database.port()));
       line.client.setTcpNoDelay(true);

@@ -54,9 +54,13 @@ public final class MessageCodec {
       json.put("run", origin.run());
       json.put("system", origin.system());
       json.put("timeline", origin.timeline());
+      json.put("node", origin.node().isEmpty() ? null : origin.node());
       json.put(
           "forks",
           origin.forks().entrySet().stream().map(f -> List.of(f.getKey(), f.getValue())).toList());
+    } else if (message instanceof Floor floor) {
+      json.put("is", "floor");
+      json.put("micros", floor.micros());
     } else if (message instanceof Receipt receipt) {
       json.put("is", "receipt");
       json.put("from", List.of(receipt.from().lsn(), receipt.from().step()));
@@ -103,6 +107,7 @@ public final class MessageCodec {
         case "shape" -> Optional.of(readShape(json));
         case "origin" -> Optional.of(readOrigin(json));
         case "receipt" -> Optional.of(readReceipt(json));
+        case "floor" -> Optional.of(new Floor(json.get("micros").number()));
         default -> Optional.empty();
       };
     } catch (IOException | IndexOutOfBoundsException e) {
@@ -148,7 +153,11 @@ public final class MessageCodec {
       forks.put(fork.at(0).number(), fork.at(1).number());
     }
     return new Origin(
-        json.get("run").number(), json.get("system").text(), json.get("timeline").number(), forks);
+        json.get("run").number(),
+        json.get("system").text(),
+        json.get("timeline").number(),
+        forks,
+        json.get("node").value() == null ? "" : json.get("node").text());
   }
 
   private static Receipt readReceipt(Node json) {

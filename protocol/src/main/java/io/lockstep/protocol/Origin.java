@@ -6,9 +6,17 @@ import java.util.Map;
  * The server that a run reads from. A run says this first.
  *
  * @param forks for each earlier timeline, the LSN at which this one's history left it
+ * @param node its {@code node.name}, or nothing
  */
-public record Origin(long run, String system, long timeline, Map<Long, Long> forks)
+public record Origin(long run, String system, long timeline, Map<Long, Long> forks, String node)
     implements Message {
+  public Origin(long run, String system, long timeline, Map<Long, Long> forks) {
+    this(run, system, timeline, forks, "");
+  }
+
+  public Origin named(String name) {
+    return new Origin(run, system, timeline, forks, name);
+  }
 
   /** Whether this server has the same WAL as {@code other} had, before {@code lsn}. */
   public boolean sharesHistory(Origin other, long lsn) {

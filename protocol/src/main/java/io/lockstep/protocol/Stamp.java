@@ -7,9 +7,25 @@ import java.util.List;
  *
  * @param shape the id of the table's {@link Shape}, or 0 if the record concerns no table
  * @param unchanged the columns, by index in the shape, whose new value was not sent
+ * @param version on a writable node, the row's new version: its time, and then any amounts that it
+ *     takes over
  */
 public record Stamp(
-    Unit unit, long ordinal, boolean last, Op op, long shape, List<Integer> unchanged) {
+    Unit unit,
+    long ordinal,
+    boolean last,
+    Op op,
+    long shape,
+    List<Integer> unchanged,
+    String version) {
+  public Stamp(Unit unit, long ordinal, boolean last, Op op, long shape, List<Integer> unchanged) {
+    this(unit, ordinal, last, op, shape, unchanged, "");
+  }
+
+  public Stamp versioned(String given) {
+    return given.isEmpty() ? this : new Stamp(unit, ordinal, last, op, shape, unchanged, given);
+  }
+
   /** The name of the Kafka header that carries a stamp. */
   public static final String HEADER = "lockstep";
 

@@ -17,8 +17,9 @@ import org.jspecify.annotations.Nullable;
  * </pre>
  *
  * <p>Numbers are unsigned hexadecimal, and {@code !} marks a unit's last record. A reader skips the
- * extensions that it does not know; {@code u} lists the unchanged columns. Every header converter
- * passes this text through as it is, because it starts with a letter and has no bracket or quote.
+ * extensions that it does not know; {@code u} lists the unchanged columns, and {@code v} is the
+ * version. Every header converter passes this text through as it is, because it starts with a
+ * letter and has no bracket or quote.
  *
  * <p>Neighbouring records share their unit, so a codec remembers the last one. One thread owns it.
  */
@@ -46,6 +47,9 @@ public final class StampCodec {
             + '.'
             + Long.toHexString(stamp.ordinal())
             + (stamp.last() ? "!" : "");
+    if (!stamp.version().isEmpty()) {
+      written += ";v=" + stamp.version();
+    }
     if (stamp.unchanged().isEmpty()) {
       return written;
     }
@@ -86,16 +90,19 @@ public final class StampCodec {
     long ordinal = number();
     boolean last = skip("!");
     List<Integer> unchanged = List.of();
+    String version = "";
     while (at < text.length()) {
       if (skip(";u=")) {
         unchanged = indexes();
       } else {
         expect(';');
+        int start = at;
         int next = text.indexOf(';', at);
         at = next < 0 ? text.length() : next;
+        version = text.startsWith("v=", start) ? text.substring(start + 2, at) : version;
       }
     }
-    return new Stamp(unit, ordinal, last, op, shape, unchanged);
+    return new Stamp(unit, ordinal, last, op, shape, unchanged, version);
   }
 
   private Unit readUnit() {

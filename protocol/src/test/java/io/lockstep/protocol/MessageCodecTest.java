@@ -25,12 +25,14 @@ class MessageCodecTest {
   }
 
   @Test
-  void receiptsAndOriginsSurvive() {
+  void receiptsOriginsAndFloorsSurvive() {
     for (Message message :
         List.of(
             new Receipt(
                 Position.at(-5), new Position(-4, 7), Map.of(new Partition("a.b-1", 3), 9L)),
-            new Origin(7, "123", 3, Map.of(1L, 100L, 2L, 200L)))) {
+            new Origin(7, "123", 3, Map.of(1L, 100L, 2L, 200L)),
+            new Origin(8, "123", 1, Map.of(), "east"),
+            new Floor(1_798_191_341_867_000L))) {
       assertThat(MessageCodec.read(MessageCodec.write(message))).contains(message);
     }
   }

@@ -37,6 +37,14 @@ class StampCodecTest {
   }
 
   @Test
+  void readsAndWritesANodesVersion() {
+    String text = FORMAT_1.replace(";u=", ";v=1798191341867000~9f2c_-12.50;u=");
+    Stamp stamp = STAMP.versioned("1798191341867000~9f2c_-12.50");
+    assertThat(new StampCodec().read(text)).isEqualTo(stamp);
+    assertThat(new StampCodec().write(stamp)).isEqualTo(text);
+  }
+
+  @Test
   void skipsExtensionsThatItDoesNotKnow() {
     assertThat(new StampCodec().read(FORMAT_1.replace(";u=", ";later=a.b;u=") + ";more"))
         .isEqualTo(STAMP);

@@ -9,8 +9,17 @@ import org.jspecify.annotations.Nullable;
  * One thing that happened to a table.
  *
  * @param before the old row, of which only the identifying columns count
+ * @param version what a writable node's stamp says of it, or nothing
  */
-public record Change(Unit unit, Kind kind, Table table, @Nullable Row before, @Nullable Row after) {
+public record Change(
+    Unit unit, Kind kind, Table table, @Nullable Row before, @Nullable Row after, String version) {
+  public Change(Unit unit, Kind kind, Table table, @Nullable Row before, @Nullable Row after) {
+    this(unit, kind, table, before, after, "");
+  }
+
+  public Change versioned(String given) {
+    return given.isEmpty() ? this : new Change(unit, kind, table, before, after, given);
+  }
 
   /** What happened. Net effects are applied in this order. */
   public enum Kind {

@@ -5,11 +5,16 @@ package io.lockstep.scheduler;
  * commit; slow rows make small ones, so that every connection has some.
  */
 final class Pace {
-  private static final long AIM_NANOS = 250_000_000;
+  static final long USUAL_AIM_NANOS = 250_000_000;
   private static final int MOST_ROWS = 50_000;
 
   private double limit = 64;
   private long quickest = Long.MAX_VALUE;
+  private final long aimNanos;
+
+  Pace(long aimNanos) {
+    this.aimNanos = aimNanos;
+  }
 
   /** How many rows the next batch should take, when so many wait for so many connections. */
   int rows(long waiting, int idleWorkers) {
@@ -20,7 +25,7 @@ final class Pace {
   void observe(int rows, long nanos, boolean scanned) {
     quickest = Math.min(quickest, nanos);
     // However far away the target is, the round trip stays a small part of a batch.
-    double aim = Math.max(AIM_NANOS, 4.0 * quickest);
+    double aim = Math.max((double) aimNanos, 4.0 * quickest);
     double fitting = rows * aim / Math.max(1, nanos);
     if (scanned) {
       limit = MOST_ROWS;

@@ -32,6 +32,12 @@ public final class Row {
     return !absent.get(column);
   }
 
+  public Row with(int column, String value) {
+    @Nullable String[] changed = values.clone();
+    changed[column] = value;
+    return new Row(changed, absent);
+  }
+
   /** Equal for two rows that have the same columns. */
   public Object presence() {
     return absent;

@@ -37,7 +37,7 @@ public final class Scheduler {
   private final int workers;
   private final long flightBudget;
   private final Caution caution;
-  private final Pace pace = new Pace();
+  private final Pace pace;
   private final ArrayDeque<Work> waiting = new ArrayDeque<>();
   private final ArrayDeque<Integer> idle = new ArrayDeque<>();
   private final ArrayDeque<Flight> flights = new ArrayDeque<>();
@@ -51,6 +51,23 @@ public final class Scheduler {
 
   /** A scheduler whose unfinished batches hold about {@code flightBudget} bytes at most. */
   public Scheduler(int workers, long flightBudget, Caution caution) {
+    this(workers, flightBudget, caution, Pace.USUAL_AIM_NANOS);
+  }
+
+  /**
+   * A scheduler for a target that applications write too: one short batch at a time, each in source
+   * order.
+   */
+  public static Scheduler besideWriters(long flightBudget, Caution caution) {
+    return new Scheduler(
+        1,
+        flightBudget,
+        new Caution(caution.inOrderUntil(), Long.MAX_VALUE, caution.suspect()),
+        Pace.USUAL_AIM_NANOS / 3);
+  }
+
+  private Scheduler(int workers, long flightBudget, Caution caution, long aimNanos) {
+    this.pace = new Pace(aimNanos);
     this.workers = workers;
     this.flightBudget = flightBudget;
     this.caution = caution;

@@ -14,6 +14,11 @@ public record Step(Change.Kind kind, List<Change> changes) {
     return NetEffects.steps(NetEffects.of(changes));
   }
 
+  /** The steps for changes of which no two concern one row. */
+  public static List<Step> of(List<Change> changes) {
+    return NetEffects.steps(changes);
+  }
+
   /** The steps that make these row changes one after another, as the source did. */
   public static List<Step> inSourceOrder(List<Change> changes) {
     List<Step> steps = new ArrayList<>();

@@ -210,6 +210,7 @@ public final class TableFindings {
               "CREATE UNIQUE INDEX ON " + home.sql() + " " + list(key)));
     }
     if (!started
+        && !scope.apply.latestWins()
         && scope.apply.existingRows() == SinkConfig.ExistingRows.FAIL
         && scope.capture.snapshotMode() != PostgresConnectorConfig.SnapshotMode.NO_DATA
         && Sql.holds(target, "SELECT EXISTS (SELECT FROM " + home.sql() + ")")) {

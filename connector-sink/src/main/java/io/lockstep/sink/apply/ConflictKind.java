@@ -2,6 +2,7 @@ package io.lockstep.sink.apply;
 
 import io.lockstep.scheduler.Change;
 import io.lockstep.sink.database.SqlErrors;
+import io.lockstep.sink.mesh.LatestWins;
 import java.sql.SQLException;
 import java.util.Arrays;
 import java.util.List;
@@ -9,12 +10,15 @@ import java.util.Locale;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** The conflicts that a policy can settle, under PostgreSQL 18's names. */
+/** The conflicts that a policy can settle, under PostgreSQL 18's names where it has them. */
 public enum ConflictKind {
   INSERT_EXISTS("the target already has a row with the new row's key or unique value"),
   UPDATE_EXISTS("another row of the target has the updated row's key or unique value"),
   UPDATE_MISSING("the target lacks the row to update"),
-  DELETE_MISSING("the target lacks the row to delete");
+  DELETE_MISSING("the target lacks the row to delete"),
+  UPDATE_ORIGIN_DIFFERS("another node has changed the row to update"),
+  DELETE_ORIGIN_DIFFERS("another node has changed the row to delete"),
+  INSERT_DELETED("another node has since deleted the row with the new row's key");
 
   final String meaning;
 
@@ -31,6 +35,14 @@ public enum ConflictKind {
               : change == Change.Kind.UPDATE ? UPDATE_EXISTS : null;
       case SqlErrors.TOO_FEW_ROWS -> change == Change.Kind.UPDATE ? UPDATE_MISSING : DELETE_MISSING;
       default -> null;
+    };
+  }
+
+  static ConflictKind of(LatestWins.Conflict conflict) {
+    return switch (conflict.change().kind()) {
+      case INSERT -> conflict.row() == null ? INSERT_DELETED : INSERT_EXISTS;
+      case UPDATE -> conflict.row() == null ? UPDATE_MISSING : UPDATE_ORIGIN_DIFFERS;
+      default -> DELETE_ORIGIN_DIFFERS;
     };
   }
 

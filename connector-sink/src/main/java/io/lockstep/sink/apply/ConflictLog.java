@@ -9,6 +9,7 @@ import io.lockstep.scheduler.Row;
 import io.lockstep.sink.config.Routes;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.database.Sql;
+import io.lockstep.sink.mesh.LatestWins;
 import io.lockstep.sink.metrics.Meters;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -19,6 +20,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.function.Function;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Keeps what a policy or a skip overwrote or left out, in the transaction that did so. */
@@ -26,7 +28,7 @@ final class ConflictLog {
   private static final String INSERT =
       """
       INSERT INTO lockstep.conflicts (name, kind, resolution, commit_lsn, xid, source_table, operation, source_old, source_new, target_row)
-      SELECT ?, ?, ?, unnest(?)::pg_lsn, unnest(?), unnest(?), unnest(?), unnest(?)::jsonb, unnest(?)::jsonb, ?::jsonb
+      SELECT ?, ?, ?, unnest(?)::pg_lsn, unnest(?), unnest(?), unnest(?), unnest(?)::jsonb, unnest(?)::jsonb, unnest(?)::jsonb
       """;
 
   private final Connection connection;
@@ -43,19 +45,37 @@ final class ConflictLog {
 
   /** The source's change was made, in place of that row of the target if there is one. */
   void applied(ConflictKind kind, Change change, @Nullable String targetRow) throws SQLException {
-    keep(kind.label(), "applied", List.of(change), targetRow);
+    keep(kind.label(), "applied", List.of(change), new String[] {targetRow});
   }
 
   void dropped(ConflictKind kind, Change change) throws SQLException {
-    keep(kind.label(), "dropped", List.of(change), null);
+    keep(kind.label(), "dropped", List.of(change), new String[0]);
   }
 
   void skipped(List<Change> changes) throws SQLException {
-    keep("skipped", "dropped", changes, null);
+    keep("skipped", "dropped", changes, new String[0]);
+  }
+
+  /** Keeps both sides of what latest-wins has settled. */
+  void settled(List<LatestWins.Conflict> conflicts) throws SQLException {
+    for (List<LatestWins.Conflict> alike :
+        conflicts.stream()
+            .collect(
+                Collectors.groupingBy(
+                    conflict -> Map.entry(ConflictKind.of(conflict), conflict.won())))
+            .values()) {
+      keep(
+          ConflictKind.of(alike.get(0)).label(),
+          alike.get(0).won() ? "applied" : "dropped",
+          alike.stream().map(LatestWins.Conflict::change).toList(),
+          alike.stream()
+              .map(conflict -> json(conflict.change().table().shape(), conflict.row(), false))
+              .toArray(String[]::new));
+    }
   }
 
   private void keep(
-      String kind, String resolution, List<Change> changes, @Nullable String targetRow)
+      String kind, String resolution, List<Change> changes, @Nullable String[] targetRows)
       throws SQLException {
     Sql.run(
         connection,
@@ -69,7 +89,7 @@ final class ConflictLog {
         each(changes, change -> change.kind().name().toLowerCase(Locale.ROOT)),
         each(changes, change -> json(change.table().shape(), change.before(), true)),
         each(changes, change -> json(change.table().shape(), change.after(), false)),
-        targetRow);
+        targetRows);
     meters.conflicts(kind, changes.size());
   }
 

@@ -3,6 +3,7 @@ package io.lockstep.sink.apply;
 import static java.util.stream.Collectors.joining;
 
 import io.lockstep.protocol.Cursor;
+import io.lockstep.protocol.Floor;
 import io.lockstep.protocol.Lsn;
 import io.lockstep.scheduler.Batch;
 import io.lockstep.scheduler.Step;
@@ -58,7 +59,7 @@ public final class Flight {
     }
   }
 
-  void add(Command command) throws SQLException {
+  public void add(Command command) throws SQLException {
     if (commands.size() >= MOST_STATEMENTS
         || parameterCount + command.parameters().size() > MOST_PARAMETERS) {
       send();
@@ -66,6 +67,11 @@ public final class Flight {
     parameterCount += command.parameters().size();
     commands.add(command);
     scanned |= command.scans();
+  }
+
+  /** Marks the open transaction as a peer's, which this node's own source then does not pass on. */
+  public void markAsApplied() throws SQLException {
+    add("SELECT pg_logical_emit_message(true, ?::text, '')", Floor.APPLIED);
   }
 
   /**

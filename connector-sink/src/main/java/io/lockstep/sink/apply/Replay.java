@@ -5,6 +5,8 @@ import io.lockstep.scheduler.Step;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.database.Sql;
 import io.lockstep.sink.database.SqlErrors;
+import io.lockstep.sink.mesh.LatestWins;
+import io.lockstep.sink.mesh.Peer;
 import io.lockstep.sink.table.Bindings;
 import java.sql.SQLException;
 import java.util.List;
@@ -26,8 +28,10 @@ final class Replay {
   private final Bindings bindings;
   private final ConflictLog log;
   private final Conflicts conflicts;
+  private final LatestWins latestWins;
 
-  Replay(Flight flight, SinkConfig config, Bindings bindings, ConflictLog log) {
+  Replay(Flight flight, SinkConfig config, Bindings bindings, Peer peer, ConflictLog log) {
+    this.latestWins = new LatestWins(flight, config, bindings, peer);
     this.flight = flight;
     this.config = config;
     this.bindings = bindings;
@@ -61,6 +65,10 @@ final class Replay {
   private void applyGroup(List<Change> group) throws SQLException {
     if (config.skips(group.get(0).unit())) {
       log.skipped(group);
+    } else if (config.latestWins() && group.get(0).kind().isRow()) {
+      log.settled(latestWins.apply(group));
+    } else if (config.latestWins()) {
+      latestWins.applyBarriers(group);
     } else if (!group.get(0).kind().isRow()) {
       bindings.apply(flight.connection(), group);
     } else if (bindings.fireTriggers(group)) {

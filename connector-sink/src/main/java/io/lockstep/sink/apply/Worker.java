@@ -6,6 +6,7 @@ import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.database.Ledger;
 import io.lockstep.sink.database.Sql;
 import io.lockstep.sink.database.SqlErrors;
+import io.lockstep.sink.mesh.Peer;
 import io.lockstep.sink.metrics.Meters;
 import io.lockstep.sink.metrics.Stage;
 import io.lockstep.sink.statement.Command;
@@ -42,6 +43,7 @@ public final class Worker {
   private final StockLedger stockLedger;
   private final Bindings bindings;
   private final Meters meters;
+  private final Peer peer;
   private final Flight flight;
   private final Replay replay;
   private final int backend;
@@ -59,8 +61,10 @@ public final class Worker {
       Ledger ledger,
       StockLedger stockLedger,
       Bindings bindings,
+      Peer peer,
       Meters meters)
       throws SQLException {
+    this.peer = peer;
     this.config = config;
     this.ledger = ledger;
     this.stockLedger = stockLedger;
@@ -69,7 +73,11 @@ public final class Worker {
     this.flight = new Flight(connection);
     this.replay =
         new Replay(
-            flight, config, bindings, new ConflictLog(connection, config, ledger.stream(), meters));
+            flight,
+            config,
+            bindings,
+            peer,
+            new ConflictLog(connection, config, ledger.stream(), meters));
     this.backend = Sql.query(connection, "SELECT pg_backend_pid()", row -> row.getInt(1)).get(0);
     Sql.run(connection, "SELECT pg_advisory_lock(?)", ticket(0));
   }
@@ -98,6 +106,9 @@ public final class Worker {
       beganNanos = System.nanoTime();
       flight.add(inTransaction ? "ROLLBACK; BEGIN" : "BEGIN");
       flight.add("SELECT lockstep.begin_turn(?, ?)", turn.ticket(), turn.next());
+      if (!peer.node().isEmpty() && (!batch.changes().isEmpty() || !batch.commits())) {
+        flight.markAsApplied();
+      }
       add(inOrder ? List.of() : batch.early());
       flight.addClock();
       flight.takeTurn(ledger, batch, turn.predecessor());

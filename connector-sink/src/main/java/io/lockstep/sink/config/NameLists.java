@@ -3,8 +3,10 @@ package io.lockstep.sink.config;
 import io.lockstep.protocol.Name;
 import java.util.Arrays;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Function;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -19,7 +21,29 @@ final class NameLists {
   private static final Pattern TABLES =
       Pattern.compile(PART + "\\." + PART + "[=:]" + PART + "\\." + PART + "(?:,|$)");
 
+  private static final Pattern COLUMN =
+      Pattern.compile(PART + "\\." + PART + "\\." + PART + "(?:,|$)");
+
   private NameLists() {}
+
+  /** Columns, by their table. */
+  static Map<Name, Set<String>> columns(String given) {
+    String text = given.strip();
+    Map<Name, Set<String>> columns = new HashMap<>();
+    Matcher matcher = COLUMN.matcher(text);
+    for (int at = 0; at < text.length(); at = matcher.end()) {
+      if (!matcher.region(at, text.length()).lookingAt()) {
+        throw new IllegalArgumentException(
+            "Cannot read '"
+                + text.substring(at).strip()
+                + "'. Write schema.table.column, with commas between columns, and double quotes around a name that has spaces or punctuation.");
+      }
+      columns
+          .computeIfAbsent(new Name(part(matcher, 1), part(matcher, 2)), unused -> new HashSet<>())
+          .add(part(matcher, 3));
+    }
+    return columns;
+  }
 
   static Map<String, String> schemaPairs(String text) {
     return pairs(

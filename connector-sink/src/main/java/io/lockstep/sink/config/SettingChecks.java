@@ -85,6 +85,19 @@ public final class SettingChecks {
           Settings.USER,
           "This is another name for connection.username, which has a different value. Keep one of the two.");
     }
+    boolean latestWins =
+        given.getOrDefault(Settings.CONFLICT_POLICY, "").strip().matches("(?i)latest[-_]wins");
+    if (!latestWins && !given.getOrDefault(Settings.ADDITIVE, "").isBlank()) {
+      problems.accept(
+          Settings.ADDITIVE,
+          "This needs conflict.policy=latest-wins. Set that, or remove this setting.");
+    }
+    if (latestWins
+        && given.getOrDefault(Settings.EXISTING_ROWS, "").strip().equalsIgnoreCase("replace")) {
+      problems.accept(
+          Settings.EXISTING_ROWS,
+          "With latest-wins, a load never removes this node's rows. Use fail or merge.");
+    }
     for (String alias : given.getOrDefault("transforms", "").split(",", -1)) {
       if (given
           .getOrDefault("transforms." + alias.strip() + ".type", "")

@@ -23,6 +23,8 @@ public final class Settings {
   public static final String WORKERS = "apply.workers";
   public static final String STREAMING_WORKERS = "streaming.workers";
   public static final String CONFLICT_POLICY = "conflict.policy";
+  public static final String ADDITIVE = "additive.columns";
+  public static final String TOMBSTONE_RETENTION = "tombstone.retention.ms";
   public static final String SKIP = "skip.transactions";
   public static final String EVOLUTION = "schema.evolution";
   public static final String EXISTING_ROWS = "load.existing.rows";
@@ -73,7 +75,7 @@ public final class Settings {
             4,
             ConfigDef.Range.between(1, 256),
             ConfigDef.Importance.HIGH,
-            "How many connections apply changes at once. The sink opens one more for its bookkeeping.")
+            "How many connections apply changes at once. The sink opens one more for its bookkeeping. `latest-wins` always uses one.")
         .define(
             STREAMING_WORKERS,
             ConfigDef.Type.INT,
@@ -101,7 +103,21 @@ public final class Settings {
             "fail",
             oneOf(SinkConfig.ConflictPolicy.class),
             ConfigDef.Importance.MEDIUM,
-            "What to do when a row is unexpectedly there or missing: `fail`, `source-wins` or `target-wins`.")
+            "What to do when a row is unexpectedly there or missing: `fail`, `source-wins` or `target-wins`. Between writable nodes, `latest-wins`.")
+        .define(
+            ADDITIVE,
+            ConfigDef.Type.STRING,
+            "",
+            parsedBy(NameLists::columns),
+            ConfigDef.Importance.MEDIUM,
+            "With `latest-wins`, the columns in which every node's changes add up, as `public.accounts.balance`.")
+        .define(
+            TOMBSTONE_RETENTION,
+            ConfigDef.Type.LONG,
+            3_600_000L,
+            ConfigDef.Range.between(0, 365 * 86_400_000L),
+            ConfigDef.Importance.LOW,
+            "With `latest-wins`, how long a deleted row's version stays after every peer has passed it. This covers a clock that is set back.")
         .define(
             SKIP,
             ConfigDef.Type.STRING,

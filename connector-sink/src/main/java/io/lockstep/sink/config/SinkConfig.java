@@ -3,6 +3,7 @@ package io.lockstep.sink.config;
 import static java.util.stream.Collectors.toSet;
 
 import io.lockstep.protocol.Lsn;
+import io.lockstep.protocol.Name;
 import io.lockstep.protocol.Unit;
 import java.util.Arrays;
 import java.util.Map;
@@ -31,6 +32,8 @@ public record SinkConfig(
     Evolution evolution,
     ExistingRows existingRows,
     ConflictPolicy conflictPolicy,
+    Map<Name, Set<String>> additive,
+    long tombstoneMillis,
     Unstamped unstamped,
     Set<Long> skipped,
     Routes routes,
@@ -77,7 +80,8 @@ public record SinkConfig(
   public enum ConflictPolicy {
     FAIL,
     SOURCE_WINS,
-    TARGET_WINS
+    TARGET_WINS,
+    LATEST_WINS
   }
 
   /** What happens to a record without a stamp. */
@@ -99,19 +103,23 @@ public record SinkConfig(
             .orElse(null);
     // ConfigDef trims values, but a password may begin or end with a space.
     String password = given.getOrDefault(Settings.PASSWORD, url.password());
+    ConflictPolicy policy =
+        Settings.choice(ConflictPolicy.class, settings.getString(Settings.CONFLICT_POLICY));
     return new SinkConfig(
         given.getOrDefault("name", "lockstep-sink"),
         url,
         user,
         password == null ? null : new Password(password),
-        settings.getInt(Settings.WORKERS),
+        policy == ConflictPolicy.LATEST_WINS ? 1 : settings.getInt(Settings.WORKERS),
         // A transform would not see the rows inside a hint.
         given.getOrDefault("transforms", "").isBlank()
             ? settings.getInt(Settings.STREAMING_WORKERS)
             : 0,
         Settings.choice(Evolution.class, settings.getString(Settings.EVOLUTION)),
         Settings.choice(ExistingRows.class, settings.getString(Settings.EXISTING_ROWS)),
-        Settings.choice(ConflictPolicy.class, settings.getString(Settings.CONFLICT_POLICY)),
+        policy,
+        NameLists.columns(settings.getString(Settings.ADDITIVE)),
+        settings.getLong(Settings.TOMBSTONE_RETENTION),
         Settings.choice(Unstamped.class, settings.getString(Settings.UNSTAMPED)),
         parseSkips(settings.getString(Settings.SKIP)),
         new Routes(
@@ -146,6 +154,10 @@ public record SinkConfig(
 
   private static Stream<String> items(String list) {
     return Arrays.stream(list.split(",", -1)).map(String::strip).filter(item -> !item.isEmpty());
+  }
+
+  public boolean latestWins() {
+    return conflictPolicy == ConflictPolicy.LATEST_WINS;
   }
 
   public boolean skips(Unit unit) {

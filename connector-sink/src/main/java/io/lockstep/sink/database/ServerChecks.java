@@ -7,7 +7,10 @@ import io.lockstep.sink.config.Settings;
 import io.lockstep.sink.config.SinkConfig;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
 import java.util.function.BiConsumer;
 import org.apache.kafka.connect.errors.ConnectException;
 
@@ -30,6 +33,8 @@ public final class ServerChecks {
             Settings.URL, "The target is a standby, which takes no writes. Name its primary.");
       } else {
         checkRole(connection).forEach(problem -> problems.accept(userKey, problem));
+        checkAdditive(connection, config)
+            .forEach(problem -> problems.accept(Settings.ADDITIVE, problem));
       }
     } catch (SQLException e) {
       String cause = "Cannot use the target: " + SqlErrors.describe(e) + ". ";
@@ -51,6 +56,31 @@ public final class ServerChecks {
     } catch (ConnectException e) {
       problems.accept(Settings.URL, requireNonNull(e.getMessage()));
     }
+  }
+
+  /** A misspelt table would silently lose concurrent changes. */
+  private static List<String> checkAdditive(Connection connection, SinkConfig config)
+      throws SQLException {
+    List<String> problems = new ArrayList<>();
+    for (Map.Entry<Name, Set<String>> table : config.additive().entrySet()) {
+      Name target = config.routes().target(table.getKey());
+      for (String column : table.getValue()) {
+        if (!Sql.holds(
+            connection,
+            "SELECT true FROM pg_attribute JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = relnamespace WHERE (nspname, relname, attname) = (?, ?, ?)",
+            target.schema(),
+            target.name(),
+            column)) {
+          problems.add(
+              "This node has no column "
+                  + Name.quote(column)
+                  + " in table "
+                  + target
+                  + ". Spell it as the catalog does, or create it first.");
+        }
+      }
+    }
+    return problems;
   }
 
   private static List<String> checkRole(Connection connection) throws SQLException {

@@ -17,13 +17,18 @@ public final class SqlErrors {
   public static final String TOO_MANY_ROWS = "LS004";
   public static final String UNIQUE_VIOLATION = "23505";
   public static final String DEADLOCK = "40P01";
+  public static final String LOCK_TIMEOUT = "55P03";
+
+  /** Something that another connector or an operator is about to create is not there. */
+  public static final String NOT_YET = "57000";
+
   public static final String NOT_PERMITTED = "42501";
 
   /**
    * Connections, rollbacks, resources, lock waits, shutdowns, I/O, and a server that is read-only.
    */
   private static final List<String> PASSING =
-      List.of("08", "40", "53", "55P03", "57", "58", "25006", "25P03", "25P04", OUT_OF_TURN);
+      List.of("08", "40", "53", LOCK_TIMEOUT, "57", "58", "25006", "25P03", "25P04", OUT_OF_TURN);
 
   private SqlErrors() {}
 

@@ -128,7 +128,7 @@ public final class Decoder {
       if (stamp.op() == Op.TRUNCATE) {
         changes.add(new Change(unit, Change.Kind.TRUNCATE, table, null, null));
       } else if (stamp.op().hasRow()) {
-        changes.add(rowChange(unit, format, entry, oldKey));
+        changes.add(rowChange(unit, format, entry, oldKey).versioned(stamp.version()));
       }
     }
   }

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import io.lockstep.protocol.Cursor;
+import io.lockstep.protocol.Floor;
 import io.lockstep.protocol.Hint;
 import io.lockstep.protocol.HintCodec;
 import io.lockstep.protocol.Message;
@@ -24,6 +25,7 @@ import io.lockstep.protocol.regroup.Regrouper;
 import io.lockstep.protocol.regroup.Speculations;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.decode.Values;
+import io.lockstep.sink.mesh.Peer;
 import io.lockstep.sink.speculate.Spares;
 import java.util.ArrayList;
 import java.util.HashSet;
@@ -55,6 +57,7 @@ public final class Intake implements FrontEnd {
   private final Regrouper<Object> regrouper;
   private final Speculations<Object> speculations;
   private final Spares spares;
+  private final Peer peer;
   private final Partition hints;
   private final Set<Partition> blocked = new HashSet<>();
 
@@ -81,7 +84,9 @@ public final class Intake implements FrontEnd {
       Partitions partitions,
       Scout scout,
       Spares spares,
+      Peer peer,
       Cursor noSpeculationBefore) {
+    this.peer = peer;
     this.spares = spares;
     this.hints = new Partition(stream + Hint.TOPIC_SUFFIX, 0);
     this.stream = stream;
@@ -95,7 +100,12 @@ public final class Intake implements FrontEnd {
     this.regrouper =
         new Regrouper<>(
             start, facts, budget, config.existingRows() == SinkConfig.ExistingRows.REPLACE);
-    this.speculations = new Speculations<>(regrouper, spares::take, noSpeculationBefore);
+    // A speculator would hold locks for minutes against a writable node's applications.
+    this.speculations =
+        new Speculations<>(
+            regrouper,
+            () -> peer.node().isEmpty() && !config.latestWins() ? spares.take() : null,
+            noSpeculationBefore);
   }
 
   @Override
@@ -163,6 +173,8 @@ public final class Intake implements FrontEnd {
       Message message = json == null ? null : MessageCodec.read(json).orElse(null);
       if (message instanceof Receipt receipt) {
         regrouper.offer(stamp.unit(), receipt);
+      } else if (message instanceof Floor floor) {
+        peer.learn(stamp.unit(), floor);
       } else if (json != null && message != null && learn(json, message)) {
         unsavedFacts.add(json);
         if (message instanceof Origin) {
@@ -180,7 +192,11 @@ public final class Intake implements FrontEnd {
       shapes.putIfAbsent(id, shape);
       return facts.learn(id, shape);
     }
-    return message instanceof Origin origin && facts.learn(origin);
+    if (message instanceof Origin origin) {
+      peer.learn(origin);
+      return facts.learn(origin);
+    }
+    return false;
   }
 
   @Override

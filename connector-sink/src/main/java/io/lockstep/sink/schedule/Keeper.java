@@ -5,6 +5,7 @@ import io.lockstep.protocol.regroup.Bookmark;
 import io.lockstep.scheduler.Scheduler;
 import io.lockstep.sink.database.Ledger;
 import io.lockstep.sink.database.Orders;
+import io.lockstep.sink.mesh.Tombstones;
 import io.lockstep.sink.speculate.Spares;
 import java.sql.SQLException;
 import java.util.HashMap;
@@ -31,6 +32,7 @@ public final class Keeper implements AutoCloseable {
 
   private final Ledger ledger;
   private final Orders orders;
+  private final Tombstones tombstones;
   private final Planner planner;
   private final Crew crew;
   private final Spares spares;
@@ -46,6 +48,7 @@ public final class Keeper implements AutoCloseable {
       String name,
       Ledger ledger,
       Orders orders,
+      Tombstones tombstones,
       Planner planner,
       Crew crew,
       Spares spares,
@@ -53,6 +56,7 @@ public final class Keeper implements AutoCloseable {
       throws SQLException {
     this.spares = spares;
     this.orders = orders;
+    this.tombstones = tombstones;
     this.ledger = ledger;
     this.planner = planner;
     this.crew = crew;
@@ -95,6 +99,7 @@ public final class Keeper implements AutoCloseable {
         save();
         watch();
         orders.report(awaited);
+        tombstones.sweep(planner.committed());
       }
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();

@@ -32,8 +32,9 @@ final class Columns {
     named("sig", row.toString());
   }
 
-  void addNumbers(String name, int[] numbers) {
-    parameters.add(numbers);
+  /** Adds a column that is an array of a type which the driver knows. */
+  void addArray(String name, Object array) {
+    parameters.add(array);
     named(name, "unnest(?)");
   }
 

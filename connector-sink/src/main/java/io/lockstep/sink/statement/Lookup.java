@@ -65,7 +65,7 @@ record Lookup(String with, String from, String where, boolean scans, boolean has
     boolean multiset = changes.get(0).table().isMultiset();
     int[] twins = multiset ? numberAlike(binding.identity(), changes) : new int[changes.size()];
     columns.addSignature(binding.identity());
-    columns.addNumbers("n", twins);
+    columns.addArray("n", twins);
     String signature = signature(binding);
     if (key != null
         && Arrays.stream(numberAlike(key.slots(), changes))

@@ -43,7 +43,7 @@ final class Barrier {
     this.registry = new Registry(connection, stream);
     this.ddl = new Ddl(connection, catalog, config);
     this.placement = new Placement(catalog, registry, ddl, routes);
-    this.clearing = new Clearing(connection, registry, placement, config.existingRows());
+    this.clearing = new Clearing(connection, registry, placement, config);
   }
 
   void truncate(List<Change> truncates, Bindings bindings) throws SQLException {

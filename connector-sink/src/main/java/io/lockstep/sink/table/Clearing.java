@@ -26,18 +26,16 @@ final class Clearing {
   private final Registry registry;
   private final Placement placement;
   private final SinkConfig.ExistingRows policy;
+  private final boolean besideWriters;
   private final List<Change> occupied = new ArrayList<>();
 
-  Clearing(
-      Connection connection,
-      Registry registry,
-      Placement placement,
-      SinkConfig.ExistingRows policy) {
+  Clearing(Connection connection, Registry registry, Placement placement, SinkConfig config) {
+    this.besideWriters = config.latestWins();
     this.connection = connection;
     this.catalog = new Catalog(connection);
     this.registry = registry;
     this.placement = placement;
-    this.policy = policy;
+    this.policy = config.existingRows();
   }
 
   /**
@@ -49,6 +47,17 @@ final class Clearing {
     List<Name> residents = registry.residents(table.name());
     List<Change> returning =
         loads.stream().filter(load -> residents.contains(load.table().name())).toList();
+    if (besideWriters) {
+      if (first.unit().kind() == Unit.Kind.RELOAD
+          && !returning.isEmpty()
+          && policy != SinkConfig.ExistingRows.MERGE) {
+        throw new Refusal(
+            first,
+            "a reload takes the place of changes, and has no versions to settle them by. Stop the table's writers, make it equal on every node,"
+                + " set load.existing.rows=merge, and restart the task.");
+      }
+      return false;
+    }
     boolean ours =
         !residents.isEmpty()
             && registry.otherStreams(table.name()).isEmpty()

@@ -7,6 +7,7 @@ import io.lockstep.protocol.Name;
 import io.lockstep.scheduler.Change;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.database.Sql;
+import io.lockstep.sink.database.SqlErrors;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.LinkedHashSet;
@@ -38,6 +39,14 @@ final class Ddl {
 
   boolean isAllowed() {
     return config.evolution() == SinkConfig.Evolution.BASIC;
+  }
+
+  /** On a writable node a table needs its whole definition, so the operator creates it there. */
+  void awaitIfNode(Name table) throws SQLException {
+    if (config.latestWins()) {
+      throw new SQLException(
+          "Table " + table + " has yet to be created on this node", SqlErrors.NOT_YET);
+    }
   }
 
   void run(Change cause, String statement) throws SQLException {

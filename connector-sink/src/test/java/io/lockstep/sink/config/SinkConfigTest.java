@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.lockstep.protocol.Name;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Set;
 import java.util.regex.Pattern;
 import org.junit.jupiter.api.Test;
 
@@ -59,6 +60,21 @@ class SinkConfigTest {
     assertThat(with(Settings.SKIP, "0/1a, 16/B374D848").skipped())
         .containsExactlyInAnyOrder(0x1AL, 0x16B374D848L);
     assertThatThrownBy(() -> with(Settings.SKIP, "753")).hasMessageContaining("not an LSN");
+  }
+
+  @Test
+  void additiveColumnsAreReadAsSqlNames() {
+    assertThat(
+            SinkConfig.of(
+                    Map.of(
+                        "connection.url",
+                        "postgresql://h/d",
+                        "additive.columns",
+                        " public.t.a, public.t.b ,\n\"Odd.s\".t.\"c,d\","))
+                .additive())
+        .isEqualTo(
+            Map.of(
+                new Name("public", "t"), Set.of("a", "b"), new Name("Odd.s", "t"), Set.of("c,d")));
   }
 
   @Test

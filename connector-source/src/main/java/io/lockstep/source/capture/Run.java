@@ -13,6 +13,7 @@ import io.lockstep.source.postgres.Publication;
 import io.lockstep.source.postgres.Sessions;
 import io.lockstep.source.postgres.Slots;
 import io.lockstep.source.postgres.Snapshot;
+import io.lockstep.source.postgres.Versioning;
 import io.lockstep.source.postgres.WalStream;
 import io.lockstep.source.publish.Events;
 import io.lockstep.source.publish.Formats;
@@ -44,6 +45,7 @@ final class Run {
   private final Slots slots;
   private final Catalog catalog;
   private final Publication publication;
+  private final Versioning versioning;
   private final Origin origin;
 
   Run(SourceConfig config, Sessions sessions, Connection connection, Outbox outbox, Offsets offsets)
@@ -57,11 +59,13 @@ final class Run {
     this.catalog = new Catalog(config, connection);
     this.publication = new Publication(config, connection);
     offsets.readBack();
-    this.origin = Slots.identify(sessions, offsets.nextRun(slots.clock()));
+    this.origin = Slots.identify(sessions, offsets.nextRun(slots.clock())).named(config.node());
+    this.versioning = new Versioning(config, connection);
   }
 
   /** Returns only when there is nothing more to capture. */
   void capture() throws SQLException, InterruptedException {
+    versioning.install();
     SourceOffset last = offsets.latest();
     boolean mayLoadAgain =
         config.snapshotMode() == SnapshotMode.WHEN_NEEDED
@@ -252,7 +256,12 @@ final class Run {
             "Slot " + config.slot() + " moved while the stream was starting", "40001");
       }
       LOG.info("Streaming from {} of slot {}", Lsn.format(from), config.slot());
-      new Streamer(feed, catalog, new SchemaWatch(feed, catalog, publication, slots), reloads)
+      new Streamer(
+              feed,
+              catalog,
+              new SchemaWatch(feed, catalog, publication, versioning, slots),
+              reloads,
+              new Floors(feed, slots))
           .stream(wal, running);
     }
   }

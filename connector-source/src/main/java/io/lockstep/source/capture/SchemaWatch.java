@@ -5,6 +5,7 @@ import io.lockstep.source.postgres.Catalog;
 import io.lockstep.source.postgres.CatalogTable;
 import io.lockstep.source.postgres.Publication;
 import io.lockstep.source.postgres.Slots;
+import io.lockstep.source.postgres.Versioning;
 import java.sql.SQLException;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -33,12 +34,15 @@ final class SchemaWatch {
   private final Feed feed;
   private final Catalog catalog;
   private final Publication publication;
+  private final Versioning versioning;
   private final Slots slots;
   private final Map<Long, CatalogTable> described = new HashMap<>();
   private @Nullable Sighting sighting;
   private long nextLook = System.nanoTime();
 
-  SchemaWatch(Feed feed, Catalog catalog, Publication publication, Slots slots) {
+  SchemaWatch(
+      Feed feed, Catalog catalog, Publication publication, Versioning versioning, Slots slots) {
+    this.versioning = versioning;
     this.feed = feed;
     this.catalog = catalog;
     this.publication = publication;
@@ -49,6 +53,7 @@ final class SchemaWatch {
   boolean watch(long reached) throws SQLException {
     if (sighting == null && System.nanoTime() - nextLook >= 0) {
       long started = System.nanoTime();
+      versioning.install();
       publication.update();
       sighting = new Sighting(catalog.tables(), slots.walEnd());
       nextLook =
@@ -65,6 +70,9 @@ final class SchemaWatch {
     if (!then.stream().allMatch(table -> table.equals(described.get(table.oid())))
         || !feed.roster().absentFrom(then).isEmpty()) {
       act(then, reached);
+    }
+    if (feed.roster().awaitsReload()) {
+      versioning.install(); // A table that is newer than the sighting needs it before its load.
     }
     return true;
   }

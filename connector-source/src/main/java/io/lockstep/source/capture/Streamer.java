@@ -2,7 +2,9 @@ package io.lockstep.source.capture;
 
 import static java.util.Objects.requireNonNull;
 
+import io.lockstep.protocol.Floor;
 import io.lockstep.source.postgres.Catalog;
+import io.lockstep.source.postgres.Versioning;
 import io.lockstep.source.postgres.WalMessage;
 import io.lockstep.source.postgres.WalStream;
 import io.lockstep.source.publish.SourceOffset;
@@ -13,6 +15,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -20,22 +23,33 @@ import org.slf4j.LoggerFactory;
 /** Publishes the slot's transactions, with heartbeats and reloads between them, until it fails. */
 final class Streamer {
   private static final Logger LOG = LoggerFactory.getLogger(Streamer.class);
+  private static final Pattern VERSION = Pattern.compile("[1-9]\\d{0,17}(~[\\w.-]+)*");
   private static final String RELOAD_REQUEST = "lockstep.reload";
 
   private final Feed feed;
   private final Catalog catalog;
   private final SchemaWatch schemas;
   private final Reloads reloads;
+  private final Floors floors;
+  private final boolean isNode;
   private final Map<Long, WalMessage.Relation> relations = new HashMap<>();
   private final Map<Long, Optional<TableFormat>> formats = new HashMap<>();
 
   /** The open transaction, or 0. */
   private long xid;
 
+  /** Whether a sink made the open transaction from another node's. */
+  private boolean echo;
+
+  /** What this node's trigger has said of the next change. */
+  private String version = "";
+
   /** Every commit before this has been read. */
   private long reached;
 
-  Streamer(Feed feed, Catalog catalog, SchemaWatch schemas, Reloads reloads) {
+  Streamer(Feed feed, Catalog catalog, SchemaWatch schemas, Reloads reloads, Floors floors) {
+    this.floors = floors;
+    this.isNode = !feed.config().node().isEmpty();
     this.feed = feed;
     this.catalog = catalog;
     this.schemas = schemas;
@@ -62,13 +76,18 @@ final class Streamer {
 
   private void accept(WalMessage message) throws SQLException, InterruptedException {
     if (message instanceof WalMessage.RowChange change) {
-      TableFormat format = format(change.oid());
+      TableFormat format = echo ? null : format(change.oid());
       if (format != null) {
-        feed.events().change(format, change);
+        feed.events().change(format, change, version);
       }
+      // The trigger's own writes are in the stream if everything is published, but come before its
+      // message.
+      version = "";
     } else if (message instanceof WalMessage.Begin begin) {
       reach(begin.commitLsn());
       xid = begin.xid();
+      echo = false;
+      version = "";
       feed.events().begin(begin);
     } else if (message instanceof WalMessage.Commit commit) {
       feed.events().commit(commit);
@@ -84,12 +103,17 @@ final class Streamer {
     } else if (message instanceof WalMessage.Relation relation) {
       relations.put(relation.oid(), relation);
       formats.remove(relation.oid());
-    } else if (message instanceof WalMessage.Truncate truncate) {
+    } else if (message instanceof WalMessage.Truncate truncate && !echo) {
       truncate(truncate);
     } else if (message instanceof WalMessage.ReplicatedFrom origin) {
       feed.events().replicatedFrom(origin);
     } else if (message instanceof WalMessage.Emitted note && note.prefix().equals(RELOAD_REQUEST)) {
       requestReload(note.content());
+    } else if (message instanceof WalMessage.Emitted note && isNode) {
+      echo |= note.prefix().equals(Floor.APPLIED);
+      if (note.prefix().equals(Versioning.PREFIX) && VERSION.matcher(note.content()).matches()) {
+        version = note.content();
+      }
     }
   }
 
@@ -104,6 +128,7 @@ final class Streamer {
     if (feed.publisher().isHeartbeatDue()) {
       feed.publisher().heartbeat(reached, SourceOffset.Phase.STREAMING, feed.roster().write());
     }
+    floors.watch(reached);
     if (schemas.watch(reached)) {
       formats
           .entrySet()

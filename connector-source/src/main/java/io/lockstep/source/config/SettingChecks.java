@@ -83,6 +83,9 @@ public final class SettingChecks {
           SourceConfig.STREAMING,
           "Transforms do not see the rows of a transaction in progress. Remove them, or set streaming=off.");
     }
+    if (!settings.getString(SourceConfig.NODE, "").strip().matches("[\\w.-]{0,63}")) {
+      problems.add(SourceConfig.NODE, "Use up to 63 letters, digits, '_', '-' and '.'.");
+    }
     return problems;
   }
 }

@@ -21,6 +21,7 @@ import org.jspecify.annotations.Nullable;
 public final class SourceConfig {
   static final String UPDATE_COLUMNS = "update.columns";
   static final String STREAMING = "streaming";
+  static final String NODE = "node.name";
   static final String SPOOL_BYTES = "streaming.spool.max.bytes";
   private static final String SPOOL_FOLDER = "streaming.spool.dir";
   private static final long DEFAULT_SPOOL_BYTES = 10L << 30;
@@ -93,6 +94,12 @@ public final class SourceConfig {
             ConfigDef.Importance.MEDIUM,
             "'off', or 'parallel' for the sink to apply a large transaction while it is still running.")
         .define(
+            NODE,
+            ConfigDef.Type.STRING,
+            "",
+            ConfigDef.Importance.MEDIUM,
+            "This database's name among several writable ones. What sinks apply here from the others is then not passed on.")
+        .define(
             SPOOL_FOLDER,
             ConfigDef.Type.STRING,
             "",
@@ -141,6 +148,11 @@ public final class SourceConfig {
 
   public boolean sendsChangedColumnsOnly() {
     return settings.getString(UPDATE_COLUMNS, "all").equals("changed");
+  }
+
+  /** This database's name among several writable ones, or nothing. */
+  public String node() {
+    return settings.getString(NODE, "").strip();
   }
 
   public boolean streamsInProgress() {

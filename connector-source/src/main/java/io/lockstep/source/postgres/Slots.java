@@ -66,6 +66,23 @@ public final class Slots {
         Sql.text(connection, "SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint"));
   }
 
+  /** An xid that is later than that of every transaction that has written so far. */
+  public long takeXid() throws SQLException {
+    return Long.parseLong(Sql.text(connection, "SELECT pg_current_xact_id()"));
+  }
+
+  /**
+   * A place in the WAL after the end of every transaction before that one; or 0, if one is still
+   * running.
+   */
+  public long walEndOnceOver(long xid) throws SQLException {
+    return Lsn.parse(
+        Sql.text(
+            connection,
+            "SELECT CASE WHEN pg_snapshot_xmin(pg_current_snapshot())::text::bigint > ? THEN pg_current_wal_insert_lsn() ELSE '0/0' END",
+            xid));
+  }
+
   /** Writes a message to the WAL, durably. */
   public void emit(String prefix, String content) throws SQLException {
     Sql.query(

@@ -1,5 +1,6 @@
 package io.lockstep.source.postgres;
 
+import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.joining;
 
 import io.lockstep.protocol.Lsn;
@@ -151,8 +152,13 @@ public final class Snapshot implements AutoCloseable {
             .collect(joining(", "));
     String override = config.snapshotQuery(table.name());
     String source =
-        override != null ? "(" + override.replaceFirst(";\\s*$", "") + ") given" : from(table);
-    String filter = table.rowFilter() == null ? "" : " WHERE " + table.rowFilter();
+        (override != null ? "(" + override.replaceFirst(";\\s*$", "") + ")" : from(table))
+            + " given";
+    String filter =
+        " WHERE ("
+            + requireNonNullElse(table.rowFilter(), "true")
+            + ") AND "
+            + new Versioning(config, connection).isOwnRow(table, "given");
     CopyOut copy;
     try {
       copy =

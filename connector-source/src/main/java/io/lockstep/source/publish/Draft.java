@@ -9,6 +9,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param bytes about how much memory it takes
  * @param extraHeader a header for other consumers
+ * @param version for its stamp
  */
 record Draft(
     String topic,
@@ -16,4 +17,21 @@ record Draft(
     SchemaAndValue key,
     SchemaAndValue value,
     int bytes,
-    Map.@Nullable Entry<String, SchemaAndValue> extraHeader) {}
+    Map.@Nullable Entry<String, SchemaAndValue> extraHeader,
+    String version) {
+  Draft(
+      String topic,
+      @Nullable Integer partition,
+      SchemaAndValue key,
+      SchemaAndValue value,
+      int bytes,
+      Map.@Nullable Entry<String, SchemaAndValue> extraHeader) {
+    this(topic, partition, key, value, bytes, extraHeader, "");
+  }
+
+  Draft versioned(String given) {
+    return given.isEmpty()
+        ? this
+        : new Draft(topic, partition, key, value, bytes, extraHeader, given);
+  }
+}

@@ -88,13 +88,13 @@ public final class Events {
     }
   }
 
-  public void change(TableFormat table, WalMessage.RowChange change) {
+  public void change(TableFormat table, WalMessage.RowChange change, String version) {
     publisher.describeOnce(table);
     Image image = Image.of(table, change, placeholder);
     Tuple before = change.before();
     Tuple after = change.after();
     if (after == null) {
-      delete(table, change.lsn(), requireNonNull(before), image, Op.DELETE, null);
+      delete(table, change.lsn(), requireNonNull(before), image, Op.DELETE, version, null);
       return;
     }
     List<@Nullable String> key = keyOf(table, after, before);
@@ -105,6 +105,7 @@ public final class Events {
           before,
           image,
           Op.OLD_KEY,
+          "",
           keyHeader("__debezium.newkey", table, key));
       Draft create =
           draft(
@@ -116,7 +117,7 @@ public final class Events {
               image.after(),
               image.bytes(),
               keyHeader("__debezium.oldkey", table, keyOf(table, before, null)));
-      publisher.add(create, Op.NEW_KEY, table.shapeId(), image.unchanged());
+      publisher.add(create.versioned(version), Op.NEW_KEY, table.shapeId(), image.unchanged());
     } else {
       Draft draft =
           draft(
@@ -128,7 +129,7 @@ public final class Events {
               image.after(),
               image.bytes(),
               null);
-      publisher.add(draft, change.op(), table.shapeId(), image.unchanged());
+      publisher.add(draft.versioned(version), change.op(), table.shapeId(), image.unchanged());
     }
   }
 
@@ -138,10 +139,12 @@ public final class Events {
       Tuple before,
       Image image,
       Op op,
+      String version,
       Map.@Nullable Entry<String, SchemaAndValue> header) {
     SchemaAndValue key = key(table, keyOf(table, before, null));
     publisher.add(
-        draft(table, 'd', lsn, key, image.before(), null, before.bytes(), header),
+        draft(table, 'd', lsn, key, image.before(), null, before.bytes(), header)
+            .versioned(version),
         op,
         table.shapeId(),
         List.of());

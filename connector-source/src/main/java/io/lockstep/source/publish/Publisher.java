@@ -1,5 +1,6 @@
 package io.lockstep.source.publish;
 
+import io.lockstep.protocol.Floor;
 import io.lockstep.protocol.Hint;
 import io.lockstep.protocol.HintCodec;
 import io.lockstep.protocol.Message;
@@ -109,7 +110,7 @@ public final class Publisher {
               + " producer.override.max.request.size, producer.override.buffer.memory and the topic's max.message.bytes well above that, and restart the task.");
     }
     ConnectHeaders headers = new ConnectHeaders();
-    headers.add(Stamp.HEADER, stamps.write(stamp), Schema.STRING_SCHEMA);
+    headers.add(Stamp.HEADER, stamps.write(stamp.versioned(draft.version())), Schema.STRING_SCHEMA);
     if (draft.extraHeader() != null) {
       headers.add(draft.extraHeader().getKey(), draft.extraHeader().getValue());
     }
@@ -153,6 +154,12 @@ public final class Publisher {
   public void mark(Unit.Kind kind) {
     begin(kind, 0);
     control(Op.NOTE, 0, null);
+    end();
+  }
+
+  public void floor(long lsn, Floor floor) {
+    begin(Unit.Kind.HEARTBEAT, lsn);
+    control(Op.NOTE, 0, MessageCodec.write(floor));
     end();
   }
 

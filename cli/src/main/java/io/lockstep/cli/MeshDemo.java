@@ -1,0 +1,95 @@
+package io.lockstep.cli;
+
+import static java.util.stream.Collectors.joining;
+
+import io.lockstep.cli.bank.Branches;
+import io.lockstep.embedded.ConnectClient;
+import io.lockstep.embedded.Database;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.Callable;
+
+/** The demo with several writable nodes. */
+final class MeshDemo {
+  private static final int ACCOUNTS = 100;
+  private static final Duration PATIENCE = Duration.ofMinutes(3);
+
+  private final Terminal terminal;
+  private final ConnectClient connect;
+  private final Branches branches;
+
+  MeshDemo(Terminal terminal, ConnectClient connect, Map<String, Database> nodes)
+      throws SQLException {
+    this.terminal = terminal;
+    this.connect = connect;
+    this.branches = new Branches(nodes, ACCOUNTS);
+  }
+
+  /** Says whether the nodes ended identical, with every transfer counted. */
+  boolean run(int seconds) throws Exception {
+    terminal.say("Deploying a source for each node, and a sink for each of its peers...");
+    Connectors.deploy(connect, branches.connectors());
+    catchUp();
+    terminal.say(
+        "Tellers on every node now move money between the same "
+            + ACCOUNTS
+            + " accounts for "
+            + seconds
+            + " s.");
+    try (Branches.Business unused = branches.open(2, Duration.ofMillis(10))) {
+      for (int second = 0; second < seconds; second++) {
+        pause(
+            System.nanoTime(),
+            branches.books().entrySet().stream()
+                .map(
+                    node ->
+                        String.format(
+                            Locale.ROOT,
+                            "%s %,7d transfers",
+                            node.getKey(),
+                            node.getValue().transfers()))
+                .collect(joining("   ")));
+      }
+    }
+    catchUp();
+    Map<String, Branches.Books> books = branches.books();
+    books.forEach(
+        (name, own) ->
+            terminal.say(
+                String.format(
+                    Locale.ROOT,
+                    "%s %,7d transfers  digest %s  %s",
+                    name,
+                    own.transfers(),
+                    own.digest(),
+                    own.addUp() ? "adds up" : "DOES NOT ADD UP")));
+    boolean right =
+        Set.copyOf(books.values()).size() == 1
+            && books.values().stream().allMatch(Branches.Books::addUp);
+    terminal.say(
+        right
+            ? "The nodes are identical, and every balance counts every node's transfers."
+            : "The nodes have not converged.");
+    return right;
+  }
+
+  private void catchUp() throws Exception {
+    long started = System.nanoTime();
+    for (Callable<Boolean> caughtUp = branches.caughtUp(); !caughtUp.call(); ) {
+      pause(started, "catching up");
+    }
+  }
+
+  private void pause(long started, String line) throws InterruptedException {
+    Connectors.requireHealthy(connect, branches.connectors());
+    if (System.nanoTime() - started > PATIENCE.toNanos()) {
+      throw new IllegalStateException(
+          "The nodes were still " + line + " after " + PATIENCE.toSeconds() + " s.");
+    }
+    terminal.live(line);
+    Thread.sleep(1_000);
+  }
+}

@@ -1,0 +1,134 @@
+package io.lockstep.cli.check;
+
+import io.lockstep.cli.stream.Scope;
+import io.lockstep.protocol.Name;
+import io.lockstep.sink.database.Sql;
+import io.lockstep.sink.mesh.Convergence;
+import io.lockstep.sink.table.TargetColumn;
+import io.lockstep.source.postgres.Publication;
+import java.math.BigInteger;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+
+/** What would keep two writable nodes from converging. */
+public final class NodeFindings {
+  /** The sequences that fill a column of one of a table's unique indexes. */
+  private static final String SEQUENCES =
+      """
+      SELECT DISTINCT attname, seqrelid::regclass::text, seqincrement, seqmin, seqmax
+      FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
+      JOIN pg_sequence ON seqrelid = pg_get_serial_sequence(indrelid::regclass::text, attname)::regclass
+        OR seqrelid IN (SELECT refobjid FROM pg_depend JOIN pg_attrdef d ON d.oid = objid WHERE classid = 'pg_attrdef'::regclass AND (adrelid, adnum) = (attrelid, attnum))
+      WHERE indrelid = to_regclass(?) AND indisunique AND has_table_privilege(seqrelid, 'SELECT')""";
+
+  private record Sequence(String column, String name, long step, long min, long max, long value) {
+    /** Whether the two can give the same number. */
+    boolean collidesWith(Sequence other) {
+      return min <= other.max
+          && other.min <= max
+          && BigInteger.valueOf(value)
+                  .subtract(BigInteger.valueOf(other.value))
+                  .mod(BigInteger.valueOf(step).gcd(BigInteger.valueOf(other.step)))
+                  .signum()
+              == 0;
+    }
+  }
+
+  private NodeFindings() {}
+
+  public static List<Finding> of(Connection source, Connection target, Scope scope)
+      throws SQLException {
+    Set<Finding> findings = new LinkedHashSet<>();
+    if (scope.apply.latestWins() && scope.capture.node().isEmpty()) {
+      findings.add(
+          Finding.problem(
+              "source",
+              "conflict.policy=latest-wins needs a node.name on the source connector.",
+              ""));
+    }
+    for (Publication.Candidate table :
+        scope.capture.node().isEmpty() ? List.<Publication.Candidate>of() : scope.tables(source)) {
+      String name = table.name().sql();
+      if (scope.apply.latestWins()
+          && !Sql.holds(
+              source,
+              "SELECT NOT condeferrable FROM pg_constraint WHERE conrelid = to_regclass(?) AND contype = 'p'",
+              table.root().sql())) {
+        findings.add(
+            Finding.problem(
+                "source",
+                "Table "
+                    + table.root()
+                    + " needs a primary key that is not deferrable, or it cannot converge.",
+                ""));
+      }
+      if (scope.apply.latestWins()
+          && Sql.holds(
+              source,
+              "SELECT relreplident <> 'f' FROM pg_class WHERE oid = to_regclass(?)",
+              name)) {
+        findings.add(
+            Finding.problem(
+                "source",
+                "Table " + table.name() + " does not send its old rows, which latest-wins needs.",
+                "ALTER TABLE " + name + " REPLICA IDENTITY FULL"));
+      }
+      for (TargetColumn column : scope.columns(source, table)) {
+        if (scope.apply.additive().getOrDefault(table.root(), Set.of()).contains(column.name())
+            && !Convergence.addsExactly(column)) {
+          findings.add(
+              Finding.problem(
+                  "source",
+                  "The additive column "
+                      + column.sql()
+                      + " of "
+                      + table.root()
+                      + " is "
+                      + column.exactSql()
+                      + ", whose sums depend on their order. Make it an integer or numeric on every node.",
+                  ""));
+        }
+      }
+      for (Sequence own : sequences(source, table.root())) {
+        for (Sequence other : sequences(target, scope.apply.routes().target(table.root()))) {
+          if (own.column().equals(other.column()) && own.collidesWith(other)) {
+            findings.add(
+                Finding.warning(
+                    "source",
+                    "Sequence "
+                        + own.name()
+                        + " can give the same "
+                        + own.column()
+                        + " on both nodes, and two rows of "
+                        + table.root()
+                        + " would then be taken for one. Give each node its own last digit, as here:",
+                    "ALTER SEQUENCE "
+                        + own.name()
+                        + " INCREMENT 10 RESTART "
+                        + (Math.max(own.value(), other.value()) / 10 * 10 + 11)));
+          }
+        }
+      }
+    }
+    return List.copyOf(findings);
+  }
+
+  private static List<Sequence> sequences(Connection connection, Name table) throws SQLException {
+    return Sql.query(
+        connection,
+        SEQUENCES,
+        row ->
+            new Sequence(
+                row.getString(1),
+                row.getString(2),
+                row.getLong(3),
+                row.getLong(4),
+                row.getLong(5),
+                Long.parseLong(
+                    Sql.texts(connection, "SELECT last_value FROM " + row.getString(2)).get(0))),
+        table.sql());
+  }
+}

@@ -1,0 +1,127 @@
+package io.lockstep.sink.mesh;
+
+import io.lockstep.scheduler.Change;
+import io.lockstep.scheduler.Row;
+import io.lockstep.scheduler.merge.Claim;
+import io.lockstep.scheduler.merge.Version;
+import io.lockstep.sink.database.Sql;
+import io.lockstep.sink.database.SqlErrors;
+import io.lockstep.sink.statement.Command;
+import io.lockstep.sink.statement.VersionStatements;
+import io.lockstep.sink.table.Binding;
+import io.lockstep.sink.table.Refusal;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One table's rows and their versions on this node, read and written by key. One thread owns it.
+ */
+final class Versions {
+  /** What this node has for a claim's key. */
+  record Held(@Nullable Row row, Version version) {}
+
+  private final Connection connection;
+  private final Binding binding;
+  private final VersionStatements statements;
+
+  /** Finds the table of versions, which this node's own source connector installs. */
+  Versions(Connection connection, Binding binding, Change first, String peer) throws SQLException {
+    this.connection = connection;
+    this.binding = binding;
+    List<List<String>> found =
+        !areKept(connection)
+            ? List.of()
+            : Sql.query(
+                connection,
+                "SELECT versions, node FROM lockstep.versioned WHERE relation = coalesce(pg_partition_root(?::regclass), ?::regclass)",
+                row -> List.of(row.getString(1), row.getString(2)),
+                binding.target().name().sql(),
+                binding.target().name().sql());
+    if (found.isEmpty()) {
+      throw new SQLException(
+          "Table "
+              + binding.target().name()
+              + " has no versions yet. This node needs a source connector with a node.name that captures it",
+          SqlErrors.NOT_YET);
+    }
+    if (found.get(0).get(1).equals(peer)) {
+      throw new Refusal(
+          first,
+          "this node and the source both have node.name="
+              + peer
+              + ". Give each node its own, and restart the task.");
+    }
+    this.statements = new VersionStatements(binding, found.get(0).get(0));
+  }
+
+  static boolean areKept(Connection connection) throws SQLException {
+    return Sql.holds(connection, "SELECT to_regclass('lockstep.versioned') IS NOT NULL");
+  }
+
+  /**
+   * Locks each claim's row and then its version, in the order that an application's write takes
+   * them.
+   */
+  List<Held> lock(List<Claim> claims) throws SQLException {
+    List<Change> keys = claims.stream().map(Claim::last).toList();
+    @Nullable Row[] rows = lockRows(keys);
+    run(statements.reserve(keys, claims.stream().map(Claim::version).toList()));
+    Version[] versions = new Version[claims.size()];
+    Command read = statements.lockVersions(keys);
+    Sql.query(
+        connection,
+        read.sql(),
+        row ->
+            versions[row.getInt(1)] =
+                new Version(row.getLong(2), row.getString(3), row.getBoolean(4), row.getString(5)),
+        read.parameters().toArray());
+    boolean overtaken = false;
+    for (int i = 0; i < versions.length; i++) {
+      if (versions[i] == null) {
+        throw new SQLException("A tombstone was dropped meanwhile", SqlErrors.LOCK_TIMEOUT);
+      }
+      // Somebody may have inserted the row while this waited for its version.
+      overtaken |=
+          rows[i] == null && !versions[i].deleted() && !versions[i].equals(claims.get(i).version());
+    }
+    @Nullable Row[] current = overtaken ? lockRows(keys) : rows;
+    return IntStream.range(0, versions.length)
+        .mapToObj(i -> new Held(current[i], versions[i]))
+        .toList();
+  }
+
+  private @Nullable Row[] lockRows(List<Change> keys) throws SQLException {
+    int width = keys.get(0).table().shape().columns().size();
+    List<Integer> absent =
+        IntStream.range(0, width)
+            .boxed()
+            .filter(column -> binding.written().stream().noneMatch(slot -> slot.index() == column))
+            .toList();
+    @Nullable Row[] rows = new Row[keys.size()];
+    Command read = statements.lockRows(keys);
+    Sql.query(
+        connection,
+        read.sql(),
+        row -> {
+          @Nullable String[] values = new String[width];
+          for (int i = 0; i < binding.written().size(); i++) {
+            values[binding.written().get(i).index()] = row.getString(i + 2);
+          }
+          rows[row.getInt(1)] = new Row(values, absent);
+          return true;
+        },
+        read.parameters().toArray());
+    return rows;
+  }
+
+  Command store(List<Change> keys, List<Version> versions) {
+    return statements.store(keys, versions);
+  }
+
+  private void run(Command command) throws SQLException {
+    Sql.run(connection, command.sql(), command.parameters().toArray());
+  }
+}

@@ -1,0 +1,146 @@
+package io.lockstep.sink.statement;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElseGet;
+import static java.util.stream.Collectors.joining;
+
+import io.lockstep.scheduler.Change;
+import io.lockstep.scheduler.Row;
+import io.lockstep.scheduler.merge.Version;
+import io.lockstep.sink.table.Binding;
+import java.util.List;
+import java.util.stream.IntStream;
+
+/**
+ * The statements that read a table's rows and their versions by primary key, and write the
+ * versions. A result's first column is the key's index.
+ */
+public final class VersionStatements {
+  private final Binding binding;
+  private final Binding.Key key;
+  private final String versions;
+  private final String order;
+
+  /**
+   * {@code versions} is the table of versions, as SQL. It has the key's columns under their own
+   * names.
+   */
+  public VersionStatements(Binding binding, String versions) {
+    this.binding = binding;
+    this.key = requireNonNull(binding.lookup());
+    this.versions = versions;
+    this.order =
+        key.slots().stream()
+            .map(slot -> "t." + slot.column().sql())
+            .collect(joining(", ", " ORDER BY ", ""));
+  }
+
+  private static Row anyRow(Change change) {
+    return requireNonNullElseGet(change.after(), change::oldRow);
+  }
+
+  /**
+   * Reads the written columns as the stream would have them, which a cast to text does not do for
+   * every type.
+   */
+  public Command lockRows(List<Change> keys) {
+    return lock(
+        binding.target().rows(),
+        keys,
+        binding.written().stream()
+            .map(slot -> "t." + slot.column().sql())
+            .map(
+                column -> "CASE WHEN num_nulls(" + column + ") = 0 THEN concat(" + column + ") END")
+            .collect(joining(", ")));
+  }
+
+  public Command lockVersions(List<Change> keys) {
+    return lock(
+        versions,
+        keys,
+        "t.lockstep_time, t.lockstep_node, t.lockstep_buried IS NOT NULL, t.lockstep_carried");
+  }
+
+  private Command lock(String table, List<Change> keys, String selected) {
+    Columns columns = new Columns(keys);
+    String where = Lookup.matches(key, VersionStatements::anyRow, columns);
+    columns.addArray("n", IntStream.range(0, keys.size()).toArray());
+    return new Command(
+        "SELECT v.n, "
+            + selected
+            + " FROM ("
+            + columns.sql()
+            + ") v, "
+            + table
+            + " t WHERE "
+            + where
+            + order
+            + " FOR NO KEY UPDATE OF t",
+        columns.parameters(),
+        false);
+  }
+
+  /** Gives these versions to the keys that have none, so that each has a row to lock. */
+  public Command reserve(List<Change> keys, List<Version> values) {
+    Columns columns = new Columns(keys);
+    String names =
+        key.slots().stream()
+            .map(slot -> columns.add(slot, VersionStatements::anyRow))
+            .collect(joining(", "));
+    add(columns, values);
+    return new Command(
+        "INSERT INTO "
+            + versions
+            + " ("
+            + Statements.names(key.slots())
+            + ", lockstep_time, lockstep_node, lockstep_buried) SELECT "
+            + names
+            + ", v.at, v.node, CASE WHEN v.deleted THEN v.at END FROM ("
+            + columns.sql()
+            + ") v ORDER BY "
+            + names
+            + " ON CONFLICT DO NOTHING",
+        columns.parameters(),
+        false);
+  }
+
+  public Command store(List<Change> keys, List<Version> values) {
+    Columns columns = new Columns(keys);
+    String where = Lookup.matches(key, VersionStatements::anyRow, columns);
+    add(columns, values);
+    return new Command(
+        "UPDATE "
+            + versions
+            + " t SET lockstep_time = v.at, lockstep_node = v.node, lockstep_buried = CASE WHEN v.deleted THEN v.at END, lockstep_carried = v.carried FROM ("
+            + columns.sql()
+            + ") v WHERE "
+            + where,
+        columns.parameters(),
+        false);
+  }
+
+  private static void add(Columns columns, List<Version> values) {
+    columns.addArray("at", values.stream().mapToLong(Version::time).toArray());
+    columns.addArray("node", values.stream().map(Version::node).toArray(String[]::new));
+    columns.addArray("deleted", values.stream().map(Version::deleted).toArray(Boolean[]::new));
+    columns.addArray("carried", values.stream().map(Version::carried).toArray(String[]::new));
+  }
+
+  /** Reads the primary key of the row that has a change's new values in another unique key. */
+  public static Command rivalKey(Change change, Binding binding, Binding.Key other) {
+    Columns columns = new Columns(List.of(change));
+    String where = Lookup.matches(other, Change::newRow, columns);
+    return new Command(
+        requireNonNull(binding.lookup()).slots().stream()
+                .map(slot -> "t." + slot.column().sql())
+                .collect(joining(", ", "SELECT '(' || concat_ws(', ', ", ") || ')'"))
+            + " FROM "
+            + binding.target().rows()
+            + " t, ("
+            + columns.sql()
+            + ") v WHERE "
+            + where,
+        columns.parameters(),
+        false);
+  }
+}

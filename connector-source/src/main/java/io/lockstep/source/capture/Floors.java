@@ -1,0 +1,50 @@
+package io.lockstep.source.capture;
+
+import io.lockstep.protocol.Floor;
+import io.lockstep.source.postgres.Slots;
+import java.sql.SQLException;
+import java.util.concurrent.TimeUnit;
+
+/**
+ * Tells a node's peers, now and then, how old a version can still come from it. That lets them drop
+ * tombstones. It notes the time, waits for the transactions that were running then to end, and for
+ * the stream to pass them.
+ */
+final class Floors {
+  private static final long INTERVAL_NANOS = TimeUnit.SECONDS.toNanos(2);
+
+  private final Feed feed;
+  private final Slots slots;
+  private final boolean isNode;
+  private long nextLook = System.nanoTime();
+  private long micros;
+  private long xid;
+  private long lsn;
+
+  Floors(Feed feed, Slots slots) {
+    this.feed = feed;
+    this.slots = slots;
+    this.isNode = !feed.config().node().isEmpty();
+  }
+
+  /** Call between units. */
+  void watch(long reached) throws SQLException {
+    if (!isNode || System.nanoTime() - nextLook < 0) {
+      return;
+    }
+    nextLook = System.nanoTime() + INTERVAL_NANOS;
+    if (lsn != 0 && reached >= lsn) {
+      feed.publisher().floor(reached, new Floor(micros));
+      xid = 0;
+      lsn = 0;
+    }
+    if (xid == 0) {
+      // A writer reads the clock a moment before it gets its xid.
+      micros = (slots.clock() - 1_000) * 1_000;
+      xid = slots.takeXid();
+    }
+    if (lsn == 0) {
+      lsn = slots.walEndOnceOver(xid);
+    }
+  }
+}

@@ -1,0 +1,302 @@
+package io.lockstep.it;
+
+import static java.util.stream.Collectors.toMap;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.lockstep.cli.bank.Branches;
+import io.lockstep.embedded.Connector;
+import io.lockstep.embedded.Database;
+import io.lockstep.rig.Cluster;
+import io.lockstep.rig.Command;
+import io.lockstep.rig.Link;
+import io.lockstep.rig.Mesh;
+import io.lockstep.rig.Relay;
+import io.lockstep.rig.Topics;
+import java.time.Duration;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.TimeUnit;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** Several writable nodes. */
+class MeshIT {
+  private static final String TABLE =
+      "CREATE TABLE t (id int PRIMARY KEY, v text, n numeric(12, 2) NOT NULL DEFAULT 0); ALTER TABLE t REPLICA IDENTITY FULL";
+
+  private static long records(Topics topics, Database node) throws Exception {
+    return topics.count(node.name() + ".public.t");
+  }
+
+  @Test
+  void theLatestOfEachPairOfWritesWinsOnEveryNodeAndTheLoserIsKept() throws Exception {
+    try (Mesh mesh =
+            new Mesh(
+                    Cluster.shared(),
+                    3,
+                    TABLE + "; INSERT INTO t SELECT id, 'seed', 100 FROM generate_series(1, 8) id")
+                .withSinks("additive.columns", "public.t.n")
+                .start();
+        Topics topics = new Topics(Cluster.shared())) {
+      mesh.apart(
+          "UPDATE t SET v = 'a', n = n + 1 WHERE id IN (1, 2, 5); DELETE FROM t WHERE id IN (3, 4); INSERT INTO t VALUES (10, 'a', 1), (11, 'a', 0); UPDATE t SET id = 20 WHERE id = 6",
+          "UPDATE t SET v = 'b', n = n + 10 WHERE id IN (1, 3, 6); DELETE FROM t WHERE id IN (2, 4); INSERT INTO t VALUES (10, 'b', 10), (11, 'b', 0); DELETE FROM t WHERE id = 11",
+          // The insert that comes to nothing must not make its row look newer.
+          "UPDATE t SET n = n + 0.5 WHERE id = 7; INSERT INTO t VALUES (5, 'c'), (7, 'c') ON CONFLICT DO NOTHING; INSERT INTO t VALUES (8, 'c') ON CONFLICT (id) DO UPDATE SET v = 'c'");
+      mesh.assertConverges();
+      assertThat(mesh.nodes.get(2).query("SELECT t::text FROM t ORDER BY id"))
+          .containsExactly(
+              "(1,b,111.00)",
+              "(3,b,10.00)",
+              "(5,a,101.00)",
+              "(6,b,10.00)",
+              "(7,seed,100.50)",
+              "(8,c,100.00)",
+              "(10,b,11.00)",
+              "(20,seed,100.00)");
+      String kept =
+          "SELECT concat_ws(' ', kind, resolution, source_new ->> 'v', target_row ->> 'v') FROM lockstep.conflicts WHERE source_new ->> 'id' = '1'";
+      assertThat(mesh.nodes.get(0).query(kept))
+          .containsExactly("update_origin_differs applied b a");
+      assertThat(mesh.nodes.get(1).query(kept))
+          .containsExactly("update_origin_differs dropped a b");
+
+      // A new row owes nothing to the deleted one, whose amount both nodes took away.
+      mesh.nodes.get(2).execute("INSERT INTO t VALUES (4, 'again', 7)");
+      mesh.assertConverges();
+      assertThat(records(topics, mesh.nodes.get(2)))
+          .as("its load and its own three writes")
+          .isEqualTo(8 + 3);
+      assertThatThrownBy(() -> mesh.nodes.get(0).execute("TRUNCATE t"))
+          .hasMessageContaining("Use DELETE");
+    }
+  }
+
+  @Test
+  void aWriteBeatsWhatItsNodeHadSeenFromAClockThatIsAheadAndOldTombstonesGo() throws Exception {
+    try (Mesh mesh =
+        new Mesh(Cluster.shared(), 2, TABLE).withSinks("tombstone.retention.ms", "0").start()) {
+      Database ahead = mesh.nodes.get(0);
+      String versions = ahead.query("SELECT versions FROM lockstep.versioned").get(0);
+      ahead.execute(
+          "INSERT INTO t VALUES (1, 'first'), (2, 'first'), (3, 'first'); UPDATE "
+              + versions
+              + " SET lockstep_time = lockstep_time + 86400e6 WHERE id < 3; UPDATE t SET v = 'tomorrow'");
+      mesh.assertConverges();
+      mesh.nodes
+          .get(1)
+          .execute("UPDATE t SET v = 'today' WHERE id = 1; DELETE FROM t WHERE id > 1");
+      mesh.assertConverges();
+      assertThat(ahead.query("SELECT v FROM t")).containsExactly("today");
+      for (Database node : mesh.nodes) {
+        mesh.links
+            .get(0)
+            .awaitHealthy(
+                () ->
+                    node.query("SELECT id FROM " + versions + " ORDER BY id")
+                        .equals(List.of("1", "2")));
+      }
+    }
+  }
+
+  @Test
+  void partitionsOddKeysAndATableThatIsAddedConverge() throws Exception {
+    String schema =
+        """
+        CREATE TABLE "Odd 'p'" ("time" timestamptz, "k%" text, found boolean, PRIMARY KEY ("time", "k%")) PARTITION BY LIST ("k%");
+        CREATE TABLE p1 PARTITION OF "Odd 'p'" FOR VALUES IN ('x'); CREATE TABLE p2 PARTITION OF "Odd 'p'" DEFAULT;
+        ALTER TABLE p1 REPLICA IDENTITY FULL; ALTER TABLE p2 REPLICA IDENTITY FULL; INSERT INTO p1 VALUES ('2024-01-01 00:00+00', 'x', true)""";
+    try (Mesh mesh = new Mesh(Cluster.shared(), 2, schema).start()) {
+      mesh.apart(
+          "SET TimeZone = 'Asia/Tokyo'; UPDATE \"Odd 'p'\" SET \"k%\" = 'y'",
+          "UPDATE p1 SET found = false");
+      mesh.assertConverges();
+      assertThat(mesh.nodes.get(0).query("SELECT \"k%\" || found FROM \"Odd 'p'\" ORDER BY 1"))
+          .containsExactly("xfalse", "ytrue");
+      mesh.nodes.get(0).execute(TABLE + "; INSERT INTO t VALUES (1, 'early')");
+      mesh.nodes.get(1).execute(TABLE);
+      mesh.awaitLoaded("t");
+      mesh.nodes.get(1).execute("UPDATE t SET v = 'later'");
+      mesh.links.get(1).awaitEqual();
+    }
+  }
+
+  @Test
+  void rowsThatDifferBeforeTheyHaveVersionsStopTheSink() throws Exception {
+    try (Mesh mesh = new Mesh(Cluster.shared(), 2, TABLE)) {
+      mesh.nodes.get(0).execute("INSERT INTO t VALUES (1, 'here')");
+      mesh.nodes.get(1).execute("INSERT INTO t VALUES (1, 'there')");
+      mesh.links.forEach(Link::deploy);
+      assertThat(mesh.links.get(0).sinkFailure())
+          .contains("the row (1) was loaded with no version", "make the nodes equal");
+    }
+  }
+
+  @Test
+  void aNodesLoadLeavesOutTheRowsThatOthersWrote() throws Exception {
+    try (Mesh mesh = new Mesh(Cluster.shared(), 2, TABLE).withSinks("load.existing.rows", "merge");
+        Topics topics = new Topics(Cluster.shared())) {
+      Database own = mesh.nodes.get(0);
+      mesh.nodes.get(1).execute("INSERT INTO t VALUES (1, 'loaded')");
+      mesh.start().apart("INSERT INTO t VALUES (2, 'own')", "INSERT INTO t VALUES (3, 'streamed')");
+      mesh.assertConverges();
+      String lsn = own.query("SELECT pg_logical_emit_message(true, 'lockstep.reload', 't')").get(0);
+      mesh.links
+          .get(0)
+          .awaitHealthy(
+              () ->
+                  mesh.nodes
+                      .get(1)
+                      .query("SELECT loaded_lsn > ?::pg_lsn FROM lockstep.tables", lsn)
+                      .contains("t"));
+      mesh.assertConverges();
+      assertThat(records(topics, own)).as("its own row, streamed and reloaded").isEqualTo(2);
+    }
+  }
+
+  @Test
+  void withNoPolicyChangesStillNeverComeBack() throws Exception {
+    try (Mesh mesh =
+            new Mesh(Cluster.shared(), 2, "CREATE TABLE t (line text)")
+                .withSinks("conflict.policy", "fail");
+        Topics topics = new Topics(Cluster.shared())) {
+      mesh.start().apart("INSERT INTO t VALUES ('a')", "INSERT INTO t VALUES ('b')");
+      mesh.assertConverges();
+      mesh.assertConverges(); // An echo would have come by now.
+      for (Database node : mesh.nodes) {
+        assertThat(records(topics, node)).isOne();
+      }
+    }
+  }
+
+  /** {@link MeshLong} has servers of its own, and crashes them. */
+  @Test
+  void concurrentTransfersAllCountAcrossALinkThatIsCut() throws Exception {
+    try (Mesh mesh =
+            new Mesh(Cluster.shared(), 3, "")
+                .withSinks("additive.columns", "public.accounts.balance");
+        Relay relay = new Relay(mesh.nodes.get(1), Duration.ZERO)) {
+      Branches branches =
+          new Branches(mesh.nodes.stream().collect(toMap(Database::name, node -> node)), 100);
+      Link cut = mesh.links.get(0).withSink("connection.url", relay.database().jdbcUrl());
+      mesh.start();
+      try (Branches.Business unused = branches.open(2, Duration.ofMillis(30))) {
+        relay.sever(true);
+        cut.awaitHealthy(
+            () -> branches.books().values().stream().allMatch(books -> books.transfers() > 200));
+        relay.sever(false);
+        relay.cutAfterNextCommit().get(2, TimeUnit.MINUTES);
+      }
+      mesh.assertConverges();
+      assertThat(Set.copyOf(branches.books().values()))
+          .singleElement()
+          .matches(Branches.Books::addUp);
+    }
+  }
+
+  @Test
+  void aClashOnAnotherUniqueKeyNamesBothRows() throws Exception {
+    try (Mesh mesh =
+        new Mesh(Cluster.shared(), 2, TABLE + "; CREATE UNIQUE INDEX ON t (v)").start()) {
+      mesh.apart("INSERT INTO t VALUES (1, 'secret')", "INSERT INTO t VALUES (2, 'secret')");
+      assertThat(mesh.links.get(0).sinkFailure())
+          .contains("the row (1) of node " + mesh.nodes.get(0).name(), "the row (2) of this node")
+          .doesNotContain("secret");
+      mesh.links.get(1).sinkFailure();
+
+      for (Database node : mesh.nodes) {
+        node.execute("UPDATE t SET v = id");
+      }
+      mesh.links.forEach(Link::restartSink);
+      mesh.assertConverges();
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      textBlock =
+          """
+      CREATE TABLE t (id int, n int); ALTER TABLE t REPLICA IDENTITY FULL | no primary key
+      CREATE TABLE t (id int PRIMARY KEY, n int) | REPLICA IDENTITY FULL
+      CREATE TABLE t (id int PRIMARY KEY, n float8); ALTER TABLE t REPLICA IDENTITY FULL | is double precision
+      """)
+  void whatCannotConvergeIsRefusedByTable(String schema, String cause) throws Exception {
+    try (Link link = Cluster.shared().link().onBoth(schema)) {
+      link.withSource("node.name", "a")
+          .withSink("conflict.policy", "latest-wins")
+          .withSink("additive.columns", "public.t.n")
+          .deploy();
+      assertThat(link.sinkFailure()).contains("table public.t", cause);
+    }
+  }
+
+  @Test
+  void aRoleThatMayNotInstallTheTriggersIsGivenTheirSql() throws Exception {
+    try (Link link = Cluster.shared().link()) {
+      link.source.execute(
+          TABLE
+              + "; CREATE ROLE node_reader LOGIN REPLICATION PASSWORD 'x'; GRANT SELECT ON t TO node_reader; CREATE PUBLICATION given FOR TABLE t");
+      link.capture =
+          Connector.source(link.name, link.source.as("node_reader", "x"))
+              .with("node.name", "a")
+              .with("publication.name", "given");
+      link.connect.deploy(link.capture);
+      String message = link.failureOf(link.capture);
+      link.source.execute(
+          message.substring(message.indexOf("CREATE SCHEMA"), message.indexOf("Then let")));
+      link.restart(link.capture);
+      link.start().source.execute("INSERT INTO t VALUES (1)");
+      link.assertEqualOnceCaughtUp();
+    }
+  }
+
+  @Test
+  void checkFindsWhatWouldNotConvergeAndSequencesThatWouldCollide() throws Exception {
+    Link link =
+        Cluster.shared()
+            .link()
+            .onBoth(
+                "CREATE TABLE a (id serial PRIMARY KEY, n real); CREATE TABLE b (id int GENERATED BY DEFAULT AS IDENTITY (INCREMENT 2) PRIMARY KEY)");
+    link.target.execute("ALTER TABLE b ALTER id RESTART 2");
+    assertThat(
+            Command.run(
+                1,
+                "check",
+                "--source",
+                Command.url(link.source),
+                "--target",
+                Command.url(link.target),
+                "--source-set",
+                "node.name=a",
+                "--sink-set",
+                "conflict.policy=latest-wins",
+                "--sink-set",
+                "additive.columns=public.a.n, public.b.absent"))
+        .contains(
+            "Sequence public.a_id_seq can give the same id",
+            "REPLICA IDENTITY FULL",
+            "\"n\" of public.a is real",
+            "no column \"absent\" in table public.b")
+        .doesNotContain("b_id_seq");
+  }
+
+  @Test
+  void withoutNodeNamesReplicasChain() throws Exception {
+    try (Link first = Cluster.shared().link();
+        Link second = Cluster.shared().link(first.target)) {
+      first.withSource("node.name", "a");
+      second.withSource("publication.autocreate.mode", "all_tables").start();
+      first.source.execute(TABLE + "; INSERT INTO t VALUES (1, 'loaded')");
+      first.start();
+      second.awaitEqual();
+      first.source.execute("UPDATE t SET v = 'streamed'");
+      first.assertEqualOnceCaughtUp();
+      second.assertEqualOnceCaughtUp();
+      assertThat(second.target.query("SELECT name FROM lockstep.progress"))
+          .containsExactly(second.name);
+    }
+  }
+}

@@ -1,0 +1,136 @@
+package io.lockstep.it;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
+import io.lockstep.cli.bank.Branches;
+import io.lockstep.embedded.Postgres;
+import io.lockstep.rig.Cluster;
+import io.lockstep.rig.Command;
+import io.lockstep.rig.Relay;
+import io.lockstep.rig.Topics;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.Callable;
+import java.util.concurrent.TimeUnit;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.parallel.Execution;
+import org.junit.jupiter.api.parallel.ExecutionMode;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Writable nodes on servers of their own. */
+@Execution(ExecutionMode.SAME_THREAD)
+class MeshLong {
+  @Test
+  void theDemoConverges() throws Exception {
+    assertThat(Command.run(0, "demo", "--nodes", "3", "--seconds", "5"))
+        .contains("The nodes are identical");
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {100, 100_000})
+  void everyTransferCountsThroughCrashesAndACutLink(int accounts) throws Exception {
+    try (Cluster cluster = Cluster.own("mesh", Cluster.Tuning.TESTS);
+        Topics topics = new Topics(cluster)) {
+      List<Postgres> servers =
+          List.of(cluster.sourceServer(), cluster.targetServer(), cluster.addPostgres("third"));
+      Branches branches =
+          new Branches(
+              Map.of(
+                  "a",
+                  servers.get(0).admin(),
+                  "b",
+                  servers.get(1).admin(),
+                  "c",
+                  servers.get(2).admin()),
+              accounts);
+      try (Relay relay = new Relay(servers.get(1).admin(), Duration.ZERO)) {
+        branches
+            .connectors()
+            .forEach(
+                connector ->
+                    cluster
+                        .worker()
+                        .client()
+                        .deploy(
+                            connector.name().equals("a-to-b")
+                                ? connector.with("connection.url", relay.database().jdbcUrl())
+                                : connector));
+        catchUp(cluster, branches);
+        try (Branches.Business unused = branches.open(2, Duration.ofMillis(20))) {
+          relay.sever(true);
+          awaitTransfers(servers.get(2), 300);
+          servers.get(2).crash();
+          servers.get(2).start();
+          awaitTransfers(servers.get(2), 300);
+          relay.sever(false);
+          relay.cutAfterNextCommit().get(2, TimeUnit.MINUTES);
+          cluster.worker().process().kill();
+          cluster.worker().restart();
+          servers.get(0).crash();
+          servers.get(0).start();
+          cluster.broker().process().kill();
+          cluster.broker().restart();
+          catchUp(cluster, branches);
+          assertThat(branches.books().values())
+              .as("while they write")
+              .allMatch(Branches.Books::addUp);
+        }
+        catchUp(cluster, branches);
+        Map<String, Branches.Books> books = branches.books();
+        System.out.println(books);
+        assertThat(Set.copyOf(books.values())).singleElement().matches(Branches.Books::addUp);
+        assertThat(servers.get(1).admin().query("SELECT DISTINCT branch FROM transfers"))
+            .hasSize(3);
+
+        long records = records(topics);
+        catchUp(cluster, branches);
+        catchUp(cluster, branches);
+        assertThat(records(topics))
+            .as("change records, once writes have stopped")
+            .isEqualTo(records);
+      }
+    }
+  }
+
+  private static long records(Topics topics) throws Exception {
+    long records = 0;
+    for (String topic : topics.names("")) {
+      records += topic.contains(".public.") ? topics.count(topic) : 0;
+    }
+    return records;
+  }
+
+  private static void awaitTransfers(Postgres server, int more) throws SQLException {
+    Callable<Long> count =
+        () ->
+            Long.parseLong(
+                server.admin().query("SELECT count(*) FROM transfers WHERE branch = 'a'").get(0));
+    long goal = await().until(count, any -> true) + more;
+    await()
+        .atMost(Duration.ofMinutes(3))
+        .pollInterval(Duration.ofMillis(500))
+        .until(count, now -> now >= goal);
+  }
+
+  private static void catchUp(Cluster cluster, Branches branches) throws SQLException {
+    Callable<Boolean> caughtUp = branches.caughtUp();
+    await()
+        .atMost(Duration.ofMinutes(3))
+        .pollInterval(Duration.ofMillis(500))
+        .pollInSameThread()
+        .until(
+            () -> {
+              assertThat(branches.connectors())
+                  .allSatisfy(
+                      connector ->
+                          assertThat(cluster.worker().client().status(connector.name()).error())
+                              .isEmpty());
+              return caughtUp.call();
+            });
+  }
+}
