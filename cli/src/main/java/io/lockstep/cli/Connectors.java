@@ -12,6 +12,9 @@ import java.util.stream.Stream;
 
 /** Starts and stops connectors over Connect's REST API. */
 final class Connectors {
+  /** How long a connector may take to start or to stop. */
+  static final Duration PATIENCE = Duration.ofMinutes(1);
+
   private Connectors() {}
 
   /** Deploys connectors, once all of them have passed validation. */
@@ -38,23 +41,22 @@ final class Connectors {
   /**
    * Makes a connector run with its stored config, with no failure from before left in its status.
    */
-  static void restart(ConnectClient connect, Connector connector, Duration patience) {
+  static void restart(ConnectClient connect, Connector connector) {
     if (connect.status(connector.name()).hasFailed()) {
-      stop(connect, connector, patience);
+      stop(connect, connector);
     }
     connect.resume(connector.name());
-    await(connect, connector, patience, "RUNNING", "FAILED");
+    await(connect, connector, "RUNNING", "FAILED");
     requireHealthy(connect, List.of(connector));
   }
 
-  static void stop(ConnectClient connect, Connector connector, Duration patience) {
+  static void stop(ConnectClient connect, Connector connector) {
     connect.stop(connector.name());
-    await(connect, connector, patience, "STOPPED");
+    await(connect, connector, "STOPPED");
   }
 
-  private static void await(
-      ConnectClient connect, Connector connector, Duration patience, String... states) {
-    long deadline = System.nanoTime() + patience.toNanos();
+  private static void await(ConnectClient connect, Connector connector, String... states) {
+    long deadline = System.nanoTime() + PATIENCE.toNanos();
     while (!List.of(states).contains(connect.status(connector.name()).state())) {
       if (System.nanoTime() - deadline > 0) {
         throw new IllegalStateException(
@@ -62,7 +64,7 @@ final class Connectors {
                 + " is not "
                 + states[0]
                 + " after "
-                + patience.toSeconds()
+                + PATIENCE.toSeconds()
                 + " s. See the worker's log.");
       }
       LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(200));

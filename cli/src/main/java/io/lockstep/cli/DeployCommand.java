@@ -1,10 +1,11 @@
 package io.lockstep.cli;
 
+import static java.util.Objects.requireNonNullElse;
+
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.Connector;
 import java.io.IOException;
 import java.sql.SQLException;
-import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Callable;
@@ -16,7 +17,6 @@ import picocli.CommandLine;
     description =
         "Validate and create a stream's two connectors from the recommended configs, or print them.")
 final class DeployCommand implements Callable<Integer> {
-  private static final Duration PATIENCE = Duration.ofMinutes(1);
 
   /** What can be printed. */
   enum Format {
@@ -34,6 +34,13 @@ final class DeployCommand implements Callable<Integer> {
       description =
           "Print the connectors, and reach no server. The JSON has the passwords; Strimzi's YAML reads them from a Secret.")
   @Nullable Format print;
+
+  @CommandLine.Option(
+      names = "--sink",
+      paramLabel = "NAME",
+      description =
+          "The sink connector's name, for a stream with several targets. Default: the stream's, and -sink.")
+  @Nullable String sinkName;
 
   @CommandLine.Option(
       names = "--cluster",
@@ -57,7 +64,9 @@ final class DeployCommand implements Callable<Integer> {
   public Integer call() throws SQLException, IOException, InterruptedException {
     String name = options.newName(endpoints.source());
     Connector source = options.overrides.onSource(Connector.source(name, endpoints.source()));
-    Connector sink = options.overrides.onSink(Connector.sink(name, endpoints.target()));
+    String named = requireNonNullElse(sinkName, name + "-sink");
+    Connector sink =
+        options.overrides.onSink(Connector.sink(name, endpoints.target())).named(named);
     if (print != null) {
       System.out.print(
           print == Format.JSON
@@ -78,16 +87,14 @@ final class DeployCommand implements Callable<Integer> {
     sink =
         replacing(
             sink,
-            options.deployedSinks(name).stream()
-                .filter(each -> each.name().equals(name + "-sink"))
-                .toList(),
+            options.deployedSinks(name).stream().filter(each -> each.name().equals(named)).toList(),
             "connection.url");
     if (!yes && !Footprint.mayPublish(endpoints.source(), source, output.terminal())) {
       return Lockstep.NO;
     }
     List<Connector> connectors = List.of(source, sink);
     Connectors.deploy(connect, connectors);
-    connectors.forEach(connector -> Connectors.restart(connect, connector, PATIENCE));
+    connectors.forEach(connector -> Connectors.restart(connect, connector));
     output.result(
         Map.of("stream", name, "connectors", connectors.stream().map(Connector::name).toList()),
         List.of(

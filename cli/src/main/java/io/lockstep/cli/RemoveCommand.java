@@ -9,7 +9,6 @@ import io.lockstep.source.postgres.Publication;
 import java.io.IOException;
 import java.sql.Connection;
 import java.sql.SQLException;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -23,7 +22,6 @@ import picocli.CommandLine;
     description =
         "Take down a stream's connectors, and its slot and publication on the source. The target and the topics stay.")
 final class RemoveCommand implements Callable<Integer> {
-  private static final Duration PATIENCE = Duration.ofMinutes(1);
 
   @CommandLine.Mixin Endpoints endpoints = new Endpoints();
   @CommandLine.Mixin StreamOptions options = new StreamOptions();
@@ -86,7 +84,7 @@ final class RemoveCommand implements Callable<Integer> {
         return Lockstep.NO;
       }
       for (Connector connector : connectors) {
-        Connectors.stop(connect, connector, PATIENCE);
+        Connectors.stop(connect, connector);
         if (deployed.equals(Optional.of(connector))) {
           connect.resetOffsets(
               connector.name()); // Or a source of this name would look for the slot.
@@ -106,14 +104,17 @@ final class RemoveCommand implements Callable<Integer> {
               "What stays: the topics "
                   + name
                   + ".*, the target's tables and its schema lockstep"
-                  + (ownsPublication ? "." : ", and any publication that Lockstep did not make.")));
+                  + (ownsPublication ? "." : ", and any publication that Lockstep did not make.")
+                  + (source.config().getOrDefault("node.name", "").isBlank()
+                      ? ""
+                      : " So do the node's triggers, which the manual's page on nodes takes out.")));
       return Lockstep.YES;
     }
   }
 
   private static void dropSlot(Connection source, String slot)
       throws SQLException, InterruptedException {
-    long deadline = System.nanoTime() + PATIENCE.toNanos();
+    long deadline = System.nanoTime() + Connectors.PATIENCE.toNanos();
     while (Sql.holds(source, "SELECT active FROM pg_replication_slots WHERE slot_name = ?", slot)
         && System.nanoTime() - deadline < 0) {
       Thread.sleep(200);

@@ -5,7 +5,6 @@ import io.lockstep.embedded.Connector;
 import io.lockstep.protocol.Lsn;
 import io.lockstep.sink.config.Settings;
 import java.io.IOException;
-import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Callable;
@@ -21,7 +20,6 @@ import picocli.CommandLine;
 final class SkipCommand implements Callable<Integer> {
   private static final Pattern HINT =
       Pattern.compile("skip\\.transactions=(\\p{XDigit}+/\\p{XDigit}+)");
-  private static final Duration PATIENCE = Duration.ofMinutes(1);
 
   @CommandLine.Mixin StreamOptions options = new StreamOptions();
   @CommandLine.Mixin Output output = new Output();
@@ -77,9 +75,9 @@ final class SkipCommand implements Callable<Integer> {
       }
     }
     String earlier = sink.config().getOrDefault(Settings.SKIP, "");
-    Connectors.stop(connect, sink, PATIENCE);
+    Connectors.stop(connect, sink);
     connect.deploy(sink.with(Settings.SKIP, earlier.isBlank() ? lsn : earlier + "," + lsn));
-    Connectors.restart(connect, sink, PATIENCE);
+    Connectors.restart(connect, sink);
     output.result(
         Map.of("skipped", List.of(lsn)),
         List.of(

@@ -93,8 +93,9 @@ final class StatusCommand implements Callable<Integer> {
       boolean deployedOnly =
           options.client().isPresent()
               && (all.isEmpty()
-                  || (options.stream != null && Status.read(target, options.stream).isEmpty()));
-      String name = deployedOnly ? options.nameInConnect() : options.nameIn(target).orElse("");
+                  || (options.stream != null
+                      && all.stream().noneMatch(each -> each.name().equals(options.stream))));
+      String name = deployedOnly ? options.nameInConnect() : options.nameAmong(all).orElse("");
       Status status = all.stream().filter(each -> each.name().equals(name)).findAny().orElse(null);
       String state = status == null ? "not started" : status.state();
       data.put("state", state);

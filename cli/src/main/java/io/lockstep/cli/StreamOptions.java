@@ -41,16 +41,22 @@ final class StreamOptions {
 
   private @Nullable List<Connector> deployed;
 
+  private @Nullable ConnectClient client;
+
   Optional<ConnectClient> client() {
-    if (connect == null || connect.isBlank()) {
-      return Optional.empty();
+    if (client == null && connect != null && !connect.isBlank()) {
+      client = new ConnectClient(address(connect));
     }
+    return Optional.ofNullable(client);
+  }
+
+  private static URI address(String connect) {
     try {
       URI uri = new URI(connect.contains("://") ? connect.strip() : "http://" + connect.strip());
       if (uri.getHost() == null || !uri.getScheme().matches("https?")) {
         throw new URISyntaxException("", "");
       }
-      return Optional.of(new ConnectClient(uri));
+      return uri;
     } catch (URISyntaxException e) { // Its message would have the password.
       throw new IllegalStateException(
           "Write --connect as http://host:8083, and percent-encode any password in it.");
@@ -111,7 +117,11 @@ final class StreamOptions {
 
   /** The name of a stream that the target has, unless it has none. */
   Optional<String> nameIn(Connection target) throws SQLException {
-    List<String> names = Status.all(target).stream().map(Status::name).toList();
+    return nameAmong(Status.all(target));
+  }
+
+  Optional<String> nameAmong(List<Status> streams) {
+    List<String> names = streams.stream().map(Status::name).toList();
     return names.isEmpty() && stream == null
         ? Optional.empty()
         : Optional.of(choose(names, "The target"));
@@ -149,7 +159,10 @@ final class StreamOptions {
     return stream != null ? stream : names.get(0);
   }
 
-  /** The filters of the deployed connectors, if Connect has them; or else those of the options. */
+  /**
+   * The filters of the deployed connectors, if Connect has them; or else those of the options.
+   * Their addresses are replaced, since a config provider's placeholder would not parse.
+   */
   Scope scope(String name, Endpoints endpoints) {
     return new Scope(
         overrides.onSource(

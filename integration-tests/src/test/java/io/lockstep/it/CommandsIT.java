@@ -103,6 +103,13 @@ class CommandsIT {
       link.source.execute("INSERT INTO t (v) VALUES ('a'), ('b')");
       assertThat(run(link, 0, "deploy")).contains("Deployed");
       link.catchUp();
+      try (Command watch = new Command(environment(link), "", "status", "--watch", "--json")) {
+        link.await()
+            .until(
+                () ->
+                    watch.output().lines().filter(line -> line.contains("\"healthy\":true")).count()
+                        >= 2);
+      }
 
       try (Connection locker = link.target.connect()) {
         locker.setAutoCommit(false);
@@ -211,5 +218,21 @@ class CommandsIT {
                 "postgresql://lockstep_source@source/app",
                 "--target",
                 "postgresql://lockstep_sink@target/app"));
+  }
+
+  @Test
+  void thePrintedJsonIsWhatConnectTakes() throws Exception {
+    try (Link link = Cluster.shared().link()) {
+      link.source.execute("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)");
+      for (Object connector :
+          JSON.std.listFrom(
+              run(link, 0, "deploy", "--print", "json", "--sink", link.name + "-own"))) {
+        link.connect.call("POST", "/connectors", connector);
+      }
+      link.apply = link.apply.named(link.name + "-own");
+      link.assertEqualOnceCaughtUp();
+      assertThat(link.target.query("SELECT connector FROM lockstep.status"))
+          .containsExactly(link.apply.name());
+    }
   }
 }

@@ -94,6 +94,11 @@ public final class Hold implements AutoCloseable {
                         + "' lapsed, since this process or its connection stalled. Try again."));
   }
 
+  /** Throws if the stream may have moved since it was stopped. */
+  void requireUnbroken() throws SQLException {
+    state();
+  }
+
   /** Whether changes from after the LSN are waiting. */
   public boolean holdsChangesBack() throws SQLException {
     return state().equals("holding");
@@ -106,8 +111,7 @@ public final class Hold implements AutoCloseable {
         target,
         "SELECT lockstep.fence(name) FROM (SELECT name FROM lockstep.holds WHERE holder = ? FOR UPDATE) h",
         holder);
-    if (!Sql.holds(
-        target, "SELECT fenced_at IS NOT NULL FROM lockstep.streams WHERE name = ?", stream)) {
+    if (!Status.isFenced(target, stream)) {
       throw new IllegalStateException(
           "The hold on stream '" + stream + "' lapsed, so it was not fenced. Try again.");
     }

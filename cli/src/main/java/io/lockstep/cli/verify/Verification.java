@@ -60,7 +60,7 @@ public final class Verification implements AutoCloseable {
         held.moveTo(snapshot.lsn());
       }
       target = keep(new View(to, null, jobs));
-      held.holdsChangesBack();
+      held.requireUnbroken();
     } catch (SQLException | InterruptedException | RuntimeException e) {
       close();
       throw e;

@@ -77,14 +77,17 @@ final class Documents {
    * The names of a key's columns. A schema that is known has them, so the key itself is not read.
    */
   List<String> keyColumns(Object key) {
+    Known schema = key instanceof byte[] json ? recognise(json) : null;
+    return schema == null ? names(open(key).payload()) : schema.names();
+  }
+
+  private @Nullable Known recognise(byte[] json) {
     for (Known each : known) {
-      if (key instanceof byte[] json
-          && each.sign() instanceof byte[] prefix
-          && startsWith(json, prefix)) {
-        return each.names();
+      if (each.sign() instanceof byte[] prefix && startsWith(json, prefix)) {
+        return each;
       }
     }
-    return names(open(key).payload());
+    return null;
   }
 
   private Document unwrap(@Nullable Object value) {
@@ -119,12 +122,11 @@ final class Documents {
   }
 
   private Document raw(byte[] json) throws IOException {
-    for (Known each : known) {
-      if (each.sign() instanceof byte[] prefix && startsWith(json, prefix)) {
-        try (JsonParser parser =
-            Values.JSON_PARSERS.createParser(json, prefix.length, json.length - prefix.length)) {
-          return payload(each.form(), parser, json, prefix.length);
-        }
+    Known schema = recognise(json);
+    if (schema != null && schema.sign() instanceof byte[] prefix) {
+      try (JsonParser parser =
+          Values.JSON_PARSERS.createParser(json, prefix.length, json.length - prefix.length)) {
+        return payload(schema.form(), parser, json, prefix.length);
       }
     }
     try (JsonParser parser = Values.JSON_PARSERS.createParser(json)) {
