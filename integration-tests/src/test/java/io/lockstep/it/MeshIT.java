@@ -7,15 +7,19 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.lockstep.cli.bank.Branches;
 import io.lockstep.embedded.Connector;
 import io.lockstep.embedded.Database;
+import io.lockstep.embedded.Disk;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Command;
 import io.lockstep.rig.Link;
 import io.lockstep.rig.Mesh;
+import io.lockstep.rig.OpenTransaction;
 import io.lockstep.rig.Relay;
 import io.lockstep.rig.Topics;
+import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -25,6 +29,10 @@ import org.junit.jupiter.params.provider.CsvSource;
 class MeshIT {
   private static final String TABLE =
       "CREATE TABLE t (id int PRIMARY KEY, v text, n numeric(12, 2) NOT NULL DEFAULT 0); ALTER TABLE t REPLICA IDENTITY FULL";
+
+  private static String versions(Database node) throws SQLException {
+    return node.query("SELECT versions FROM lockstep.versioned").get(0);
+  }
 
   private static long records(Topics topics, Database node) throws Exception {
     return topics.count(node.name() + ".public.t");
@@ -79,7 +87,7 @@ class MeshIT {
     try (Mesh mesh =
         new Mesh(Cluster.shared(), 2, TABLE).withSinks("tombstone.retention.ms", "0").start()) {
       Database ahead = mesh.nodes.get(0);
-      String versions = ahead.query("SELECT versions FROM lockstep.versioned").get(0);
+      String versions = versions(ahead);
       ahead.execute(
           "INSERT INTO t VALUES (1, 'first'), (2, 'first'), (3, 'first'); UPDATE "
               + versions
@@ -91,11 +99,12 @@ class MeshIT {
       mesh.assertConverges();
       assertThat(ahead.query("SELECT v FROM t")).containsExactly("today");
       for (Database node : mesh.nodes) {
+        String kept = versions(node);
         mesh.links
             .get(0)
             .awaitHealthy(
                 () ->
-                    node.query("SELECT id FROM " + versions + " ORDER BY id")
+                    node.query("SELECT id FROM " + kept + " ORDER BY id")
                         .equals(List.of("1", "2")));
       }
     }
@@ -193,6 +202,112 @@ class MeshIT {
       assertThat(Set.copyOf(branches.books().values()))
           .singleElement()
           .matches(Branches.Books::addUp);
+    }
+  }
+
+  @Test
+  void aSinkWaitsForANewColumnAndKeepsWhatThisNodeWroteInIt() throws Exception {
+    try (Mesh mesh =
+        new Mesh(Cluster.shared(), 2, TABLE + "; INSERT INTO t VALUES (1), (2)").start()) {
+      String add = "ALTER TABLE t ADD c int DEFAULT 1; UPDATE t SET c = 5 WHERE id = ";
+      mesh.nodes.get(0).execute(add + 1);
+      String waiting =
+          "Waiting for this node to get its peer's DDL for table public.t, such as: ALTER";
+      mesh.links
+          .get(0)
+          .awaitHealthy(() -> Disk.read(Cluster.shared().worker().log()).contains(waiting));
+      mesh.nodes.get(1).execute(add + 2);
+      mesh.assertConverges();
+      assertThat(mesh.nodes.get(1).query("SELECT c FROM t")).containsExactly("5", "5");
+    }
+  }
+
+  @Test
+  void anUpsertThatWaitsForARowHoldsNothingAndLeavesNothing() throws Exception {
+    try (Mesh mesh =
+        new Mesh(
+                Cluster.shared(),
+                2,
+                TABLE + "; CREATE UNIQUE INDEX ON t (v); INSERT INTO t VALUES (1, 'one')")
+            .withSinks("tombstone.retention.ms", "0")
+            .start()) {
+      Link link = mesh.links.get(0);
+      FutureTask<Void> upsert =
+          new FutureTask<>(
+              () -> {
+                link.source.execute(
+                    "INSERT INTO t VALUES (1) ON CONFLICT (id) DO UPDATE SET n = t.n + 10");
+                return null;
+              });
+      try (OpenTransaction holder = new OpenTransaction(link, "SELECT FROM t FOR UPDATE")) {
+        new Thread(upsert).start();
+        link.awaitHealthy(
+            () ->
+                !link.source
+                    .query(
+                        "SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query LIKE 'INSERT INTO t %'")
+                    .isEmpty());
+        holder.run("UPDATE t SET n = n + 1; COMMIT");
+      }
+      upsert.get();
+      link.source.execute("INSERT INTO t VALUES (2, 'one') ON CONFLICT DO NOTHING");
+      mesh.assertConverges();
+      assertThat(link.target.query("SELECT n FROM t")).containsExactly("11.00");
+      String versions = versions(link.source);
+      link.awaitHealthy(() -> link.source.query("SELECT id FROM " + versions).equals(List.of("1")));
+    }
+  }
+
+  @Test
+  void keysThatAreSpelledTwoWaysOrChangeTheirTypeConverge() throws Exception {
+    String schema =
+        """
+        CREATE EXTENSION citext; CREATE TYPE side AS ENUM ('left'); CREATE DOMAIN place AS side;
+        CREATE TABLE t (name citext, p place, v text, code varchar(5) DEFAULT 'k', PRIMARY KEY (name, p, code));
+        ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES ('Bob', 'left'), ('Ann', 'left')""";
+    try (Mesh mesh = new Mesh(Cluster.shared(), 2, schema).start()) {
+      mesh.nodes
+          .get(0)
+          .execute(
+              "UPDATE t SET name = 'bob' WHERE name = 'Bob'; UPDATE t SET name = 'Bob' WHERE name = 'bob'");
+      mesh.assertConverges();
+      assertThat(mesh.nodes.get(1).query("SELECT name FROM t ORDER BY 1"))
+          .containsExactly("Ann", "Bob");
+
+      mesh.links.forEach(link -> link.stop(link.apply));
+      for (Link link : mesh.links) {
+        link.source.execute(
+            "UPDATE t SET v = current_database(); ALTER TABLE t ALTER code TYPE text");
+        link.awaitHealthy(
+            () ->
+                link.source
+                    .query(
+                        "SELECT atttypid::regtype FROM lockstep.versioned JOIN pg_attribute ON attrelid = versions WHERE attname = 'code'")
+                    .contains("text"));
+      }
+      mesh.links.forEach(Link::restartSink);
+      mesh.assertConverges();
+      assertThat(mesh.nodes.get(0).query("SELECT DISTINCT v FROM t"))
+          .containsExactly(mesh.nodes.get(1).name());
+    }
+  }
+
+  @Test
+  void aRowThatMovesToAnotherPartitionTakesOverWhatItsKeyCarried() throws Exception {
+    String schema =
+        """
+        CREATE TABLE t (id int PRIMARY KEY, n int NOT NULL) PARTITION BY LIST (id);
+        CREATE TABLE one PARTITION OF t FOR VALUES IN (1); CREATE TABLE rest PARTITION OF t DEFAULT;
+        ALTER TABLE one REPLICA IDENTITY FULL; ALTER TABLE rest REPLICA IDENTITY FULL; INSERT INTO t VALUES (1, 5), (2, 70)""";
+    try (Mesh mesh =
+        new Mesh(Cluster.shared(), 2, schema).withSinks("additive.columns", "public.t.n").start()) {
+      mesh.apart("DELETE FROM t WHERE id = 1", "DELETE FROM t WHERE id = 1");
+      mesh.assertConverges();
+      mesh.nodes.get(0).execute("UPDATE t SET id = 1");
+      mesh.assertConverges();
+      assertThat(mesh.nodes.get(1).query("SELECT t::text FROM t")).containsExactly("(1,70)");
+      assertThatThrownBy(() -> mesh.nodes.get(0).execute("TRUNCATE one"))
+          .hasMessageContaining("Use DELETE");
     }
   }
 

@@ -130,6 +130,10 @@ class ValidationIT {
             + link.target.name()
             + " TO humble; GRANT ALL ON parent, child TO humble");
     assertOnly(sink, "connection.username", "session_replication_role");
+    assertOnly(
+        sink.with("conflict.policy", "latest-wins"),
+        "connection.username",
+        "a peer's writes for its own");
   }
 
   @Test

@@ -32,7 +32,7 @@ public final class ServerChecks {
         problems.accept(
             Settings.URL, "The target is a standby, which takes no writes. Name its primary.");
       } else {
-        checkRole(connection).forEach(problem -> problems.accept(userKey, problem));
+        checkRole(connection, config).forEach(problem -> problems.accept(userKey, problem));
         checkAdditive(connection, config)
             .forEach(problem -> problems.accept(Settings.ADDITIVE, problem));
       }
@@ -83,7 +83,8 @@ public final class ServerChecks {
     return problems;
   }
 
-  private static List<String> checkRole(Connection connection) throws SQLException {
+  private static List<String> checkRole(Connection connection, SinkConfig config)
+      throws SQLException {
     String role = Name.quote(Sql.texts(connection, "SELECT current_user").get(0));
     if (!Installer.hasSchema(connection)) {
       if (!Sql.holds(connection, "SELECT has_database_privilege(current_database(), 'CREATE')")) {
@@ -108,6 +109,12 @@ public final class ServerChecks {
     Installer.installed(connection);
     if (Sessions.becomeReplica(connection)) {
       return List.of();
+    }
+    if (config.latestWins()) {
+      return List.of(
+          "The role may not set session_replication_role, so this node's triggers would take a peer's writes for its own. "
+              + Sessions.replicaRemedy(connection)
+              + ".");
     }
     List<String> guarded =
         Sql.texts(

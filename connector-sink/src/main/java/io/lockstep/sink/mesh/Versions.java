@@ -4,6 +4,7 @@ import io.lockstep.scheduler.Change;
 import io.lockstep.scheduler.Row;
 import io.lockstep.scheduler.merge.Claim;
 import io.lockstep.scheduler.merge.Version;
+import io.lockstep.sink.database.Sessions;
 import io.lockstep.sink.database.Sql;
 import io.lockstep.sink.database.SqlErrors;
 import io.lockstep.sink.statement.Command;
@@ -13,6 +14,7 @@ import io.lockstep.sink.table.Refusal;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
+import java.util.Set;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -54,6 +56,13 @@ final class Versions {
               + peer
               + ". Give each node its own, and restart the task.");
     }
+    if (!Sql.holds(connection, "SELECT current_setting('session_replication_role') = 'replica'")) {
+      throw new Refusal(
+          first,
+          "this node's triggers would take the write for its own, because the sink's role may not set session_replication_role. "
+              + Sessions.replicaRemedy(connection)
+              + ", and restart the task.");
+    }
     this.statements = new VersionStatements(binding, found.get(0).get(0));
   }
 
@@ -71,13 +80,21 @@ final class Versions {
     run(statements.reserve(keys, claims.stream().map(Claim::version).toList()));
     Version[] versions = new Version[claims.size()];
     Command read = statements.lockVersions(keys);
-    Sql.query(
-        connection,
-        read.sql(),
-        row ->
-            versions[row.getInt(1)] =
-                new Version(row.getLong(2), row.getString(3), row.getBoolean(4), row.getString(5)),
-        read.parameters().toArray());
+    List<String> places =
+        Sql.query(
+            connection,
+            read.sql(),
+            row -> {
+              versions[row.getInt(1)] =
+                  new Version(
+                      row.getLong(2), row.getString(3), row.getBoolean(4), row.getString(5));
+              return row.getString(6);
+            },
+            read.parameters().toArray());
+    if (Set.copyOf(places).size() < places.size()) {
+      // As with 1.0 and 1.00. This makes the caller settle them one after the other.
+      throw new SQLException("Two claims spell one key differently", "21000");
+    }
     boolean overtaken = false;
     for (int i = 0; i < versions.length; i++) {
       if (versions[i] == null) {

@@ -58,7 +58,7 @@ public final class VersionStatements {
     return lock(
         versions,
         keys,
-        "t.lockstep_time, t.lockstep_node, t.lockstep_buried IS NOT NULL, t.lockstep_carried");
+        "t.lockstep_time, t.lockstep_node, t.lockstep_buried IS NOT NULL AND t.lockstep_time > 0, t.lockstep_carried, t.ctid");
   }
 
   private Command lock(String table, List<Change> keys, String selected) {

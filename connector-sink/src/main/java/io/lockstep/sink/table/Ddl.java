@@ -38,18 +38,25 @@ final class Ddl {
   }
 
   boolean isAllowed() {
-    return config.evolution() == SinkConfig.Evolution.BASIC;
+    return config.evolution() == SinkConfig.Evolution.BASIC && !isOperators();
   }
 
-  /** On a writable node a table needs its whole definition, so the operator creates it there. */
-  void awaitIfNode(Name table) throws SQLException {
-    if (config.latestWins()) {
-      throw new SQLException(
-          "Table " + table + " has yet to be created on this node", SqlErrors.NOT_YET);
-    }
+  /**
+   * Whether the target is a writable node, where the operator runs the same DDL as on its peers.
+   */
+  boolean isOperators() {
+    return config.latestWins();
   }
 
   void run(Change cause, String statement) throws SQLException {
+    if (isOperators()) {
+      throw new SQLException(
+          "Waiting for this node to get its peer's DDL for table "
+              + cause.table().name()
+              + ", such as: "
+              + statement,
+          SqlErrors.NOT_YET);
+    }
     if (isAllowed()) {
       LOG.info("For {}: {}", cause.unit().describe(), statement);
       Sql.execute(connection, statement);

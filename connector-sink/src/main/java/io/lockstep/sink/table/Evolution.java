@@ -154,7 +154,7 @@ final class Evolution {
           && previous.getOrDefault(column.name(), column).required()) {
         ddl.alter(change, owner(column.name()), "ALTER " + existing.sql() + " DROP NOT NULL");
       }
-      if (isNew && !existing.generated()) {
+      if (isNew && !existing.generated() && !ddl.isOperators()) {
         fill(existing, column.missing(), merged);
       }
     }

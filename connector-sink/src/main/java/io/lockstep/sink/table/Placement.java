@@ -167,7 +167,7 @@ final class Placement {
               + shape.computed()
               + ". Create the table as on the source, or leave those columns out with column.exclude.list, and restart the task.");
     }
-    ddl.awaitIfNode(name);
+
     List<String> parts = new ArrayList<>();
     for (Column column : shape.columns()) {
       if (parent == null && routes.applies(shape, column.name())) {
