@@ -260,7 +260,8 @@ final class StreamingBenchmark implements Callable<Integer> {
       int small = 0;
       double longest = 0;
       for (; !writer.isDone(); Thread.sleep(50)) {
-        longest = Math.max(longest, roundTrip(link, source, target, -(++small)));
+        small++;
+        longest = Math.max(longest, roundTrip(link, source, target, -small));
       }
       writer.get();
       large.run("COMMIT");
