@@ -10,6 +10,7 @@ import io.lockstep.embedded.Postgres;
 import io.lockstep.embedded.PostgresBinaries;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Link;
+import io.lockstep.rig.OpenTransaction;
 import java.nio.file.Path;
 import java.sql.SQLException;
 import java.util.HashMap;
@@ -73,6 +74,24 @@ class ValidationIT {
       """)
   void theSinkNamesTheKeyAndTheRemedy(String key, String value, String remedy) {
     assertOnly(link.apply.with(key, value), key, remedy);
+  }
+
+  @Test
+  void aSourceWhoseSlotIsStillBeingCreatedHasNoProblems() throws SQLException {
+    try (Link other = Cluster.shared().link().onBoth("CREATE TABLE t (id int PRIMARY KEY)");
+        OpenTransaction delay = new OpenTransaction(other, "SELECT pg_current_xact_id()")) {
+      other.connect.deploy(other.capture);
+      other
+          .await()
+          .until(
+              () ->
+                  !other
+                      .source
+                      .query(
+                          "SELECT 1 FROM pg_replication_slots WHERE database = current_database()")
+                      .isEmpty());
+      assertThat(other.connect.validate(other.capture)).isEmpty();
+    }
   }
 
   @Test

@@ -85,7 +85,7 @@ public final class ServerChecks {
   private static void checkSlot(SourceConfig config, Connection connection, Problems problems)
       throws SQLException {
     try {
-      if (new Slots(config, connection).find().isEmpty()
+      if (!new Slots(config, connection).exists()
           && Sql.holds(
               connection,
               "SELECT count(*) >= current_setting('max_replication_slots')::int FROM pg_replication_slots")) {

@@ -16,6 +16,8 @@ public final class Slots {
   /** A slot. It is {@code lost} if the server has removed WAL that it needs. */
   public record Slot(long confirmed, boolean lost) {}
 
+  private static final String IN_USE = "55006";
+
   private final SourceConfig config;
   private final Connection connection;
 
@@ -38,14 +40,28 @@ public final class Slots {
                         + " exists, but is not a pgoutput slot of this database. Set another slot.name.");
               }
               if (row.getString(2) == null) {
-                throw new SQLException(
-                    "Slot " + config.slot() + " is still being created", "55006");
+                throw new SQLException("Slot " + config.slot() + " is still being created", IN_USE);
               }
               return new Slot(Lsn.parse(row.getString(2)), row.getBoolean(3));
             },
             config.slot())
         .stream()
         .findFirst();
+  }
+
+  /**
+   * Whether the slot is there, if only just being created, as when a running connector is deployed
+   * again.
+   */
+  boolean exists() throws SQLException {
+    try {
+      return find().isPresent();
+    } catch (SQLException e) {
+      if (IN_USE.equals(e.getSQLState())) {
+        return true;
+      }
+      throw e;
+    }
   }
 
   public void drop() throws SQLException {
