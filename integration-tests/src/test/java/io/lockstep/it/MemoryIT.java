@@ -34,7 +34,11 @@ class MemoryIT {
     cluster =
         Cluster.own(
             "memory",
-            new Cluster.Tuning(Map.of("fsync", "off", "max_wal_size", "4GB"), jvm, jvm, Map.of()));
+            new Cluster.Tuning(
+                Map.of("fsync", "off", "max_wal_size", "4GB"),
+                Cluster.Tuning.TESTS.kafkaJvm(),
+                jvm,
+                Map.of()));
   }
 
   @AfterAll

@@ -65,6 +65,8 @@ public final class Cluster implements AutoCloseable {
     this.tuning = tuning;
     this.logs = Home.resolve("integration-tests/target").resolve("workers/" + name);
     Disk.delete(logs);
+    // Hundreds of databases take longer to delete than a test JVM may take to exit.
+    open.push(() -> new ProcessBuilder("rm", "-rf", folder.toString()).start());
     Runtime.getRuntime().addShutdownHook(new Thread(this::close));
   }
 
@@ -204,6 +206,5 @@ public final class Cluster implements AutoCloseable {
         throw new IllegalStateException(e);
       }
     }
-    Disk.delete(folder);
   }
 }
