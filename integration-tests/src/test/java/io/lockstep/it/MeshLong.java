@@ -7,6 +7,8 @@ import io.lockstep.cli.bank.Branches;
 import io.lockstep.embedded.Postgres;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Command;
+import io.lockstep.rig.Link;
+import io.lockstep.rig.Mesh;
 import io.lockstep.rig.Relay;
 import io.lockstep.rig.Topics;
 import java.sql.SQLException;
@@ -16,19 +18,71 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.api.parallel.ExecutionMode;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Writable nodes on servers of their own. */
+/** The slow tests of writable nodes. */
 @Execution(ExecutionMode.SAME_THREAD)
 class MeshLong {
   @Test
   void theDemoConverges() throws Exception {
     assertThat(Command.run(0, "demo", "--nodes", "3", "--seconds", "5"))
         .contains("The nodes are identical");
+  }
+
+  @Test
+  void theManualsCommandsMakeAMeshThatTakesLargeTransactionsOnBothSides() throws Exception {
+    String schema =
+        "CREATE TABLE t (id int PRIMARY KEY, v text, n int NOT NULL); ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t SELECT id, '', 0 FROM generate_series(1, 100000) id";
+    try (Mesh mesh = new Mesh(Cluster.shared(), 2, schema)) {
+      for (Link link : mesh.links) {
+        run(
+            link,
+            "deploy",
+            "--sink",
+            link.apply.name(),
+            "--source-set",
+            "node.name=" + link.name,
+            "--source-set",
+            "snapshot.mode=no_data",
+            "--source-set",
+            "streaming=parallel",
+            "--sink-set",
+            "conflict.policy=latest-wins",
+            "--sink-set",
+            "additive.columns=public.t.n");
+      }
+      for (Link link : mesh.links) {
+        link.awaitProgress(progress -> !progress.loading());
+      }
+      mesh.apart("UPDATE t SET v = 'a', n = n + 1", "UPDATE t SET v = 'b', n = n + 10");
+      mesh.assertConverges();
+      Link first = mesh.links.get(0);
+      assertThat(first.source.query("SELECT DISTINCT v || n FROM t")).containsExactly("b11");
+      assertThat(run(first, "verify", "--no-hold")).contains("The target equals the source");
+      assertThat(run(first, "remove", "--yes")).contains("the node's triggers");
+    }
+  }
+
+  private static String run(Link link, String... arguments) throws Exception {
+    return Command.run(
+        0,
+        Stream.concat(
+                Stream.of(arguments),
+                Stream.of(
+                    "--source",
+                    Command.url(link.source),
+                    "--target",
+                    Command.url(link.target),
+                    "--connect",
+                    Cluster.shared().worker().id(),
+                    "--stream",
+                    link.name))
+            .toArray(String[]::new));
   }
 
   @ParameterizedTest

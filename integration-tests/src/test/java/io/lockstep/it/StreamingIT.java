@@ -140,6 +140,39 @@ class StreamingIT {
   }
 
   @Test
+  void aSpeculationHasExactValuesAndTheConnectorsFilters() throws Exception {
+    try (Link link =
+        link("big")
+            .withSource("column.mask.with.3.chars", "public.masked.v")
+            .withSink("table.exclude.list", "public.left_out")) {
+      link.onBoth(
+          """
+          CREATE TABLE odd (id int PRIMARY KEY, b bool, f float8, n numeric, at timestamptz, a text[], j json, raw bytea, toasted text);
+          CREATE TABLE bag (n numeric); ALTER TABLE bag REPLICA IDENTITY FULL;
+          CREATE TABLE masked (id int PRIMARY KEY, v text); CREATE TABLE left_out (id int PRIMARY KEY)""");
+      link.source.execute(
+          "INSERT INTO odd (id, toasted) SELECT 0, string_agg(md5(i::text), '') FROM generate_series(1, 500) i; INSERT INTO bag VALUES (1.0), (1.00), (1.0)");
+      try (OpenTransaction open =
+          new OpenTransaction(
+              link.start(),
+              """
+              UPDATE odd SET b = true; UPDATE odd SET id = -1; DELETE FROM bag WHERE n::text = '1.00';
+              INSERT INTO odd VALUES (1, false, 'NaN', 1.500, 'infinity', '[0:1]={NULL,"a\\"b"}', '{ "k":  1 }', '\\x00ff', E'tab\\t\\\\N \\U0001F600');
+              INSERT INTO masked VALUES (1, 'secret'); INSERT INTO left_out VALUES (1);"""
+                  + FILL.formatted("big", 1, 6_000))) {
+        String xid = open.awaitSpeculation("odd");
+        open.run("COMMIT");
+        link.catchUp();
+        assertThat(link.differences()).containsExactly("public.left_out", "public.masked");
+        assertThat(link.target.query("SELECT DISTINCT xmin::text FROM odd")).containsExactly(xid);
+        assertThat(
+                link.target.query("SELECT v FROM masked UNION ALL SELECT id::text FROM left_out"))
+            .containsExactly("***");
+      }
+    }
+  }
+
+  @Test
   void aConflictEndsTheSpeculationAndIsSettledByThePolicy() throws Exception {
     try (Link link = link("big").withSink("conflict.policy", "source-wins").start()) {
       link.target.execute("INSERT INTO big VALUES (5000, 'in the way')");
