@@ -66,15 +66,7 @@ final class DemoCommand implements Callable<Integer> {
           "Starting " + requireNonNullElse(nodes, 2) + " PostgreSQL servers, Kafka and Connect...");
       Path bin = PostgresBinaries.find(folder);
       if (nodes != null) {
-        Map<String, Database> mesh = new HashMap<>();
-        for (String name : List.of("a", "b", "c").subList(0, nodes)) {
-          mesh.put(name, cleanup.add(new Postgres(bin, folder.resolve(name), Map.of())).admin());
-        }
-        return new MeshDemo(
-                    terminal, LocalConnect.start(folder, false, Map.of(), cleanup).client(), mesh)
-                .run(seconds)
-            ? Lockstep.YES
-            : Lockstep.NO;
+        return runMesh(nodes, bin, folder, cleanup);
       }
       Database source = cleanup.add(new Postgres(bin, folder.resolve("source"), Map.of())).admin();
       Database target = cleanup.add(new Postgres(bin, folder.resolve("target"), Map.of())).admin();
@@ -92,6 +84,15 @@ final class DemoCommand implements Callable<Integer> {
         return report(auditor, verification);
       }
     }
+  }
+
+  private int runMesh(int count, Path bin, Path folder, Cleanup cleanup) throws Exception {
+    Map<String, Database> mesh = new HashMap<>();
+    for (String name : List.of("a", "b", "c").subList(0, count)) {
+      mesh.put(name, cleanup.add(new Postgres(bin, folder.resolve(name), Map.of())).admin());
+    }
+    ConnectClient connect = LocalConnect.start(folder, false, Map.of(), cleanup).client();
+    return new MeshDemo(terminal, connect, mesh).run(seconds) ? Lockstep.YES : Lockstep.NO;
   }
 
   private Auditor replicate(Database source, Database target, Runnable healthCheck)

@@ -88,11 +88,15 @@ final class Recovery {
       delay =
           Collections.min(
               List.of(delay.isZero() ? FIRST_DELAY : delay.multipliedBy(2), LONGEST_DELAY));
-      meters.reconnect();
-      LOG.warn(
-          "Lost the target, and will try again in {} ms: {}",
-          delay.toMillis(),
-          SqlErrors.describe(error));
+      if (SqlErrors.state(error).equals(SqlErrors.NOT_YET)) {
+        LOG.warn("{}. Trying again in {} ms.", error.getMessage(), delay.toMillis());
+      } else {
+        meters.reconnect();
+        LOG.warn(
+            "Lost the target, and will try again in {} ms: {}",
+            delay.toMillis(),
+            SqlErrors.describe(error));
+      }
       return delay;
     }
     String cause =
