@@ -4,9 +4,11 @@ import static java.util.stream.Collectors.joining;
 
 import io.lockstep.cli.bank.Branches;
 import io.lockstep.embedded.ConnectClient;
+import io.lockstep.embedded.Connector;
 import io.lockstep.embedded.Database;
 import java.sql.SQLException;
 import java.time.Duration;
+import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
@@ -20,18 +22,20 @@ final class MeshDemo {
   private final Terminal terminal;
   private final ConnectClient connect;
   private final Branches branches;
+  private final List<Connector> connectors;
 
   MeshDemo(Terminal terminal, ConnectClient connect, Map<String, Database> nodes)
       throws SQLException {
     this.terminal = terminal;
     this.connect = connect;
     this.branches = new Branches(nodes, ACCOUNTS);
+    this.connectors = branches.connectors();
   }
 
   /** Says whether the nodes ended identical, with every transfer counted. */
   boolean run(int seconds) throws Exception {
     terminal.say("Deploying a source for each node, and a sink for each of its peers...");
-    Connectors.deploy(connect, branches.connectors());
+    Connectors.deploy(connect, connectors);
     catchUp();
     terminal.say(
         "Tellers on every node now move money between the same "
@@ -42,7 +46,6 @@ final class MeshDemo {
     try (Branches.Business unused = branches.open(2, Duration.ofMillis(10))) {
       for (int second = 0; second < seconds; second++) {
         pause(
-            System.nanoTime(),
             branches.books().entrySet().stream()
                 .map(
                     node ->
@@ -79,16 +82,17 @@ final class MeshDemo {
   private void catchUp() throws Exception {
     long started = System.nanoTime();
     for (Callable<Boolean> caughtUp = branches.caughtUp(); !caughtUp.call(); ) {
-      pause(started, "catching up");
+      pause("catching up");
+      if (System.nanoTime() - started > PATIENCE.toNanos()) {
+        throw new IllegalStateException(
+            "The nodes were still catching up after " + PATIENCE.toSeconds() + " s.");
+      }
     }
   }
 
-  private void pause(long started, String line) throws InterruptedException {
-    Connectors.requireHealthy(connect, branches.connectors());
-    if (System.nanoTime() - started > PATIENCE.toNanos()) {
-      throw new IllegalStateException(
-          "The nodes were still " + line + " after " + PATIENCE.toSeconds() + " s.");
-    }
+  private void pause(String line) throws InterruptedException {
+    Connectors.requireHealthy(connect, connectors);
+
     terminal.live(line);
     Thread.sleep(1_000);
   }

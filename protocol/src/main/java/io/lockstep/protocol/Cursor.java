@@ -43,6 +43,13 @@ public record Cursor(long stream, long run, Position position, boolean loading) 
     return otherStream == stream || (otherStream == Unit.ADOPTED && !loading);
   }
 
+  /**
+   * Whether it has come to that position, in a stream whose positions are comparable with its own.
+   */
+  public boolean isAtOrPast(long otherStream, Position other) {
+    return continuesWith(otherStream) && !position.isBefore(other);
+  }
+
   public Cursor after(Unit unit) {
     boolean stillLoading =
         switch (unit.kind()) {

@@ -47,4 +47,9 @@ public record Change(
   public Row newRow() {
     return requireNonNull(after);
   }
+
+  /** The new row, or for a delete the old one. */
+  public Row latestRow() {
+    return after != null ? after : oldRow();
+  }
 }

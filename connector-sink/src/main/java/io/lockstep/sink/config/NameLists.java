@@ -7,6 +7,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -28,20 +29,15 @@ final class NameLists {
 
   /** Columns, by their table. */
   static Map<Name, Set<String>> columns(String given) {
-    String text = given.strip();
     Map<Name, Set<String>> columns = new HashMap<>();
-    Matcher matcher = COLUMN.matcher(text);
-    for (int at = 0; at < text.length(); at = matcher.end()) {
-      if (!matcher.region(at, text.length()).lookingAt()) {
-        throw new IllegalArgumentException(
-            "Cannot read '"
-                + text.substring(at).strip()
-                + "'. Write schema.table.column, with commas between columns, and double quotes around a name that has spaces or punctuation.");
-      }
-      columns
-          .computeIfAbsent(new Name(part(matcher, 1), part(matcher, 2)), unused -> new HashSet<>())
-          .add(part(matcher, 3));
-    }
+    eachItem(
+        given,
+        COLUMN,
+        "schema.table.column, with commas between columns",
+        item ->
+            columns
+                .computeIfAbsent(new Name(part(item, 1), part(item, 2)), unused -> new HashSet<>())
+                .add(part(item, 3)));
     return columns;
   }
 
@@ -65,8 +61,24 @@ final class NameLists {
 
   private static <T> Map<T, T> pairs(
       String given, Pattern form, String example, Function<Matcher, Map.Entry<T, T>> reader) {
-    String text = given.strip();
     Map<T, T> pairs = new HashMap<>();
+    eachItem(
+        given,
+        form,
+        example + ", with commas between pairs",
+        item -> {
+          Map.Entry<T, T> pair = reader.apply(item);
+          if (pairs.put(pair.getKey(), pair.getValue()) != null) {
+            throw new IllegalArgumentException(
+                pair.getKey() + " is mapped twice. Keep one of the two.");
+          }
+        });
+    return pairs;
+  }
+
+  private static void eachItem(
+      String given, Pattern form, String advice, Consumer<Matcher> reader) {
+    String text = given.strip();
     Matcher matcher = form.matcher(text);
     for (int at = 0; at < text.length(); at = matcher.end()) {
       if (!matcher.region(at, text.length()).lookingAt()) {
@@ -74,16 +86,11 @@ final class NameLists {
             "Cannot read '"
                 + text.substring(at).strip()
                 + "'. Write "
-                + example
-                + ", with commas between pairs, and double quotes around a name that has spaces or punctuation.");
+                + advice
+                + ", and double quotes around a name that has spaces or punctuation.");
       }
-      Map.Entry<T, T> pair = reader.apply(matcher);
-      if (pairs.put(pair.getKey(), pair.getValue()) != null) {
-        throw new IllegalArgumentException(
-            pair.getKey() + " is mapped twice. Keep one of the two.");
-      }
+      reader.accept(matcher);
     }
-    return pairs;
   }
 
   private static String part(Matcher matcher, int group) {

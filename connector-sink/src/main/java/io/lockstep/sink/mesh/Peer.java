@@ -12,8 +12,8 @@ import org.jspecify.annotations.Nullable;
  * thread reads.
  */
 public final class Peer {
-  /** A floor, which holds once the target has reached the cursor. */
-  record Promise(Cursor after, long micros) {}
+  /** A floor, which holds once the target has the unit that carried it. */
+  record Promise(Unit carrier, long micros) {}
 
   private volatile String node = "";
   private volatile @Nullable Promise promise;
@@ -33,16 +33,14 @@ public final class Peer {
 
   public void learn(Unit carrier, Floor floor) {
     if (promise == null) {
-      promise = new Promise(Cursor.NONE.after(carrier), floor.micros());
+      promise = new Promise(carrier, floor.micros());
     }
   }
 
   /** The floor that has come to hold since the last call, if one has. */
   OptionalLong takeFloor(Cursor committed) {
     Promise made = promise;
-    if (made == null
-        || !committed.continuesWith(made.after().stream())
-        || committed.position().isBefore(made.after().position())) {
+    if (made == null || !committed.isAtOrPast(made.carrier().stream(), made.carrier().to())) {
       return OptionalLong.empty();
     }
     promise = null;

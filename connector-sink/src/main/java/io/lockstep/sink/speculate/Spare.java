@@ -107,8 +107,7 @@ final class Spare implements Speculator {
     bytes.addAndGet(size);
     tasks.add(
         flight -> {
-          Cursor needed = new Cursor(unit.stream(), unit.run(), unit.from(), false);
-          while (!hasReached(shared.committed().get(), needed)) {
+          while (!isReadyFor(unit)) {
             Thread.sleep(2);
           }
           if (hint instanceof Hint.Rows rows) {
@@ -122,10 +121,9 @@ final class Spare implements Speculator {
         });
   }
 
-  private static boolean hasReached(Cursor target, Cursor needed) {
-    return !target.loading()
-        && target.continuesWith(needed.stream())
-        && !target.position().isBefore(needed.position());
+  private boolean isReadyFor(Unit unit) {
+    Cursor target = shared.committed().get();
+    return !target.loading() && target.isAtOrPast(unit.stream(), unit.from());
   }
 
   private void apply(Flight flight, Unit unit, Hint.Rows hint) throws SQLException {

@@ -1,11 +1,9 @@
 package io.lockstep.sink.statement;
 
 import static java.util.Objects.requireNonNull;
-import static java.util.Objects.requireNonNullElseGet;
 import static java.util.stream.Collectors.joining;
 
 import io.lockstep.scheduler.Change;
-import io.lockstep.scheduler.Row;
 import io.lockstep.scheduler.merge.Version;
 import io.lockstep.sink.table.Binding;
 import java.util.List;
@@ -35,10 +33,6 @@ public final class VersionStatements {
             .collect(joining(", ", " ORDER BY ", ""));
   }
 
-  private static Row anyRow(Change change) {
-    return requireNonNullElseGet(change.after(), change::oldRow);
-  }
-
   /**
    * Reads the written columns as the stream would have them, which a cast to text does not do for
    * every type.
@@ -63,7 +57,7 @@ public final class VersionStatements {
 
   private Command lock(String table, List<Change> keys, String selected) {
     Columns columns = new Columns(keys);
-    String where = Lookup.matches(key, VersionStatements::anyRow, columns);
+    String where = Lookup.matches(key, Change::latestRow, columns);
     columns.addArray("n", IntStream.range(0, keys.size()).toArray());
     return new Command(
         "SELECT v.n, "
@@ -85,7 +79,7 @@ public final class VersionStatements {
     Columns columns = new Columns(keys);
     String names =
         key.slots().stream()
-            .map(slot -> columns.add(slot, VersionStatements::anyRow))
+            .map(slot -> columns.add(slot, Change::latestRow))
             .collect(joining(", "));
     add(columns, values);
     return new Command(
@@ -106,7 +100,7 @@ public final class VersionStatements {
 
   public Command store(List<Change> keys, List<Version> values) {
     Columns columns = new Columns(keys);
-    String where = Lookup.matches(key, VersionStatements::anyRow, columns);
+    String where = Lookup.matches(key, Change::latestRow, columns);
     add(columns, values);
     return new Command(
         "UPDATE "

@@ -1,7 +1,5 @@
 package io.lockstep.scheduler.merge;
 
-import static java.util.Objects.requireNonNullElseGet;
-
 import io.lockstep.scheduler.Change;
 import io.lockstep.scheduler.Row;
 import java.math.BigDecimal;
@@ -86,8 +84,7 @@ public final class Claim {
     for (Change change : changes) {
       claims
           .computeIfAbsent(
-              key(change, requireNonNullElseGet(change.after(), change::oldRow)),
-              unused -> new Claim(change, node, amounts))
+              key(change, change.latestRow()), unused -> new Claim(change, node, amounts))
           .add(change);
     }
     return List.copyOf(claims.values());

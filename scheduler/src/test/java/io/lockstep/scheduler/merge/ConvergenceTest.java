@@ -101,8 +101,7 @@ class ConvergenceTest {
       applied.put(from, Math.min(from.log.size(), start + most));
       for (Claim claim :
           Claim.of(Claim.halves(from.log.subList(start, applied.get(from))), from.name, AMOUNTS)) {
-        String key =
-            (claim.last().after() == null ? claim.last().before() : claim.last().after()).get(0);
+        String key = claim.last().latestRow().get(0);
         Claim.Outcome outcome = claim.settle(rows.get(key), version(key));
         versions.put(key, outcome.version());
         Optional.ofNullable(outcome.write()).ifPresent(this::make);
@@ -201,7 +200,7 @@ class ConvergenceTest {
               .sorted(Comparator.comparingLong(ConvergenceTest::time))
               .toList()) {
         notes.compute(
-            (change.after() == null ? change.before() : change.after()).get(0),
+            change.latestRow().get(0),
             (key, note) -> change.after() == null ? null : change.newRow().get(1));
       }
       for (Node node : nodes) {
