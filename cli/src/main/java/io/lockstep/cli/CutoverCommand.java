@@ -49,7 +49,7 @@ final class CutoverCommand implements Callable<Integer> {
           () -> Progress.read(target, name).orElseThrow().hasReached(end));
       // The sink stays held from the snapshot on, so what is fenced is what was verified.
       try (Verification verification =
-          new Verification(endpoints.source(), endpoints.target(), scope, name, verdicts.jobs())) {
+          verdicts.snapshots(endpoints, scope, name, output.terminal())) {
         if (!force && verification.hold().holdsChangesBack()) {
           return refuse(STILL_WRITTEN);
         }

@@ -9,6 +9,8 @@ import io.lockstep.cli.stream.Gauge;
 import io.lockstep.cli.stream.Progress;
 import io.lockstep.cli.stream.Scope;
 import io.lockstep.cli.verify.Verification;
+import io.lockstep.cli.verify.Writers;
+import io.lockstep.embedded.Cleanup;
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.Connector;
 import io.lockstep.embedded.Database;
@@ -59,7 +61,7 @@ final class DemoCommand implements Callable<Integer> {
       throw new IllegalStateException(
           "Give --nodes 2 or 3, or leave it out for one-way replication.");
     }
-    try (Cleanup cleanup = new Cleanup()) {
+    try (Cleanup cleanup = Cleanup.atExit()) {
       Path folder = Disk.temporary("lockstep-demo");
       cleanup.atEnd(() -> Disk.delete(folder));
       terminal.say(
@@ -79,8 +81,13 @@ final class DemoCommand implements Callable<Integer> {
       Auditor auditor =
           replicate(source, target, () -> Connectors.requireHealthy(connect, connectors));
       try (Verification verification =
-          new Verification(
-              source, target, new Scope(connectors.get(0), connectors.get(1)), STREAM, 2)) {
+          Verification.take(
+              source,
+              target,
+              new Scope(connectors.get(0), connectors.get(1)),
+              STREAM,
+              2,
+              new Writers(source, Duration.ofMinutes(1), terminal::live))) {
         return report(auditor, verification);
       }
     }

@@ -1,5 +1,6 @@
 package io.lockstep.cli;
 
+import io.lockstep.embedded.Cleanup;
 import io.lockstep.embedded.ConnectWorker;
 import io.lockstep.embedded.Home;
 import io.lockstep.embedded.Kafka;

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNullElse;
 import io.lockstep.cli.stream.Gauge;
 import io.lockstep.cli.stream.Progress;
 import io.lockstep.cli.stream.Status;
+import io.lockstep.embedded.Cleanup;
 import io.lockstep.embedded.ConnectWorker;
 import io.lockstep.embedded.Connector;
 import io.lockstep.embedded.Database;
@@ -50,7 +51,7 @@ final class RunCommand implements Callable<Integer> {
     Database source = endpoints.source();
     Database target = endpoints.target();
     endpoints.requireDistinct();
-    try (Cleanup cleanup = new Cleanup()) {
+    try (Cleanup cleanup = Cleanup.atExit()) {
       DataFolder folder = cleanup.add(new DataFolder(data));
       String stream =
           folder.stream(Endpoints.identify(source, "source"), Endpoints.identify(target, "target"));

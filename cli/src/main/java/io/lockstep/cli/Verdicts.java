@@ -3,16 +3,20 @@ package io.lockstep.cli;
 import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.joining;
 
+import io.lockstep.cli.stream.Scope;
 import io.lockstep.cli.verify.TableVerdict;
 import io.lockstep.cli.verify.Verification;
+import io.lockstep.cli.verify.Writers;
 import io.lockstep.protocol.Name;
 import java.sql.SQLException;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 
 /** The options of a comparison, and its result in words and as data. */
@@ -27,13 +31,28 @@ final class Verdicts {
       description = "How many differing keys to print for a table. Default: ${DEFAULT-VALUE}.")
   int mostKeys = 100;
 
+  @CommandLine.Option(
+      names = "--wait",
+      paramLabel = "SECONDS",
+      description =
+          "For how long to wait for open transactions on the source's server to end. Default: ${DEFAULT-VALUE}.")
+  int waitSeconds = 300;
+
   private List<TableVerdict> tables = List.of();
 
-  int jobs() {
-    if (jobs < 1 || mostKeys < 1) {
-      throw new IllegalStateException("Give --jobs and --max-keys a number from 1 up.");
+  /** Takes the two snapshots, with {@code stream} held unless it is null. */
+  Verification snapshots(
+      Endpoints endpoints, Scope scope, @Nullable String stream, Terminal terminal)
+      throws SQLException, InterruptedException {
+    if (jobs < 1 || mostKeys < 1 || waitSeconds < 1) {
+      throw new IllegalStateException("Give --jobs, --max-keys and --wait a number from 1 up.");
     }
-    return jobs;
+    Writers writers =
+        new Writers(
+            endpoints.source(),
+            Duration.ofSeconds(waitSeconds),
+            writer -> terminal.live("waiting for " + writer + " to end"));
+    return Verification.take(endpoints.source(), endpoints.target(), scope, stream, jobs, writers);
   }
 
   /** Compares, and says whether every table is equal. */

@@ -63,12 +63,8 @@ final class VerifyCommand implements Callable<Integer> {
       output.say("No stream is running to this target, so the two are compared as they are now.");
     }
     try (Verification verification =
-        new Verification(
-            endpoints.source(),
-            endpoints.target(),
-            options.scope(name, endpoints),
-            holds ? name : null,
-            verdicts.jobs())) {
+        verdicts.snapshots(
+            endpoints, options.scope(name, endpoints), holds ? name : null, output.terminal())) {
       verification.release();
       boolean equal =
           verdicts.compare(

@@ -6,6 +6,7 @@ import com.fasterxml.jackson.jr.ob.JSON;
 import io.lockstep.embedded.Database;
 import io.lockstep.embedded.Disk;
 import io.lockstep.embedded.Home;
+import io.lockstep.embedded.Postgres;
 import io.lockstep.rig.BusyBank;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Command;
@@ -174,18 +175,42 @@ class CommandsIT {
         assertThat(json(run(link, 0, "verify", "--json"))).containsEntry("equal", true);
         assertThat(run(link, 1, "cutover")).contains("still being written");
 
-        // An open transaction keeps the verifier waiting for its snapshot, with the sink held.
-        try (Connection writer = link.source.connect()) {
-          writer.setAutoCommit(false);
-          Database.query(writer, "SELECT txid_current()");
-          try (Command verifier = new Command(environment(link), "", "verify")) {
-            link.await()
-                .until(
-                    () -> link.target.query("SELECT state FROM lockstep.holds").contains("paused"));
-          }
+        // With no source connector the sink cannot reach the snapshot, so it stays held.
+        link.stop(link.capture);
+        try (Command verifier = new Command(environment(link), "", "verify")) {
+          link.await()
+              .until(
+                  () ->
+                      link.target
+                          .query("SELECT lsn IS NOT NULL FROM lockstep.holds")
+                          .contains("t"));
         }
+        link.restart(link.capture);
+        link.catchUp();
         bank.awaitStates(10);
         bank.finish();
+      }
+    }
+  }
+
+  /** An open transaction delays every new slot of its server, so this has a server of its own. */
+  @Test
+  void verifyOutlastsATransactionInAnotherDatabaseWithTheSinkRunning() throws Exception {
+    try (Postgres server = Cluster.shared().addPostgres("busy");
+        Link link = Cluster.shared().link(Cluster.shared().newDatabase(server.admin()));
+        Connection writer = server.admin().connect()) {
+      link.onBoth("CREATE TABLE t (id int PRIMARY KEY)").start();
+      writer.setAutoCommit(false);
+      String backend = Database.query(writer, "SELECT pg_backend_pid(), txid_current()").get(0);
+      String culprit = "the transaction of backend " + backend + " in database postgres";
+      assertThat(run(link, 2, "verify", "--wait", "1")).contains(culprit, "a longer --wait");
+
+      try (Command verifier = new Command(environment(link), "", "verify")) {
+        link.await().until(() -> verifier.output().contains("waiting for " + culprit));
+        link.source.execute("INSERT INTO t VALUES (1)");
+        link.awaitEqual();
+        writer.commit();
+        assertThat(verifier.finish(0)).contains("1 rows  equal");
       }
     }
   }

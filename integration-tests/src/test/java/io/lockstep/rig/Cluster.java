@@ -1,5 +1,6 @@
 package io.lockstep.rig;
 
+import io.lockstep.embedded.Cleanup;
 import io.lockstep.embedded.ConnectWorker;
 import io.lockstep.embedded.Database;
 import io.lockstep.embedded.Disk;
@@ -9,9 +10,7 @@ import io.lockstep.embedded.Postgres;
 import io.lockstep.embedded.PostgresBinaries;
 import java.nio.file.Path;
 import java.sql.SQLException;
-import java.util.ArrayDeque;
 import java.util.ArrayList;
-import java.util.Deque;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -46,7 +45,7 @@ public final class Cluster implements AutoCloseable {
 
   private static Cluster shared;
 
-  private final Deque<AutoCloseable> open = new ArrayDeque<>();
+  private final Cleanup open = Cleanup.atExit();
   private final AtomicInteger databases = new AtomicInteger();
   private final Path folder = Disk.temporary("lockstep-test");
   private final Path logs;
@@ -66,8 +65,7 @@ public final class Cluster implements AutoCloseable {
     this.logs = Home.resolve("integration-tests/target").resolve("workers/" + name);
     Disk.delete(logs);
     // Hundreds of databases take longer to delete than a test JVM may take to exit.
-    open.push(() -> new ProcessBuilder("rm", "-rf", folder.toString()).start());
-    Runtime.getRuntime().addShutdownHook(new Thread(this::close));
+    open.add(() -> new ProcessBuilder("rm", "-rf", folder.toString()).start());
   }
 
   /** The cluster of the tests that break no server. It is in containers if Docker answers. */
@@ -75,9 +73,7 @@ public final class Cluster implements AutoCloseable {
     if (shared == null) {
       Cluster cluster = new Cluster("shared", Tuning.TESTS);
       cluster.addresses =
-          Containers.areAvailable()
-              ? Containers.start(cluster.open::push)
-              : cluster.startEmbedded();
+          Containers.areAvailable() ? Containers.start(cluster.open::add) : cluster.startEmbedded();
       cluster.addWorker();
       shared = cluster;
     }
@@ -99,14 +95,14 @@ public final class Cluster implements AutoCloseable {
     sourceServer = addPostgres("source");
     targetServer = addPostgres("target");
     broker = kafka.join();
-    open.push(() -> broker.process().kill());
+    open.add(() -> broker.process().kill());
     return new Addresses(sourceServer.admin(), targetServer.admin(), broker.address());
   }
 
   public synchronized Postgres addPostgres(String name) {
     Postgres server =
         new Postgres(PostgresBinaries.find(folder), folder.resolve(name), tuning.postgres());
-    open.push(server);
+    open.add(server);
     try {
       // The tests log in thousands of times, and hashing the password would be most of their work.
       server
@@ -141,7 +137,7 @@ public final class Cluster implements AutoCloseable {
             kafka(),
             new ConnectWorker.Options(group, plugins, jvm, all, Map.of()));
     workers.add(worker);
-    open.push(() -> worker.process().kill());
+    open.add(() -> worker.process().kill());
     return worker;
   }
 
@@ -198,13 +194,7 @@ public final class Cluster implements AutoCloseable {
   }
 
   @Override
-  public synchronized void close() {
-    while (!open.isEmpty()) {
-      try {
-        open.pop().close();
-      } catch (Exception e) {
-        throw new IllegalStateException(e);
-      }
-    }
+  public void close() {
+    open.close();
   }
 }

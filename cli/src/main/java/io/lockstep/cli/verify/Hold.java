@@ -2,13 +2,12 @@ package io.lockstep.cli.verify;
 
 import io.lockstep.cli.stream.Scope;
 import io.lockstep.cli.stream.Status;
+import io.lockstep.cli.stream.Vigil;
 import io.lockstep.embedded.Database;
 import io.lockstep.protocol.Lsn;
 import io.lockstep.sink.database.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
-import java.time.Duration;
-import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
 
@@ -16,9 +15,6 @@ import java.util.UUID;
 public final class Hold implements AutoCloseable {
   private static final String LEASE = "clock_timestamp() + interval '5 seconds'";
   private static final long POLL_MILLIS = 20;
-
-  /** A sink that restarts is away for a moment. */
-  private static final Duration ABSENCE = Duration.ofSeconds(15);
 
   private final Connection target;
   private final String stream;
@@ -65,16 +61,11 @@ public final class Hold implements AutoCloseable {
   }
 
   private void await(Set<String> states) throws SQLException, InterruptedException {
-    long seen = System.nanoTime();
+    Vigil vigil = new Vigil();
     for (int polls = 0; !states.contains(state()); polls++) {
       Thread.sleep(POLL_MILLIS);
       if (polls % 50 == 49) {
-        Optional<String> obstacle = Status.read(target, stream).flatMap(Status::obstacle);
-        if (obstacle.isEmpty()) {
-          seen = System.nanoTime();
-        } else if (System.nanoTime() - seen > ABSENCE.toNanos()) {
-          throw new IllegalStateException(obstacle.get());
-        }
+        Status.read(target, stream).ifPresent(vigil::observe);
       }
     }
   }

@@ -4,16 +4,19 @@ import static java.util.Objects.requireNonNull;
 
 import io.lockstep.cli.stream.Progress;
 import io.lockstep.cli.stream.Scope;
+import io.lockstep.embedded.Cleanup;
 import io.lockstep.embedded.Connector;
 import io.lockstep.embedded.Database;
 import io.lockstep.protocol.Name;
+import io.lockstep.sink.database.SqlErrors;
 import io.lockstep.source.config.SourceConfig;
+import io.lockstep.source.postgres.Sessions;
 import io.lockstep.source.postgres.Snapshot;
 import java.sql.SQLException;
+import java.sql.SQLTimeoutException;
 import java.time.Duration;
-import java.util.ArrayDeque;
 import java.util.ArrayList;
-import java.util.Deque;
+import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.ObjDoubleConsumer;
@@ -23,43 +26,61 @@ import org.jspecify.annotations.Nullable;
 /** A snapshot of the source, and one of the target that should equal it. */
 public final class Verification implements AutoCloseable {
   /**
-   * For how long a transaction on the source may keep the snapshot waiting, and with it the sink.
+   * For how long a transaction on the source may keep the snapshot waiting, and with it the sink:
+   * at the first attempt, and at most.
    */
-  private static final Duration PATIENCE = Duration.ofSeconds(10);
+  private static final Duration LEAST_PAUSE = Duration.ofSeconds(2);
+
+  private static final Duration MOST_PAUSE = Duration.ofSeconds(10);
 
   private final Scope scope;
-  private final Deque<AutoCloseable> open = new ArrayDeque<>();
+  private final Cleanup open = new Cleanup();
   private final View source;
   private final View target;
   private @Nullable Hold hold;
 
   /**
-   * Takes the snapshots.
+   * Takes the snapshots. If a long transaction is in the way, the stream goes on until that has
+   * ended.
    *
    * @param stream the stream to hold at the source's snapshot, until {@link #release}; or null if
    *     nothing is writing
    */
-  public Verification(Database from, Database to, Scope scope, @Nullable String stream, int jobs)
+  public static Verification take(
+      Database from, Database to, Scope scope, @Nullable String stream, int jobs, Writers writers)
+      throws SQLException, InterruptedException {
+    for (Duration pause = LEAST_PAUSE;
+        ;
+        pause = Collections.min(List.of(pause.multipliedBy(2), MOST_PAUSE))) {
+      try {
+        return new Verification(from, to, scope, stream, jobs, pause);
+      } catch (SQLTimeoutException e) {
+        writers.outlast();
+      }
+    }
+  }
+
+  private Verification(
+      Database from, Database to, Scope scope, @Nullable String stream, int jobs, Duration pause)
       throws SQLException, InterruptedException {
     this.scope = scope;
     try {
       if (stream == null) {
-        source = keep(new View(from, null, jobs));
-        target = keep(new View(to, null, jobs));
+        source = open.add(new View(from, null, jobs));
+        target = open.add(new View(to, null, jobs));
         return;
       }
       // The sink is stopped first, or it could pass the snapshot before it heard of it.
-      Hold held = keep(new Hold(to, stream));
+      Hold held = open.add(new Hold(to, stream));
       hold = held;
-      SourceConfig config = new SourceConfig(Connector.source(stream, from).config());
-      try (Snapshot snapshot = snapshot(config)) {
-        source = keep(new View(from, snapshot.export(), jobs));
+      try (Snapshot snapshot = snapshot(Connector.source(stream, from), pause)) {
+        source = open.add(new View(from, snapshot.export(), jobs));
         // Stock Debezium sends nothing while the source is idle, and the sink must see something
         // later.
         Progress.sourceEnd(from);
         held.moveTo(snapshot.lsn());
       }
-      target = keep(new View(to, null, jobs));
+      target = open.add(new View(to, null, jobs));
       held.requireUnbroken();
     } catch (SQLException | InterruptedException | RuntimeException e) {
       close();
@@ -67,24 +88,20 @@ public final class Verification implements AutoCloseable {
     }
   }
 
-  private static Snapshot snapshot(SourceConfig config) {
+  private static Snapshot snapshot(Connector capture, Duration pause) throws SQLTimeoutException {
+    SourceConfig config = new SourceConfig(capture.config());
     try {
-      return Snapshot.ofTemporarySlot(
-          new io.lockstep.source.postgres.Sessions(config), config, PATIENCE);
+      return Snapshot.ofTemporarySlot(new Sessions(config), config, pause);
     } catch (SQLException e) {
+      if (SqlErrors.state(e).equals(SqlErrors.LOCK_TIMEOUT)) {
+        throw new SQLTimeoutException(e);
+      }
       throw new IllegalStateException(
           "Cannot take a snapshot of the source at a known position: "
               + e.getMessage()
-              + "\nThat needs a role with REPLICATION, a free replication slot, and no writing transaction that stays open for "
-              + PATIENCE.toSeconds()
-              + " s.",
+              + "\nThat needs a role with REPLICATION, and a free replication slot.",
           e);
     }
-  }
-
-  private <T extends AutoCloseable> T keep(T resource) {
-    open.push(resource);
-    return resource;
   }
 
   public Hold hold() {
@@ -130,12 +147,6 @@ public final class Verification implements AutoCloseable {
 
   @Override
   public void close() {
-    while (!open.isEmpty()) {
-      try {
-        open.pop().close();
-      } catch (Exception e) {
-        System.err.println("lockstep: while cleaning up: " + e.getMessage());
-      }
-    }
+    open.close();
   }
 }
