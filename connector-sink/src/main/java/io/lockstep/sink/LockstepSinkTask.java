@@ -7,6 +7,7 @@ import io.lockstep.protocol.regroup.BrokenStreamException;
 import io.lockstep.sink.apply.ConflictKind;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.database.Claimant;
+import io.lockstep.sink.database.Notice;
 import io.lockstep.sink.database.TakenOverException;
 import io.lockstep.sink.metrics.Meters;
 import io.lockstep.sink.regroup.Partitions;
@@ -46,7 +47,8 @@ public final class LockstepSinkTask extends SinkTask {
       Partitions partitions,
       Scout scout,
       Meters meters,
-      Recovery recovery) {}
+      Recovery recovery,
+      Notice notice) {}
 
   private @Nullable Started started;
   private Pipeline.@Nullable Writer writer;
@@ -64,14 +66,16 @@ public final class LockstepSinkTask extends SinkTask {
     SinkConfig config = LockstepSinkConnector.checked(settings);
     Partitions partitions = new Partitions(context);
     Meters meters = new Meters(config.connector(), ConflictKind.labels());
+    Claimant claimant = new Claimant();
     started =
         new Started(
             config,
-            new Claimant(),
+            claimant,
             partitions,
             new Scout(context, partitions, config.subscription()),
             meters,
-            new Recovery(meters));
+            new Recovery(meters),
+            new Notice(config, claimant));
     context.timeout(IDLE_POLL_MILLIS);
   }
 
@@ -138,6 +142,7 @@ public final class LockstepSinkTask extends SinkTask {
                 task.scout(),
                 task.meters());
         timesStoodBack = 0;
+        task.notice().close();
       } catch (SQLException e) {
         recover(task, List.of(new Trouble(e, null)), false);
       } catch (TakenOverException e) {
@@ -176,9 +181,13 @@ public final class LockstepSinkTask extends SinkTask {
   }
 
   private void recover(Started task, Collection<Trouble> troubles, boolean progressed) {
+    task.notice().close();
     retryAtNanos =
         System.nanoTime()
             + task.recovery().after(troubles, progressed, System.nanoTime()).toNanos();
+    task.recovery()
+        .awaited()
+        .ifPresent(what -> task.notice().post(requireNonNull(writer).stream(), what));
   }
 
   /** The group's offsets only show the lag. The sink resumes from the target's. */
@@ -204,6 +213,7 @@ public final class LockstepSinkTask extends SinkTask {
       pipeline = null;
     }
     if (started != null) {
+      started.notice().close();
       started.meters().close();
     }
   }

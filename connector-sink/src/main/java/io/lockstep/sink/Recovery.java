@@ -15,7 +15,9 @@ import java.util.Collection;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Optional;
 import org.apache.kafka.connect.errors.ConnectException;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -41,6 +43,7 @@ final class Recovery {
   private Caution caution = Caution.NONE;
   private Duration delay = Duration.ZERO;
   private Duration ordered = Duration.ZERO;
+  private @Nullable String awaited;
 
   Recovery(Meters meters) {
     this.meters = meters;
@@ -50,6 +53,11 @@ final class Recovery {
     return caution;
   }
 
+  /** What somebody else must do before the next pipeline gets further than the last. */
+  Optional<String> awaited() {
+    return Optional.ofNullable(awaited);
+  }
+
   /**
    * How long to wait before the next pipeline.
    *
@@ -57,6 +65,7 @@ final class Recovery {
    * @throws ConnectException if another would fail in the same way
    */
   Duration after(Collection<Trouble> troubles, boolean progressed, long nowNanos) {
+    awaited = null;
     if (progressed) {
       delay = Duration.ZERO;
     }
@@ -89,7 +98,8 @@ final class Recovery {
           Collections.min(
               List.of(delay.isZero() ? FIRST_DELAY : delay.multipliedBy(2), LONGEST_DELAY));
       if (SqlErrors.state(error).equals(SqlErrors.NOT_YET)) {
-        LOG.warn("{}. Trying again in {} ms.", error.getMessage(), delay.toMillis());
+        awaited = error.getMessage();
+        LOG.warn("Waiting for {}. Trying again in {} ms.", awaited, delay.toMillis());
       } else {
         meters.reconnect();
         LOG.warn(

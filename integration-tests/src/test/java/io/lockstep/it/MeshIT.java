@@ -8,6 +8,7 @@ import io.lockstep.cli.bank.Branches;
 import io.lockstep.embedded.Connector;
 import io.lockstep.embedded.Database;
 import io.lockstep.embedded.Disk;
+import io.lockstep.embedded.Home;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Command;
 import io.lockstep.rig.Link;
@@ -211,14 +212,79 @@ class MeshIT {
         new Mesh(Cluster.shared(), 2, TABLE + "; INSERT INTO t VALUES (1), (2)").start()) {
       String add = "ALTER TABLE t ADD c int DEFAULT 1; UPDATE t SET c = 5 WHERE id = ";
       mesh.nodes.get(0).execute(add + 1);
-      String waiting =
-          "Waiting for this node to get its peer's DDL for table public.t, such as: ALTER";
       mesh.links
           .get(0)
-          .awaitHealthy(() -> Disk.read(Cluster.shared().worker().log()).contains(waiting));
+          .awaitHealthy(
+              () ->
+                  mesh.nodes
+                      .get(1)
+                      .query("SELECT state || ': ' || waiting_for FROM lockstep.status")
+                      .toString()
+                      .contains(
+                          "streaming: this node to get its peer's DDL for table public.t, such as: ALTER"));
       mesh.nodes.get(1).execute(add + 2);
       mesh.assertConverges();
       assertThat(mesh.nodes.get(1).query("SELECT c FROM t")).containsExactly("5", "5");
+    }
+  }
+
+  @Test
+  void aWriteFromANodeThatLackedAColumnWinsTheWholeRow() throws Exception {
+    String schema =
+        """
+        CREATE TABLE t (id int PRIMARY KEY, v text) PARTITION BY LIST (id);
+        CREATE TABLE one PARTITION OF t FOR VALUES IN (1); CREATE TABLE rest PARTITION OF t DEFAULT;
+        ALTER TABLE one REPLICA IDENTITY FULL; ALTER TABLE rest REPLICA IDENTITY FULL; INSERT INTO t VALUES (1), (2), (3)""";
+    String add =
+        "ALTER TABLE t ADD c int DEFAULT 1, ADD \"100%?\" text; ALTER TABLE t ALTER c SET DEFAULT 2;";
+    try (Mesh mesh = new Mesh(Cluster.shared(), 3, schema).start()) {
+      Database first = mesh.nodes.get(0);
+      Database last = mesh.nodes.get(2);
+      mesh.nodes.get(1).execute(add);
+      first.execute(add + "UPDATE t SET c = 5, \"100%?\" = 'new'");
+      last.execute("UPDATE t SET v = 'old' WHERE id < 3; INSERT INTO t VALUES (4, 'old')");
+      mesh.links
+          .get(0)
+          .awaitHealthy(() -> first.query("SELECT id FROM t WHERE v = 'old'").size() == 3);
+      last.execute(add);
+
+      mesh.links.forEach(Link::awaitEqual);
+      mesh.assertConverges();
+      assertThat(first.query("SELECT t::text FROM t ORDER BY id"))
+          .containsExactly("(1,old,1,)", "(2,old,1,)", "(3,,5,new)", "(4,old,1,)");
+      assertThat(
+              first.query(
+                  "SELECT concat_ws(' ', target_row ->> 'id', target_row ->> 'c', source_new) FROM lockstep.conflicts WHERE source_new ->> 'c' = '1' ORDER BY 1"))
+          .containsExactly("1 5 {\"c\": \"1\"}", "2 5 {\"c\": \"1\"}", "4 2 {\"c\": \"1\"}");
+    }
+  }
+
+  @Test
+  void aColumnThatTheSinksLeaveOutIsDroppedUnderWritesAndTheManualsSqlTakesTheTriggersOut()
+      throws Exception {
+    try (Mesh mesh =
+        new Mesh(Cluster.shared(), 2, TABLE + "; INSERT INTO t VALUES (1)")
+            .withSinks("column.exclude.list", "public.t.n")
+            .start()) {
+      for (Database dropping : mesh.nodes) {
+        dropping.execute("ALTER TABLE t DROP n");
+        for (Link link : mesh.links) {
+          link.source.execute("UPDATE t SET v = concat(v, 'x')");
+          link.catchUp();
+        }
+      }
+      mesh.assertConverges();
+      Database node = mesh.nodes.get(0);
+      assertThat(node.query("SELECT v FROM t")).containsExactly("xxxx");
+
+      mesh.close();
+      String manual = Disk.read(Home.resolve("docs/nodes.md"));
+      node.execute(manual.substring(manual.indexOf("DO $$"), manual.lastIndexOf("```")));
+      node.execute("INSERT INTO t VALUES (2); TRUNCATE t");
+      assertThat(
+              node.query(
+                  "SELECT relname FROM pg_class WHERE relname ~ '^version(s_|ed)' UNION SELECT tgname FROM pg_trigger"))
+          .isEmpty();
     }
   }
 

@@ -11,10 +11,14 @@ import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.database.Sql;
 import io.lockstep.sink.mesh.LatestWins;
 import io.lockstep.sink.metrics.Meters;
+import io.lockstep.sink.statement.Command;
+import io.lockstep.sink.table.Addition;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -24,12 +28,18 @@ import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Keeps what a policy or a skip overwrote or left out, in the transaction that did so. */
-final class ConflictLog {
+final class ConflictLog implements LatestWins.Log {
   private static final String INSERT =
       """
       INSERT INTO lockstep.conflicts (name, kind, resolution, commit_lsn, xid, source_table, operation, source_old, source_new, target_row)
       SELECT ?, ?, ?, unnest(?)::pg_lsn, unnest(?), unnest(?), unnest(?), unnest(?)::jsonb, unnest(?)::jsonb, unnest(?)::jsonb
       """;
+
+  private static final String OVERWRITTEN =
+      """
+      WITH kept AS (INSERT INTO lockstep.conflicts (name, kind, resolution, commit_lsn, xid, source_table, operation, source_new, target_row)
+        SELECT ?, ?, 'applied', ?::pg_lsn, ?, ?, 'update', jsonb_build_object(?::text, ?::text), * FROM (%s) lost RETURNING 1)
+      SELECT count(*) FROM kept""";
 
   private final Connection connection;
   private final Routes routes;
@@ -56,8 +66,34 @@ final class ConflictLog {
     keep("skipped", "dropped", changes, new String[0]);
   }
 
-  /** Keeps both sides of what latest-wins has settled. */
-  void settled(List<LatestWins.Conflict> conflicts) throws SQLException {
+  @Override
+  public boolean overwritten(Addition added, Command rows) throws SQLException {
+    String kind = ConflictKind.UPDATE_ORIGIN_DIFFERS.label();
+    Change cause = added.cause();
+    List<@Nullable Object> parameters =
+        new ArrayList<>(
+            Arrays.asList(
+                stream,
+                kind,
+                Lsn.format(cause.unit().commitLsn()),
+                cause.unit().xid(),
+                cause.table().name().toString(),
+                added.column().name(),
+                added.column().missing()));
+    parameters.addAll(rows.parameters());
+    int count =
+        Sql.query(
+                connection,
+                OVERWRITTEN.formatted(rows.sql()),
+                row -> row.getInt(1),
+                parameters.toArray())
+            .get(0);
+    meters.conflicts(kind, count);
+    return count > 0;
+  }
+
+  @Override
+  public void settled(List<LatestWins.Conflict> conflicts) throws SQLException {
     for (List<LatestWins.Conflict> alike :
         conflicts.stream()
             .collect(

@@ -31,7 +31,7 @@ final class Replay {
   private final LatestWins latestWins;
 
   Replay(Flight flight, SinkConfig config, Bindings bindings, Peer peer, ConflictLog log) {
-    this.latestWins = new LatestWins(flight, config, bindings, peer);
+    this.latestWins = new LatestWins(flight, config, bindings, peer, log);
     this.flight = flight;
     this.config = config;
     this.bindings = bindings;
@@ -65,10 +65,8 @@ final class Replay {
   private void applyGroup(List<Change> group) throws SQLException {
     if (config.skips(group.get(0).unit())) {
       log.skipped(group);
-    } else if (config.latestWins() && group.get(0).kind().isRow()) {
-      log.settled(latestWins.apply(group));
     } else if (config.latestWins()) {
-      latestWins.applyBarriers(group);
+      latestWins.apply(group);
     } else if (!group.get(0).kind().isRow()) {
       bindings.apply(flight.connection(), group);
     } else if (bindings.fireTriggers(group)) {

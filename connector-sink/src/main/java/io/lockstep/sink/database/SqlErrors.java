@@ -19,8 +19,11 @@ public final class SqlErrors {
   public static final String DEADLOCK = "40P01";
   public static final String LOCK_TIMEOUT = "55P03";
 
-  /** Something that another connector or an operator is about to create is not there. */
-  public static final String NOT_YET = "57000";
+  /**
+   * Something that another connector or an operator is about to create is not there. The message
+   * names it.
+   */
+  public static final String NOT_YET = "57LS0";
 
   public static final String NOT_PERMITTED = "42501";
 

@@ -17,6 +17,7 @@ import io.lockstep.sink.database.Sql;
 import io.lockstep.sink.database.SqlErrors;
 import io.lockstep.sink.statement.Command;
 import io.lockstep.sink.statement.VersionStatements;
+import io.lockstep.sink.table.Addition;
 import io.lockstep.sink.table.Binding;
 import io.lockstep.sink.table.Bindings;
 import io.lockstep.sink.table.Refusal;
@@ -31,45 +32,48 @@ import java.util.Set;
 import java.util.TreeSet;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Applies a peer's rows where they are the latest. One thread owns it.
- *
- * <p>Applications write the same rows, so it waits only briefly for a lock, and then lets go of all
- * that it has. That makes it, and not an application, the one to give way in a deadlock.
- */
+/** Applies a peer's rows where they are the latest. One thread owns it. */
 public final class LatestWins {
-  private static final int ATTEMPTS = 14;
-
-  /**
-   * The first attempt's wait for a lock. It grows, but stays under a quarter of deadlock_timeout.
-   */
-  private static final int PATIENCE_MILLIS = 50;
-
-  /** Every so many attempts it waits for a table's writers to end, which hot rows cannot starve. */
-  private static final int TABLE_LOCK_EVERY = 5;
-
-  private static final String PATIENCE =
-      "SELECT set_config('lock_timeout', greatest(1, least(?, extract(epoch FROM current_setting('deadlock_timeout')::interval) * 250))::int::text, true)";
-
   /** A claim that met a row which its node had not seen. */
   public record Conflict(Change change, @Nullable Row row, boolean won) {}
 
+  /** Where the rows that lose are kept. */
+  public interface Log {
+    void settled(List<Conflict> conflicts) throws SQLException;
+
+    /**
+     * Keeps the rows that a query reads as JSON, which an addition overwrites. Says whether there
+     * are any.
+     */
+    boolean overwritten(Addition added, Command rows) throws SQLException;
+  }
+
   private final Flight flight;
+  private final Log log;
   private final SinkConfig config;
   private final Bindings bindings;
   private final Peer peer;
   private final Map<Table, Amounts> amounts = new HashMap<>();
   private final Map<Binding, Versions> versions = new HashMap<>();
 
-  public LatestWins(Flight flight, SinkConfig config, Bindings bindings, Peer peer) {
+  public LatestWins(Flight flight, SinkConfig config, Bindings bindings, Peer peer, Log log) {
+    this.log = log;
     this.flight = flight;
     this.config = config;
     this.bindings = bindings;
     this.peer = peer;
   }
 
-  /** Applies barriers, unless they or their tables cannot converge. */
-  public void applyBarriers(List<Change> barriers) throws SQLException {
+  /** Applies a group of rows, or one of barriers, unless they or their tables cannot converge. */
+  public void apply(List<Change> group) throws SQLException {
+    if (group.get(0).kind().isRow()) {
+      applyRows(group);
+    } else {
+      applyBarriers(group);
+    }
+  }
+
+  private void applyBarriers(List<Change> barriers) throws SQLException {
     if (peer.node().isEmpty()) {
       throw new Refusal(
           barriers.get(0),
@@ -80,10 +84,42 @@ public final class LatestWins {
           barriers.get(0),
           "it was truncated. Stop its writers, empty it on every node, skip this transaction");
     }
-    bindings.apply(flight.connection(), barriers);
+    List<Addition> additions = bindings.apply(flight.connection(), barriers);
     barriers.stream()
         .filter(barrier -> barrier.kind() != Change.Kind.DETACH)
         .forEach(this::amountsOf);
+    for (Addition added : additions) {
+      fill(added);
+    }
+  }
+
+  /**
+   * The peer's writes so far lacked the column, so those that won here left this node's value in
+   * it. They won the whole row, as they did on the peer.
+   */
+  private void fill(Addition added) throws SQLException {
+    Change cause = added.cause();
+    if (amountsOf(cause).has(cause.table().shape().columns().indexOf(added.column()))) {
+      return;
+    }
+    VersionStatements statements = versionsOf(cause).statements();
+    try {
+      Courtesy.untilLocked(
+          flight,
+          List.of(added.rows()),
+          () -> {
+            boolean any = log.overwritten(added, statements.lockUnfilled(added, peer.node()));
+            if (any) {
+              flight.add(statements.fill(added, peer.node()));
+            }
+            return any;
+          });
+    } catch (SQLException e) {
+      if (SqlErrors.mayPass(e)) {
+        throw e;
+      }
+      throw Refusal.of(cause, e);
+    }
   }
 
   private Amounts amountsOf(Change change) {
@@ -91,7 +127,7 @@ public final class LatestWins {
         change.table(), table -> Convergence.check(change, bindings.of(table), config));
   }
 
-  public List<Conflict> apply(List<Change> changes) throws SQLException {
+  private void applyRows(List<Change> changes) throws SQLException {
     for (Change change : changes) {
       if (change.version().isEmpty() && change.unit().kind() == Unit.Kind.TRANSACTION) {
         throw Convergence.refusal(
@@ -101,7 +137,7 @@ public final class LatestWins {
     }
     List<Conflict> conflicts = new ArrayList<>();
     narrow(Claim.halves(changes), conflicts);
-    return conflicts;
+    log.settled(conflicts);
   }
 
   /** Rows may hand a unique value on, so a stretch that fails is halved. */
@@ -129,42 +165,32 @@ public final class LatestWins {
     Map<Table, List<Change>> byTable = new LinkedHashMap<>();
     changes.forEach(
         change -> byTable.computeIfAbsent(change.table(), unused -> new ArrayList<>()).add(change));
-    flight.add("SAVEPOINT attempt");
-    for (int attempt = 1; ; attempt++) {
-      try {
-        flight.add(PATIENCE, PATIENCE_MILLIS * attempt);
-        if (attempt % TABLE_LOCK_EVERY == 0) {
-          flight.add(
-              byTable.keySet().stream()
-                  .map(table -> bindings.of(table).target().rows())
-                  .collect(joining(", ", "LOCK ", " IN EXCLUSIVE MODE")));
-        }
-        flight.send();
-        List<Conflict> conflicts = new ArrayList<>();
-        for (List<Change> ofTable : byTable.values()) {
-          settle(ofTable, conflicts);
-        }
-        flight.add("SET LOCAL lock_timeout = 0; RELEASE attempt");
-        flight.send();
-        return conflicts;
-      } catch (SQLException e) {
-        if (attempt == ATTEMPTS
-            || !Set.of(SqlErrors.LOCK_TIMEOUT, SqlErrors.DEADLOCK).contains(SqlErrors.state(e))) {
-          throw e;
-        }
-        flight.add("ROLLBACK TO attempt");
-      }
+    return Courtesy.untilLocked(
+        flight,
+        byTable.keySet().stream().map(table -> bindings.of(table).target().rows()).toList(),
+        () -> {
+          List<Conflict> conflicts = new ArrayList<>();
+          for (List<Change> ofTable : byTable.values()) {
+            settle(ofTable, conflicts);
+          }
+          return conflicts;
+        });
+  }
+
+  private Versions versionsOf(Change change) throws SQLException {
+    Binding binding = bindings.of(change.table());
+    Versions table = versions.get(binding);
+    if (table == null) {
+      table = new Versions(flight.connection(), binding, change, peer.node());
+      versions.put(binding, table);
     }
+    return table;
   }
 
   private void settle(List<Change> changes, List<Conflict> conflicts) throws SQLException {
     Binding binding = bindings.of(changes.get(0).table());
     List<Claim> claims = Claim.of(changes, peer.node(), amountsOf(changes.get(0)));
-    Versions table = versions.get(binding);
-    if (table == null) {
-      table = new Versions(flight.connection(), binding, changes.get(0), peer.node());
-      versions.put(binding, table);
-    }
+    Versions table = versionsOf(changes.get(0));
     List<Versions.Held> held = table.lock(claims);
     List<Change> writes = new ArrayList<>();
     List<Change> keys = new ArrayList<>();
@@ -194,7 +220,7 @@ public final class LatestWins {
       flight.add(step, binding);
     }
     if (!keys.isEmpty()) {
-      flight.add(table.store(keys, stored));
+      flight.add(table.statements().store(keys, stored));
     }
     flight.send();
   }

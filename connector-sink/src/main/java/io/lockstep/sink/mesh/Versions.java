@@ -44,9 +44,9 @@ final class Versions {
                 binding.target().name().sql());
     if (found.isEmpty()) {
       throw new SQLException(
-          "Table "
+          "a source connector with a node.name to capture this node's table "
               + binding.target().name()
-              + " has no versions yet. This node needs a source connector with a node.name that captures it",
+              + ", which has no versions yet",
           SqlErrors.NOT_YET);
     }
     if (found.get(0).get(1).equals(peer)) {
@@ -134,8 +134,8 @@ final class Versions {
     return rows;
   }
 
-  Command store(List<Change> keys, List<Version> versions) {
-    return statements.store(keys, versions);
+  VersionStatements statements() {
+    return statements;
   }
 
   private void run(Command command) throws SQLException {

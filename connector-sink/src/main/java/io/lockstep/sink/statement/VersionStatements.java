@@ -5,8 +5,12 @@ import static java.util.stream.Collectors.joining;
 
 import io.lockstep.scheduler.Change;
 import io.lockstep.scheduler.merge.Version;
+import io.lockstep.sink.table.Addition;
 import io.lockstep.sink.table.Binding;
+import io.lockstep.sink.table.TargetColumn;
+import java.util.Arrays;
 import java.util.List;
+import java.util.StringJoiner;
 import java.util.stream.IntStream;
 
 /**
@@ -118,6 +122,53 @@ public final class VersionStatements {
     columns.addArray("node", values.stream().map(Version::node).toArray(String[]::new));
     columns.addArray("deleted", values.stream().map(Version::deleted).toArray(Boolean[]::new));
     columns.addArray("carried", values.stream().map(Version::carried).toArray(String[]::new));
+  }
+
+  /** Locks the rows that {@link #fill} would change, and reads each as JSON. */
+  public Command lockUnfilled(Addition added, String peer) {
+    return new Command(
+        "SELECT to_jsonb(t.*) FROM "
+            + added.rows()
+            + " t, "
+            + unfilled(added)
+            + " FOR NO KEY UPDATE OF t, v",
+        Arrays.asList(peer, added.column().missing()),
+        true);
+  }
+
+  /**
+   * Gives the rows that a peer wrote last the value that they got there, in a column that it has
+   * added.
+   */
+  public Command fill(Addition added, String peer) {
+    TargetColumn column = column(added);
+    return new Command(
+        "UPDATE "
+            + added.rows()
+            + " t SET "
+            + column.sql()
+            + " = ?::text::"
+            + column.baseSql()
+            + " FROM "
+            + unfilled(added),
+        Arrays.asList(added.column().missing(), peer, added.column().missing()),
+        true);
+  }
+
+  private String unfilled(Addition added) {
+    StringJoiner sameKey = new StringJoiner(" AND ");
+    for (int i = 0; i < key.slots().size(); i++) {
+      TargetColumn part = key.slots().get(i).column();
+      sameKey.add(
+          "v.%1$s::%2$s %3$s t.%1$s::%2$s"
+              .formatted(part.sql(), part.baseSql(), key.operators().get(i)));
+    }
+    return "%s v WHERE %s AND v.lockstep_node = ? AND ROW(t.%s)::text <> ROW(?::text::%s)::text"
+        .formatted(versions, sameKey, column(added).sql(), column(added).exactSql());
+  }
+
+  private TargetColumn column(Addition added) {
+    return requireNonNull(binding.target().columns().get(added.column().name()));
   }
 
   /** Reads the primary key of the row that has a change's new values in another unique key. */

@@ -35,6 +35,7 @@ final class Barrier {
   private final Ddl ddl;
   private final Placement placement;
   private final Clearing clearing;
+  private final List<Addition> additions = new ArrayList<>();
 
   Barrier(Connection connection, SinkConfig config, String stream) {
     this.connection = connection;
@@ -106,6 +107,10 @@ final class Barrier {
     return bindings;
   }
 
+  List<Addition> additions() {
+    return additions;
+  }
+
   /** A stream that began with no load does not know which partitions have filled a shared table. */
   private boolean hasOtherRows(Change describe, Name target) throws SQLException {
     Optional<Registry.Home> home = registry.home(describe.table().name());
@@ -162,8 +167,9 @@ final class Barrier {
                 + ". Give each its own table in schema.map or table.map, and restart the task.");
       }
     }
-    new Evolution(connection, catalog, registry, ddl, routes, change, permitted(change, target))
-        .follow(merged || change.unit().isStock() || !registry.otherStreams(target).isEmpty());
+    additions.addAll(
+        new Evolution(connection, catalog, registry, ddl, routes, change, permitted(change, target))
+            .follow(merged || change.unit().isStock() || !registry.otherStreams(target).isEmpty()));
     Registry.Home home = new Registry.Home(target, !shape.ancestors().isEmpty(), merged);
     if (!registry.home(shape.table()).equals(Optional.of(home))) {
       registry.settle(shape.table(), home);

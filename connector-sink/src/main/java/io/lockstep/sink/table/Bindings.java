@@ -75,13 +75,13 @@ public final class Bindings {
 
   /**
    * Applies neighbouring barriers that belong together: a unit's loads, its truncates, or
-   * descriptions.
+   * descriptions. It returns nothing unless the target is a writable node.
    */
-  public void apply(Connection connection, List<Change> barriers) throws SQLException {
+  public List<Addition> apply(Connection connection, List<Change> barriers) throws SQLException {
     Barrier barrier = new Barrier(connection, config, stream);
     if (barriers.get(0).kind() == Change.Kind.TRUNCATE) {
       barrier.truncate(barriers, this);
-      return;
+      return List.of();
     }
     barrier
         .bind(barriers)
@@ -92,5 +92,6 @@ public final class Bindings {
                 anyTriggers = true;
               }
             });
+    return barrier.additions();
   }
 }

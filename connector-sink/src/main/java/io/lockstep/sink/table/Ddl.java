@@ -51,7 +51,7 @@ final class Ddl {
   void run(Change cause, String statement) throws SQLException {
     if (isOperators()) {
       throw new SQLException(
-          "Waiting for this node to get its peer's DDL for table "
+          "this node to get its peer's DDL for table "
               + cause.table().name()
               + ", such as: "
               + statement,

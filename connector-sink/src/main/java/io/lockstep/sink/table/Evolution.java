@@ -8,6 +8,7 @@ import io.lockstep.sink.config.Routes;
 import io.lockstep.sink.database.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -33,6 +34,7 @@ final class Evolution {
   private final String familyRows;
   private final Registry.@Nullable Layout layout;
   private final Map<String, Column> previous = new LinkedHashMap<>();
+  private final List<Addition> additions = new ArrayList<>();
 
   Evolution(
       Connection connection,
@@ -65,7 +67,10 @@ final class Evolution {
     return inFamily ? table.ancestors().get(table.ancestors().size() - 1) : table.name();
   }
 
-  void follow(boolean merged) throws SQLException {
+  /**
+   * Returns the new columns whose old rows are left to the caller, as they are on a writable node.
+   */
+  List<Addition> follow(boolean merged) throws SQLException {
     for (String name : shape.computed()) {
       TargetColumn column = table.columns().get(name);
       if (routes.applies(shape, name) && (column == null || !column.generated())) {
@@ -86,7 +91,7 @@ final class Evolution {
     }
     for (String name : gone) {
       TargetColumn column = table.columns().get(name);
-      if (column != null && column.notNull()) {
+      if (column != null && column.notNull() && routes.applies(shape, name)) {
         ddl.alter(change, owner(name), "ALTER " + column.sql() + " DROP NOT NULL");
       }
     }
@@ -95,6 +100,7 @@ final class Evolution {
       shape.columns().forEach(column -> gone.remove(column.name()));
       registry.record(family, new Registry.Layout(shape, List.copyOf(gone)));
     }
+    return additions;
   }
 
   /** A reload has emptied the table, so a new column in an old one's place can take it over. */
@@ -154,8 +160,12 @@ final class Evolution {
           && previous.getOrDefault(column.name(), column).required()) {
         ddl.alter(change, owner(column.name()), "ALTER " + existing.sql() + " DROP NOT NULL");
       }
-      if (isNew && !existing.generated() && !ddl.isOperators()) {
-        fill(existing, column.missing(), merged);
+      if (isNew && !existing.generated()) {
+        if (ddl.isOperators()) {
+          additions.add(new Addition(change, column, familyRows));
+        } else {
+          fill(existing, column.missing(), merged);
+        }
       }
     }
   }

@@ -33,7 +33,7 @@ public final class Amounts {
             .toList();
   }
 
-  boolean has(int column) {
+  public boolean has(int column) {
     return Arrays.binarySearch(columns, column) >= 0;
   }
 
