@@ -3,6 +3,7 @@ package io.lockstep.source.postgres;
 import static java.util.stream.Collectors.joining;
 
 import io.lockstep.protocol.MessageCodec;
+import java.util.List;
 
 /**
  * The SQL that gives one table its versions: a table of them, and a trigger function of the same
@@ -121,9 +122,13 @@ record VersionScripts(String table, PrimaryKey key, String name, String node) {
         .collect(joining());
   }
 
-  /** Guards the table or one of its partitions, which do not inherit a statement's trigger. */
-  String refuseTruncate(String member) {
-    return "CREATE OR REPLACE TRIGGER \"~lockstep_truncate\" BEFORE TRUNCATE ON %s EXECUTE FUNCTION %s();\n"
-        .formatted(member, versions());
+  /** Guards the table and its partitions, which do not inherit a statement's trigger. */
+  String refuseTruncate(List<String> members) {
+    return members.stream()
+        .map(
+            member ->
+                "CREATE OR REPLACE TRIGGER \"~lockstep_truncate\" BEFORE TRUNCATE ON %s EXECUTE FUNCTION %s();\n"
+                    .formatted(member, versions()))
+        .collect(joining());
   }
 }

@@ -1,7 +1,5 @@
 package io.lockstep.source.postgres;
 
-import static java.util.stream.Collectors.joining;
-
 import io.lockstep.protocol.MessageCodec;
 import io.lockstep.protocol.Name;
 import io.lockstep.source.config.SourceConfig;
@@ -15,6 +13,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.apache.kafka.connect.errors.ConnectException;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -96,36 +95,34 @@ public final class Versioning {
     List<String> all = new ArrayList<>();
     for (Map.Entry<String, PrimaryKey> each : keys.entrySet()) {
       String table = each.getKey();
-      Trigger trigger = installed.get(table);
+      List<String> unguarded =
+          roots.keySet().stream().filter(member -> table.equals(roots.get(member))).toList();
+      all.add(script(table, each.getValue(), installed.get(table), unguarded));
+    }
+    all.removeIf(String::isEmpty);
+    return all;
+  }
+
+  /**
+   * What one table lacks, given the trigger that it has and its members that can still be
+   * truncated.
+   */
+  private String script(
+      String table, PrimaryKey key, @Nullable Trigger trigger, List<String> unguarded)
+      throws SQLException {
+    if (trigger != null) {
       // The versions outlive a change of the table's name or of the key's types.
-      VersionScripts scripts =
-          new VersionScripts(
-              table, each.getValue(), trigger == null ? "" : trigger.function(), config.node());
-      String script = "";
-      if (trigger == null || !trigger.body().equals(scripts.body())) {
-        PrimaryKey stored =
-            trigger == null
-                ? null
-                : PrimaryKey.of(connection, List.of(scripts.versions())).get(scripts.versions());
-        if (stored != null && stored.columns("").equals(scripts.key().columns(""))) {
-          script = scripts.retype(stored);
-        } else {
-          scripts =
-              new VersionScripts(
-                  table, each.getValue(), freshName(table, each.getValue()), config.node());
-        }
-        script += scripts.install();
+      VersionScripts kept = new VersionScripts(table, key, trigger.function(), config.node());
+      if (trigger.body().equals(kept.body())) {
+        return kept.refuseTruncate(unguarded);
       }
-      script +=
-          roots.keySet().stream()
-              .filter(member -> table.equals(roots.get(member)))
-              .map(scripts::refuseTruncate)
-              .collect(joining());
-      if (!script.isEmpty()) {
-        all.add(script);
+      PrimaryKey stored = PrimaryKey.of(connection, List.of(kept.versions())).get(kept.versions());
+      if (stored != null && stored.columns("").equals(key.columns(""))) {
+        return kept.retype(stored) + kept.install() + kept.refuseTruncate(unguarded);
       }
     }
-    return all;
+    VersionScripts fresh = new VersionScripts(table, key, freshName(table, key), config.node());
+    return fresh.install() + fresh.refuseTruncate(unguarded);
   }
 
   /** A table that takes another's name must not take its versions too. */
