@@ -14,6 +14,7 @@ import io.lockstep.rig.Topics;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
+import java.util.DoubleSummaryStatistics;
 import java.util.List;
 import java.util.Locale;
 import java.util.concurrent.Callable;
@@ -119,8 +120,8 @@ final class StreamingBenchmark implements Callable<Integer> {
 
           ## Lag
 
-          | `streaming` | Seconds from the commit to the target | The same for the next transaction | Small transactions meanwhile | Their longest lag |
-          |---|--:|--:|--:|--:|
+          | `streaming` | Seconds from the commit to the target | Small transactions while it runs | Their longest lag | Small ones in the 20 s after its commit | Their longest lag |
+          |---|--:|--:|--:|--:|--:|
           %s
           ## From the statement to the target
 
@@ -257,19 +258,39 @@ final class StreamingBenchmark implements Callable<Integer> {
                 return null;
               });
       new Thread(writer).start();
-      int small = 0;
-      double longest = 0;
+      DoubleSummaryStatistics during = new DoubleSummaryStatistics();
+      int id = 0;
       for (; !writer.isDone(); Thread.sleep(50)) {
-        small++;
-        longest = Math.max(longest, roundTrip(link, source, target, -small));
+        during.accept(roundTrip(link, source, target, --id));
       }
       writer.get();
       large.run("COMMIT");
-      double own = secondsUntil(link, () -> Entrant.hasFinished(target));
-      double next = own + roundTrip(link, source, target, -(small + 1));
+      long committed = System.nanoTime();
+      FutureTask<Double> own =
+          new FutureTask<>(
+              () -> {
+                try (Connection watcher = link.target.connect()) {
+                  link.await()
+                      .pollInterval(Duration.ofMillis(5))
+                      .until(() -> Entrant.hasFinished(watcher));
+                  return (System.nanoTime() - committed) / 1e9;
+                }
+              });
+      new Thread(own).start();
+      DoubleSummaryStatistics after = new DoubleSummaryStatistics();
+      for (; System.nanoTime() - committed < 20e9; Thread.sleep(50)) {
+        after.accept(roundTrip(link, source, target, --id));
+      }
       String line =
           String.format(
-              Locale.ROOT, "| %s | %.2f | %.2f | %d | %.2f |%n", mode, own, next, small, longest);
+              Locale.ROOT,
+              "| %s | %.2f | %d | %.2f | %d | %.2f |%n",
+              mode,
+              own.get(),
+              during.getCount(),
+              during.getMax(),
+              after.getCount(),
+              after.getMax());
       lags.append(line);
       System.err.print(line);
     }

@@ -30,7 +30,8 @@ class CrashIT {
         "KILL_THE_SOURCES_WORKER",
         "SILENCE_CONNECTIONS",
         "KILL_THE_BROKER",
-        "CRASH_IN_A_RELOAD"
+        "CRASH_IN_A_RELOAD",
+        "CRASH_AFTER_A_SPECULATION"
       })
   void recoversWithNoTornSnapshot(Havoc.Fault fault) throws Exception {
     havoc.deal(fault);

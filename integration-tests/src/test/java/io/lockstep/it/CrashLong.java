@@ -36,7 +36,7 @@ class CrashLong {
             .flatMap(kind -> Collections.nCopies(QUICK.contains(kind) ? 5 : 1, kind).stream())
             .toList();
     List<Havoc.Fault> faults =
-        IntStream.range(0, Integer.getInteger("faults", 234))
+        IntStream.range(0, Integer.getInteger("faults", 240))
             .mapToObj(i -> round.get(i % round.size()))
             .collect(Collectors.toCollection(ArrayList::new));
     Collections.shuffle(faults, new Random(seed));

@@ -38,12 +38,21 @@ final class Havoc implements AutoCloseable {
     CRASH_IN_A_RELOAD,
     CRASH_IN_A_HUGE_TRANSACTION,
     CRASH_IN_A_SPECULATION,
+    CRASH_AFTER_A_SPECULATION,
     RESTORE_THE_TARGET,
     RENAME_THE_SINK,
     ADD_PARTITIONS
   }
 
   private static final int BULK_ROWS = 100_000;
+
+  private static final List<Fault> KILLS =
+      List.of(
+          Fault.CRASH_THE_TARGET,
+          Fault.KILL_THE_SOURCES_WORKER,
+          Fault.KILL_THE_SINKS_WORKER,
+          Fault.KILL_THE_BROKER,
+          Fault.CRASH_THE_SOURCE);
 
   final Cluster cluster;
   final Link link;
@@ -54,6 +63,7 @@ final class Havoc implements AutoCloseable {
   private final Relay relay;
   private final Topics topics;
   private int speculationsInterrupted;
+  private int previewsInterrupted;
 
   Havoc(String name, long seed) throws Exception {
     random = new Random(seed);
@@ -91,6 +101,7 @@ final class Havoc implements AutoCloseable {
       case CRASH_IN_A_HUGE_TRANSACTION ->
           interrupt("TRUNCATE scratch; UPDATE bulk SET version = version + 1");
       case CRASH_IN_A_SPECULATION -> interruptSpeculation();
+      case CRASH_AFTER_A_SPECULATION -> interruptPreviews();
       case RESTORE_THE_TARGET -> restoreTarget();
       case RENAME_THE_SINK -> {
         link.connect.delete(link.apply.name());
@@ -182,14 +193,7 @@ final class Havoc implements AutoCloseable {
    * still running.
    */
   private void interruptSpeculation() throws Exception {
-    Fault fault =
-        List.of(
-                Fault.CRASH_THE_TARGET,
-                Fault.KILL_THE_SOURCES_WORKER,
-                Fault.KILL_THE_SINKS_WORKER,
-                Fault.KILL_THE_BROKER,
-                Fault.CRASH_THE_SOURCE)
-            .get(speculationsInterrupted++ % 5);
+    Fault fault = KILLS.get(speculationsInterrupted++ % KILLS.size());
     try (OpenTransaction open =
         new OpenTransaction(
             link, "UPDATE bulk SET version = version + 1 WHERE id <= " + BULK_ROWS / 2)) {
@@ -202,6 +206,26 @@ final class Havoc implements AutoCloseable {
                 + "; COMMIT");
       }
     }
+  }
+
+  /**
+   * Kills each in turn just after a speculation has committed, while transfers overtake its
+   * ordinary copy.
+   */
+  private void interruptPreviews() throws Exception {
+    try (OpenTransaction open =
+        new OpenTransaction(link, "UPDATE bulk SET version = version + 1; ".repeat(4))) {
+      open.awaitSpeculation("bulk");
+      link.catchUp();
+      open.run("COMMIT");
+    }
+    String version = "SELECT version FROM bulk WHERE id = 1";
+    List<String> committed = link.source.query(version);
+    link.await()
+        .pollInterval(Duration.ofMillis(20))
+        .until(() -> link.target.query(version).equals(committed));
+    Thread.sleep(random.nextInt(500));
+    deal(KILLS.get(previewsInterrupted++ % KILLS.size()));
   }
 
   private void restoreTarget() {

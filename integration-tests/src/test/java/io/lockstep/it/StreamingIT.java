@@ -83,6 +83,47 @@ class StreamingIT {
     }
   }
 
+  /** The sink reads none of the tables' topics, so only hints can bring it rows. */
+  @Test
+  void theTransactionsBehindALargeOneOvertakeItsOrdinaryCopy() throws Exception {
+    try (Link link =
+        link("big", "small", "unwanted")
+            .withSource("table.exclude.list", "public.unwanted")
+            .withSource("publication.autocreate.mode", "all_tables")) {
+      link.withSink("topics.regex", link.name + "\\.lockstep.*").start();
+      try (OpenTransaction open = new OpenTransaction(link, FILL.formatted("big", 1, 60_000))) {
+        open.awaitSpeculation("big");
+        open.run(
+            """
+              COMMIT; BEGIN; INSERT INTO small VALUES (1, 'a'), (2, NULL); UPDATE big SET id = -id WHERE id = 1; COMMIT;
+              BEGIN; INSERT INTO unwanted VALUES (1); COMMIT;
+              BEGIN; UPDATE small SET v = 'b' WHERE id = 2; DELETE FROM big WHERE id = 2; COMMIT""");
+      }
+      link.awaitHealthy(() -> link.target.query("SELECT v FROM small").contains("b"));
+      assertThat(link.differences()).containsExactly("public.unwanted");
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "TRUNCATE small",
+        "ALTER TABLE small ADD n int DEFAULT 7",
+        "ALTER TABLE small ALTER v TYPE text USING v || id",
+        "INSERT INTO small VALUES (9, repeat('x', 400000))"
+      })
+  void noPreviewPassesWhatItCannotCarry(String sql) throws Exception {
+    try (Link link = link("big", "small").start();
+        OpenTransaction open = new OpenTransaction(link, FILL.formatted("big", 1, 8_000))) {
+      open.awaitSpeculation("big");
+      open.run(
+          "COMMIT; BEGIN; INSERT INTO small VALUES (1, 'a'); COMMIT; BEGIN; "
+              + sql
+              + "; COMMIT; INSERT INTO big VALUES (0)");
+      link.awaitEqual();
+    }
+  }
+
   @Test
   void aSpeculatorThatBlocksAnEarlierTransactionIsEnded() throws Exception {
     try (Link link =

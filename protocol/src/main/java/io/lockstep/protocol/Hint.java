@@ -4,9 +4,10 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * News of a transaction that the source is still running. Its record has an {@link Op#EXTRA} stamp,
- * whose unit gives the run and the xid, and begins where the target must be before the hint is
- * used. The stamp's ordinal counts the transaction's hints. A sink may throw any hint away.
+ * News of a transaction ahead of its ordinary unit, mostly of one that is still running. Its record
+ * has an {@link Op#EXTRA} stamp, whose unit gives the run and the xid, and begins where the target
+ * must be before the hint is used. The stamp's ordinal counts the transaction's hints. A sink may
+ * throw any hint away.
  */
 public sealed interface Hint {
   /** The hints' topic is {@code <topic.prefix>} and this. Only its first partition is used. */
@@ -34,6 +35,15 @@ public sealed interface Hint {
 
   /** The stamp's unit is the transaction's, and the rows that stand have its effect. */
   record Commit(int rows) implements Hint {}
+
+  /**
+   * All of a small transaction that has committed, ahead of its ordinary copy. The stamp's unit is
+   * the transaction's, and covers nothing else but heartbeats that say nothing of tables.
+   *
+   * @param shapeIds what the rows' shapes are indexes into. Only the first preview to use one
+   *     describes it.
+   */
+  record Preview(List<Long> shapeIds, Rows rows) implements Hint {}
 
   /** The rows are of no use. If the transaction commits, its unit comes all the same. */
   record Abort() implements Hint {}

@@ -14,21 +14,10 @@ public final class HintCodec {
   public static String write(Hint hint) {
     List<Object> json = List.of("abort");
     if (hint instanceof Hint.Rows rows) {
+      json = List.of("rows", rows.shapes(), arrays(rows));
+    } else if (hint instanceof Hint.Preview preview) {
       json =
-          List.of(
-              "rows",
-              rows.shapes(),
-              rows.rows().stream()
-                  .map(
-                      row ->
-                          Arrays.<@Nullable Object>asList(
-                              row.depth(),
-                              row.shape(),
-                              row.op().name(),
-                              row.before(),
-                              row.after(),
-                              row.unchanged()))
-                  .toList());
+          List.of("preview", preview.rows().shapes(), arrays(preview.rows()), preview.shapeIds());
     } else if (hint instanceof Hint.Rollback rollback) {
       json = List.of("rollback", rollback.depth());
     } else if (hint instanceof Hint.Commit commit) {
@@ -41,15 +30,30 @@ public final class HintCodec {
     }
   }
 
+  private static List<?> arrays(Hint.Rows rows) {
+    return rows.rows().stream()
+        .map(
+            row ->
+                Arrays.<@Nullable Object>asList(
+                    row.depth(),
+                    row.shape(),
+                    row.op().name(),
+                    row.before(),
+                    row.after(),
+                    row.unchanged()))
+        .toList();
+  }
+
   /** Reads a hint. A damaged one is an abort too. */
   public static Hint read(String text) {
     try {
       List<Object> json = JSON.std.listFrom(text);
       return switch (String.valueOf(json.get(0))) {
-        case "rows" ->
-            new Hint.Rows(
-                list(json.get(1)),
-                HintCodec.<List<Object>>list(json.get(2)).stream().map(HintCodec::row).toList());
+        case "rows" -> rows(json);
+        case "preview" ->
+            new Hint.Preview(
+                HintCodec.<Number>list(json.get(3)).stream().map(Number::longValue).toList(),
+                rows(json));
         case "rollback" -> new Hint.Rollback((Integer) json.get(1));
         case "commit" -> new Hint.Commit((Integer) json.get(1));
         default -> new Hint.Abort();
@@ -57,6 +61,12 @@ public final class HintCodec {
     } catch (IOException | RuntimeException e) {
       return new Hint.Abort();
     }
+  }
+
+  private static Hint.Rows rows(List<Object> json) {
+    return new Hint.Rows(
+        list(json.get(1)),
+        HintCodec.<List<Object>>list(json.get(2)).stream().map(HintCodec::row).toList());
   }
 
   private static Hint.Row row(List<Object> json) {

@@ -14,6 +14,8 @@ class HintCodecTest {
     Map.of(
             "[\"rows\",[\"shape\"],[[2,0,\"UPDATE\",null,[\"7\",null],[1]]]]",
             new Hint.Rows(List.of("shape"), List.of(row)),
+            "[\"preview\",[],[[2,0,\"UPDATE\",null,[\"7\",null],[1]]],[5,-9000000000]]",
+            new Hint.Preview(List.of(5L, -9_000_000_000L), new Hint.Rows(List.of(), List.of(row))),
             "[\"rollback\",1]",
             new Hint.Rollback(1),
             "[\"commit\",9]",

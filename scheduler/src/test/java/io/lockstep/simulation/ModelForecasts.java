@@ -48,8 +48,7 @@ final class ModelForecasts {
   /** Says a little more of one of the transactions from {@code next} on. */
   void step(int next) {
     int index = next + random.nextInt(3);
-    if (index >= history.transactions.size()
-        || !history.transactions.get(index).stream().allMatch(change -> change.kind().isRow())) {
+    if (index >= history.transactions.size() || !isRowsOnly(index)) {
       return;
     }
     int transaction = index + (random.nextInt(8) == 0 ? NEVER_COMMITS : 0);
@@ -83,24 +82,46 @@ final class ModelForecasts {
     }
   }
 
-  void commit(int transaction) {
+  /**
+   * Ends a transaction's hints, if it has any, and previews some of those that have committed after
+   * it.
+   */
+  void commit(int transaction, int committed) {
     Forecast forecast = byTransaction.remove(transaction);
     if (forecast != null) {
       Unit unit = inProgress.apply(transaction + 1L);
       List<Change> changes = history.transactions.get(transaction);
       sendRows(unit, forecast, changes, changes.size());
-      send(
-          new Unit(
-              unit.stream(),
-              unit.run(),
-              unit.kind(),
-              unit.from(),
-              Position.at(History.commitLsn(transaction) + 1),
-              unit.xid(),
-              0),
-          forecast,
-          new Hint.Commit(changes.size()));
+      send(committed(unit, unit.from(), transaction), forecast, new Hint.Commit(changes.size()));
+      int end = Math.min(committed, transaction + random.nextInt(8));
+      for (int next = transaction + 1; next < end && isRowsOnly(next); next++) {
+        Hint.Rows rows =
+            new Hint.Rows(
+                List.of(),
+                history.transactions.get(next).stream()
+                    .map(change -> ModelSpeculator.row(change, 0))
+                    .toList());
+        send(
+            committed(unit, Position.at(History.commitLsn(next - 1) + 1), next),
+            new Forecast(),
+            new Hint.Preview(List.of(), rows));
+      }
     }
+  }
+
+  private static Unit committed(Unit any, Position from, int transaction) {
+    return new Unit(
+        any.stream(),
+        any.run(),
+        any.kind(),
+        from,
+        Position.at(History.commitLsn(transaction) + 1),
+        transaction + 1L,
+        0);
+  }
+
+  private boolean isRowsOnly(int transaction) {
+    return history.transactions.get(transaction).stream().allMatch(change -> change.kind().isRow());
   }
 
   private void send(Unit unit, Forecast forecast, Hint hint) {

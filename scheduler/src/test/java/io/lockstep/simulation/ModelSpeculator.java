@@ -46,7 +46,7 @@ final class ModelSpeculator implements Speculator {
             .toList());
   }
 
-  private static Change change(Hint.Row row) {
+  static Change change(Hint.Row row) {
     return History.change(
         Change.Kind.valueOf(row.op().name()),
         row.shape() == 0 ? History.KEYED : History.BAG,

@@ -39,6 +39,7 @@ class PlantedFaultsTest {
       net effects: an unchanged value is lost # scheduler/NetEffects # after.over(lineage.current) # after
       speculation: a lost hint goes unnoticed # protocol/regroup/Speculations # stamp.ordinal() != open.nextOrdinal++ # open.nextOrdinal++ < 0
           speculation: its ordinary copy is applied too # protocol/regroup/Speculations # regrouper.pass(unit); # ;
+          previews: one may skip its predecessor # protocol/regroup/Previews # !regrouper.isNext(first.unit()) # false
           memory: nothing is evicted # protocol/regroup/Regrouper # bytes() > budget) # false)
       """)
   void isCaught(String fault, String file, String sound, String broken, @TempDir Path folder)

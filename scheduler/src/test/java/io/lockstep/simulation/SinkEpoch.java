@@ -10,6 +10,7 @@ import io.lockstep.protocol.regroup.Bookmark;
 import io.lockstep.protocol.regroup.Chunk;
 import io.lockstep.protocol.regroup.Entry;
 import io.lockstep.protocol.regroup.Facts;
+import io.lockstep.protocol.regroup.Previews;
 import io.lockstep.protocol.regroup.Regrouper;
 import io.lockstep.protocol.regroup.Speculations;
 import io.lockstep.protocol.regroup.Speculator;
@@ -69,6 +70,7 @@ final class SinkEpoch {
   private final List<Origin> origins;
   private final Scheduler scheduler;
   private final Speculations<Object> speculations;
+  private final Previews<Object> previews;
   private final List<ModelSpeculator> speculators = new ArrayList<>();
   private final Set<Simulation.Event> seen;
   private final Map<Partition, Long> positions = new HashMap<>();
@@ -98,7 +100,8 @@ final class SinkEpoch {
     regrouper =
         new Regrouper<>(new Bookmark(database.progress, database.offsets), facts, budget, false);
     scheduler = new Scheduler(workers, budget, caution);
-    speculations = new Speculations<>(regrouper, this::spare, caution.inOrderUntil());
+    previews = new Previews<>(regrouper, budget / 4);
+    speculations = new Speculations<>(regrouper, previews, this::spare, caution.inOrderUntil());
     rebalance();
   }
 
@@ -137,6 +140,9 @@ final class SinkEpoch {
     }
     for (Chunk<Object> chunk = poll(); chunk != null; chunk = poll()) {
       Unit unit = chunk.unit();
+      if (chunk.entries().stream().anyMatch(entry -> entry.partition().equals(SourceRun.HINTS))) {
+        seen.add(Simulation.Event.PREVIEW_TAKEN);
+      }
       List<Change> changes =
           chunk.entries().stream()
               .map(Entry::payload)
@@ -168,6 +174,16 @@ final class SinkEpoch {
     }
     if (record.payload() instanceof Origin origin && facts.learn(origin)) {
       origins.add(origin);
+    } else if (record.payload() instanceof Hint.Preview preview) {
+      Unit unit = record.stamp().unit();
+      List<Entry<Object>> entries =
+          preview.rows().rows().stream()
+              .map(
+                  row ->
+                      new Entry<Object>(
+                          partition, offset, 0, record.stamp(), ModelSpeculator.change(row), 0))
+              .toList();
+      previews.offer(unit, entries, (long) RECORD_BYTES * entries.size());
     } else if (record.payload() instanceof Hint hint) {
       speculations.offer(record.stamp(), hint, RECORD_BYTES);
     } else if (record.payload() instanceof Receipt receipt) {

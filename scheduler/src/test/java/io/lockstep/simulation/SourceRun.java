@@ -153,7 +153,7 @@ final class SourceRun {
     } else if (!loadIsUnannounced
         && next < committed
         && (!unsent.isEmpty() || random.nextInt(4) > 0)) {
-      forecasts.commit(next);
+      forecasts.commit(next, committed);
       stamper.beginTransaction(History.commitLsn(next), next + 1L, 0);
       finish(history.transactions.get(next));
     } else {

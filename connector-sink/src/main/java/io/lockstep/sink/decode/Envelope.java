@@ -2,7 +2,9 @@ package io.lockstep.sink.decode;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.lockstep.protocol.Hint;
 import java.util.Arrays;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** The two rows of a Debezium envelope, as PostgreSQL's text, by index in their shape. */
@@ -18,6 +20,14 @@ public record Envelope(@Nullable String @Nullable [] before, @Nullable String @N
   @Override
   public int hashCode() {
     return 31 * Arrays.hashCode(before) + Arrays.hashCode(after);
+  }
+
+  public static Envelope of(Hint.Row row) {
+    return new Envelope(array(row.before()), array(row.after()));
+  }
+
+  private static @Nullable String @Nullable [] array(@Nullable List<@Nullable String> values) {
+    return values == null ? null : values.toArray(new String[0]);
   }
 
   /**

@@ -6,7 +6,6 @@ import static java.util.Objects.requireNonNullElse;
 import io.lockstep.protocol.Cursor;
 import io.lockstep.protocol.Floor;
 import io.lockstep.protocol.Hint;
-import io.lockstep.protocol.HintCodec;
 import io.lockstep.protocol.Message;
 import io.lockstep.protocol.MessageCodec;
 import io.lockstep.protocol.Op;
@@ -21,6 +20,7 @@ import io.lockstep.protocol.regroup.BrokenStreamException;
 import io.lockstep.protocol.regroup.Chunk;
 import io.lockstep.protocol.regroup.Entry;
 import io.lockstep.protocol.regroup.Facts;
+import io.lockstep.protocol.regroup.Previews;
 import io.lockstep.protocol.regroup.Regrouper;
 import io.lockstep.protocol.regroup.Speculations;
 import io.lockstep.sink.config.SinkConfig;
@@ -42,9 +42,6 @@ import org.jspecify.annotations.Nullable;
 public final class Intake implements FrontEnd {
   private static final int ENTRY_BYTES = 160;
 
-  /** How many times its text a hint takes once it is parsed. */
-  private static final int HINT_GROWTH = 6;
-
   /** A record that cannot be used. Its partition is read no further. */
   private record Obstacle(BrokenStreamException error, long millis) {}
 
@@ -58,7 +55,8 @@ public final class Intake implements FrontEnd {
   private final Speculations<Object> speculations;
   private final Spares spares;
   private final Peer peer;
-  private final Partition hints;
+  private final Partition hintsPartition;
+  private final Hints hints;
   private final Set<Partition> blocked = new HashSet<>();
 
   /** Other threads read this. */
@@ -88,7 +86,7 @@ public final class Intake implements FrontEnd {
       Cursor noSpeculationBefore) {
     this.peer = peer;
     this.spares = spares;
-    this.hints = new Partition(stream + Hint.TOPIC_SUFFIX, 0);
+    this.hintsPartition = new Partition(stream + Hint.TOPIC_SUFFIX, 0);
     this.stream = stream;
     this.config = config;
     this.partitions = partitions;
@@ -100,12 +98,15 @@ public final class Intake implements FrontEnd {
     this.regrouper =
         new Regrouper<>(
             start, facts, budget, config.existingRows() == SinkConfig.ExistingRows.REPLACE);
+    Previews<Object> previews = new Previews<>(regrouper, budget / 4);
     // A speculator would hold locks for minutes against a writable node's applications.
     this.speculations =
         new Speculations<>(
             regrouper,
+            previews,
             () -> peer.node().isEmpty() && !config.latestWins() ? spares.take() : null,
             noSpeculationBefore);
+    this.hints = new Hints(config, facts, this::learnShape, speculations, previews);
   }
 
   @Override
@@ -120,8 +121,10 @@ public final class Intake implements FrontEnd {
         regrouper.passed(partition, record.originalKafkaOffset() + 1);
         return;
       }
-      if (stamp.op() == Op.EXTRA && partition.equals(hints) && config.streamingWorkers() > 0) {
-        readHint(record, stamp);
+      if (stamp.op() == Op.EXTRA
+          && partition.equals(hintsPartition)
+          && config.streamingWorkers() > 0) {
+        hints.read(record, partition, stamp);
       }
       if (stamp.op() == Op.NOTE || stamp.op() == Op.DESCRIBE) {
         readControl(record, stamp);
@@ -147,13 +150,10 @@ public final class Intake implements FrontEnd {
     }
   }
 
-  private void readHint(SinkRecord record, Stamp stamp) {
-    String text = requireNonNullElse(Stamps.text(record, Message.BODY_FIELD), "");
-    Hint hint = HintCodec.read(text);
-    speculations.offer(
-        stamp,
-        hint instanceof Hint.Commit && config.skips(stamp.unit()) ? new Hint.Abort() : hint,
-        ENTRY_BYTES + HINT_GROWTH * text.length());
+  private void learnShape(String json) {
+    if (MessageCodec.read(json).filter(message -> learn(json, message)).isPresent()) {
+      unsavedFacts.add(json);
+    }
   }
 
   private void readControl(SinkRecord record, Stamp stamp) {
@@ -231,7 +231,7 @@ public final class Intake implements FrontEnd {
         regrouper
             .steer(nowMillis)
             .with(
-                hints,
+                hintsPartition,
                 spares.bytes() > config.bufferBytes() / 6 || (heldBack && !spares.areBusy())));
   }
 
@@ -282,6 +282,6 @@ public final class Intake implements FrontEnd {
 
   @Override
   public long bytes() {
-    return regrouper.bytes();
+    return regrouper.bytes() + hints.previews().bytes();
   }
 }

@@ -15,7 +15,6 @@ import io.lockstep.sink.decode.Decoder;
 import io.lockstep.sink.decode.Envelope;
 import java.util.ArrayList;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
 
 /**
  * Turns one transaction's hints into changes, by way of the ordinary decoder. A table's first
@@ -41,9 +40,7 @@ final class HintDecoder {
     for (int i = 0; i < hint.rows().size(); i++) {
       Hint.Row row = hint.rows().get(i);
       Stamp stamp = new Stamp(unit, i, false, row.op(), row.shape() + 1L, row.unchanged());
-      entries.add(
-          new Entry<>(
-              NOWHERE, 0, 0, stamp, new Envelope(array(row.before()), array(row.after())), 0));
+      entries.add(new Entry<>(NOWHERE, 0, 0, stamp, Envelope.of(row), 0));
       if (i + 1 == hint.rows().size() || hint.rows().get(i + 1).depth() != row.depth()) {
         stretches.add(
             new Stretch(
@@ -53,9 +50,5 @@ final class HintDecoder {
       }
     }
     return stretches;
-  }
-
-  private static @Nullable String @Nullable [] array(@Nullable List<@Nullable String> values) {
-    return values == null ? null : values.toArray(new String[0]);
   }
 }

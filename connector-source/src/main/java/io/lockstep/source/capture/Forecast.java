@@ -1,6 +1,5 @@
 package io.lockstep.source.capture;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import io.lockstep.protocol.Hint;
@@ -8,6 +7,7 @@ import io.lockstep.protocol.HintCodec;
 import io.lockstep.source.postgres.Catalog;
 import io.lockstep.source.postgres.WalMessage;
 import io.lockstep.source.publish.Image;
+import io.lockstep.source.publish.Publisher;
 import io.lockstep.source.publish.TableFormat;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -28,11 +28,6 @@ final class Forecast {
 
   /** Enough narrow rows for the sink to insert them with COPY. */
   private static final int HINT_BYTES = 128 << 10;
-
-  private static final int ROW_OVERHEAD_BYTES = 24;
-
-  /** A converter's escapes can treble this, and Kafka takes 1 MB unless it is told otherwise. */
-  private static final int MOST_HINT_BYTES = 330_000;
 
   /** Each takes one of the target's lock slots. */
   private static final int MOST_SAVEPOINTS = 1_000;
@@ -102,11 +97,9 @@ final class Forecast {
   private void add(Known table, WalMessage.RowChange change, int depth) {
     if (table.format() != null) {
       Image image = Image.of(table.format(), change, "");
-      unsent.add(
-          new Hint.Row(
-              depth, table.index(), change.op(), image.before(), image.after(), image.unchanged()));
+      unsent.add(image.asHint(change.op(), table.index(), depth));
       rows++;
-      unsentBytes += ROW_OVERHEAD_BYTES + image.bytes();
+      unsentBytes += image.hintBytes();
       if (unsentBytes >= HINT_BYTES) {
         sendRows();
       }
@@ -127,7 +120,7 @@ final class Forecast {
       return;
     }
     String text = HintCodec.write(new Hint.Rows(unsentShapes, batch));
-    if (text.getBytes(UTF_8).length <= MOST_HINT_BYTES) {
+    if (Publisher.fitsHint(text)) {
       feed.publisher().hint(xid, sent++, null, text);
       sentDepth = batch.get(batch.size() - 1).depth();
       unsentShapes.clear();
@@ -152,8 +145,11 @@ final class Forecast {
     }
   }
 
-  /** A transaction that has not filled one hint is quicker the ordinary way. */
-  void commit(WalMessage.Begin begin) throws SQLException, InterruptedException {
+  /**
+   * A transaction that has not filled one hint is quicker the ordinary way. Says whether the sink
+   * was told to commit.
+   */
+  boolean commit(WalMessage.Begin begin) throws SQLException, InterruptedException {
     if (sent == 0 || rows == 0) {
       giveUp();
     }
@@ -176,6 +172,12 @@ final class Forecast {
               HintCodec.write(new Hint.Commit((int) Math.min(rows, Integer.MAX_VALUE))));
     }
     feed.publisher().flush();
+    return !over;
+  }
+
+  /** The relations that the server has sent with the transaction, and will not send again. */
+  List<WalMessage.Relation> relations() {
+    return tables.values().stream().map(Known::relation).toList();
   }
 
   private static long shapeId(@Nullable TableFormat format) {

@@ -165,6 +165,10 @@ final class Roster {
     }
   }
 
+  boolean has(long oid) {
+    return members.containsKey(oid);
+  }
+
   boolean isWithheld(long oid) {
     Member member = members.get(oid);
     return member != null && member.withheld;

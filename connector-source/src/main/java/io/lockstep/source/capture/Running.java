@@ -8,6 +8,7 @@ import io.lockstep.source.postgres.WalMessage;
 import java.io.IOException;
 import java.sql.SQLException;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import org.apache.kafka.connect.errors.ConnectException;
 import org.jspecify.annotations.Nullable;
@@ -25,6 +26,12 @@ final class Running implements AutoCloseable {
       this.spool = spool;
       this.forecast = forecast;
     }
+  }
+
+  /** Says what reads the ordinary copy of a transaction that the sink was told to commit. */
+  interface Copier {
+    Spool.Reader of(WalMessage.Begin speculated, List<WalMessage.Relation> relations)
+        throws SQLException, InterruptedException;
   }
 
   private final Feed feed;
@@ -105,7 +112,7 @@ final class Running implements AutoCloseable {
    * Tells the sink of a commit, and then gives {@code stream} the messages of an ordinary
    * transaction.
    */
-  void commit(WalMessage.StreamCommit commit, Spool.Reader stream)
+  void commit(WalMessage.StreamCommit commit, Spool.Reader stream, Copier copier)
       throws SQLException, InterruptedException {
     Transaction transaction = byXid.get(commit.begin().xid());
     if (transaction == null) {
@@ -113,11 +120,12 @@ final class Running implements AutoCloseable {
     }
     try {
       stream.accept(commit.begin());
-      transaction.forecast.commit(commit.begin());
+      boolean speculated = transaction.forecast.commit(commit.begin());
       if (transaction.origin != null) {
         stream.accept(transaction.origin);
       }
-      transaction.spool.read(stream);
+      transaction.spool.read(
+          speculated ? copier.of(commit.begin(), transaction.forecast.relations()) : stream);
       stream.accept(commit.commit());
       forget(commit.begin().xid(), transaction);
     } catch (IOException e) {

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.lockstep.protocol.Floor;
 import io.lockstep.source.postgres.Catalog;
+import io.lockstep.source.postgres.Spool;
 import io.lockstep.source.postgres.Versioning;
 import io.lockstep.source.postgres.WalMessage;
 import io.lockstep.source.postgres.WalStream;
@@ -24,7 +25,7 @@ import org.slf4j.LoggerFactory;
 final class Streamer {
   private static final Logger LOG = LoggerFactory.getLogger(Streamer.class);
   private static final Pattern VERSION = Pattern.compile("[1-9]\\d{0,17}(~[\\w.-]+)*");
-  private static final String RELOAD_REQUEST = "lockstep.reload";
+  static final String RELOAD_REQUEST = "lockstep.reload";
 
   private final Feed feed;
   private final Catalog catalog;
@@ -58,20 +59,32 @@ final class Streamer {
   }
 
   void stream(WalStream wal, Running running) throws SQLException, InterruptedException {
+    LookAhead ahead = new LookAhead(wal, feed.publisher());
     while (!Thread.interrupted()) {
-      WalMessage message = wal.read();
+      WalMessage message = ahead.read();
       if (message == null) {
         feed.publisher().flush();
       } else if (message instanceof WalMessage.StreamCommit commit) {
-        running.commit(commit, this::accept);
+        running.commit(commit, this::accept, (begin, sent) -> copier(ahead, begin, sent));
       } else if (!running.accept(message)) {
         accept(message);
       }
       if (xid == 0) {
-        betweenUnits();
+        betweenUnits(ahead);
       }
     }
     throw new InterruptedException();
+  }
+
+  /** A preview has no versions, so a node sends none. */
+  private Spool.Reader copier(
+      LookAhead ahead, WalMessage.Begin begin, List<WalMessage.Relation> sent)
+      throws SQLException, InterruptedException {
+    Map<Long, WalMessage.Relation> all = new HashMap<>(relations);
+    sent.forEach(relation -> all.put(relation.oid(), relation));
+    return isNode
+        ? this::accept
+        : ahead.during(this::accept, new Previewer(feed, catalog, begin, all));
   }
 
   private void accept(WalMessage message) throws SQLException, InterruptedException {
@@ -124,12 +137,12 @@ final class Streamer {
     }
   }
 
-  private void betweenUnits() throws SQLException {
+  private void betweenUnits(LookAhead ahead) throws SQLException {
     if (feed.publisher().isHeartbeatDue()) {
       feed.publisher().heartbeat(reached, SourceOffset.Phase.STREAMING, feed.roster().write());
     }
     floors.watch(reached);
-    if (schemas.watch(reached)) {
+    if (!ahead.hasPreviewedPast(reached) && schemas.watch(reached)) {
       formats
           .entrySet()
           .removeIf(each -> each.getValue().isPresent() && feed.roster().isWithheld(each.getKey()));

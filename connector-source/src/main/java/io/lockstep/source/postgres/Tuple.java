@@ -27,4 +27,9 @@ public final class Tuple {
   public int bytes() {
     return bytes;
   }
+
+  /** About how much memory it takes. */
+  public long heapBytes() {
+    return 96 + 48L * values.length + 2L * bytes;
+  }
 }

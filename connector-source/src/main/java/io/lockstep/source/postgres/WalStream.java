@@ -80,6 +80,11 @@ public final class WalStream implements AutoCloseable {
     if (waiting) {
       nap();
     }
+    return poll();
+  }
+
+  /** The next message, or at once null if none has come. */
+  public @Nullable WalMessage poll() throws SQLException {
     byte[] bytes = copy.readFromCopy(false);
     if (bytes == null) {
       waitForServer();

@@ -2,6 +2,7 @@ package io.lockstep.source.publish;
 
 import static java.util.Objects.requireNonNull;
 
+import io.lockstep.protocol.Hint;
 import io.lockstep.protocol.Op;
 import io.lockstep.protocol.Shape;
 import io.lockstep.source.postgres.Tuple;
@@ -24,6 +25,7 @@ public record Image(
     List<Integer> unchanged,
     boolean keyChanged,
     int bytes) {
+  private static final int HINT_OVERHEAD_BYTES = 24;
 
   /** {@code placeholder} stands for a TOASTed value that the server did not send. */
   public static Image of(TableFormat table, WalMessage.RowChange change, String placeholder) {
@@ -101,6 +103,15 @@ public record Image(
       }
     }
     return values;
+  }
+
+  public Hint.Row asHint(Op op, int shape, int depth) {
+    return new Hint.Row(depth, shape, op, before, after, unchanged);
+  }
+
+  /** About how long it is in a hint. */
+  public int hintBytes() {
+    return HINT_OVERHEAD_BYTES + bytes;
   }
 
   static List<@Nullable String> values(TableFormat table, Tuple row) {

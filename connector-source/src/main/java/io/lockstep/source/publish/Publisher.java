@@ -1,5 +1,7 @@
 package io.lockstep.source.publish;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import io.lockstep.protocol.Floor;
 import io.lockstep.protocol.Hint;
 import io.lockstep.protocol.HintCodec;
@@ -37,6 +39,9 @@ import org.jspecify.annotations.Nullable;
  * on a unit boundary, with no stretch of the stream left unaccounted for.
  */
 public final class Publisher {
+  /** A converter's escapes can treble this, and Kafka takes 1 MB unless it is told otherwise. */
+  public static final int MOST_HINT_BYTES = 330_000;
+
   private static final int RECORD_OVERHEAD_BYTES = 600;
   private static final long SILENCE_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
   private static final Schema CONTROL =
@@ -189,16 +194,32 @@ public final class Publisher {
    * transaction is.
    */
   public void hint(long xid, long ordinal, WalMessage.@Nullable Begin begin, String text) {
-    Position to = begin == null ? position() : Position.at(begin.commitLsn() + 1);
-    Unit unit =
-        new Unit(
-            start.stream(),
-            start.run(),
-            Unit.Kind.TRANSACTION,
-            position(),
-            to,
-            xid,
-            begin == null ? 0 : begin.micros());
+    hint(
+        begin == null ? unit(position(), position(), xid, 0) : unit(position(), begin),
+        ordinal,
+        text);
+  }
+
+  /** Sends the preview of a transaction that follows {@code from}, and returns where it ends. */
+  public Position preview(Position from, WalMessage.Begin begin, String text) {
+    Unit unit = unit(from, begin);
+    hint(unit, 0, text);
+    return unit.to();
+  }
+
+  public static boolean fitsHint(String text) {
+    return text.getBytes(UTF_8).length <= MOST_HINT_BYTES;
+  }
+
+  private Unit unit(Position from, WalMessage.Begin begin) {
+    return unit(from, Position.at(begin.commitLsn() + 1), begin.xid(), begin.micros());
+  }
+
+  private Unit unit(Position from, Position to, long xid, long micros) {
+    return new Unit(start.stream(), start.run(), Unit.Kind.TRANSACTION, from, to, xid, micros);
+  }
+
+  private void hint(Unit unit, long ordinal, String text) {
     send(new Stamp(unit, ordinal, false, Op.EXTRA, 0, List.of()), note(Hint.TOPIC_SUFFIX, text));
   }
 

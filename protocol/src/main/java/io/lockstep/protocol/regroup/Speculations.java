@@ -16,7 +16,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Stands in front of a regrouper, and releases a speculator's work in place of a unit's ordinary
- * copy when it is sure that the two are the same. One thread owns it, and hands in the time.
+ * copy when it is sure that the two are the same; or a preview, if that comes first. One thread
+ * owns it, and hands in the time.
  *
  * <p>An ordinary copy that comes first is kept back while its speculator gets on, since it would
  * only run into that one's locks. A chunk that stands for a speculator's work has no entries.
@@ -42,6 +43,7 @@ public final class Speculations<T> {
   }
 
   private final Regrouper<T> regrouper;
+  private final Previews<T> previews;
   private final Supplier<@Nullable Speculator> spare;
   private final Cursor notBefore;
   private final Map<Long, Open> byXid = new HashMap<>();
@@ -62,7 +64,11 @@ public final class Speculations<T> {
    * @param notBefore no speculation begins until the stream is here, because one failed in its turn
    */
   public Speculations(
-      Regrouper<T> regrouper, Supplier<@Nullable Speculator> spare, Cursor notBefore) {
+      Regrouper<T> regrouper,
+      Previews<T> previews,
+      Supplier<@Nullable Speculator> spare,
+      Cursor notBefore) {
+    this.previews = previews;
     this.regrouper = regrouper;
     this.spare = spare;
     this.notBefore = notBefore;
@@ -130,9 +136,10 @@ public final class Speculations<T> {
       }
       keptBack = regrouper.poll();
     }
+
     Chunk<T> chunk = keptBack;
     if (chunk == null) {
-      return null;
+      return preview();
     }
     noteRun(chunk.unit().run());
     Open twin = byXid.isEmpty() ? null : byXid.get(chunk.unit().xid());
@@ -147,6 +154,15 @@ public final class Speculations<T> {
     }
     keptBack = null;
     halfReleased = chunk.last() ? -1 : chunk.unit().xid();
+    return chunk;
+  }
+
+  private @Nullable Chunk<T> preview() {
+    Chunk<T> chunk = halfReleased < 0 ? previews.poll() : null;
+    Open twin = chunk == null ? null : byXid.get(chunk.unit().xid());
+    if (twin != null) {
+      giveUpIf(twin::equals);
+    }
     return chunk;
   }
 

@@ -1,0 +1,124 @@
+package io.lockstep.source.capture;
+
+import static java.util.Objects.requireNonNull;
+
+import io.lockstep.protocol.Hint;
+import io.lockstep.protocol.HintCodec;
+import io.lockstep.protocol.Position;
+import io.lockstep.source.postgres.Catalog;
+import io.lockstep.source.postgres.WalMessage;
+import io.lockstep.source.publish.Image;
+import io.lockstep.source.publish.Publisher;
+import io.lockstep.source.publish.TableFormat;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+
+/**
+ * Sends previews of the transactions that follow a speculated one. They must leave no gap, so it
+ * ends at the first thing that a preview cannot carry.
+ */
+final class Previewer {
+  private final Feed feed;
+  private final Catalog catalog;
+  private final Map<Long, WalMessage.Relation> relations;
+  private final Map<Long, Optional<TableFormat>> formats = new HashMap<>();
+  private final Set<Long> described = new HashSet<>();
+  private Position position;
+  private boolean over;
+
+  // The open transaction.
+  private WalMessage.Begin begin;
+  private final List<String> descriptions = new ArrayList<>();
+  private final List<Long> shapeIds = new ArrayList<>();
+  private final List<Hint.Row> rows = new ArrayList<>();
+  private int bytes;
+
+  /** Takes over {@code relations}, which are as the server has sent them up to that commit. */
+  Previewer(
+      Feed feed,
+      Catalog catalog,
+      WalMessage.Begin speculated,
+      Map<Long, WalMessage.Relation> relations) {
+    this.feed = feed;
+    this.catalog = catalog;
+    this.relations = relations;
+    this.begin = speculated;
+    this.position = Position.at(speculated.commitLsn() + 1);
+  }
+
+  /** A reload has a place in the stream, which no preview may pass. */
+  boolean isOver() {
+    return over || feed.roster().awaitsReload();
+  }
+
+  /** Where the last preview ended. */
+  Position position() {
+    return position;
+  }
+
+  void accept(WalMessage message) throws SQLException, InterruptedException {
+    if (isOver()) {
+      over = true;
+    } else if (message instanceof WalMessage.RowChange change) {
+      add(change);
+    } else if (message instanceof WalMessage.Begin next) {
+      begin = next;
+    } else if (message instanceof WalMessage.Commit && !rows.isEmpty()) {
+      send();
+    } else if (message instanceof WalMessage.Relation relation) {
+      relations.put(relation.oid(), relation);
+      formats.remove(relation.oid());
+    } else {
+      over =
+          message instanceof WalMessage.Truncate
+              || message instanceof WalMessage.StreamCommit
+              || (message instanceof WalMessage.Emitted note
+                  && note.prefix().equals(Streamer.RELOAD_REQUEST));
+    }
+  }
+
+  private void add(WalMessage.RowChange change) throws SQLException, InterruptedException {
+    Optional<TableFormat> known = formats.get(change.oid());
+    if (known == null) {
+      catalog.awaitEnd(begin.xid());
+      known =
+          Optional.ofNullable(
+              feed.roster().committedFormat(requireNonNull(relations.get(change.oid())), catalog));
+      formats.put(change.oid(), known);
+    }
+    if (known.isEmpty()) {
+      // Either the filters leave the table out, or it has changed since.
+      over = feed.roster().has(change.oid());
+      return;
+    }
+    TableFormat format = known.get();
+    if (!shapeIds.contains(format.shapeId())) {
+      shapeIds.add(format.shapeId());
+      if (described.add(format.shapeId())) {
+        descriptions.add(format.description());
+      }
+    }
+    Image image = Image.of(format, change, "");
+    rows.add(image.asHint(change.op(), shapeIds.indexOf(format.shapeId()), 0));
+    bytes += image.hintBytes();
+    over = bytes > Publisher.MOST_HINT_BYTES;
+  }
+
+  private void send() {
+    String text = HintCodec.write(new Hint.Preview(shapeIds, new Hint.Rows(descriptions, rows)));
+    over = !Publisher.fitsHint(text);
+    if (!over) {
+      position = feed.publisher().preview(position, begin, text);
+    }
+    descriptions.clear();
+    shapeIds.clear();
+    rows.clear();
+    bytes = 0;
+  }
+}
