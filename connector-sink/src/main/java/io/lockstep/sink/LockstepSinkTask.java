@@ -3,7 +3,6 @@ package io.lockstep.sink;
 import static java.util.Objects.requireNonNull;
 
 import io.lockstep.protocol.Partition;
-import io.lockstep.protocol.regroup.BrokenStreamException;
 import io.lockstep.sink.apply.ConflictKind;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.database.Claimant;
@@ -12,15 +11,12 @@ import io.lockstep.sink.database.TakenOverException;
 import io.lockstep.sink.metrics.Meters;
 import io.lockstep.sink.regroup.Partitions;
 import io.lockstep.sink.regroup.Scout;
-import io.lockstep.sink.regroup.Stamps;
 import io.lockstep.sink.schedule.Trouble;
-import io.lockstep.sink.stock.StockRecords;
 import java.sql.SQLException;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.common.TopicPartition;
@@ -48,7 +44,8 @@ public final class LockstepSinkTask extends SinkTask {
       Scout scout,
       Meters meters,
       Recovery recovery,
-      Notice notice) {}
+      Notice notice,
+      WriterSearch search) {}
 
   private @Nullable Started started;
   private Pipeline.@Nullable Writer writer;
@@ -75,7 +72,8 @@ public final class LockstepSinkTask extends SinkTask {
             new Scout(context, partitions, config.subscription()),
             meters,
             new Recovery(meters),
-            new Notice(config, claimant));
+            new Notice(config, claimant),
+            new WriterSearch(config));
     context.timeout(IDLE_POLL_MILLIS);
   }
 
@@ -124,7 +122,7 @@ public final class LockstepSinkTask extends SinkTask {
   /** These records only name the stream. A new pipeline reads again from where the target says. */
   private void connect(Started task, Collection<SinkRecord> records, long nowMillis) {
     if (writer == null) {
-      writer = writerOf(task, records);
+      writer = task.search().among(records, nowMillis);
     }
     if (writer == null) {
       task.scout().findTopics(nowMillis);
@@ -161,23 +159,6 @@ public final class LockstepSinkTask extends SinkTask {
     }
     task.claimant().takeOverIfAbandoned();
     retryAtNanos = System.nanoTime() + TimeUnit.SECONDS.toNanos(1);
-  }
-
-  private static Pipeline.@Nullable Writer writerOf(Started task, Collection<SinkRecord> records) {
-    try {
-      Stamps stamps = new Stamps(task.config());
-      for (SinkRecord record : records) {
-        boolean stock =
-            !Stamps.isStamped(record) && task.config().unstamped() == SinkConfig.Unstamped.FAIL;
-        Optional<String> stream = stock ? StockRecords.streamOf(record) : stamps.streamOf(record);
-        if (stream.isPresent()) {
-          return new Pipeline.Writer(stream.get(), stock);
-        }
-      }
-      return null;
-    } catch (BrokenStreamException e) {
-      throw new ConnectException(e.getMessage());
-    }
   }
 
   private void recover(Started task, Collection<Trouble> troubles, boolean progressed) {

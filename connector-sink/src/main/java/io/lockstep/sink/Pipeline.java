@@ -187,7 +187,8 @@ final class Pipeline implements AutoCloseable {
       broken = e;
       partitions.pauseAll();
     }
-    if (keeper.wantsBookmark()) {
+    // The search for a missing record moves the offsets past it, and a restart must find it again.
+    if (broken == null && keeper.wantsBookmark()) {
       keeper.keep(intake.bookmark(), intake.takeFacts());
     }
     keeper.report(intake.awaited().orElse(""));

@@ -115,7 +115,7 @@ public final class StampCodec {
                 + version.group(1)
                 + ", and this release reads format "
                 + VERSION
-                + ". Upgrade the sink plugin to the source's release, then restart the task");
+                + ". Upgrade the sink plugin to the source's release");
       }
       throw malformed();
     }

@@ -42,6 +42,9 @@ import org.jspecify.annotations.Nullable;
 public final class Intake implements FrontEnd {
   private static final int ENTRY_BYTES = 160;
 
+  /** For how long the transactions before an obstacle are waited for, once nothing moves. */
+  private static final long OBSTACLE_PATIENCE_MILLIS = 8_000;
+
   /** A record that cannot be used. Its partition is read no further. */
   private record Obstacle(BrokenStreamException error, long millis) {}
 
@@ -220,7 +223,8 @@ public final class Intake implements FrontEnd {
     boolean stalled = stall.check(nowMillis, heldBack || speculations.isKeepingBack());
     if (obstacle != null) {
       // What the source committed before that record was written is applied first.
-      if (stalled || releasedMicros / 1000 > obstacle.millis()) {
+      if (stall.millis(nowMillis) >= OBSTACLE_PATIENCE_MILLIS
+          || releasedMicros / 1000 > obstacle.millis()) {
         throw obstacle.error();
       }
     } else if (stalled) {
