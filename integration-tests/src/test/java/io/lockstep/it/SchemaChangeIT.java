@@ -4,9 +4,15 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Link;
+import io.lockstep.source.config.SourceConfig;
+import io.lockstep.source.postgres.Catalog;
+import io.lockstep.source.postgres.CatalogTable;
+import java.lang.reflect.Proxy;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.util.Arrays;
+import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -157,8 +163,33 @@ class SchemaChangeIT {
   }
 
   @Test
+  void aRewriteInTheMiddleOfALookAtTheCatalogIsSeenWholeOrNotAtAll() throws Exception {
+    Link link = Cluster.shared().link().withSource("publication.name", "given");
+    link.source.execute(TABLE + "; CREATE PUBLICATION given FOR TABLE t");
+    SourceConfig config = new SourceConfig(link.capture.config());
+    try (Connection real = link.source.connect()) {
+      Connection interrupted =
+          (Connection)
+              Proxy.newProxyInstance(
+                  getClass().getClassLoader(),
+                  new Class<?>[] {Connection.class},
+                  (proxy, method, arguments) -> {
+                    if (Arrays.toString(arguments).contains("AS type_parts")) {
+                      link.source.execute(
+                          "SET lock_timeout = '1min'; ALTER TABLE t ALTER n TYPE int USING n * 100");
+                    }
+                    return method.invoke(real, arguments);
+                  });
+      List<CatalogTable> before = new Catalog(config, real).tables();
+      assertThat(new Catalog(config, interrupted).tables()).isEqualTo(before);
+      assertThat(new Catalog(config, real).tables()).isNotEqualTo(before);
+    }
+  }
+
+  @Test
   void aLockedTableHoldsNoOtherUp() throws Exception {
-    try (Link link = Cluster.shared().link().onBoth(TABLE + "; " + PARTITIONED).start();
+    try (Link link =
+            Cluster.shared().linkFromOwnServer().onBoth(TABLE + "; " + PARTITIONED).start();
         Connection locker = link.source.connect();
         Statement statement = locker.createStatement()) {
       statement.execute("BEGIN; LOCK p1");

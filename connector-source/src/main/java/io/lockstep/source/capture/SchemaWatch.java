@@ -54,8 +54,7 @@ final class SchemaWatch {
     if (sighting == null && System.nanoTime() - nextLook >= 0) {
       long started = System.nanoTime();
       versioning.install();
-      publication.update();
-      sighting = new Sighting(catalog.tables(), slots.walEnd());
+      sighting = new Sighting(published(), slots.walEnd());
       nextLook =
           System.nanoTime()
               + Math.min(
@@ -75,6 +74,23 @@ final class SchemaWatch {
       versioning.install(); // A table that is newer than the sighting needs it before its load.
     }
     return true;
+  }
+
+  /**
+   * Updates the publication, and reads its tables. A partition that is detached between the two
+   * would look dropped, so a table counts as absent only if it is so twice on end.
+   */
+  private List<CatalogTable> published() throws SQLException {
+    List<Member> absent = List.of();
+    while (true) {
+      publication.update();
+      List<CatalogTable> tables = catalog.tables();
+      List<Member> before = absent;
+      absent = feed.roster().absentFrom(tables);
+      if (before.containsAll(absent)) {
+        return tables;
+      }
+    }
   }
 
   private void act(List<CatalogTable> then, long reached) throws SQLException {

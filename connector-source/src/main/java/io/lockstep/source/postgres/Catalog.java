@@ -18,6 +18,8 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
+import org.postgresql.core.BaseConnection;
+import org.postgresql.core.TransactionState;
 
 /** Reads the captured tables and their types from the source's catalog. */
 public final class Catalog {
@@ -112,7 +114,20 @@ public final class Catalog {
     return read(oid).stream().findFirst();
   }
 
+  /**
+   * A rewrite shows only as a new file together with new columns, so both must be of one moment.
+   */
   private List<CatalogTable> read(long only) throws SQLException {
+    if (connection.unwrap(BaseConnection.class).getTransactionState() != TransactionState.IDLE) {
+      return readInSnapshot(only);
+    }
+    Sql.execute(connection, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
+    List<CatalogTable> tables = readInSnapshot(only);
+    Sql.execute(connection, "COMMIT");
+    return tables;
+  }
+
+  private List<CatalogTable> readInSnapshot(long only) throws SQLException {
     Map<Long, Head> heads = new LinkedHashMap<>();
     Membership membership = new Membership(connection);
     String query =
