@@ -289,6 +289,25 @@ class MeshIT {
   }
 
   @Test
+  void aRenamedColumnKeepsItsValues() throws Exception {
+    try (Mesh mesh =
+        new Mesh(Cluster.shared(), 2, TABLE).withSinks("load.existing.rows", "merge").start()) {
+      mesh.apart("INSERT INTO t VALUES (1, 'a')", "INSERT INTO t VALUES (2, 'b')");
+      mesh.assertConverges();
+      for (Database node : mesh.nodes) {
+        node.execute("ALTER TABLE t RENAME v TO renamed");
+      }
+      for (Link link : mesh.links) {
+        link.awaitHealthy(
+            () ->
+                link.target.query("SELECT shape ~ 'renamed' FROM lockstep.layouts").contains("t"));
+        assertThat(link.target.query("SELECT renamed FROM t ORDER BY id"))
+            .containsExactly("a", "b");
+      }
+    }
+  }
+
+  @Test
   void anUpsertThatWaitsForARowHoldsNothingAndLeavesNothing() throws Exception {
     try (Mesh mesh =
         new Mesh(

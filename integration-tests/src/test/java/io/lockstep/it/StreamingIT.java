@@ -7,6 +7,7 @@ import io.lockstep.rig.Link;
 import io.lockstep.rig.OpenTransaction;
 import io.lockstep.rig.Topics;
 import java.sql.SQLException;
+import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -93,12 +94,17 @@ class StreamingIT {
       link.withSink("topics.regex", link.name + "\\.lockstep.*").start();
       try (OpenTransaction open = new OpenTransaction(link, FILL.formatted("big", 1, 60_000))) {
         open.awaitSpeculation("big");
+        // The copy is larger than what the source holds for Connect, so it cannot end while the
+        // task is paused.
+        link.connect.call("PUT", "/connectors/" + link.capture.name() + "/pause", null);
+        link.await().until(() -> link.connect.status(link.capture.name()).state().equals("PAUSED"));
         open.run(
             """
               COMMIT; BEGIN; INSERT INTO small VALUES (1, 'a'), (2, NULL); UPDATE big SET id = -id WHERE id = 1; COMMIT;
               BEGIN; INSERT INTO unwanted VALUES (1); COMMIT;
               BEGIN; UPDATE small SET v = 'b' WHERE id = 2; DELETE FROM big WHERE id = 2; COMMIT""");
       }
+      link.connect.resume(link.capture.name());
       link.awaitHealthy(() -> link.target.query("SELECT v FROM small").contains("b"));
       assertThat(link.differences()).containsExactly("public.unwanted");
     }
@@ -109,7 +115,6 @@ class StreamingIT {
       strings = {
         "TRUNCATE small",
         "ALTER TABLE small ADD n int DEFAULT 7",
-        "ALTER TABLE small ALTER v TYPE text USING v || id",
         "INSERT INTO small VALUES (9, repeat('x', 400000))"
       })
   void noPreviewPassesWhatItCannotCarry(String sql) throws Exception {
@@ -149,7 +154,6 @@ class StreamingIT {
       strings = {
         "TRUNCATE big; INSERT INTO big VALUES (1)",
         "ALTER TABLE big ADD n int DEFAULT 7; INSERT INTO big VALUES (0, 'x', 8)",
-        "ALTER TABLE big ALTER v TYPE text USING v || id",
         "UPDATE big SET v = (SELECT string_agg(md5(i::text), '') FROM generate_series(1, 12000) i) WHERE id = 1",
         "DO $$ BEGIN FOR i IN 1..1200 LOOP BEGIN UPDATE big SET v = 'w' WHERE id = i; PERFORM 1 / (i % 9); EXCEPTION WHEN division_by_zero THEN END; END LOOP; END $$"
       })
@@ -163,6 +167,32 @@ class StreamingIT {
       link.catchUp();
       open.run("COMMIT");
       link.awaitEqual();
+    }
+  }
+
+  @Test
+  void tablesThatAreRewrittenOrRenamedInOrBehindASpeculationAreReloaded() throws Exception {
+    try (Link link = Cluster.shared().linkFromOwnServer().streaming()) {
+      link.onBoth(
+              TABLE.formatted("big")
+                  + "; "
+                  + TABLE.formatted("parted")
+                  + " PARTITION BY LIST (id); CREATE TABLE rest PARTITION OF parted DEFAULT")
+          .start();
+      int rows = 0;
+      for (String sql :
+          List.of(
+              "ALTER TABLE big ALTER v TYPE text USING v || id; COMMIT",
+              "COMMIT; BEGIN; DELETE FROM big WHERE id = 1; COMMIT; ALTER TABLE big ALTER v TYPE text USING v || id",
+              "COMMIT; BEGIN; CREATE TABLE one PARTITION OF parted FOR VALUES IN (1); INSERT INTO parted VALUES (1); COMMIT; SELECT pg_sleep(0.1); ALTER TABLE one RENAME TO first")) {
+        try (OpenTransaction open =
+            new OpenTransaction(link, FILL.formatted("big", rows + 1, rows + 8_000))) {
+          rows += 8_000;
+          open.awaitSpeculation("big");
+          open.run(sql);
+        }
+        link.awaitEqual();
+      }
     }
   }
 

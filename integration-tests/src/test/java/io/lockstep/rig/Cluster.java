@@ -74,7 +74,11 @@ public final class Cluster implements AutoCloseable {
       Cluster cluster = new Cluster("shared", Tuning.TESTS);
       cluster.addresses =
           Containers.areAvailable() ? Containers.start(cluster.open::add) : cluster.startEmbedded();
-      cluster.addWorker();
+      // Nothing kills this worker, and a stall under load must not restart every test's tasks.
+      Map<String, String> settings = new HashMap<>(Tuning.TESTS.connect());
+      settings.put("session.timeout.ms", "45000");
+      settings.put("consumer.session.timeout.ms", "45000");
+      cluster.addWorker("connect", settings, List.of());
       shared = cluster;
     }
     return shared;
@@ -144,6 +148,14 @@ public final class Cluster implements AutoCloseable {
   /** A new stream, between two new and empty databases. */
   public Link link() throws SQLException {
     return link(newDatabase(addresses.source()));
+  }
+
+  /**
+   * The same from a new server. An open transaction delays every reload and verify on its server,
+   * so this is for a test that would hold one up, or be held up.
+   */
+  public Link linkFromOwnServer() throws SQLException {
+    return link(newDatabase(addPostgres("source-" + databases.incrementAndGet()).admin()));
   }
 
   /** A new stream from that database to a new and empty one. */

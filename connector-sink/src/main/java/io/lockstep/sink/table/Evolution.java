@@ -161,10 +161,12 @@ final class Evolution {
         ddl.alter(change, owner(column.name()), "ALTER " + existing.sql() + " DROP NOT NULL");
       }
       if (isNew && !existing.generated()) {
-        if (ddl.isOperators()) {
-          additions.add(new Addition(change, column, familyRows));
-        } else {
+        if (!ddl.isOperators()) {
           fill(existing, column.missing(), merged);
+        } else if (change.kind() == Change.Kind.DESCRIBE) {
+          // A column that is new in a load was renamed or rewritten, and its old rows have values
+          // of their own.
+          additions.add(new Addition(change, column, familyRows));
         }
       }
     }

@@ -159,7 +159,8 @@ final class Forecast {
     }
     for (Known table : tables.values()) {
       if (!over
-          && shapeId(table.format()) != shapeId(feed.roster().format(table.relation(), catalog))) {
+          && shapeId(table.format())
+              != shapeId(feed.roster().expectedFormat(table.relation(), catalog))) {
         giveUp("table " + table.relation().name() + " is new or has changed");
       }
     }

@@ -92,8 +92,8 @@ final class Previewer {
               feed.roster().committedFormat(requireNonNull(relations.get(change.oid())), catalog));
       formats.put(change.oid(), known);
     }
-    if (known.isEmpty()) {
-      // Either the filters leave the table out, or it has changed since.
+    if (known.isEmpty() || !feed.roster().isDescribed(change.oid())) {
+      // Unless the filters leave the table out, it is new or has changed since.
       over = feed.roster().has(change.oid());
       return;
     }

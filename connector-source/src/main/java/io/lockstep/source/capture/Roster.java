@@ -169,6 +169,12 @@ final class Roster {
     return members.containsKey(oid);
   }
 
+  /** Whether the stream has told of a table, which a reload needs in order to clear its rows. */
+  boolean isDescribed(long oid) {
+    Member member = members.get(oid);
+    return member != null && member.shapeId != 0;
+  }
+
   boolean isWithheld(long oid) {
     Member member = members.get(oid);
     return member != null && member.withheld;
@@ -199,8 +205,18 @@ final class Roster {
     written = null;
   }
 
-  /** How a relation's rows are sent, or null if they are not. */
+  /**
+   * How a relation's rows are sent, or null if they are not. Call it only for rows that are about
+   * to be.
+   */
   @Nullable TableFormat format(WalMessage.Relation relation, Catalog catalog) throws SQLException {
+    TableFormat format = expectedFormat(relation, catalog);
+    return format == null ? null : sent(relation.oid(), format);
+  }
+
+  /** What {@link #format} would give now. */
+  @Nullable TableFormat expectedFormat(WalMessage.Relation relation, Catalog catalog)
+      throws SQLException {
     catalog.table(relation.oid()).ifPresent(this::review);
     Member member = members.get(relation.oid());
     if (member == null || member.withheld) {
@@ -212,7 +228,7 @@ final class Roster {
       withhold(relation.oid(), "the stream has it in a form that the catalog no longer shows");
       return null;
     }
-    return format(relation, member.seen, catalog);
+    return formats.of(relation, member.seen, catalog, topic(member.seen));
   }
 
   /**
@@ -229,13 +245,11 @@ final class Roster {
 
   /** The format of an admitted table, as the catalog has it. */
   TableFormat format(CatalogTable table, Catalog catalog) throws SQLException {
-    return format(table.relation(), table, catalog);
+    return sent(table.oid(), formats.of(table.relation(), table, catalog, topic(table)));
   }
 
-  private TableFormat format(WalMessage.Relation relation, CatalogTable table, Catalog catalog)
-      throws SQLException {
-    TableFormat format = formats.of(relation, table, catalog, topic(table));
-    requireNonNull(members.get(table.oid())).shapeId = format.shapeId();
+  private TableFormat sent(long oid, TableFormat format) {
+    requireNonNull(members.get(oid)).shapeId = format.shapeId();
     written = null;
     return format;
   }

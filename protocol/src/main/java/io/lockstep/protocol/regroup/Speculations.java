@@ -48,6 +48,13 @@ public final class Speculations<T> {
   private final Cursor notBefore;
   private final Map<Long, Open> byXid = new HashMap<>();
   private @Nullable Chunk<T> keptBack;
+
+  /**
+   * Whether the last unit came from hints. An ordinary copy is made later than a preview, and may
+   * leave out a table that has been withheld since; so no preview may follow one.
+   */
+  private boolean onHints;
+
   private long newestRun;
   private long heardAt;
   private long now;
@@ -153,12 +160,13 @@ public final class Speculations<T> {
       giveUpIf(twin::equals);
     }
     keptBack = null;
+    onHints = false;
     halfReleased = chunk.last() ? -1 : chunk.unit().xid();
     return chunk;
   }
 
   private @Nullable Chunk<T> preview() {
-    Chunk<T> chunk = halfReleased < 0 ? previews.poll() : null;
+    Chunk<T> chunk = onHints ? previews.poll() : null;
     Open twin = chunk == null ? null : byXid.get(chunk.unit().xid());
     if (twin != null) {
       giveUpIf(twin::equals);
@@ -176,6 +184,7 @@ public final class Speculations<T> {
     byXid.remove(unit.xid());
     keptBack = null;
     regrouper.pass(unit);
+    onHints = true;
     open.speculator.adopt(unit);
     return new Chunk<>(unit, from, List.of(), 0, true, true, open.rows);
   }
