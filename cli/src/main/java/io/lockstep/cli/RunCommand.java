@@ -115,12 +115,10 @@ final class RunCommand implements Callable<Integer> {
     while (!cleanup.isClosing()) {
       try (Connection connection = target.connect()) {
         for (; !cleanup.isClosing(); Thread.sleep(TICK.toMillis())) {
-          if (Status.isFenced(connection, stream)) {
+          if (isCutOver(
+              connection, stream, System.nanoTime() - trusted >= 0 ? healthCheck : () -> {})) {
             terminal.say("Stream " + stream + " was cut over.");
             return;
-          }
-          if (System.nanoTime() - trusted >= 0) {
-            healthCheck.run();
           }
           terminal.live(
               Progress.read(connection, stream)
@@ -134,5 +132,18 @@ final class RunCommand implements Callable<Integer> {
         Thread.sleep(TICK.toMillis());
       }
     }
+  }
+
+  /** A fence makes the sink fail, so the fence is looked for after that, and excuses it. */
+  private static boolean isCutOver(Connection target, String stream, Runnable healthCheck)
+      throws SQLException {
+    try {
+      healthCheck.run();
+    } catch (RuntimeException e) {
+      if (!Status.isFenced(target, stream)) {
+        throw e;
+      }
+    }
+    return Status.isFenced(target, stream);
   }
 }

@@ -58,6 +58,9 @@ final class VerifyCommand implements Callable<Integer> {
                         "The initial load has not ended. Wait for it with lockstep status --watch.")
                 + " If nothing is writing, pass --no-hold.");
       }
+      if (status != null && holds && status.waitingFor() != null) {
+        output.say("The sink must catch up first, and is waiting for " + status.waitingFor());
+      }
     }
     if (!holds && !noHold) {
       output.say("No stream is running to this target, so the two are compared as they are now.");

@@ -6,7 +6,6 @@ import com.fasterxml.jackson.jr.ob.JSON;
 import io.lockstep.embedded.Database;
 import io.lockstep.embedded.Disk;
 import io.lockstep.embedded.Home;
-import io.lockstep.embedded.Postgres;
 import io.lockstep.rig.BusyBank;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Command;
@@ -136,6 +135,7 @@ class CommandsIT {
       link.sinkFailure();
       assertThat(run(link, 1, "status")).contains("FAILED", "insert_exists");
       assertThat(run(link, 0, "skip", "--yes")).contains("to skip transaction");
+      link.catchUp();
       assertThat(run(link, 1, "cutover")).contains("different (id)=(3)", "Not cut over");
       link.target.execute("UPDATE t SET v = 'd' WHERE id = 3");
       assertThat(run(link, 0, "cutover"))
@@ -193,12 +193,10 @@ class CommandsIT {
     }
   }
 
-  /** An open transaction delays every new slot of its server, so this has a server of its own. */
   @Test
   void verifyOutlastsATransactionInAnotherDatabaseWithTheSinkRunning() throws Exception {
-    try (Postgres server = Cluster.shared().addPostgres("busy");
-        Link link = Cluster.shared().link(Cluster.shared().newDatabase(server.admin()));
-        Connection writer = server.admin().connect()) {
+    try (Link link = Cluster.shared().linkFromOwnServer();
+        Connection writer = link.source.named("postgres").connect()) {
       link.onBoth("CREATE TABLE t (id int PRIMARY KEY)").start();
       writer.setAutoCommit(false);
       String backend = Database.query(writer, "SELECT pg_backend_pid(), txid_current()").get(0);

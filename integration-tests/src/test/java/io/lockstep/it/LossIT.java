@@ -34,10 +34,17 @@ class LossIT {
     link.source.execute("INSERT INTO a VALUES (3)");
   }
 
+  private static void awaitSourceOffsets(Link link) {
+    String offsets = "/connectors/" + link.capture.name() + "/offsets";
+    link.await()
+        .until(() -> String.valueOf(link.connect.call("GET", offsets, null)).contains("lsn"));
+  }
+
   private static void loadAgain(Link link) throws SQLException {
     link.stop(link.capture);
     link.connect.resetOffsets(link.capture.name());
     link.connect.resume(link.capture.name());
+    awaitSourceOffsets(link);
     link.withSink("load.existing.rows", "replace").restartSink();
     link.assertEqualOnceCaughtUp();
   }
@@ -299,11 +306,7 @@ class LossIT {
               () ->
                   String.valueOf(link.connect.call("GET", offsets, null))
                       .matches(".*public\\.log}, offset=\\{kafka_offset=1}.*"));
-      assertThat(
-              String.valueOf(
-                  link.connect.call(
-                      "GET", "/connectors/" + link.capture.name() + "/offsets", null)))
-          .contains("lsn");
+      awaitSourceOffsets(link);
       link.stop(link.apply);
       Object altered =
           Map.of(

@@ -30,7 +30,7 @@ class MetricsIT {
         Cluster.shared()
             .addWorker(
                 "metrics",
-                Map.of(),
+                Map.of("session.timeout.ms", "45000"),
                 List.of(
                     "-javaagent:"
                         + Home.resolve("integration-tests/target/exporter.jar")

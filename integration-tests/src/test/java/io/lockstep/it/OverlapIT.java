@@ -26,7 +26,7 @@ class OverlapIT {
           ALTER TABLE t ADD CHECK (admit(id))
           """
               .formatted(GATE));
-      link.withSink("apply.workers", "8").withSource("heartbeat.interval.ms", "2000").start();
+      link.withSink("apply.workers", "16").withSource("heartbeat.interval.ms", "2000").start();
       try (Connection gate = link.target.connect()) {
         Database.query(gate, "SELECT pg_advisory_lock(?)", GATE);
         for (int id = 1; id <= 3; id++) {

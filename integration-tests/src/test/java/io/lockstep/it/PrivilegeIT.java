@@ -76,8 +76,9 @@ class PrivilegeIT {
                     "SELECT has_function_privilege('public', oid, 'EXECUTE') OR proconfig::text !~ 'search_path=pg_catalog' OR proconfig IS NULL FROM pg_proc WHERE pronamespace = 'lockstep'::regnamespace"))
             .isNotEmpty()
             .containsOnly("f");
+        target.execute("ALTER ROLE lockstep_sink PASSWORD 'changed'");
         target.execute(
-            "ALTER ROLE lockstep_sink PASSWORD 'changed'; SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'lockstep_sink'");
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'lockstep_sink'");
         assertThat(link.sinkFailure())
             .contains("password authentication failed")
             .doesNotContain(PASSWORD);
