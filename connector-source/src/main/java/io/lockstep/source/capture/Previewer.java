@@ -50,11 +50,11 @@ final class Previewer {
     this.relations = relations;
     this.begin = speculated;
     this.position = Position.at(speculated.commitLsn() + 1);
+    this.over = feed.roster().awaitsReload();
   }
 
-  /** A reload has a place in the stream, which no preview may pass. */
   boolean isOver() {
-    return over || feed.roster().awaitsReload();
+    return over;
   }
 
   /** Where the last preview ended. */
@@ -63,9 +63,10 @@ final class Previewer {
   }
 
   void accept(WalMessage message) throws SQLException, InterruptedException {
-    if (isOver()) {
-      over = true;
-    } else if (message instanceof WalMessage.RowChange change) {
+    if (over) {
+      return;
+    }
+    if (message instanceof WalMessage.RowChange change) {
       add(change);
     } else if (message instanceof WalMessage.Begin next) {
       begin = next;
@@ -112,7 +113,8 @@ final class Previewer {
 
   private void send() {
     String text = HintCodec.write(new Hint.Preview(shapeIds, new Hint.Rows(descriptions, rows)));
-    over = !Publisher.fitsHint(text);
+    // A reload has a place in the stream, which no preview may pass.
+    over = feed.roster().awaitsReload() || !Publisher.fitsHint(text);
     if (!over) {
       position = feed.publisher().preview(position, begin, text);
     }

@@ -80,11 +80,12 @@ final class Streamer {
   private Spool.Reader copier(
       LookAhead ahead, WalMessage.Begin begin, List<WalMessage.Relation> sent)
       throws SQLException, InterruptedException {
+    if (isNode) {
+      return this::accept;
+    }
     Map<Long, WalMessage.Relation> all = new HashMap<>(relations);
     sent.forEach(relation -> all.put(relation.oid(), relation));
-    return isNode
-        ? this::accept
-        : ahead.during(this::accept, new Previewer(feed, catalog, begin, all));
+    return ahead.during(this::accept, new Previewer(feed, catalog, begin, all));
   }
 
   private void accept(WalMessage message) throws SQLException, InterruptedException {
