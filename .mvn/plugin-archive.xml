@@ -26,6 +26,7 @@
       <excludes>
         <exclude>org.slf4j:slf4j-api</exclude>
         <exclude>org.apache.kafka:*</exclude>
+        <exclude>io.debezium:debezium-connector-postgres</exclude>
         <exclude>jakarta.ws.rs:*</exclude>
         <exclude>*:lz4-java</exclude>
         <exclude>*:snappy-java</exclude>

@@ -8,7 +8,7 @@
   </parent>
 
   <artifactId>lockstep-source</artifactId>
-  <description>Debezium's PostgreSQL connector, made safe to restart and exact in its values.</description>
+  <description>Writes a PostgreSQL database's changes as Debezium's envelopes: safe to restart, and exact in its values.</description>
 
   <dependencies>
     <dependency>
@@ -19,6 +19,12 @@
       <groupId>io.debezium</groupId>
       <artifactId>debezium-connector-postgres</artifactId>
       <version>${debezium.version}</version>
+      <exclusions>
+        <exclusion>
+          <groupId>io.debezium</groupId>
+          <artifactId>debezium-connect-plugins</artifactId>
+        </exclusion>
+      </exclusions>
     </dependency>
     <dependency>
       <groupId>org.postgresql</groupId>
@@ -48,6 +54,44 @@
 
   <build>
     <plugins>
+      <plugin>
+        <!-- A worker offers every connector and transform that it finds in an archive, manifest or not. So the
+             plugin's jar takes in Debezium's PostgreSQL classes without those, and the archive leaves that jar out. -->
+        <artifactId>maven-shade-plugin</artifactId>
+        <version>3.6.2</version>
+        <executions>
+          <execution>
+            <goals>
+              <goal>shade</goal>
+            </goals>
+            <configuration>
+              <createDependencyReducedPom>false</createDependencyReducedPom>
+              <artifactSet>
+                <includes>
+                  <include>io.debezium:debezium-connector-postgres</include>
+                </includes>
+              </artifactSet>
+              <filters>
+                <filter>
+                  <artifact>io.debezium:debezium-connector-postgres</artifact>
+                  <excludes>
+                    <exclude>META-INF/MANIFEST.MF</exclude>
+                    <exclude>META-INF/services/org.apache.kafka.*</exclude>
+                    <exclude>io/debezium/connector/postgresql/PostgresConnector.class</exclude>
+                    <exclude>io/debezium/connector/postgresql/transforms/**</exclude>
+                  </excludes>
+                </filter>
+              </filters>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <artifactId>maven-jar-plugin</artifactId>
+        <configuration>
+          <forceCreation>true</forceCreation>
+        </configuration>
+      </plugin>
       <plugin>
         <artifactId>maven-assembly-plugin</artifactId>
       </plugin>

@@ -101,6 +101,13 @@
                   <version>14.22.0</version>
                   <destFileName>14.jar</destFileName>
                 </artifactItem>
+                <!-- The last 17 whose WAL sender can miss a table that is published beside an open writer. -->
+                <artifactItem>
+                  <groupId>io.zonky.test.postgres</groupId>
+                  <artifactId>${postgres.binaries}</artifactId>
+                  <version>17.4.0</version>
+                  <destFileName>17.4.jar</destFileName>
+                </artifactItem>
               </artifactItems>
             </configuration>
           </execution>

@@ -17,6 +17,14 @@ groups:
           summary: "No worker runs {{ $labels.connector }}."
           description: "Check the workers, and whether the connector was stopped or deleted."
 
+      - alert: LockstepNotFollowing
+        expr: lockstep_problems > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "Something keeps the target of {{ $labels.connector }} from following."
+          description: "lockstep status prints each table, cause and remedy. A large reload counts until it ends."
+
       - alert: LockstepLagging
         expr: lockstep_lag_seconds > 300
         for: 5m

@@ -13,6 +13,10 @@ rules:
     name: lockstep_speculations_total
     type: COUNTER
     labels: {connector: $1, task: $2, outcome: $3}
+  - pattern: 'io.lockstep<type=sink, connector="?(.+?)"?, task=(\d+), name=table_problem, table="(.+)"><>Value'
+    name: lockstep_table_problem
+    type: GAUGE
+    labels: {connector: $1, task: $2, table: $3}
   - pattern: 'io.lockstep<type=sink, connector="?(.+?)"?, task=(\d+), name=(\w+)><>Count'
     name: lockstep_$3_total
     type: COUNTER

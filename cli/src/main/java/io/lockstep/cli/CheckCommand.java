@@ -4,6 +4,7 @@ import io.lockstep.cli.check.Finding;
 import io.lockstep.cli.check.NodeFindings;
 import io.lockstep.cli.check.PlatformFindings;
 import io.lockstep.cli.check.ServerFindings;
+import io.lockstep.cli.check.StockFindings;
 import io.lockstep.cli.check.TableFindings;
 import io.lockstep.cli.stream.Progress;
 import io.lockstep.cli.stream.Scope;
@@ -20,6 +21,7 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Properties;
 import java.util.TreeMap;
 import java.util.concurrent.Callable;
@@ -54,7 +56,10 @@ final class CheckCommand implements Callable<Integer> {
     String name = options.newName(endpoints.source());
     Connector source = options.overrides.onSource(Connector.source(name, endpoints.source()));
     Connector sink = options.overrides.onSink(Connector.sink(name, endpoints.target()));
+    Optional<Connector> deployed = options.deployedSource(name);
+    boolean stock = deployed.filter(StreamOptions::isStock).isPresent();
     List<Finding> findings = new ArrayList<>(ServerFindings.ofConnectors(source, sink));
+    findings.removeIf(finding -> stock && finding.where().equals("source"));
     if (SettingChecks.problems(SettingChecks.of(sink.config())).isEmpty()) {
       Scope scope = options.scope(name, endpoints);
       try (Connection from = Scope.open(endpoints.source());
@@ -67,15 +72,18 @@ final class CheckCommand implements Callable<Integer> {
         findings.addAll(ServerFindings.ofServers(from, to, scope, started));
         findings.addAll(new TableFindings(from, to, scope, started).find());
         findings.addAll(NodeFindings.of(from, to, scope));
+        if (stock) {
+          findings.addAll(StockFindings.of(from, scope));
+        } else if (!started && deployed.isEmpty()) {
+          findings.addAll(ServerFindings.ofSlot(from, scope));
+        }
       }
     }
     options
         .client()
         .ifPresent(
             client ->
-                PlatformFindings.ofConnect(
-                        client, options.deployedSource(name).orElse(source), sink)
-                    .stream()
+                PlatformFindings.ofConnect(client, deployed.orElse(source), sink).stream()
                     .filter(
                         finding ->
                             findings.stream()

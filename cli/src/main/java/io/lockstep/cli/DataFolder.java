@@ -11,7 +11,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
-import java.nio.file.attribute.PosixFilePermissions;
 import java.util.Map;
 import java.util.Properties;
 import java.util.UUID;
@@ -33,9 +32,8 @@ final class DataFolder implements AutoCloseable {
       throw new IllegalStateException(
           this.path + " has other files in it. Give --data a new or empty folder.");
     }
-    Files.createDirectories(
-        this.path,
-        PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
+    Disk.restrict(this.path);
+
     lock =
         FileChannel.open(
             this.path.resolve("lock"), StandardOpenOption.CREATE, StandardOpenOption.WRITE);

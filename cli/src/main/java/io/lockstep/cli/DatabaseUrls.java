@@ -23,9 +23,6 @@ final class DatabaseUrls {
   private static final Pattern FORM =
       Pattern.compile(
           "(?i)(jdbc:)?postgres(?:ql)?://(?:([^:@/?]*)(?::([^/?]*))?@)?([^/?]*)/?([^?]*)(?:\\?(.*))?");
-  private static final Map<String, String> LIBPQ_NAMES =
-      Map.of("application_name", "ApplicationName", "connect_timeout", "connectTimeout");
-
   private static final Pattern BAD_ESCAPE = Pattern.compile("%(?!\\p{XDigit}{2})");
 
   private DatabaseUrls() {}
@@ -53,7 +50,12 @@ final class DatabaseUrls {
     for (String option : requireNonNullElse(parts.group(6), "").split("&", -1)) {
       String[] pair = option.split("=", 2);
       if (pair.length == 2) {
-        options.put(LIBPQ_NAMES.getOrDefault(pair[0], pair[0]), decode.apply(pair[1]));
+        options.put(decode.apply(pair[0]), decode.apply(pair[1]));
+      } else if (option.equals("ssl")) {
+        options.put(option, "true");
+      } else if (!option.isEmpty()) {
+        throw new CommandLine.TypeConversionException(
+            "write each option after '?' as name=value, with '&' between them");
       }
     }
     String user =
@@ -87,7 +89,8 @@ final class DatabaseUrls {
             options.remove("password"),
             decoded(parts.group(3), decode),
             environment.get("PGPASSWORD"));
-    Database database = new Database(host, port, name, user, null, options);
+    Database database =
+        new Database(host, port, name, user, null, LibpqOptions.translate(options, environment));
     return database.as(user, password.orElseGet(() -> fromPasswordFile(database)));
   }
 

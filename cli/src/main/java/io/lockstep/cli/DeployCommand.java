@@ -1,11 +1,13 @@
 package io.lockstep.cli;
 
 import static java.util.Objects.requireNonNullElse;
+import static java.util.stream.Collectors.joining;
 
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.Connector;
 import java.io.IOException;
 import java.sql.SQLException;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Callable;
@@ -39,7 +41,7 @@ final class DeployCommand implements Callable<Integer> {
       names = "--sink",
       paramLabel = "NAME",
       description =
-          "The sink connector's name, for a stream with several targets. Default: the stream's, and -sink.")
+          "The sink connector's name, for a stream with several targets. A source that is deployed then keeps its settings. Default: the stream's, and -sink.")
   @Nullable String sinkName;
 
   @CommandLine.Option(
@@ -57,7 +59,8 @@ final class DeployCommand implements Callable<Integer> {
 
   @CommandLine.Option(
       names = {"-y", "--yes"},
-      description = "Publish tables that have no replica identity without asking.")
+      description =
+          "Do not ask before changing a deployed connector, or giving tables a replica identity.")
   boolean yes;
 
   @Override
@@ -68,40 +71,64 @@ final class DeployCommand implements Callable<Integer> {
     Connector sink =
         options.overrides.onSink(Connector.sink(name, endpoints.target())).named(named);
     if (print != null) {
+
       System.out.print(
           print == Format.JSON
               ? Manifests.json(source, sink)
               : Manifests.strimzi(source, sink, cluster, secret));
       return Lockstep.YES;
     }
+    return deploy(name, source, sink);
+  }
+
+  private int deploy(String name, Connector wantedSource, Connector wantedSink)
+      throws SQLException, IOException {
+    Connector source = wantedSource;
+    Connector sink = wantedSink;
     ConnectClient connect = options.requiredClient();
     endpoints.requireDistinct();
-    source =
-        replacing(
-            source,
-            options.deployedSource(name).stream().toList(),
-            "database.hostname",
-            "database.port",
-            "database.dbname",
-            "slot.name");
-    sink =
-        replacing(
-            sink,
-            options.deployedSinks(name).stream().filter(each -> each.name().equals(named)).toList(),
-            "connection.url");
-    if (!yes && !Footprint.mayPublish(endpoints.source(), source, output.terminal())) {
+    Connector oldSource = options.deployedSource(name).orElse(null);
+    Connector oldSink =
+        options.deployedSinks(name).stream()
+            .filter(each -> each.name().equals(wantedSink.name()))
+            .findAny()
+            .orElse(null);
+    Map<String, List<String>> changes = new LinkedHashMap<>();
+    boolean deploysSource = true;
+    if (oldSource != null) {
+      boolean keepsSettings =
+          sinkName != null || oldSink == null || StreamOptions.isStock(oldSource);
+      requireSame(oldSource, source, "database.hostname", "database.port", "database.dbname");
+      if (!keepsSettings) {
+        requireSame(oldSource, source, "slot.name");
+      }
+
+      source =
+          keepsSettings ? options.overrides.onSource(oldSource) : source.named(oldSource.name());
+      changes.put(source.name(), ConfigChanges.lines(oldSource, source, key -> true));
+      deploysSource = !keepsSettings || !source.config().equals(oldSource.config());
+      sink = options.overrides.onSink(StreamOptions.told(sink, source));
+    }
+    if (oldSink != null) {
+      requireSame(oldSink, sink, "connection.url");
+      changes.put(sink.name(), ConfigChanges.lines(oldSink, sink, key -> true));
+    }
+    if (!ConfigChanges.confirm(changes, yes, output.terminal())
+        || (deploysSource
+            && !yes
+            && !StreamOptions.isStock(source)
+            && !Footprint.mayPublish(endpoints.source(), source, output.terminal()))) {
       return Lockstep.NO;
     }
-    List<Connector> connectors = List.of(source, sink);
+    List<Connector> connectors = deploysSource ? List.of(source, sink) : List.of(sink);
     Connectors.deploy(connect, connectors);
     connectors.forEach(connector -> Connectors.restart(connect, connector));
+
     output.result(
         Map.of("stream", name, "connectors", connectors.stream().map(Connector::name).toList()),
         List.of(
             "Deployed "
-                + source
-                + " and "
-                + sink
+                + connectors.stream().map(Connector::name).collect(joining(" and "))
                 + ". Follow stream '"
                 + name
                 + "' with lockstep status --watch."));
@@ -109,23 +136,20 @@ final class DeployCommand implements Callable<Integer> {
   }
 
   /** A second deploy changes a stream's settings, but never points it at other databases. */
-  private static Connector replacing(
-      Connector connector, List<Connector> deployed, String... fixed) {
-    for (Connector old : deployed) {
-      for (String key : fixed) {
-        if (!old.config()
-            .getOrDefault(key, "")
-            .replaceFirst("\\?.*", "")
-            .equals(connector.config().getOrDefault(key, "").replaceFirst("\\?.*", ""))) {
-          throw new IllegalStateException(
-              "Connector "
-                  + old
-                  + " exists with another "
-                  + key
-                  + ". Give this stream another name with --stream, or run lockstep remove first.");
-        }
+  private static void requireSame(Connector deployed, Connector wanted, String... keys) {
+    for (String key : keys) {
+      if (!deployed
+          .config()
+          .getOrDefault(key, "")
+          .replaceFirst("\\?.*", "")
+          .equals(wanted.config().getOrDefault(key, "").replaceFirst("\\?.*", ""))) {
+        throw new IllegalStateException(
+            "Connector "
+                + deployed
+                + " exists with another "
+                + key
+                + ". Give this stream another name with --stream, or run lockstep remove first.");
       }
     }
-    return deployed.isEmpty() ? connector : connector.named(deployed.get(0).name());
   }
 }

@@ -28,7 +28,12 @@ final class Follower {
               "%s  lag %.1f s%s",
               activity,
               status.lagSeconds(),
-              status.waitingFor() == null ? "" : "  waiting for " + status.waitingFor()));
+              status.waitingFor() != null
+                  ? "  waiting for " + status.waitingFor()
+                  : status.problems().stream()
+                      .findFirst()
+                      .map(problem -> "  " + problem)
+                      .orElse("")));
       Thread.sleep(200);
     }
   }

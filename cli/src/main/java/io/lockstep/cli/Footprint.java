@@ -7,6 +7,7 @@ import io.lockstep.embedded.Connector;
 import io.lockstep.embedded.Database;
 import io.lockstep.protocol.Name;
 import io.lockstep.source.config.SourceConfig;
+import io.lockstep.source.postgres.Candidate;
 import io.lockstep.source.postgres.Publication;
 import java.io.IOException;
 import java.sql.Connection;
@@ -18,14 +19,18 @@ import java.util.Optional;
 final class Footprint {
   private Footprint() {}
 
-  /** The captured tables whose updates and deletes would begin to fail once they are published. */
-  private static List<Name> endangered(Database source, Connector capture) throws SQLException {
+  /** The captured tables that the connector would give a full replica identity. */
+  private static List<Name> unidentified(Database source, Connector capture) throws SQLException {
     try (Connection connection = Scope.open(source)) {
-      Publication publication = new Publication(new SourceConfig(capture.config()), connection);
-      return publication.unpublished(publication.captured()).stream()
-          .filter(table -> !table.identified())
-          .map(Publication.Candidate::name)
-          .toList();
+      Publication publication =
+          new Publication(
+              new SourceConfig(capture.with("database.port", "1").config()), connection);
+      return !publication.isManaged()
+          ? List.of()
+          : publication.unpublished(publication.captured()).stream()
+              .filter(table -> !table.identified() && !table.isUnpublishable())
+              .map(Candidate::name)
+              .toList();
     }
   }
 
@@ -36,18 +41,19 @@ final class Footprint {
   /** Asks before tables without a replica identity are first published. */
   static boolean mayPublish(Database source, Connector capture, Terminal terminal)
       throws SQLException, IOException {
-    List<Name> tables = endangered(source, capture);
+    List<Name> tables = unidentified(source, capture);
     if (tables.isEmpty()) {
       return true;
     }
     terminal.say(
-        "These tables have no replica identity. Once they are published, the source will refuse UPDATE and DELETE on them. To prevent that, first run:");
+        "These tables have no replica identity, without which the source refuses UPDATE and DELETE on a published table. Lockstep will run this, which locks each for a moment:");
     tables.forEach(
         table -> terminal.say("  ALTER TABLE " + table.sql() + " REPLICA IDENTITY FULL;"));
-    if (terminal.confirm("Publish them as they are?")) {
+    if (terminal.confirm("Go on?")) {
       return true;
     }
-    terminal.say("Nothing was changed. If those tables only take inserts, pass --yes.");
+    terminal.say(
+        "Nothing was changed. Give those tables a primary key, leave them out with table.exclude.list, or pass --yes.");
     return false;
   }
 

@@ -3,6 +3,7 @@ package io.lockstep.cli;
 import io.lockstep.embedded.Connector;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.function.UnaryOperator;
 import picocli.CommandLine;
 
 /** The options that change the recommended configs. */
@@ -20,16 +21,34 @@ final class Overrides {
   Map<String, String> sink = new LinkedHashMap<>();
 
   Connector onSource(Connector connector) {
-    return with(connector, source);
+    return with(
+        connector, source, io.lockstep.source.config.SettingChecks::unknown, "--source-set");
   }
 
   Connector onSink(Connector connector) {
-    return with(connector, sink);
+    return with(connector, sink, io.lockstep.sink.config.SettingChecks::unknown, "--sink-set");
   }
 
-  private static Connector with(Connector connector, Map<String, String> settings) {
+  /**
+   * Spaces around the '=' belong to neither side. A value may begin with one only if the key ends
+   * with none.
+   */
+  private static Connector with(
+      Connector connector,
+      Map<String, String> settings,
+      UnaryOperator<Map<String, String>> unknown,
+      String option) {
+    Map<String, String> given = new LinkedHashMap<>();
+    settings.forEach(
+        (key, value) ->
+            given.put(key.strip(), key.equals(key.stripTrailing()) ? value : value.strip()));
     Map<String, String> config = new LinkedHashMap<>(connector.config());
-    config.putAll(settings);
+    config.putAll(given);
+    Map<String, String> problems = unknown.apply(config);
+    problems.keySet().retainAll(given.keySet());
+    if (!problems.isEmpty()) {
+      throw new IllegalStateException(option + ": " + String.join(" ", problems.values()));
+    }
     return new Connector(connector.name(), config);
   }
 }

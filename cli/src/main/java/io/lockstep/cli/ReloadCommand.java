@@ -7,7 +7,8 @@ import io.lockstep.protocol.Name;
 import io.lockstep.protocol.Unit;
 import io.lockstep.protocol.stock.StockRegrouper;
 import io.lockstep.sink.database.Sql;
-import io.lockstep.source.postgres.Publication;
+import io.lockstep.source.postgres.Candidate;
+import io.lockstep.source.postgres.MessageSenders;
 import java.io.IOException;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -25,6 +26,15 @@ final class ReloadCommand implements Callable<Integer> {
   private static final String RELOADED =
       "SELECT loaded_lsn > ?::pg_lsn FROM lockstep.tables WHERE name = ? AND ARRAY[source_schema, source_table] IN (?::text[], ?::text[])";
 
+  /**
+   * The slots that source connectors are reading; or, if those go by another application name, all
+   * that are read.
+   */
+  private static final String READERS =
+      """
+      SELECT slot_name FROM (SELECT slot_name, rank() OVER (ORDER BY application_name <> 'lockstep source') FROM pg_replication_slots
+        JOIN pg_stat_activity ON pid = active_pid WHERE database = current_database() AND plugin = 'pgoutput' AND NOT temporary) slots WHERE rank = 1""";
+
   @CommandLine.Mixin Endpoints endpoints = new Endpoints();
   @CommandLine.Mixin StreamOptions options = new StreamOptions();
   @CommandLine.Mixin Output output = new Output();
@@ -38,12 +48,17 @@ final class ReloadCommand implements Callable<Integer> {
   @Override
   public Integer call() throws SQLException, IOException, InterruptedException {
     try (Connection source = Scope.open(endpoints.source())) {
+      MessageSenders senders = new MessageSenders(source);
+      if (!senders.isTrusted()) {
+        throw new IllegalStateException(
+            "The source connector takes a request for a reload only from a superuser or a role with REPLICATION. Give --source the connector's role.");
+      }
       List<Name> tables = new ArrayList<>();
       for (String table : given) {
         tables.add(TableNames.resolve(source, table));
       }
       if (endpoints.target == null) {
-        ask(source, tables);
+        askAndStay(source, tables);
       } else {
         askAndWait(source, tables);
       }
@@ -61,13 +76,44 @@ final class ReloadCommand implements Callable<Integer> {
     }
   }
 
-  /** One transaction asks for them all, so they arrive together. */
+  /**
+   * One transaction asks for them all, so they arrive together. The session vouches for it while it
+   * stays connected.
+   */
   private static String ask(Connection source, List<Name> tables) throws SQLException {
     return Sql.texts(
             source,
-            "SELECT pg_logical_emit_message(true, 'lockstep.reload', unnest(?::text[]))",
-            (Object) tables.stream().map(Name::sql).toArray(String[]::new))
+            "SELECT pg_logical_emit_message(true, ?::text, unnest(?::text[])) FROM "
+                + MessageSenders.VOUCH,
+            MessageSenders.RELOAD,
+            tables.stream().map(Name::sql).toArray(String[]::new))
         .get(0);
+  }
+
+  /**
+   * Unless every message is believed, it stays until the connectors that read this database have
+   * stored the request.
+   */
+  private void askAndStay(Connection source, List<Name> tables)
+      throws SQLException, InterruptedException {
+    if (new MessageSenders(source).areAllTrusted()) {
+      ask(source, tables);
+      return;
+    }
+    String[] slots = Sql.texts(source, READERS).toArray(String[]::new);
+    if (slots.length == 0) {
+      throw new IllegalStateException(
+          "No source connector is reading this database, and a request counts only while its sender is connected. Start the connector, and try again.");
+    }
+    String lsn = ask(source, tables);
+    while (Sql.holds(
+        source,
+        "SELECT confirmed_flush_lsn < ?::pg_lsn FROM pg_replication_slots WHERE slot_name = ANY (?::name[])",
+        lsn,
+        slots)) {
+      output.terminal().live("waiting for the source connector to store the request");
+      Thread.sleep(200);
+    }
   }
 
   private void askAndWait(Connection source, List<Name> tables)
@@ -85,8 +131,8 @@ final class ReloadCommand implements Callable<Integer> {
                 + name
                 + "', and takes no reloads. Have it take an incremental snapshot.");
       }
-      List<Publication.Candidate> members = new ArrayList<>();
-      List<Publication.Candidate> replicated = options.scope(name, endpoints).tables(source);
+      List<Candidate> members = new ArrayList<>();
+      List<Candidate> replicated = options.scope(name, endpoints).tables(source);
       for (Name table : tables) {
         if (!members.addAll(
             replicated.stream()
@@ -99,7 +145,7 @@ final class ReloadCommand implements Callable<Integer> {
         }
       }
       String lsn = ask(source, tables);
-      for (Publication.Candidate table : members) {
+      for (Candidate table : members) {
         Follower.await(
             target,
             name,

@@ -45,18 +45,26 @@ final class RemoveCommand implements Callable<Integer> {
     List<Connector> connectors =
         Stream.concat(deployed.stream(), options.deployedSinks(name).stream()).toList();
     try (Connection database = Scope.open(endpoints.source())) {
-      boolean hasSlot =
+      boolean slotExists =
           Sql.holds(
               database,
               "SELECT true FROM pg_replication_slots WHERE slot_name = ? AND database = current_database()",
               slot);
       // One that somebody else made may serve other subscribers.
-      boolean ownsPublication =
+      boolean hasComment =
           Sql.holds(
               database,
               "SELECT obj_description(oid, 'pg_publication') = ? FROM pg_publication WHERE pubname = ?",
               Publication.COMMENT + slot,
               publication);
+      // A source that was refused somebody else's slot has failed, and has no offset.
+      boolean refused =
+          deployed.isPresent()
+              && !slot.equals(Connector.source(name, endpoints.source()).config().get("slot.name"))
+              && !connect.status(source.name()).state().equals("RUNNING")
+              && !connect.hasOffsets(source.name());
+      boolean hasSlot = slotExists && !refused;
+      boolean ownsPublication = hasComment && !(slotExists && refused);
       List<String> doomed =
           new ArrayList<>(connectors.stream().map(connector -> "connector " + connector).toList());
       doomed.addAll(hasSlot ? List.of("slot " + slot) : List.of());
@@ -67,7 +75,12 @@ final class RemoveCommand implements Callable<Integer> {
                 + name
                 + "'. Check --stream.");
       }
-      if (deployed.isPresent() && !hasSlot) {
+      if (slotExists && refused) {
+        output.say(
+            "Slot "
+                + slot
+                + " stays, since the connector is not known to have used it. If nothing else does, drop it.");
+      } else if (deployed.isPresent() && !hasSlot) {
         output.say(
             "This source has no slot "
                 + slot
@@ -119,6 +132,9 @@ final class RemoveCommand implements Callable<Integer> {
         && System.nanoTime() - deadline < 0) {
       Thread.sleep(200);
     }
-    Sql.run(source, "SELECT pg_drop_replication_slot(?)", slot);
+    Sql.run(
+        source,
+        "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = ?",
+        slot);
   }
 }

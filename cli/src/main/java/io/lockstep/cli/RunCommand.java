@@ -4,16 +4,20 @@ import static java.util.Objects.requireNonNullElse;
 
 import io.lockstep.cli.stream.Gauge;
 import io.lockstep.cli.stream.Progress;
+import io.lockstep.cli.stream.Scope;
 import io.lockstep.cli.stream.Status;
 import io.lockstep.embedded.Cleanup;
 import io.lockstep.embedded.ConnectWorker;
 import io.lockstep.embedded.Connector;
 import io.lockstep.embedded.Database;
+import io.lockstep.embedded.Disk;
+import io.lockstep.protocol.Name;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -26,6 +30,7 @@ import picocli.CommandLine;
         "Replicate one database to another, with Kafka and Connect kept in a local folder. Ctrl-C stops; the same command carries on.")
 final class RunCommand implements Callable<Integer> {
   private static final Duration TICK = Duration.ofMillis(500);
+  private static final Duration LOOK = Duration.ofSeconds(2);
 
   /** Connect shows a task's old failure for a moment after it was told to restart. */
   private static final Duration GRACE = Duration.ofSeconds(5);
@@ -41,7 +46,8 @@ final class RunCommand implements Callable<Integer> {
 
   @CommandLine.Option(
       names = {"-y", "--yes"},
-      description = "Publish tables that have no replica identity without asking.")
+      description =
+          "Do not ask before changing the filters or masks, or giving tables a replica identity.")
   boolean yes;
 
   private final Terminal terminal = new Terminal(System.out);
@@ -72,6 +78,19 @@ final class RunCommand implements Callable<Integer> {
       terminal.say("Starting Kafka and Connect in " + folder.path() + "...");
       ConnectWorker worker = LocalConnect.start(folder.path(), true, secrets, cleanup);
 
+      Path url = Disk.write(folder.path().resolve("connect.url"), worker.url() + "\n");
+      Map<String, List<String>> changes = new HashMap<>();
+      for (Connector deployed : worker.client().deployed()) {
+        changes.put(
+            deployed.name(),
+            ConfigChanges.lines(
+                deployed,
+                deployed.name().equals(capture.name()) ? capture : deployed,
+                ConfigChanges.FILTERS));
+      }
+      if (!ConfigChanges.confirm(changes, yes, terminal)) {
+        return Lockstep.NO;
+      }
       List<Connector> connectors = List.of(capture, apply);
       Connectors.deploy(worker.client(), connectors);
       for (Connector connector : connectors) {
@@ -89,8 +108,8 @@ final class RunCommand implements Callable<Integer> {
               + target
               + " as stream "
               + stream
-              + ". Connect is at http://"
-              + worker.id()
+              + ". Connect's URL, with its password, is in "
+              + url
               + ", and its log is "
               + worker.log()
               + ".");
@@ -112,6 +131,8 @@ final class RunCommand implements Callable<Integer> {
       throws InterruptedException {
     Gauge gauge = new Gauge();
     long trusted = System.nanoTime() + GRACE.toNanos();
+    List<String> shown = List.of();
+    long nextLook = trusted;
     while (!cleanup.isClosing()) {
       try (Connection connection = target.connect()) {
         for (; !cleanup.isClosing(); Thread.sleep(TICK.toMillis())) {
@@ -119,6 +140,10 @@ final class RunCommand implements Callable<Integer> {
               connection, stream, System.nanoTime() - trusted >= 0 ? healthCheck : () -> {})) {
             terminal.say("Stream " + stream + " was cut over.");
             return;
+          }
+          if (System.nanoTime() - nextLook >= 0) {
+            nextLook = System.nanoTime() + LOOK.toNanos();
+            shown = showProblems(connection, stream, shown);
           }
           terminal.live(
               Progress.read(connection, stream)
@@ -132,6 +157,24 @@ final class RunCommand implements Callable<Integer> {
         Thread.sleep(TICK.toMillis());
       }
     }
+  }
+
+  /** Prints the problems that are new, and returns them all. */
+  private List<String> showProblems(Connection target, String stream, List<String> shown)
+      throws SQLException {
+    Status status =
+        Scope.exists(target, new Name("lockstep", "status"))
+            ? Status.read(target, stream).orElse(null)
+            : null;
+    List<String> problems = new ArrayList<>(status == null ? List.of() : status.problems());
+    if (status == null || status.state().equals("stopped")) {
+      problems.addAll(Status.connectionLimits(target));
+    }
+    problems.stream().filter(problem -> !shown.contains(problem)).forEach(terminal::say);
+    if (problems.isEmpty() && !shown.isEmpty()) {
+      terminal.say("The target follows the source again.");
+    }
+    return problems;
   }
 
   /** A fence makes the sink fail, so the fence is looked for after that, and excuses it. */

@@ -31,7 +31,7 @@ import picocli.CommandLine;
 final class StatusCommand implements Callable<Integer> {
   private static final String SLOT =
       """
-      SELECT pg_current_wal_lsn() - restart_lsn FROM pg_replication_slots
+      SELECT pg_current_wal_lsn() - restart_lsn, wal_status = 'lost' FROM pg_replication_slots
       WHERE database = current_database() AND slot_name = ?""";
 
   @CommandLine.Mixin Endpoints endpoints = new Endpoints();
@@ -117,7 +117,11 @@ final class StatusCommand implements Callable<Integer> {
             status.waitingFor(),
             status.waitingFor() == null ? "" : "waiting for",
             String.valueOf(status.waitingFor()));
+        troubles.addAll(status.problems());
         status.obstacle().filter(unused -> options.client().isEmpty()).ifPresent(troubles::add);
+      }
+      if (status == null || state.equals("stopped")) {
+        troubles.addAll(Status.connectionLimits(target));
       }
       options.client().ifPresent(client -> readConnect(client, name));
       return status != null && status.obstacle().isEmpty() && troubles.isEmpty();
@@ -151,6 +155,13 @@ final class StatusCommand implements Callable<Integer> {
               .get(0);
       show("lag_bytes", behind, "behind", size(behind));
       List<Long> held = Sql.query(source, SLOT, row -> row.getLong(1), scope.capture.slot());
+      if (Sql.query(source, SLOT, row -> row.getBoolean(2), scope.capture.slot()).contains(true)) {
+        troubles.add(
+            "Slot "
+                + scope.capture.slot()
+                + " is lost: the source has removed WAL that it needs (see max_slot_wal_keep_size)."
+                + " To load again, reset the source connector's offsets, and set load.existing.rows=replace on the sink.");
+      }
       show(
           "slot_bytes",
           held.isEmpty() ? null : held.get(0),
@@ -178,6 +189,10 @@ final class StatusCommand implements Callable<Integer> {
       ConnectClient.Status status = connect.status(connector.name());
       states.put(connector.name(), status.state());
       if (!status.state().equals("RUNNING")) {
+        troubles.removeIf(
+            known ->
+                !status.error().isEmpty()
+                    && known.contains(status.error().lines().findFirst().orElseThrow()));
         troubles.add(connector + " is " + status.state() + ". " + status.error());
       }
     }

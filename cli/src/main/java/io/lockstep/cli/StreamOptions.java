@@ -6,7 +6,9 @@ import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.Connector;
 import io.lockstep.embedded.Database;
 import io.lockstep.protocol.Message;
+import io.lockstep.sink.config.Settings;
 import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.stock.StockLosses;
 import java.net.URI;
 import java.net.URISyntaxException;
 import java.sql.Connection;
@@ -83,6 +85,22 @@ final class StreamOptions {
         .config()
         .getOrDefault("connector.class", "")
         .matches(".*(LockstepSource|Postgres)(Connector)?");
+  }
+
+  static boolean isStock(Connector source) {
+    return !source.config().getOrDefault("connector.class", "").contains("Lockstep");
+  }
+
+  /**
+   * A sink that knows those settings of its source that decide what is lost, if that is stock
+   * Debezium.
+   */
+  static Connector told(Connector sink, Connector source) {
+    Connector told = sink;
+    for (String key : isStock(source) ? StockLosses.SETTINGS : List.<String>of()) {
+      told = told.with(Settings.DEBEZIUM + key, source.config().get(key));
+    }
+    return told;
   }
 
   Optional<Connector> deployedSource(String name) {
@@ -164,15 +182,16 @@ final class StreamOptions {
    * Their addresses are replaced, since a config provider's placeholder would not parse.
    */
   Scope scope(String name, Endpoints endpoints) {
-    return new Scope(
+    Connector source =
         overrides.onSource(
             deployedSource(name)
                 .orElseGet(() -> Connector.source(name, endpoints.source()))
-                .with("database.port", "1")),
-        overrides.onSink(
-            deployedSinks(name).stream()
-                .findFirst()
-                .orElseGet(() -> Connector.sink(name, endpoints.target()))
-                .with("connection.url", endpoints.target().jdbcUrl())));
+                .with("database.port", "1"));
+    Connector sink =
+        deployedSinks(name).stream()
+            .findFirst()
+            .orElseGet(() -> Connector.sink(name, endpoints.target()))
+            .with("connection.url", endpoints.target().jdbcUrl());
+    return new Scope(source, overrides.onSink(told(sink, source)));
   }
 }

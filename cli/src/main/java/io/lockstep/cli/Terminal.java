@@ -21,6 +21,8 @@ final class Terminal {
   private final boolean interactive = System.console() != null;
 
   private final PrintStream out;
+  private final BufferedReader answers =
+      new BufferedReader(new InputStreamReader(System.in, UTF_8));
   private boolean lineOpen;
   private long nextInPipe = System.nanoTime();
 
@@ -63,7 +65,7 @@ final class Terminal {
   /** Asks a question whose answer is no unless the user says yes. */
   boolean confirm(String question) throws IOException {
     System.err.print(question + " [y/N] ");
-    String answer = new BufferedReader(new InputStreamReader(System.in, UTF_8)).readLine();
+    String answer = answers.readLine();
     return answer != null && answer.strip().matches("(?i)y(es)?");
   }
 }

@@ -109,7 +109,7 @@ public final class LockstepSinkConnector extends SinkConnector {
               + " To leave a transaction out, use skip.transactions. To read the topics again, reset the offsets.");
     }
     SinkConfig config = checked(given);
-    try (Sessions sessions = new Sessions(config, 1);
+    try (Sessions sessions = new Sessions(config);
         Connection connection = sessions.control()) {
       Ledger.forgetOffsets(connection, config.connector());
       return true;

@@ -115,6 +115,12 @@ public final class LockstepSinkTask extends SinkTask {
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
       throw new ConnectException("The task was interrupted", e);
+    } catch (ConnectException e) {
+      if (writer != null && !(e instanceof TakenOverException)) {
+        task.notice().post(writer.stream(), "The sink has stopped. " + e.getMessage(), null);
+        task.notice().close();
+      }
+      throw e;
     }
     context.timeout(busy ? BUSY_POLL_MILLIS : IDLE_POLL_MILLIS);
   }
@@ -129,6 +135,7 @@ public final class LockstepSinkTask extends SinkTask {
     } else if (System.nanoTime() - retryAtNanos < 0) {
       task.partitions().pauseAll();
     } else {
+      task.notice().close(); // Its connection may be the last that the target allows.
       try {
         pipeline =
             new Pipeline(
@@ -140,7 +147,6 @@ public final class LockstepSinkTask extends SinkTask {
                 task.scout(),
                 task.meters());
         timesStoodBack = 0;
-        task.notice().close();
       } catch (SQLException e) {
         recover(task, List.of(new Trouble(e, null)), false);
       } catch (TakenOverException e) {
@@ -167,8 +173,16 @@ public final class LockstepSinkTask extends SinkTask {
         System.nanoTime()
             + task.recovery().after(troubles, progressed, System.nanoTime()).toNanos();
     task.recovery()
-        .awaited()
-        .ifPresent(what -> task.notice().post(requireNonNull(writer).stream(), what));
+        .problem()
+        .ifPresent(
+            problem -> {
+              task.meters().problems(1);
+              task.notice()
+                  .post(
+                      requireNonNull(writer).stream(),
+                      problem,
+                      task.recovery().awaited().orElse(null));
+            });
   }
 
   /** The group's offsets only show the lag. The sink resumes from the target's. */

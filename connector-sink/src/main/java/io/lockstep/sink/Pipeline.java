@@ -24,9 +24,11 @@ import io.lockstep.sink.regroup.FrontEnd;
 import io.lockstep.sink.regroup.Intake;
 import io.lockstep.sink.regroup.Partitions;
 import io.lockstep.sink.regroup.Scout;
+import io.lockstep.sink.regroup.SourceProblems;
 import io.lockstep.sink.schedule.Crew;
 import io.lockstep.sink.schedule.Keeper;
 import io.lockstep.sink.schedule.Planner;
+import io.lockstep.sink.schedule.ProblemBoard;
 import io.lockstep.sink.schedule.Trouble;
 import io.lockstep.sink.speculate.Spares;
 import io.lockstep.sink.stock.StockIntake;
@@ -83,13 +85,15 @@ final class Pipeline implements AutoCloseable {
     this.partitions = partitions;
     this.meters = meters;
     this.regroupBudget = config.bufferBytes() / 2;
-    this.sessions = new Sessions(config, config.workers() + config.streamingWorkers() + 1);
+    this.sessions = new Sessions(config);
     try {
       Connection control = sessions.control();
       Ledger ledger = new Ledger(control, stream, config.connector(), claimant);
       StockLedger stockLedger = new StockLedger(control, ledger);
       Bindings bindings = new Bindings(config, stream);
       Peer peer = new Peer();
+      SourceProblems problems = new SourceProblems(config.routes());
+      Orders orders = new Orders(control, ledger);
       List<Worker> workers =
           Crew.hire(
               config.workers(),
@@ -112,6 +116,7 @@ final class Pipeline implements AutoCloseable {
                   scout,
                   spares,
                   peer,
+                  problems,
                   caution.inOrderUntil());
       crew = new Crew(name, workers, spares, troubles::add);
       Scheduler scheduler =
@@ -133,7 +138,8 @@ final class Pipeline implements AutoCloseable {
             new Keeper(
                 name,
                 ledger,
-                new Orders(control, ledger),
+                orders,
+                new ProblemBoard(orders, problems, meters, start),
                 new Tombstones(control, config, stream, peer),
                 planner,
                 crew,

@@ -1,7 +1,9 @@
 package io.lockstep.sink;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
 
+import io.lockstep.protocol.Name;
 import io.lockstep.protocol.regroup.BrokenStreamException;
 import io.lockstep.scheduler.Batch;
 import io.lockstep.scheduler.Caution;
@@ -44,6 +46,7 @@ final class Recovery {
   private Duration delay = Duration.ZERO;
   private Duration ordered = Duration.ZERO;
   private @Nullable String awaited;
+  private @Nullable String problem;
 
   Recovery(Meters meters) {
     this.meters = meters;
@@ -51,6 +54,13 @@ final class Recovery {
 
   Caution caution() {
     return caution;
+  }
+
+  /**
+   * Why the sink is retrying, and the remedy; unless the next pipeline is expected to get further.
+   */
+  Optional<String> problem() {
+    return Optional.ofNullable(problem);
   }
 
   /** What somebody else must do before the next pipeline gets further than the last. */
@@ -66,6 +76,7 @@ final class Recovery {
    */
   Duration after(Collection<Trouble> troubles, boolean progressed, long nowNanos) {
     awaited = null;
+    problem = null;
     if (progressed) {
       delay = Duration.ZERO;
     }
@@ -99,9 +110,19 @@ final class Recovery {
               List.of(delay.isZero() ? FIRST_DELAY : delay.multipliedBy(2), LONGEST_DELAY));
       if (SqlErrors.state(error).equals(SqlErrors.NOT_YET)) {
         awaited = error.getMessage();
+        problem = "The sink is waiting for " + awaited + ".";
         LOG.warn("Waiting for {}. Trying again in {} ms.", awaited, delay.toMillis());
       } else {
         meters.reconnect();
+        problem =
+            "The sink keeps trying to "
+                + (batch == null
+                    ? "use the target"
+                    : "apply " + batch.last().describe() + tables(batch))
+                + ": "
+                + SqlErrors.describe(error)
+                + ". "
+                + SqlErrors.remedy(error);
         LOG.warn(
             "Lost the target, and will try again in {} ms: {}",
             delay.toMillis(),
@@ -116,6 +137,17 @@ final class Recovery {
       throw new ConnectException("Cannot use the target: " + cause);
     }
     return isolate(new Refusal(batch.last(), ": " + cause), batch);
+  }
+
+  private static String tables(Batch batch) {
+    return batch.changes().isEmpty()
+        ? ""
+        : batch.changes().stream()
+            .map(change -> change.table().name())
+            .distinct()
+            .limit(5)
+            .map(Name::toString)
+            .collect(joining(", ", " to ", ""));
   }
 
   /** One failure makes the later batches fail too, and closing the pipeline the earlier ones. */

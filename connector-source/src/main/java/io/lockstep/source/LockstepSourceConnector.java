@@ -2,21 +2,50 @@ package io.lockstep.source;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.debezium.connector.postgresql.PostgresConnector;
-import io.lockstep.source.capture.LoadMarker;
+import io.lockstep.source.capture.SlotNotes;
 import io.lockstep.source.config.Problems;
 import io.lockstep.source.config.SettingChecks;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.postgres.ServerChecks;
 import io.lockstep.source.publish.SourceOffset;
+import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import org.apache.kafka.common.config.Config;
 import org.apache.kafka.common.config.ConfigDef;
 import org.apache.kafka.connect.connector.Task;
 import org.apache.kafka.connect.errors.ConnectException;
+import org.apache.kafka.connect.source.ExactlyOnceSupport;
+import org.apache.kafka.connect.source.SourceConnector;
 
-/** Debezium's PostgreSQL connector, with a task that stamps its records for Lockstep's sink. */
-public final class LockstepSourceConnector extends PostgresConnector {
+/**
+ * Writes a PostgreSQL database's changes as Debezium's envelopes, stamped for Lockstep's sink. It
+ * does not extend Debezium's connector, which a worker would find in the archive and offer as a
+ * plugin.
+ */
+public final class LockstepSourceConnector extends SourceConnector {
+  private Map<String, String> taskSettings = Map.of();
+
+  @Override
+  public void start(Map<String, String> settings) {
+    taskSettings = new HashMap<>(settings);
+  }
+
+  @Override
+  public List<Map<String, String>> taskConfigs(int maxTasks) {
+    return List.of(taskSettings);
+  }
+
+  @Override
+  public void stop() {
+    taskSettings = Map.of();
+  }
+
+  @Override
+  public ExactlyOnceSupport exactlyOnceSupport(Map<String, String> settings) {
+    return ExactlyOnceSupport.SUPPORTED;
+  }
+
   @Override
   public String version() {
     return release();
@@ -63,7 +92,7 @@ public final class LockstepSourceConnector extends PostgresConnector {
       }
     }
     if (reset) {
-      LoadMarker.revoke(config);
+      SlotNotes.reset(config, !offsets.isEmpty());
     }
     return true;
   }

@@ -170,6 +170,10 @@ public final class ConnectClient {
     call("PUT", path(name) + "/resume", null);
   }
 
+  public boolean hasOffsets(String name) {
+    return !list(field(call("GET", path(name) + "/offsets", null), "offsets")).isEmpty();
+  }
+
   public void resetOffsets(String name) {
     call("DELETE", path(name) + "/offsets", null);
   }

@@ -26,21 +26,26 @@ public final class ConnectWorker implements AutoCloseable {
   private final Path folder;
   private final Options options;
   private final String id;
+  private final String url;
   private final Path config;
   private final ConnectClient client;
   private Child worker;
 
-  public ConnectWorker(Path folder, String kafka, Options options) {
+  /**
+   * Starts the worker. {@code credentials} are the {@code user:password} that its REST API asks
+   * for, or nothing.
+   */
+  public ConnectWorker(Path folder, String kafka, Options options, String credentials) {
     this.folder = folder;
     this.options = options;
     id = "127.0.0.1:" + Child.freePort();
-    String url = "http://" + id;
+    url = "http://" + (credentials.isEmpty() ? "" : credentials + "@") + id;
     Map<String, String> settings =
         new HashMap<>(
             Map.ofEntries(
                 Map.entry("bootstrap.servers", kafka),
                 Map.entry("group.id", options.group()),
-                Map.entry("listeners", url),
+                Map.entry("listeners", "http://" + id),
                 Map.entry("plugin.path", options.plugins().toString()),
                 Map.entry("plugin.discovery", "service_load"),
                 Map.entry("key.converter", "org.apache.kafka.connect.json.JsonConverter"),
@@ -78,6 +83,11 @@ public final class ConnectWorker implements AutoCloseable {
   /** How a task's status names this worker. */
   public String id() {
     return id;
+  }
+
+  /** Its REST API, with any credentials. */
+  public String url() {
+    return url;
   }
 
   public Path log() {

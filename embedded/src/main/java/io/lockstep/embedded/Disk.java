@@ -41,6 +41,14 @@ public final class Disk {
                 Files.createTempDirectory(prefix), PosixFilePermissions.fromString("rwx--x--x")));
   }
 
+  /** Makes a folder, new or not, its owner's alone. */
+  public static void restrict(Path folder) {
+    unchecked(
+        () ->
+            Files.setPosixFilePermissions(
+                Files.createDirectories(folder), PosixFilePermissions.fromString("rwx------")));
+  }
+
   public static Path write(Path file, String text) {
     return unchecked(
         () -> {

@@ -5,12 +5,16 @@ import java.net.InetAddress;
 import java.net.Socket;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
+import org.jspecify.annotations.Nullable;
 
 /** One Kafka node in KRaft mode. It keeps its topics in its folder from one start to the next. */
 public final class Kafka implements AutoCloseable {
+  public static final String USER = "lockstep";
+
   private final Path folder;
   private final List<String> jvmOptions;
   private final Path config;
@@ -19,15 +23,14 @@ public final class Kafka implements AutoCloseable {
 
   /**
    * Starts the node. A {@code durable} one syncs each write, since no replica would survive a power
-   * cut.
+   * cut. Given a password, both its ports ask for that.
    */
-  public Kafka(Path folder, List<String> jvmOptions, boolean durable) {
+  public Kafka(Path folder, List<String> jvmOptions, boolean durable, @Nullable String password) {
     this.folder = folder;
     this.jvmOptions = jvmOptions;
     String controller = "127.0.0.1:" + Child.freePort();
-    config =
-        Disk.writeProperties(
-            folder.resolve("server.properties"),
+    Map<String, String> settings =
+        new HashMap<>(
             Map.ofEntries(
                 Map.entry("process.roles", "broker,controller"),
                 Map.entry("node.id", "1"),
@@ -50,6 +53,20 @@ public final class Kafka implements AutoCloseable {
                 Map.entry("broker.session.timeout.ms", "6000"),
                 Map.entry("log.cleaner.dedupe.buffer.size", "8388608"),
                 Map.entry("log.index.size.max.bytes", "4194304")));
+    if (password != null) {
+      String login = login(password, " user_" + USER + "=\"" + password + "\"");
+      settings.putAll(
+          Map.of(
+              "listener.security.protocol.map",
+                  "PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:SASL_PLAINTEXT",
+              "inter.broker.listener.name", "PLAINTEXT",
+              "sasl.enabled.mechanisms", "PLAIN",
+              "sasl.mechanism.inter.broker.protocol", "PLAIN",
+              "sasl.mechanism.controller.protocol", "PLAIN",
+              "listener.name.plaintext.plain.sasl.jaas.config", login,
+              "listener.name.controller.plain.sasl.jaas.config", login));
+    }
+    config = Disk.writeProperties(folder.resolve("server.properties"), settings);
     if (!Files.exists(folder.resolve("data/meta.properties"))) {
       String clusterId = "L" + UUID.randomUUID().toString().replace("-", "").substring(0, 20) + "A";
       Child.java(
@@ -62,6 +79,27 @@ public final class Kafka implements AutoCloseable {
           .awaitSuccess();
     }
     broker = launch();
+  }
+
+  /** What a client needs for a node that has a password. */
+  public static Map<String, String> clientSettings(String password) {
+    return Map.of(
+        "security.protocol",
+        "SASL_PLAINTEXT",
+        "sasl.mechanism",
+        "PLAIN",
+        "sasl.jaas.config",
+        login(password, ""));
+  }
+
+  private static String login(String password, String users) {
+    return "org.apache.kafka.common.security.plain.PlainLoginModule required username=\""
+        + USER
+        + "\" password=\""
+        + password
+        + "\""
+        + users
+        + ";";
   }
 
   private Child launch() {

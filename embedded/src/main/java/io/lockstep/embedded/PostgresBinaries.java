@@ -36,7 +36,7 @@ public final class PostgresBinaries {
     if (wanted.isEmpty()) {
       return installed().orElseGet(() -> unpack(BUNDLED, scratch));
     }
-    return wanted.matches("\\d+") ? unpack(wanted, scratch) : Path.of(wanted);
+    return wanted.matches("[\\d.]+") ? unpack(wanted, scratch) : Path.of(wanted);
   }
 
   private static Optional<Path> installed() {
@@ -69,7 +69,8 @@ public final class PostgresBinaries {
     return number.find() ? Integer.parseInt(number.group()) : 0;
   }
 
-  private static Path unpack(String version, Path scratch) {
+  /** The {@code bin} folder of one of Maven's builds, which is unpacked in {@code scratch}. */
+  public static synchronized Path unpack(String version, Path scratch) {
     Path folder = scratch.resolve("postgres-" + version);
     return Files.exists(folder)
         ? folder.resolve("bin")

@@ -1,7 +1,7 @@
 package io.lockstep.protocol;
 
 /** What a record of the control topic says. {@link MessageCodec} gives the format. */
-public sealed interface Message permits Shape, Origin, Receipt, Floor {
+public sealed interface Message permits Shape, Origin, Receipt, Floor, ProblemList {
   /** The control topic is {@code <topic.prefix>} and this. Only its first partition is used. */
   String TOPIC_SUFFIX = ".lockstep";
 

@@ -49,6 +49,18 @@ public final class MessageCodec {
       json.put("deferrableKey", shape.deferrableKey());
       json.put("computed", shape.computed());
       json.put("ancestors", shape.ancestors().stream().map(MessageCodec::name).toList());
+      json.put("definition", shape.definition().oid() == 0 ? null : definition(shape.definition()));
+    } else if (message instanceof ProblemList list) {
+      json.put("is", "problems");
+      json.put(
+          "problems",
+          list.problems().stream()
+              .map(
+                  problem ->
+                      List.of(
+                          problem.tables().stream().map(MessageCodec::name).toList(),
+                          problem.text()))
+              .toList());
     } else if (message instanceof Origin origin) {
       json.put("is", "origin");
       json.put("run", origin.run());
@@ -76,6 +88,22 @@ public final class MessageCodec {
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
+  }
+
+  private static Map<String, Object> definition(Shape.Definition definition) {
+    return new TreeMap<>(
+        Map.of(
+            "oid",
+            definition.oid(),
+            "ancestors",
+            definition.ancestorOids(),
+            "parents",
+            definition.parentOids(),
+            "expressions",
+            new TreeMap<>(definition.expressions())
+                .entrySet().stream().map(each -> List.of(each.getKey(), each.getValue())).toList(),
+            "bound",
+            definition.bound()));
   }
 
   private static List<String> name(Name name) {
@@ -108,6 +136,8 @@ public final class MessageCodec {
         case "origin" -> Optional.of(readOrigin(json));
         case "receipt" -> Optional.of(readReceipt(json));
         case "floor" -> Optional.of(new Floor(json.get("micros").number()));
+        case "problems" ->
+            Optional.of(new ProblemList(json.get("problems").each(MessageCodec::readProblem)));
         default -> Optional.empty();
       };
     } catch (IOException | IndexOutOfBoundsException e) {
@@ -123,7 +153,27 @@ public final class MessageCodec {
         json.get("primaryKey").each(index -> (int) index.number()),
         json.get("deferrableKey").as(Boolean.class),
         json.get("computed").each(Node::text),
-        json.get("ancestors").each(MessageCodec::readName));
+        json.get("ancestors").each(MessageCodec::readName),
+        json.get("definition").value() == null
+            ? Shape.Definition.UNKNOWN
+            : readDefinition(json.get("definition")));
+  }
+
+  private static Shape.Definition readDefinition(Node json) {
+    Map<String, String> expressions = new HashMap<>();
+    for (Node pair : json.get("expressions").each(node -> node)) {
+      expressions.put(pair.at(0).text(), pair.at(1).text());
+    }
+    return new Shape.Definition(
+        json.get("oid").number(),
+        json.get("ancestors").each(Node::number),
+        json.get("parents").each(Node::number),
+        expressions,
+        json.get("bound").text());
+  }
+
+  private static Problem readProblem(Node json) {
+    return new Problem(json.at(0).each(MessageCodec::readName), json.at(1).text());
   }
 
   private static Column readColumn(Node json) {

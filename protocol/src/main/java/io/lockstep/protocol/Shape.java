@@ -1,6 +1,7 @@
 package io.lockstep.protocol;
 
 import java.util.List;
+import java.util.Map;
 import java.util.stream.IntStream;
 
 /**
@@ -18,8 +19,45 @@ public record Shape(
     List<Integer> primaryKey,
     boolean deferrableKey,
     List<String> computed,
-    List<Name> ancestors)
+    List<Name> ancestors,
+    Definition definition)
     implements Message {
+  /**
+   * What the source's catalog adds. Its SQL is for comparing and printing, and is never run.
+   *
+   * @param oid stays the same through a rename; or 0, if the writer did not say
+   * @param ancestorOids those of the shape's ancestors
+   * @param parentOids those of the tables that it inherits from, unless it is a partition
+   * @param expressions how each generated column is computed
+   * @param bound a partition's {@code FOR VALUES} clause, or nothing
+   */
+  public record Definition(
+      long oid,
+      List<Long> ancestorOids,
+      List<Long> parentOids,
+      Map<String, String> expressions,
+      String bound) {
+    public static final Definition UNKNOWN = new Definition(0, List.of(), List.of(), Map.of(), "");
+  }
+
+  public Shape(
+      Name table,
+      List<Column> columns,
+      Identity identity,
+      List<Integer> primaryKey,
+      boolean deferrableKey,
+      List<String> computed,
+      List<Name> ancestors) {
+    this(
+        table,
+        columns,
+        identity,
+        primaryKey,
+        deferrableKey,
+        computed,
+        ancestors,
+        Definition.UNKNOWN);
+  }
 
   /** How an update or a delete says which row it means. */
   public enum Identity {
@@ -37,5 +75,10 @@ public record Shape(
         .filter(i -> columns.get(i).identifying())
         .boxed()
         .toList();
+  }
+
+  /** The names of the primary key's columns. */
+  public List<String> keyNames() {
+    return primaryKey.stream().map(column -> columns.get(column).name()).toList();
   }
 }

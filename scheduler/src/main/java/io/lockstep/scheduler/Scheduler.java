@@ -3,7 +3,9 @@ package io.lockstep.scheduler;
 import io.lockstep.protocol.Unit;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -33,6 +35,12 @@ public final class Scheduler {
 
   /** One chunk is applied while the next is made ready. */
   private static final int CHUNKS_AHEAD = 2;
+
+  /**
+   * A transaction holds a lock on each table and index that it writes, and the server's lock table
+   * is small.
+   */
+  private static final int MOST_TABLES = 64;
 
   private final int workers;
   private final long flightBudget;
@@ -147,14 +155,23 @@ public final class Scheduler {
     int rows = pace.rows(waitingRows, inOrder ? 1 : idle.size());
     long bytes = flightBudget / Math.min(workers, 4);
     List<Work> works = new ArrayList<>();
+    Set<Table> tables = new HashSet<>();
+    Table last = null;
     Work work;
     do {
       work = take();
+      for (Change change : work.changes()) {
+        if (!change.table().equals(last)) {
+          last = change.table();
+          tables.add(last);
+        }
+      }
       works.add(work);
       rows -= work.weight();
       bytes -= work.bytes();
     } while (rows > 0
         && bytes > 0
+        && tables.size() < MOST_TABLES
         && sharesBatch(work)
         && !waiting.isEmpty()
         && mayFollow(works.get(0), waiting.element()));

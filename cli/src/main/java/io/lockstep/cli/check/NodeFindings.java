@@ -5,7 +5,7 @@ import io.lockstep.protocol.Name;
 import io.lockstep.sink.database.Sql;
 import io.lockstep.sink.mesh.Convergence;
 import io.lockstep.sink.table.TargetColumn;
-import io.lockstep.source.postgres.Publication;
+import io.lockstep.source.postgres.Candidate;
 import java.math.BigInteger;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -49,8 +49,8 @@ public final class NodeFindings {
               "conflict.policy=latest-wins needs a node.name on the source connector.",
               ""));
     }
-    for (Publication.Candidate table :
-        scope.capture.node().isEmpty() ? List.<Publication.Candidate>of() : scope.tables(source)) {
+    for (Candidate table :
+        scope.capture.node().isEmpty() ? List.<Candidate>of() : scope.tables(source)) {
       String name = table.name().sql();
       if (scope.apply.latestWins()
           && !Sql.holds(

@@ -1,11 +1,13 @@
 package io.lockstep.cli.check;
 
+import io.debezium.connector.postgresql.PostgresConnectorConfig;
 import io.lockstep.cli.stream.Scope;
 import io.lockstep.embedded.Connector;
 import io.lockstep.protocol.Name;
 import io.lockstep.sink.LockstepSinkConnector;
 import io.lockstep.sink.database.Sql;
 import io.lockstep.source.LockstepSourceConnector;
+import io.lockstep.source.postgres.Publication;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -46,6 +48,24 @@ public final class ServerFindings {
                                 "")));
   }
 
+  /** For a stream that is new. */
+  public static List<Finding> ofSlot(Connection source, Scope scope) throws SQLException {
+    return scope.capture.snapshotMode() != PostgresConnectorConfig.SnapshotMode.NO_DATA
+            && Sql.holds(
+                source,
+                "SELECT true FROM pg_replication_slots WHERE slot_name = ?",
+                scope.capture.slot())
+        ? List.of(
+            Finding.problem(
+                "source",
+                "Slot "
+                    + scope.capture.slot()
+                    + " exists, and a connector leaves a slot alone that it did not make."
+                    + " Set another slot.name, set snapshot.mode=no_data to take it over, or drop it.",
+                ""))
+        : List.of();
+  }
+
   public static List<Finding> ofServers(
       Connection source, Connection target, Scope scope, boolean started) throws SQLException {
     List<Finding> findings = new ArrayList<>();
@@ -69,6 +89,17 @@ public final class ServerFindings {
                 "ALTER TABLE " + table.sql() + " SET LOGGED"));
       }
     }
+    new Publication(scope.capture, source)
+        .spatialRefSys()
+        .ifPresent(
+            table ->
+                findings.add(
+                    Finding.warning(
+                        "source",
+                        "Table "
+                            + table.name()
+                            + " is PostGIS's, and is not replicated: the extension fills it on the target. Copy any rows that were added to it.",
+                        "")));
     if (!started
         && Sql.holds(
             target,

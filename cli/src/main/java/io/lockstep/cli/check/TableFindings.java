@@ -10,6 +10,7 @@ import io.lockstep.sink.database.Sql;
 import io.lockstep.sink.table.Bindings;
 import io.lockstep.sink.table.TargetColumn;
 import io.lockstep.sink.table.Types;
+import io.lockstep.source.postgres.Candidate;
 import io.lockstep.source.postgres.Publication;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -41,21 +42,45 @@ public final class TableFindings {
   }
 
   public List<Finding> find() throws SQLException {
-    List<Publication.Candidate> tables = scope.tables(source);
+    List<Candidate> tables = scope.tables(source);
     if (tables.isEmpty()) {
       findings.add(Finding.warning("source", "No table passes the filters.", ""));
     }
-    for (Publication.Candidate table : tables) {
-      if (!table.identified()) {
+    Publication publication = new Publication(scope.capture, source);
+    boolean managed = publication.isManaged();
+    Set<Candidate> unpublished =
+        Sql.holds(
+                source,
+                "SELECT true FROM pg_publication WHERE pubname = ?",
+                scope.capture.publication())
+            ? Set.copyOf(publication.unpublished(tables))
+            : Set.of();
+    for (Candidate table : tables) {
+      if (table.isUnpublishable()) {
+        findings.add(Finding.problem("source", table.problem(table.whyUnpublishable()).text(), ""));
+      } else if (!table.identified()) {
         findings.add(
             Finding.problem(
                 "source",
                 "Table "
                     + table.name()
-                    + " has no replica identity, so once it is published its updates and deletes fail."
-                    + " Give it a primary key, or else:",
-                "ALTER TABLE " + table.name().sql() + " REPLICA IDENTITY FULL"));
+                    + " has no replica identity, without which a published table takes no updates or deletes."
+                    + " Give it a primary key, or else run this. A connector that owns the table would run it itself:",
+                table.fullIdentitySql()));
       }
+      if (unpublished.contains(table) && !table.isUnpublishable() && !(managed && table.owned())) {
+        findings.add(
+            Finding.problem(
+                "source",
+                "Table "
+                    + table.name()
+                    + " passes the filters, but the connector may not publish it. Leave it out with table.exclude.list, or else:",
+                "ALTER PUBLICATION "
+                    + Name.quote(scope.capture.publication())
+                    + " ADD TABLE "
+                    + table.name().sql()));
+      }
+
       if (!Sql.holds(source, "SELECT has_schema_privilege(?, 'USAGE')", table.name().schema())) {
         continue; // The source connector's validation has said so.
       }
@@ -69,7 +94,7 @@ public final class TableFindings {
     return List.copyOf(findings);
   }
 
-  private void missing(Publication.Candidate table) throws SQLException {
+  private void missing(Candidate table) throws SQLException {
     Name name = scope.apply.routes().target(table.root());
     List<TargetColumn> columns = scope.columns(source, table);
     boolean mayCreate =
@@ -159,7 +184,7 @@ public final class TableFindings {
     return true;
   }
 
-  private void present(Publication.Candidate table, Name home) throws SQLException {
+  private void present(Candidate table, Name home) throws SQLException {
     Map<String, TargetColumn> own = Bindings.columns(target, home);
     List<TargetColumn> columns = scope.columns(source, table);
     // A partition's columns can only be changed at its root.
@@ -173,6 +198,15 @@ public final class TableFindings {
                 target,
                 "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = to_regclass(?)",
                 owner.sql());
+    if (evolves && !sinkMends && !scope.apply.latestWins()) {
+      findings.add(
+          Finding.problem(
+              "target",
+              "The role cannot alter table "
+                  + owner
+                  + ", so the sink would stop at its first schema change. Set schema.evolution=none and run such DDL yourself, or else:",
+              "ALTER TABLE " + owner.sql() + " OWNER TO " + role));
+    }
     for (TargetColumn column : columns) {
       column(column, own.get(column.name()), owner, sinkMends);
     }

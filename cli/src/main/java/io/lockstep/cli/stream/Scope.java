@@ -9,6 +9,8 @@ import io.lockstep.sink.database.Sql;
 import io.lockstep.sink.table.Bindings;
 import io.lockstep.sink.table.TargetColumn;
 import io.lockstep.source.config.SourceConfig;
+import io.lockstep.source.postgres.Candidate;
+import io.lockstep.source.postgres.Catalog;
 import io.lockstep.source.postgres.Publication;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -49,18 +51,21 @@ public final class Scope {
   }
 
   /** The tables that hold replicated rows. */
-  public List<Publication.Candidate> tables(Connection source) throws SQLException {
+  public List<Candidate> tables(Connection source) throws SQLException {
     return new Publication(capture, source)
         .captured().stream().filter(table -> apply.routes().applies(shape(table))).toList();
   }
 
   /** A table's replicated columns, as the source has them. */
-  public List<TargetColumn> columns(Connection source, Publication.Candidate table)
-      throws SQLException {
+  public List<TargetColumn> columns(Connection source, Candidate table) throws SQLException {
+    List<Name> names =
+        capture.columns().isEmpty()
+            ? table.line()
+            : new Catalog(capture, source).relatives(table.oid(), false);
     return Bindings.columns(source, table.name()).values().stream()
         .filter(
             column ->
-                capture.captures(table.name(), column.name())
+                capture.columns().captures(names, column.name())
                     && apply.routes().applies(shape(table), column.name()))
         .toList();
   }
@@ -80,7 +85,7 @@ public final class Scope {
    * The table of the target that takes a table's rows: its namesake, or else its nearest
    * ancestor's.
    */
-  public Optional<Name> home(Connection target, Publication.Candidate table) throws SQLException {
+  public Optional<Name> home(Connection target, Candidate table) throws SQLException {
     for (Name name :
         Stream.concat(Stream.of(table.name()), table.ancestors().stream())
             .map(apply.routes()::target)
@@ -101,7 +106,7 @@ public final class Scope {
         relation.name());
   }
 
-  private static Shape shape(Publication.Candidate table) {
+  private static Shape shape(Candidate table) {
     return new Shape(
         table.name(),
         List.of(),

@@ -14,6 +14,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param lagSeconds how old the source's last applied commit or heartbeat is
  * @param changes the rows changed so far, those of loads included
+ * @param problems what keeps the target from following, each with its cause and remedy
  */
 public record Status(
     String name,
@@ -22,7 +23,8 @@ public record Status(
     double lagSeconds,
     long changes,
     int busyConnections,
-    @Nullable String waitingFor) {
+    @Nullable String waitingFor,
+    List<String> problems) {
   /** Every stream that a sink has started on. */
   public static List<Status> all(Connection target) throws SQLException {
     if (!Scope.exists(target, new Name("lockstep", "progress"))) {
@@ -34,7 +36,9 @@ public record Status(
     }
     return Sql.query(
         target,
-        "SELECT name, state, lsn, date_part('epoch', lag), changes, busy_connections, waiting_for FROM lockstep.status ORDER BY name",
+        "SELECT name, state, lsn, date_part('epoch', lag), changes, busy_connections, waiting_for,"
+            // A sink that has yet to be upgraded has no such column.
+            + " ARRAY(SELECT jsonb_array_elements_text(to_jsonb(s) -> 'problems')) AS problems FROM lockstep.status s ORDER BY name",
         row ->
             new Status(
                 row.getString(1),
@@ -43,7 +47,8 @@ public record Status(
                 row.getDouble(4),
                 row.getLong(5),
                 row.getInt(6),
-                row.getString(7)));
+                row.getString(7),
+                Sql.list(row, "problems")));
   }
 
   public static Optional<Status> read(Connection target, String stream) throws SQLException {
@@ -58,6 +63,22 @@ public record Status(
     return Scope.exists(target, new Name("lockstep", "status"))
         && Sql.holds(
             target, "SELECT fenced_at IS NOT NULL FROM lockstep.streams WHERE name = ?", stream);
+  }
+
+  /**
+   * The target's connection limits that are reached. A sink that gets no connection cannot say so
+   * itself.
+   */
+  public static List<String> connectionLimits(Connection target) throws SQLException {
+    return Sql.texts(
+        target,
+        """
+        WITH others AS (SELECT * FROM pg_stat_activity WHERE datid IS NOT NULL AND usesysid IS NOT NULL AND pid <> pg_backend_pid())
+        SELECT format('The connection limit of %s, %s, is reached. If that keeps the sink out, raise it.', owner, most) FROM (
+          SELECT 'role ' || oid::regrole, rolconnlimit, (SELECT count(*) FROM others WHERE usesysid = r.oid) FROM pg_roles r WHERE rolcanlogin AND NOT rolsuper
+          UNION ALL SELECT 'the database', datconnlimit, (SELECT count(*) FROM others WHERE datid = d.oid) FROM pg_database d WHERE datname = current_database()
+          UNION ALL SELECT 'the server', current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int, count(*) FROM others
+        ) limits(owner, most, used) WHERE most BETWEEN 0 AND used""");
   }
 
   /** Why the target is not moving, and will not by itself; if that is so. */

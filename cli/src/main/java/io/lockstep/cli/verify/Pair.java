@@ -5,7 +5,7 @@ import io.lockstep.protocol.Name;
 import io.lockstep.sink.database.Sql;
 import io.lockstep.sink.table.Bindings;
 import io.lockstep.sink.table.TargetColumn;
-import io.lockstep.source.postgres.Publication;
+import io.lockstep.source.postgres.Candidate;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -44,33 +44,28 @@ record Pair(
   record Range(String sql, long pages) {}
 
   static List<Pair> all(Connection source, Connection target, Scope scope) throws SQLException {
-    Map<Name, List<Publication.Candidate>> families =
-        new TreeMap<>(Comparator.comparing(Name::toString));
+    Map<Name, List<Candidate>> families = new TreeMap<>(Comparator.comparing(Name::toString));
     scope
         .tables(source)
         .forEach(
             table ->
                 families.computeIfAbsent(table.root(), unused -> new ArrayList<>()).add(table));
     List<Pair> pairs = new ArrayList<>();
-    for (Map.Entry<Name, List<Publication.Candidate>> family : families.entrySet()) {
+    for (Map.Entry<Name, List<Candidate>> family : families.entrySet()) {
       pairs.add(of(family.getKey(), family.getValue(), source, target, scope));
     }
     return pairs;
   }
 
   private static Pair of(
-      Name root,
-      List<Publication.Candidate> members,
-      Connection source,
-      Connection target,
-      Scope scope)
+      Name root, List<Candidate> members, Connection source, Connection target, Scope scope)
       throws SQLException {
     List<String> columns =
         scope.columns(source, members.get(0)).stream().map(TargetColumn::name).toList();
     List<String> key = Scope.key(source, members.get(0).name());
     List<Range> from = new ArrayList<>();
     Map<Name, Boolean> homes = new LinkedHashMap<>();
-    for (Publication.Candidate member : members) {
+    for (Candidate member : members) {
       leaves(source, member.name(), false).values().forEach(from::addAll);
       scope.home(target, member).ifPresent(home -> homes.put(home, !member.ancestors().isEmpty()));
     }

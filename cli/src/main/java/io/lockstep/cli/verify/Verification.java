@@ -91,7 +91,8 @@ public final class Verification implements AutoCloseable {
   private static Snapshot snapshot(Connector capture, Duration pause) throws SQLTimeoutException {
     SourceConfig config = new SourceConfig(capture.config());
     try {
-      return Snapshot.ofTemporarySlot(new Sessions(config), config, pause);
+      return Snapshot.ofTemporarySlot(
+          new Sessions(config), config, pause, new Snapshot.Listener() {});
     } catch (SQLException e) {
       if (SqlErrors.state(e).equals(SqlErrors.LOCK_TIMEOUT)) {
         throw new SQLTimeoutException(e);

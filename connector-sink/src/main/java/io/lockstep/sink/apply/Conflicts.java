@@ -8,11 +8,15 @@ import io.lockstep.sink.statement.Command;
 import io.lockstep.sink.statement.Statements;
 import io.lockstep.sink.table.Binding;
 import io.lockstep.sink.table.Bindings;
+import io.lockstep.sink.table.Constraints;
 import io.lockstep.sink.table.Refusal;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
+import org.postgresql.util.ServerErrorMessage;
 
 /** Applies one change at a time, and settles its conflict by {@code conflict.policy}. */
 final class Conflicts {
@@ -42,10 +46,22 @@ final class Conflicts {
 
   void apply(Change change) throws SQLException {
     SQLException error = attempt.make(change);
+    Set<String> relaxed = new HashSet<>();
+    while (error != null && allowsNull(change, error, relaxed)) {
+      error = attempt.make(change);
+    }
     if (error == null) {
       return;
     }
+
     ConflictKind kind = ConflictKind.of(change.kind(), error);
+    Constraints.Violated constraint =
+        Constraints.violated(connection, error)
+            .filter(each -> !each.isKeyOf(change.table().shape()))
+            .orElse(null);
+    if (constraint != null && (kind == null || policy == SinkConfig.ConflictPolicy.FAIL)) {
+      throw Refusal.of(change, error, kind == null ? "" : kind.label() + ": ", constraint);
+    }
     if (kind == null) {
       throw Refusal.of(change, error);
     }
@@ -68,6 +84,16 @@ final class Conflicts {
     } else if (kind == ConflictKind.UPDATE_EXISTS || !overwrite(change)) {
       evictAndMake(kind, change);
     }
+  }
+
+  private boolean allowsNull(Change change, SQLException error, Set<String> relaxed)
+      throws SQLException {
+    ServerErrorMessage server = SqlErrors.server(error);
+    String column =
+        server != null && SqlErrors.state(error).equals(SqlErrors.NOT_NULL_VIOLATION)
+            ? server.getColumn()
+            : null;
+    return column != null && relaxed.add(column) && bindings.allowNull(connection, change, column);
   }
 
   private void insertInstead(Change update) throws SQLException {

@@ -8,6 +8,7 @@ import io.lockstep.protocol.Lsn;
 import io.lockstep.scheduler.Batch;
 import io.lockstep.scheduler.Step;
 import io.lockstep.sink.database.Ledger;
+import io.lockstep.sink.database.Sessions;
 import io.lockstep.sink.database.Sql;
 import io.lockstep.sink.statement.Command;
 import io.lockstep.sink.statement.Copy;
@@ -50,6 +51,16 @@ public final class Flight {
   }
 
   public void add(Step step, Binding binding) throws SQLException {
+    if (binding.target().mayCallFunctions()) {
+      add(Sessions.DATABASE_PATH);
+      addStatements(step, binding);
+      add(Sessions.OWN_PATH);
+    } else {
+      addStatements(step, binding);
+    }
+  }
+
+  private void addStatements(Step step, Binding binding) throws SQLException {
     if (Copy.suits(step, binding)) {
       copy(Copy.of(step, binding));
     } else {

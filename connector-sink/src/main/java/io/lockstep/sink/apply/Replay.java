@@ -1,5 +1,8 @@
 package io.lockstep.sink.apply;
 
+import static java.util.stream.Collectors.joining;
+
+import io.lockstep.protocol.Unit;
 import io.lockstep.scheduler.Change;
 import io.lockstep.scheduler.Step;
 import io.lockstep.sink.config.SinkConfig;
@@ -8,6 +11,8 @@ import io.lockstep.sink.database.SqlErrors;
 import io.lockstep.sink.mesh.LatestWins;
 import io.lockstep.sink.mesh.Peer;
 import io.lockstep.sink.table.Bindings;
+import io.lockstep.sink.table.Constraints;
+import io.lockstep.sink.table.Refusal;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -111,7 +116,40 @@ final class Replay {
         throw e;
       }
       Sql.execute(flight.connection(), "ROLLBACK TO attempt; RELEASE attempt");
-      return e;
+      return steps.isEmpty() || steps.get(0).changes().get(0).unit().kind() == Unit.Kind.TRANSACTION
+          ? e
+          : attemptPastNotValid(steps, e);
+    }
+  }
+
+  /**
+   * A load has the rows that are older than a NOT VALID constraint, which the server would check as
+   * new ones.
+   */
+  private @Nullable SQLException attemptPastNotValid(List<Step> steps, SQLException error)
+      throws SQLException {
+    List<Constraints.NotValid> constraints = Constraints.notValid(flight.connection(), error);
+    if (constraints.isEmpty()) {
+      return error;
+    }
+    try {
+      Sql.execute(
+          flight.connection(),
+          constraints.stream().map(Constraints.NotValid::drop).collect(joining("; ")));
+      SQLException other = attempt(steps);
+      Sql.execute(
+          flight.connection(),
+          constraints.stream().map(Constraints.NotValid::restore).collect(joining("; ")));
+      return other;
+    } catch (SQLException e) {
+      if (SqlErrors.mayPass(e)) {
+        throw e;
+      }
+      throw new Refusal(
+          steps.get(0).changes().get(0),
+          "it has rows that a NOT VALID constraint tolerates, and the sink cannot drop that for the load: "
+              + SqlErrors.describe(e)
+              + ". Make the sink's role the table's owner, or drop the constraint until the load has ended, and restart the task.");
     }
   }
 

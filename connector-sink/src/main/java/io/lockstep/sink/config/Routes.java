@@ -25,15 +25,24 @@ public record Routes(
 
   /** A partition goes by its own name and by those of its ancestors. */
   public boolean applies(Shape shape) {
-    return (included.isEmpty() || matches(included, shape, "")) && !matches(excluded, shape, "");
+    return applies(line(shape));
+  }
+
+  /** The same, given a table's name and then its ancestors'. */
+  public boolean applies(List<Name> line) {
+    return (included.isEmpty() || matches(included, line, "")) && !matches(excluded, line, "");
   }
 
   public boolean applies(Shape shape, String column) {
-    return !matches(excludedColumns, shape, "." + column);
+    return excludedColumns.isEmpty() || !matches(excludedColumns, line(shape), "." + column);
   }
 
-  private static boolean matches(List<Pattern> patterns, Shape shape, String suffix) {
-    return Stream.concat(Stream.of(shape.table()), shape.ancestors().stream())
+  private static List<Name> line(Shape shape) {
+    return Stream.concat(Stream.of(shape.table()), shape.ancestors().stream()).toList();
+  }
+
+  private static boolean matches(List<Pattern> patterns, List<Name> line, String suffix) {
+    return line.stream()
         .map(name -> name.schema() + "." + name.name() + suffix)
         .anyMatch(name -> patterns.stream().anyMatch(pattern -> pattern.matcher(name).matches()));
   }

@@ -1,11 +1,13 @@
 package io.lockstep.sink.config;
 
+import io.lockstep.protocol.SettingNames;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.BiConsumer;
+import java.util.regex.Pattern;
 import org.apache.kafka.common.config.ConfigValue;
 
 /**
@@ -67,9 +69,11 @@ public final class SettingChecks {
 
   /** Every setting's value and problems, by key. */
   public static Map<String, ConfigValue> of(Map<String, String> given) {
-    Map<String, ConfigValue> values = new LinkedHashMap<>(Settings.definition().validateAll(given));
+    Map<String, ConfigValue> values =
+        new LinkedHashMap<>(Settings.definition().validateAll(SinkConfig.completed(given)));
     BiConsumer<String, String> problems =
         (key, problem) -> values.computeIfAbsent(key, ConfigValue::new).addErrorMessage(problem);
+    unknown(given).forEach(problems);
     for (Rule rule : RULES) {
       for (String key : rule.keys()) {
         String value = given.get(key);
@@ -110,6 +114,16 @@ public final class SettingChecks {
       }
     }
     return values;
+  }
+
+  /** The problem with each key that nothing would read. Those of JDBC sinks have their own. */
+  public static Map<String, String> unknown(Map<String, String> given) {
+    return SettingNames.unknown(
+        given.keySet().stream()
+            .filter(key -> RULES.stream().noneMatch(rule -> rule.keys().contains(key)))
+            .toList(),
+        Settings.definition().names(),
+        Pattern.compile(Pattern.quote(Settings.DEBEZIUM) + ".+"));
   }
 
   /** The problems among these values, each with its key. */

@@ -40,6 +40,11 @@ public final class Settings {
   public static final String BINARY_MODE = "binary.handling.mode";
   public static final String PLACEHOLDER = "unavailable.value.placeholder";
 
+  /** Before a setting of stock Debezium, as that connector has it. */
+  public static final String DEBEZIUM = "debezium.";
+
+  public static final String LOSSES = DEBEZIUM + "losses";
+
   private Settings() {}
 
   public static ConfigDef definition() {
@@ -174,6 +179,13 @@ public final class Settings {
             oneOf(SinkConfig.StartFrom.class),
             ConfigDef.Importance.LOW,
             "For stock Debezium, where a new target starts: at the `beginning` of the topics, or at the offsets that a JDBC sink left in the consumer `group`.")
+        .define(
+            LOSSES,
+            ConfigDef.Type.STRING,
+            "refuse",
+            oneOf(SinkConfig.Losses.class),
+            ConfigDef.Importance.MEDIUM,
+            "For stock Debezium: `refuse` a table unless the settings under `debezium.` show that its changes arrive exactly, or `accept` [what is lost](stock-debezium.md#what-is-lost-before-the-sink-sees-it).")
         .define(
             BINARY_MODE,
             ConfigDef.Type.STRING,

@@ -6,6 +6,9 @@ import io.lockstep.protocol.Lsn;
 import io.lockstep.protocol.Name;
 import io.lockstep.protocol.Unit;
 import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Predicate;
@@ -45,9 +48,23 @@ public record SinkConfig(
    *
    * @param jsonConverter whether values may come through {@code JsonConverter}, the workers' usual
    *     default
+   * @param keepsNulls whether that converter is told to leave NULL in a column that has a default
+   * @param producer Debezium's settings, as far as the sink was told them
    */
   public record Stock(
-      StartFrom startFrom, BinaryMode binaryMode, String placeholder, boolean jsonConverter) {}
+      StartFrom startFrom,
+      BinaryMode binaryMode,
+      String placeholder,
+      boolean jsonConverter,
+      boolean keepsNulls,
+      Losses losses,
+      Map<String, String> producer) {}
+
+  /** What happens to a table whose changes Debezium may not carry exactly. */
+  public enum Losses {
+    REFUSE,
+    ACCEPT
+  }
 
   /** Where a target with no progress starts. */
   public enum StartFrom {
@@ -90,8 +107,26 @@ public record SinkConfig(
     IGNORE
   }
 
+  /**
+   * The settings, with the two that have a name of their own taken from under {@code debezium.} if
+   * only that has them.
+   */
+  static Map<String, String> completed(Map<String, String> given) {
+    Map<String, String> all = new HashMap<>(given);
+    for (String key : List.of(Settings.BINARY_MODE, Settings.PLACEHOLDER)) {
+      all.computeIfAbsent(key, unused -> given.get(Settings.DEBEZIUM + key));
+    }
+    return all;
+  }
+
   public static SinkConfig of(Map<String, String> given) {
-    AbstractConfig settings = new AbstractConfig(Settings.definition(), given, false);
+    AbstractConfig settings = new AbstractConfig(Settings.definition(), completed(given), false);
+    Map<String, String> producer = new HashMap<>();
+    settings
+        .originalsWithPrefix(Settings.DEBEZIUM)
+        .forEach(
+            (key, value) ->
+                producer.put(key, String.valueOf(value).strip().toLowerCase(Locale.ROOT)));
     TargetUrl url = TargetUrl.parse(settings.getString(Settings.URL));
     String user =
         Stream.of(
@@ -137,7 +172,14 @@ public record SinkConfig(
             given
                 .getOrDefault("value.converter", "JsonConverter")
                 .strip()
-                .endsWith("JsonConverter")));
+                .endsWith("JsonConverter"),
+            given
+                    .getOrDefault("value.converter.replace.null.with.default", "")
+                    .strip()
+                    .equalsIgnoreCase("false")
+                && given.containsKey("value.converter"),
+            Settings.choice(Losses.class, settings.getString(Settings.LOSSES)),
+            producer));
   }
 
   static Set<Long> parseSkips(String text) {

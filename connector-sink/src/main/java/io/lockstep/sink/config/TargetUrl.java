@@ -3,11 +3,17 @@ package io.lockstep.sink.config;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
+import io.lockstep.protocol.SettingNames;
 import java.net.URLDecoder;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Properties;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.Driver;
+import org.postgresql.PGProperty;
 
 /** A URL as PgJDBC takes it, and the credentials that were written before its host. */
 public record TargetUrl(String jdbc, @Nullable String user, @Nullable String password) {
@@ -23,12 +29,35 @@ public record TargetUrl(String jdbc, @Nullable String user, @Nullable String pas
               + requireNonNullElse(parts.group(3), "localhost")
               + "/"
               + parts.group(4);
-      if (Driver.parseURL(jdbc, null) != null) {
+      Properties options = Driver.parseURL(jdbc, null);
+      if (options != null) {
+        requireKnown(options);
         return new TargetUrl(jdbc, decoded(parts.group(1)), decoded(parts.group(2)));
       }
     }
     throw new IllegalArgumentException(
         "This is not a PostgreSQL URL. Write it as jdbc:postgresql://host:5432/database.");
+  }
+
+  /**
+   * The driver ignores an option that it does not know, such as libpq's {@code channel_binding}.
+   */
+  private static void requireKnown(Properties options) {
+    List<String> known = Arrays.stream(PGProperty.values()).map(PGProperty::getName).toList();
+    // A class of the user's may have options of its own.
+    boolean plugged =
+        Stream.of(PGProperty.SOCKET_FACTORY, PGProperty.AUTHENTICATION_PLUGIN_CLASS_NAME)
+            .anyMatch(plugin -> plugin.isPresent(options));
+    for (String option : options.stringPropertyNames()) {
+      if (!plugged && !known.contains(option)) {
+        throw new IllegalArgumentException(
+            "PgJDBC has no option '"
+                + option
+                + "'. The nearest is "
+                + SettingNames.nearest(option, known)
+                + ". Correct it, or remove it.");
+      }
+    }
   }
 
   private static @Nullable String decoded(@Nullable String part) {

@@ -12,7 +12,7 @@ import org.apache.kafka.connect.errors.ConnectException;
 
 /** Creates the schema {@code lockstep}, or brings an older one up to date. */
 final class Installer {
-  static final int VERSION = 3;
+  static final int VERSION = 4;
 
   private Installer() {}
 

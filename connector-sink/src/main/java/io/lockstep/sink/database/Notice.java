@@ -7,8 +7,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Says in {@code lockstep.status} what a task is waiting for, while it has no pipeline. That takes
- * a session, since a stream with none shows as stopped.
+ * Says in {@code lockstep.status} why a task has no pipeline. It keeps a session meanwhile, since a
+ * stream with none shows as stopped.
  */
 public final class Notice implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(Notice.class);
@@ -22,19 +22,21 @@ public final class Notice implements AutoCloseable {
     this.claimant = claimant;
   }
 
-  /** Does nothing if the target cannot be reached, or another task has the stream. */
-  public void post(String stream, String awaited) {
+  /** Does nothing if the target cannot be reached, or a later task has the stream. */
+  public void post(String stream, String problem, @Nullable String awaited) {
     close();
     try {
-      session = new Sessions(config, 1);
+      session = new Sessions(config);
       Sql.run(
           session.control(),
-          "UPDATE lockstep.streams SET waiting_for = ? WHERE name = ? AND task = ? RETURNING lockstep.enlist(name)",
+          "UPDATE lockstep.streams SET sink_problem = ?, waiting_for = ? WHERE name = ? AND (task = ? OR task_started < ?) RETURNING lockstep.enlist(name)",
+          problem,
           awaited,
           stream,
-          claimant.task);
+          claimant.task,
+          claimant.started);
     } catch (SQLException e) {
-      LOG.warn("Cannot show the wait in lockstep.status: {}", SqlErrors.describe(e));
+      LOG.warn("Cannot show that in lockstep.status: {}", SqlErrors.describe(e));
     }
   }
 

@@ -3,6 +3,7 @@ package io.lockstep.sink.database;
 import io.lockstep.protocol.Lsn;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
@@ -70,5 +71,34 @@ public final class Orders {
           ledger.epoch());
       reported = awaited;
     }
+  }
+
+  public void reportSourceProblems(List<String> problems) throws SQLException {
+    Sql.run(
+        connection,
+        "UPDATE lockstep.streams t SET source_problems = ? WHERE name = ?" + MINE,
+        problems.toArray(String[]::new),
+        ledger.stream(),
+        ledger.epoch());
+  }
+
+  /** Takes back what a failed pipeline said. */
+  public void clearSinkProblem() throws SQLException {
+    Sql.run(
+        connection,
+        "UPDATE lockstep.streams t SET sink_problem = NULL WHERE name = ? AND sink_problem IS NOT NULL"
+            + MINE,
+        ledger.stream(),
+        ledger.epoch());
+  }
+
+  /** How many problems {@code lockstep.status} shows. */
+  public int problemCount() throws SQLException {
+    return Sql.query(
+            connection,
+            "SELECT cardinality(problems) FROM lockstep.status WHERE name = ?",
+            row -> row.getInt(1),
+            ledger.stream())
+        .get(0);
   }
 }

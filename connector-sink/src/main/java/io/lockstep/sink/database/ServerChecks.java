@@ -22,7 +22,7 @@ public final class ServerChecks {
 
   /** Hands each problem to {@code problems}, with the key that mends it. */
   public static void check(SinkConfig config, String userKey, BiConsumer<String, String> problems) {
-    try (Sessions sessions = new Sessions(config, 1);
+    try (Sessions sessions = new Sessions(config);
         Connection connection = sessions.control()) {
       if (connection.getMetaData().getDatabaseMajorVersion() < OLDEST_VERSION) {
         problems.accept(

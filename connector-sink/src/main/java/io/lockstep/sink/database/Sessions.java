@@ -1,16 +1,21 @@
 package io.lockstep.sink.database;
 
-import com.zaxxer.hikari.HikariConfig;
-import com.zaxxer.hikari.HikariDataSource;
-import com.zaxxer.hikari.pool.HikariPool;
+import static java.util.Objects.requireNonNull;
+
 import io.lockstep.protocol.Name;
 import io.lockstep.sink.config.SinkConfig;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.Properties;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import org.postgresql.Driver;
 import org.slf4j.LoggerFactory;
 
-/** A pool of connections to the target, with pinned settings. Closing it cuts those in use. */
+/**
+ * The connections to the target, with pinned settings. Closing it cuts them all. Each is kept for
+ * as long as its worker is: a pool that replaced one after an error would hide the error.
+ */
 public final class Sessions implements AutoCloseable {
   private static final int CONTROL_TIMEOUT_MILLIS = 30_000;
 
@@ -38,75 +43,81 @@ public final class Sessions implements AutoCloseable {
       SET max_parallel_workers_per_gather = 0; SET work_mem = '32MB'
       """;
 
-  private final HikariDataSource pool;
+  /**
+   * Lets the target's own functions, in checks, indexes and triggers, find names by the database's
+   * search path, as they do for the application. Our statements must name what they use exactly
+   * until {@link #OWN_PATH}.
+   */
+  public static final String DATABASE_PATH =
+      "SELECT pg_catalog.set_config('search_path', pg_catalog.current_setting('lockstep.search_path'), true)";
 
-  public Sessions(SinkConfig config, int size) throws SQLException {
-    HikariConfig hikari = new HikariConfig();
-    hikari.setPoolName("lockstep-" + config.connector().replace(':', '_'));
-    hikari.setDriverClassName(Driver.class.getName());
-    hikari.setJdbcUrl(config.url().jdbc());
-    hikari.setUsername(config.user());
-    hikari.setPassword(config.password() == null ? null : config.password().value());
-    hikari.setMaximumPoolSize(size);
-    hikari.setMinimumIdle(1);
-    hikari.setMaxLifetime(0);
-    hikari.setKeepaliveTime(0);
-    hikari.setConnectionTimeout(15_000);
-    hikari.addDataSourceProperty("assumeMinServerVersion", "14");
-    hikari.addDataSourceProperty("ApplicationName", "lockstep " + config.connector());
-    hikari.addDataSourceProperty("tcpKeepAlive", "true");
-    hikari.addDataSourceProperty("connectTimeout", "10");
-    hikari.addDataSourceProperty("socketTimeout", Integer.toString(CONTROL_TIMEOUT_MILLIS / 1000));
-    hikari.addDataSourceProperty("logServerErrorDetail", "false");
-    hikari.addDataSourceProperty("prepareThreshold", "2");
-    hikari.addDataSourceProperty("preparedStatementCacheQueries", "64");
-    try {
-      pool = new HikariDataSource(hikari);
-    } catch (HikariPool.PoolInitializationException e) {
-      throw e.getCause() instanceof SQLException cause
-          ? cause
-          : new SQLException(e.getMessage(), "08001", e);
+  public static final String OWN_PATH = "SET LOCAL search_path = pg_catalog, pg_temp";
+
+  private static final String NOTE_PATH =
+      "SELECT set_config('lockstep.search_path', concat_ws(', ', 'pg_catalog', nullif(reset_val, ''), 'pg_temp'), false) FROM pg_settings WHERE name = 'search_path'";
+
+  private final String url;
+  private final Properties properties = new Properties();
+  private final Set<Connection> open = ConcurrentHashMap.newKeySet();
+  private volatile boolean closed;
+
+  public Sessions(SinkConfig config) {
+    url = config.url().jdbc();
+    if (config.user() != null) {
+      properties.put("user", config.user());
     }
-    // The first connection is kept, but none is opened before it is asked for.
-    pool.setMinimumIdle(0);
+    if (config.password() != null) {
+      properties.put("password", config.password().value());
+    }
+    properties.put("assumeMinServerVersion", "14");
+    properties.put("ApplicationName", "lockstep " + config.connector());
+    properties.put("tcpKeepAlive", "true");
+    properties.put("connectTimeout", "10");
+    properties.put("loginTimeout", "15");
+    properties.put("socketTimeout", Integer.toString(CONTROL_TIMEOUT_MILLIS / 1000));
+    properties.put("logServerErrorDetail", "false");
+    properties.put("prepareThreshold", "2");
+    properties.put("preparedStatementCacheQueries", "64");
   }
 
   /** A connection for short statements. It gives up on a server that does not answer. */
   public Connection control() throws SQLException {
-    Connection connection = borrow();
+    Connection connection = connect();
     Sql.execute(connection, PINNED);
     return connection;
   }
 
-  /** The pool opens its connections one at a time, so whatever can be is done after that. */
-  private Connection borrow() throws SQLException {
-    try {
-      return pool.getConnection();
-    } catch (SQLException e) {
-      throw e.getCause() instanceof SQLException cause ? cause : e;
+  private Connection connect() throws SQLException {
+    // Not through DriverManager, which cannot see into a plugin's class loader.
+    Connection connection = requireNonNull(new Driver().connect(url, properties));
+    open.add(connection);
+    if (closed) {
+      discard(connection);
+      throw new SQLException("The sink is stopping", "08003");
     }
+    return connection;
   }
 
   /** A connection that applies a stream's changes, as a replica if the role may be one. */
   public Connection apply(String stream) throws SQLException {
-    Connection connection = borrow();
-    Sql.run(connection, PINNED + "; " + PLANS + "; SELECT lockstep.enlist(?)", stream);
+    Connection connection = connect();
+    Sql.run(
+        connection,
+        PINNED + "; " + PLANS + "; " + NOTE_PATH + "; SELECT lockstep.enlist(?)",
+        stream);
     becomeReplica(connection);
     connection.setNetworkTimeout(Runnable::run, 0);
     return connection;
   }
 
-  /**
-   * Cuts a connection, which rolls its transaction back, and makes room for another. Any thread may
-   * call it.
-   */
+  /** Cuts a connection, which rolls its transaction back. Any thread may call it. */
   public void discard(Connection connection) {
+    open.remove(connection);
     try {
       connection.abort(Runnable::run);
     } catch (SQLException e) {
       LoggerFactory.getLogger(Sessions.class).debug("A session was already gone", e);
     }
-    pool.evictConnection(connection);
   }
 
   /** Turns off foreign keys and ordinary triggers for the session, and says whether it could. */
@@ -137,6 +148,7 @@ public final class Sessions implements AutoCloseable {
 
   @Override
   public void close() {
-    pool.close();
+    closed = true;
+    open.forEach(this::discard);
   }
 }

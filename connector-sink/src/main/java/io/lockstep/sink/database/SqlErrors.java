@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNullElse;
 
 import java.sql.SQLException;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 import org.postgresql.util.PSQLException;
 import org.postgresql.util.ServerErrorMessage;
 
@@ -16,6 +17,8 @@ public final class SqlErrors {
   public static final String TAKEN_OVER = "LS003";
   public static final String TOO_MANY_ROWS = "LS004";
   public static final String UNIQUE_VIOLATION = "23505";
+  public static final String CHECK_VIOLATION = "23514";
+  public static final String NOT_NULL_VIOLATION = "23502";
   public static final String DEADLOCK = "40P01";
   public static final String LOCK_TIMEOUT = "55P03";
 
@@ -39,15 +42,30 @@ public final class SqlErrors {
     return requireNonNullElse(e.getSQLState(), "08000");
   }
 
+  /** What the server said, unless the error is the driver's own. */
+  public static @Nullable ServerErrorMessage server(SQLException e) {
+    return e instanceof PSQLException driver ? driver.getServerErrorMessage() : null;
+  }
+
   /** Whether the same work may succeed later, with nobody's help. */
   public static boolean mayPass(SQLException e) {
     return PASSING.stream().anyMatch(state(e)::startsWith) && !isOutOfLocks(e);
   }
 
+  /** What to do if an error that may pass does not. */
+  public static String remedy(SQLException e) {
+    return switch (state(e)) {
+      case "53100" -> "Make room on the target's disk.";
+      case "53300" ->
+          "Lower apply.workers, or raise the connection limit of the role, the database or the server.";
+      case "25006" -> "Make the target writable, or point connection.url at its primary.";
+      default -> "If that lasts, check the target and its log.";
+    };
+  }
+
   /** One transaction has touched more tables than the server can lock, and would again. */
   public static boolean isOutOfLocks(SQLException e) {
-    ServerErrorMessage server =
-        e instanceof PSQLException driver ? driver.getServerErrorMessage() : null;
+    ServerErrorMessage server = server(e);
     return server != null
         && requireNonNullElse(server.getHint(), "").contains("max_locks_per_transaction");
   }
@@ -57,8 +75,7 @@ public final class SqlErrors {
    * quotes.
    */
   public static String describe(SQLException e) {
-    ServerErrorMessage server =
-        e instanceof PSQLException driver ? driver.getServerErrorMessage() : null;
+    ServerErrorMessage server = server(e);
     String message =
         requireNonNullElse(server == null ? e.getMessage() : server.getMessage(), "no message");
     if (server != null && (state(e).startsWith("22") || state(e).equals("42601"))) {

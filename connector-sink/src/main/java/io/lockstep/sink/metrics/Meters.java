@@ -12,9 +12,11 @@ import io.micrometer.core.instrument.Meter;
 import io.micrometer.jmx.JmxConfig;
 import io.micrometer.jmx.JmxMeterRegistry;
 import java.util.EnumMap;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.Stream;
 import javax.management.MalformedObjectNameException;
 import javax.management.ObjectName;
@@ -35,6 +37,8 @@ public final class Meters implements AutoCloseable {
   private volatile long appliedMicros;
   private volatile int busy;
   private volatile long buffered;
+  private volatile int problems;
+  private final Map<String, Gauge> problemTables = new HashMap<>();
 
   /**
    * Registers every series at once, the conflicts of each of these kinds too, so that a first
@@ -72,6 +76,7 @@ public final class Meters implements AutoCloseable {
     Gauge.builder("batch_rows", () -> batchRows).register(registry);
     Gauge.builder("busy_connections", () -> busy).register(registry);
     Gauge.builder("buffered_bytes", () -> buffered).register(registry);
+    Gauge.builder("problems", () -> problems).register(registry);
   }
 
   private static String keys(Meter.Id id) {
@@ -111,6 +116,27 @@ public final class Meters implements AutoCloseable {
   /** The target has everything that the source had at this time. */
   public void reached(long sourceMicros) {
     appliedMicros = sourceMicros;
+  }
+
+  public void problems(int count) {
+    problems = count;
+  }
+
+  /** Gives each of these tables a series, and takes those of others away. */
+  public synchronized void problemTables(Set<String> tables) {
+    for (String table : Set.copyOf(problemTables.keySet())) {
+      if (!tables.contains(table)) {
+        registry.remove(requireNonNull(problemTables.remove(table)));
+      }
+    }
+    for (String table : tables) {
+      problemTables.computeIfAbsent(
+          table,
+          name ->
+              Gauge.builder("table_problem", () -> 1)
+                  .tag("table", ObjectName.quote(name))
+                  .register(registry));
+    }
   }
 
   public void busyConnections(int count) {

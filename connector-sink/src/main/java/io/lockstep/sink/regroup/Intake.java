@@ -11,6 +11,7 @@ import io.lockstep.protocol.MessageCodec;
 import io.lockstep.protocol.Op;
 import io.lockstep.protocol.Origin;
 import io.lockstep.protocol.Partition;
+import io.lockstep.protocol.ProblemList;
 import io.lockstep.protocol.Receipt;
 import io.lockstep.protocol.Shape;
 import io.lockstep.protocol.Stamp;
@@ -28,6 +29,7 @@ import io.lockstep.sink.decode.Values;
 import io.lockstep.sink.mesh.Peer;
 import io.lockstep.sink.speculate.Spares;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -45,6 +47,12 @@ public final class Intake implements FrontEnd {
   /** For how long the transactions before an obstacle are waited for, once nothing moves. */
   private static final long OBSTACLE_PATIENCE_MILLIS = 8_000;
 
+  /** A source that runs sends its list of problems three times as often. */
+  private static final long SOURCE_SILENCE_MILLIS = 15_000;
+
+  /** For how long the stream stands still before its topics' partitions are counted. */
+  private static final long PARTITION_PATIENCE_MILLIS = 10_000;
+
   /** A record that cannot be used. Its partition is read no further. */
   private record Obstacle(BrokenStreamException error, long millis) {}
 
@@ -58,7 +66,9 @@ public final class Intake implements FrontEnd {
   private final Speculations<Object> speculations;
   private final Spares spares;
   private final Peer peer;
+  private final SourceProblems problems;
   private final Partition hintsPartition;
+  private final Partition controlPartition;
   private final Hints hints;
   private final Set<Partition> blocked = new HashSet<>();
 
@@ -73,6 +83,7 @@ public final class Intake implements FrontEnd {
 
   private @Nullable Obstacle obstacle;
   private boolean heardControl;
+  private long sourceAliveUntil = Long.MIN_VALUE;
 
   private long releasedMicros;
 
@@ -86,10 +97,13 @@ public final class Intake implements FrontEnd {
       Scout scout,
       Spares spares,
       Peer peer,
+      SourceProblems problems,
       Cursor noSpeculationBefore) {
+    this.problems = problems;
     this.peer = peer;
     this.spares = spares;
     this.hintsPartition = new Partition(stream + Hint.TOPIC_SUFFIX, 0);
+    this.controlPartition = new Partition(stream + Message.TOPIC_SUFFIX, 0);
     this.stream = stream;
     this.config = config;
     this.partitions = partitions;
@@ -129,8 +143,10 @@ public final class Intake implements FrontEnd {
           && config.streamingWorkers() > 0) {
         hints.read(record, partition, stamp);
       }
-      if (stamp.op() == Op.NOTE || stamp.op() == Op.DESCRIBE) {
-        readControl(record, stamp);
+      if (stamp.op() == Op.NOTE
+          || stamp.op() == Op.DESCRIBE
+          || (stamp.op() == Op.EXTRA && partition.equals(controlPartition))) {
+        readControl(record, stamp, nowMillis);
       }
       Object value = stamp.op().hasRow() ? requireNonNullElse(record.value(), "") : "";
       regrouper.offer(
@@ -159,7 +175,7 @@ public final class Intake implements FrontEnd {
     }
   }
 
-  private void readControl(SinkRecord record, Stamp stamp) {
+  private void readControl(SinkRecord record, Stamp stamp, long nowMillis) {
     String writer = Stamps.required(record, Message.NAME_FIELD);
     if (!writer.equals(stream)) {
       throw Stamps.broken(
@@ -176,6 +192,9 @@ public final class Intake implements FrontEnd {
       Message message = json == null ? null : MessageCodec.read(json).orElse(null);
       if (message instanceof Receipt receipt) {
         regrouper.offer(stamp.unit(), receipt);
+      } else if (message instanceof ProblemList list) {
+        problems.add(stamp.unit(), list);
+        sourceAliveUntil = nowMillis + SOURCE_SILENCE_MILLIS;
       } else if (message instanceof Floor floor) {
         peer.learn(stamp.unit(), floor);
       } else if (json != null && message != null && learn(json, message)) {
@@ -258,8 +277,34 @@ public final class Intake implements FrontEnd {
     }
     awaited.forEach(
         partition -> scout.position(partition, offset -> regrouper.passed(partition, offset)));
-    stall.waitingFor(
-        awaited.isEmpty() ? "the source connector" : "records in " + awaited, nowMillis);
+    boolean due = !awaited.isEmpty() || regrouper.bytes() > 0;
+    if (due && stall.millis(nowMillis) >= PARTITION_PATIENCE_MILLIS) {
+      requireAllPartitions(awaited);
+    }
+    if (due || nowMillis > sourceAliveUntil) {
+      stall.waitingFor(
+          awaited.isEmpty() ? "the source connector" : "records in " + awaited, nowMillis);
+    }
+  }
+
+  /**
+   * A producer retries for ever to write to a partition that is gone, and a consumer never hears of
+   * it.
+   */
+  private void requireAllPartitions(Set<Partition> awaited) {
+    Set<Partition> known = new HashSet<>(partitions.everAssigned());
+    known.addAll(regrouper.bookmark().offsets().keySet());
+    known.addAll(awaited);
+    Set<Partition> gone = scout.goneAmong(known);
+    if (!gone.isEmpty()) {
+      throw new BrokenStreamException(
+          "The stream stands still, and Kafka no longer has "
+              + gone
+              + ": the topic was created again with fewer partitions. "
+              + (Collections.disjoint(gone, awaited)
+                  ? "Restart the source connector's task, which sends again what Kafka has not acknowledged. Then reset this sink's offsets, and resume it."
+                  : "Records that the target lacks went with it, so load again: reset the source connector's offsets, and set load.existing.rows=replace here."));
+    }
   }
 
   @Override

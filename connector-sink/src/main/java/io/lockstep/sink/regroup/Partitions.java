@@ -15,6 +15,7 @@ import org.apache.kafka.connect.sink.SinkTaskContext;
 public final class Partitions {
   private final SinkTaskContext context;
   private final Set<Partition> assigned = new HashSet<>();
+  private final Set<Partition> everAssigned = new HashSet<>();
   private final Set<Partition> paused = new HashSet<>();
   private Partition last = new Partition("", 0);
 
@@ -42,6 +43,7 @@ public final class Partitions {
   public void open(Collection<TopicPartition> opened, ToLongFunction<Partition> offsets) {
     for (TopicPartition partition : opened) {
       assigned.add(of(partition));
+      everAssigned.add(of(partition));
       context.offset(partition, offsets.applyAsLong(of(partition)));
     }
     // Connect remembers a pause across some rebalances and not across others.
@@ -53,6 +55,10 @@ public final class Partitions {
       assigned.remove(of(partition));
       paused.remove(of(partition));
     }
+  }
+
+  Set<Partition> everAssigned() {
+    return everAssigned;
   }
 
   public boolean isAssigned(Partition partition) {

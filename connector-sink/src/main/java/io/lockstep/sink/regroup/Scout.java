@@ -8,13 +8,16 @@ import java.lang.reflect.Field;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.LongConsumer;
 import java.util.function.Predicate;
+import java.util.stream.Collectors;
 import org.apache.kafka.clients.consumer.Consumer;
 import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.TopicPartition;
@@ -42,6 +45,7 @@ public final class Scout {
   private long interval = LEAST_INTERVAL_MILLIS;
   private long nextLook = Long.MIN_VALUE;
   private boolean expectsNews;
+  private long nextCount = System.nanoTime();
 
   public Scout(SinkTaskContext context, Partitions partitions, Predicate<String> subscription) {
     this.consumer = consumerOf(context);
@@ -108,6 +112,27 @@ public final class Scout {
                 topic.getValue().stream()
                     .map(info -> new TopicPartition(info.topic(), info.partition())))
         .toList();
+  }
+
+  /** Those of these partitions that Kafka does not have, although it has their topics. */
+  Set<Partition> goneAmong(Set<Partition> known) {
+    Set<Partition> gone = new HashSet<>();
+    if (consumer != null && System.nanoTime() - nextCount >= 0) {
+      nextCount = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(MOST_INTERVAL_MILLIS);
+      ask(
+          () -> {
+            Map<String, Long> counts =
+                subscribed(consumer).stream()
+                    .collect(Collectors.groupingBy(TopicPartition::topic, Collectors.counting()));
+            known.stream()
+                .filter(
+                    partition ->
+                        partition.number()
+                            >= counts.getOrDefault(partition.topic(), Long.MAX_VALUE))
+                .forEach(gone::add);
+          });
+    }
+    return gone;
   }
 
   private Consumer<?, ?> requiredConsumer() {

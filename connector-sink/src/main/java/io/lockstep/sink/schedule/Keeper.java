@@ -1,5 +1,6 @@
 package io.lockstep.sink.schedule;
 
+import io.lockstep.protocol.Cursor;
 import io.lockstep.protocol.Partition;
 import io.lockstep.protocol.regroup.Bookmark;
 import io.lockstep.scheduler.Scheduler;
@@ -32,6 +33,7 @@ public final class Keeper implements AutoCloseable {
 
   private final Ledger ledger;
   private final Orders orders;
+  private final ProblemBoard problems;
   private final Tombstones tombstones;
   private final Planner planner;
   private final Crew crew;
@@ -48,6 +50,7 @@ public final class Keeper implements AutoCloseable {
       String name,
       Ledger ledger,
       Orders orders,
+      ProblemBoard problems,
       Tombstones tombstones,
       Planner planner,
       Crew crew,
@@ -56,6 +59,7 @@ public final class Keeper implements AutoCloseable {
       throws SQLException {
     this.spares = spares;
     this.orders = orders;
+    this.problems = problems;
     this.tombstones = tombstones;
     this.ledger = ledger;
     this.planner = planner;
@@ -96,9 +100,12 @@ public final class Keeper implements AutoCloseable {
           obey();
           spares.watch();
         }
-        save();
-        watch();
         orders.report(awaited);
+        // The offsets never pass a list of problems that is not yet written down.
+        Cursor committed = planner.committed();
+        problems.update(committed, planner.bytes() == 0 && awaited.isEmpty());
+        save(committed);
+        watch();
         tombstones.sweep(planner.committed());
       }
     } catch (InterruptedException e) {
@@ -118,9 +125,9 @@ public final class Keeper implements AutoCloseable {
     held = hold != null;
   }
 
-  private void save() throws SQLException {
+  private void save(Cursor committed) throws SQLException {
     Checkpoint checkpoint = pending;
-    if (checkpoint != null && planner.committed().hasReached(checkpoint.bookmark().cursor())) {
+    if (checkpoint != null && committed.hasReached(checkpoint.bookmark().cursor())) {
       ledger.save(checkpoint.bookmark().offsets(), checkpoint.facts());
       saved = checkpoint.bookmark().offsets();
       pending = null;

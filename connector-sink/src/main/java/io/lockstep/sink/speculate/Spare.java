@@ -72,11 +72,10 @@ final class Spare implements Speculator {
 
   private void run() {
     try {
-      Connection pooled = shared.sessions().apply(shared.ledger().stream());
+      Connection own = shared.sessions().apply(shared.ledger().stream());
       try {
-        connection.set(pooled);
-        // It is cut on purpose, which the pool would log as a failure.
-        Connection own = pooled.unwrap(Connection.class);
+        connection.set(own);
+
         own.setNetworkTimeout(Runnable::run, SILENCE_MILLIS);
         backend = Sql.query(own, "SELECT pg_backend_pid()", row -> row.getInt(1)).get(0);
         Flight flight = new Flight(own);

@@ -35,7 +35,7 @@ final class Columns {
   /** Adds a column that is an array of a type which the driver knows. */
   void addArray(String name, Object array) {
     parameters.add(array);
-    named(name, "unnest(?)");
+    named(name, "pg_catalog.unnest(?)");
   }
 
   private String named(String name, String expression) {
@@ -53,8 +53,8 @@ final class Columns {
     array.setCharAt(array.length() - 1, '}');
     parameters.add(array.toString());
     return column.scalar()
-        ? "unnest(?::" + column.baseSql() + "[])"
-        : "unnest(?::text[])::" + column.baseSql();
+        ? "pg_catalog.unnest(?::" + column.baseSql() + "[])"
+        : "pg_catalog.unnest(?::text[])::" + column.baseSql();
   }
 
   private static void append(StringBuilder array, @Nullable String value) {

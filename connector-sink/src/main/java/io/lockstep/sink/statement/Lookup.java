@@ -50,7 +50,7 @@ record Lookup(String with, String from, String where, boolean scans, boolean has
         && changes.size() >= LEAST_FOR_ONE_PASS
         && suitsOnePass(binding, key)) {
       String value = columns.add(key.slots().get(0), Change::oldRow);
-      String equals = "t." + key.slots().get(0).column().sql() + " = ";
+      String equals = "t." + key.slots().get(0).column().sql() + " OPERATOR(pg_catalog.=) ";
       return new Lookup(
           "v AS MATERIALIZED (" + columns.sql() + "), ",
           "v",

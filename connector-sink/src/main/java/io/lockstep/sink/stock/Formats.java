@@ -21,6 +21,7 @@ final class Formats {
 
   private final Routes routes;
   private final Printers printers;
+  private final StockLosses losses;
   private final Function<Name, Map<String, TargetColumn>> targetColumns;
   private final Map<Name, Known> latest = new HashMap<>();
 
@@ -30,6 +31,7 @@ final class Formats {
   Formats(SinkConfig config, Function<Name, Map<String, TargetColumn>> targetColumns) {
     this.routes = config.routes();
     this.printers = new Printers(config);
+    this.losses = new StockLosses(config.stock());
     this.targetColumns = targetColumns;
   }
 
@@ -57,7 +59,7 @@ final class Formats {
     columns.forEach(name -> fields.put(name, Form.UNTYPED));
     // A router that merges tables adds a field of its own to the key.
     List<String> key = recordKey.stream().filter(name -> !name.startsWith("__dbz__")).toList();
-    RowFormat format = new RowFormat(table, fields, key, target, printers, routes);
+    RowFormat format = new RowFormat(table, fields, key, target, printers, losses, routes);
     latest.put(table, new Known(envelope, columns, recordKey, format));
     shapes.put(format.id, format.shape);
     return format;

@@ -2,7 +2,6 @@ package io.lockstep.sink.stock;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
-import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toSet;
 
@@ -58,11 +57,10 @@ final class Printers {
   private final SinkConfig.BinaryMode binary;
   private final byte[] placeholder;
   private final String placeholderText;
-  private final boolean jsonConverter;
 
   Printers(SinkConfig config) {
     this.binary = config.stock().binaryMode();
-    this.jsonConverter = config.stock().jsonConverter();
+
     String given = config.stock().placeholder();
     this.placeholder =
         given.startsWith("hex:")
@@ -81,12 +79,6 @@ final class Printers {
     Printer special =
         Optional.ofNullable(Times.of(form.name())).orElse(Figures.of(form.name(), target));
     return special != null ? special : logical(form, target);
-  }
-
-  /** {@code JsonConverter} writes NaN and the infinities as text, and reads any text as 0. */
-  boolean mayBeZeroed(Form form) {
-    String type = requireNonNullElse(form.items(), form).type();
-    return jsonConverter && (type.equals("float") || type.equals("double"));
   }
 
   private Printer logical(Form form, String target) {

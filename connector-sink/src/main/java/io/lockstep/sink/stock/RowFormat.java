@@ -13,12 +13,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** How the rows of one table, under one schema and one key, become a shape and its text. */
 final class RowFormat {
-  private static final Logger LOG = LoggerFactory.getLogger(RowFormat.class);
+
   private static final List<String> WIDENING =
       List.of("int2", "int4", "int8", "", "float4", "float8");
   private static final int NUMERIC_HEADER = 4;
@@ -42,6 +40,7 @@ final class RowFormat {
       List<String> key,
       Map<String, TargetColumn> target,
       Printers printers,
+      StockLosses losses,
       Routes routes) {
     Shape bare =
         new Shape(table, List.of(), Shape.Identity.NONE, List.of(), false, List.of(), List.of());
@@ -71,26 +70,34 @@ final class RowFormat {
             List.of(),
             List.of());
     id = MessageCodec.shapeId(MessageCodec.write(shape));
-    List<String> doubtful =
-        names.stream()
-            .filter(name -> mayHideNull(requireNonNull(fields.get(name)), target.get(name)))
-            .toList();
-    if (!doubtful.isEmpty()) {
-      LOG.warn(
-          "In table {}, a NULL in {} may arrive as the column's default. Make sure that value.converter.replace.null.with.default=false"
-              + " is set on Debezium, and on this sink if it uses JsonConverter.",
-          table,
-          doubtful);
-    }
-    List<String> floats =
-        names.stream()
-            .filter(name -> printers.mayBeZeroed(requireNonNull(fields.get(name))))
-            .toList();
-    if (!floats.isEmpty()) {
-      LOG.warn(
-          "In table {}, JsonConverter turns NaN and the infinities in {} into 0. Give this sink value.converter=org.apache.kafka.connect.converters.ByteArrayConverter.",
-          table,
-          floats);
+    if (routes.applies(bare)) {
+      List<String> lost = new ArrayList<>(losses.ofStream().stream().toList());
+      for (Column column : columns) {
+        losses
+            .ofColumn(
+                column.name(),
+                column.base(),
+                mayHideNull(requireNonNull(fields.get(column.name())), target.get(column.name())))
+            .ifPresent(lost::add);
+      }
+      target.values().stream()
+          .filter(
+              column ->
+                  !fields.isEmpty()
+                      && !fields.containsKey(column.name())
+                      && !column.generated()
+                      && routes.applies(bare, column.name()))
+          .forEach(
+              column -> losses.ofAbsentColumn(column.name(), column.base()).ifPresent(lost::add));
+      if (!lost.isEmpty()) {
+        throw new IllegalArgumentException(
+            "stock Debezium may not carry table "
+                + table
+                + " exactly: "
+                + String.join("; ", lost)
+                + ". "
+                + StockLosses.REMEDY);
+      }
     }
   }
 

@@ -94,4 +94,12 @@ public final class Bindings {
             });
     return barrier.additions();
   }
+
+  /**
+   * Follows a DROP NOT NULL that the source took back before it was seen, and says whether a row
+   * shows one.
+   */
+  public boolean allowNull(Connection connection, Change row, String column) throws SQLException {
+    return new Barrier(connection, config, stream).allowNull(row, of(row.table()).target(), column);
+  }
 }

@@ -19,7 +19,9 @@ final class Catalog {
       """
       SELECT c.oid, c.relkind, c.relispartition, c.relhassubclass, up.schemas, up.names,
         coalesce(fired.by_replica, false) AS replica_triggers,
-        coalesce(fired.by_origin, false) AND current_setting('session_replication_role') <> 'replica' AS unwanted_triggers
+        coalesce(fired.by_origin, false) AND current_setting('session_replication_role') <> 'replica' AS unwanted_triggers,
+        EXISTS (SELECT FROM pg_proc WHERE oid >= 16384 AND prolang NOT IN (12, 13) -- Not internal, and not C.
+          AND pronamespace IS DISTINCT FROM to_regnamespace('lockstep')) AS has_functions
       FROM pg_class c,
         LATERAL (
           WITH RECURSIVE line(oid, depth) AS (
@@ -40,7 +42,8 @@ final class Catalog {
       SELECT a.attname, n.nspname, b.typname, b.modifier, format_type(b.oid, -1) AS base_sql,
         format_type(b.oid, b.modifier) AS exact_sql, b.typcategory = 'A' AS is_array, b.oid <> a.atttypid AS is_domain,
         n.nspname = 'pg_catalog' AND b.typarray <> 0 AND b.typdelim = ',' AND b.typcategory <> 'A' AS is_scalar,
-        a.attnotnull, a.attgenerated <> '' AS is_generated, a.attidentity = 'a' AS always_identity
+        a.attnotnull, a.attgenerated <> '' AS is_generated, a.attidentity = 'a' AS always_identity,
+        coalesce((SELECT pg_get_expr(adbin, adrelid, true) FROM pg_attrdef WHERE (adrelid, adnum) = (a.attrelid, a.attnum) AND a.attgenerated <> ''), '') AS expression
       FROM pg_attribute a,
         LATERAL (
           WITH RECURSIVE chain(oid, modifier) AS (
@@ -108,7 +111,8 @@ final class Catalog {
             .filter(index -> !index.columns().isEmpty())
             .toList(),
         row.getBoolean("replica_triggers"),
-        row.getBoolean("unwanted_triggers"));
+        row.getBoolean("unwanted_triggers"),
+        row.getBoolean("has_functions"));
   }
 
   private static TargetColumn column(ResultSet row) throws SQLException {
@@ -123,7 +127,8 @@ final class Catalog {
         row.getBoolean("is_domain"),
         row.getBoolean("attnotnull"),
         row.getBoolean("is_generated"),
-        row.getBoolean("always_identity"));
+        row.getBoolean("always_identity"),
+        row.getString("expression"));
   }
 
   private static TargetTable.Index index(ResultSet row) throws SQLException {
@@ -155,6 +160,14 @@ final class Catalog {
             name.schema().equals("pg_catalog"))
         .stream()
         .findFirst();
+  }
+
+  boolean inherits(Name table, Name parent) throws SQLException {
+    return Sql.holds(
+        connection,
+        "SELECT true FROM pg_inherits WHERE inhrelid = to_regclass(?) AND inhparent = to_regclass(?)",
+        table.sql(),
+        parent.sql());
   }
 
   boolean hasSchema(String schema) throws SQLException {

@@ -6,6 +6,7 @@ import static java.util.stream.Collectors.toSet;
 import io.lockstep.protocol.Name;
 import io.lockstep.protocol.Unit;
 import io.lockstep.scheduler.Change;
+import io.lockstep.sink.config.Routes;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.database.Sql;
 import java.sql.Connection;
@@ -14,6 +15,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -25,6 +27,7 @@ final class Clearing {
   private final Catalog catalog;
   private final Registry registry;
   private final Placement placement;
+  private final Routes routes;
   private final SinkConfig.ExistingRows policy;
   private final boolean besideWriters;
   private final List<Change> occupied = new ArrayList<>();
@@ -35,6 +38,7 @@ final class Clearing {
     this.catalog = new Catalog(connection);
     this.registry = registry;
     this.placement = placement;
+    this.routes = config.routes();
     this.policy = config.existingRows();
   }
 
@@ -62,7 +66,10 @@ final class Clearing {
         !residents.isEmpty()
             && registry.otherStreams(table.name()).isEmpty()
             && !registry.anyMerged(table.name());
-    if (first.unit().kind() == Unit.Kind.START) {
+    boolean initial =
+        first.unit().kind() == Unit.Kind.START
+            || (first.unit().kind() == Unit.Kind.PIECE && !first.unit().isStock());
+    if (initial) {
       for (Name resident : residents) {
         registry.forget(resident);
       }
@@ -84,6 +91,7 @@ final class Clearing {
       return true;
     }
     if (ours || policy == SinkConfig.ExistingRows.REPLACE) {
+      requireNoneFallen(table, first, initial ? null : allLoaded);
       requireUnshared(table, first);
       // Unlike TRUNCATE, this leaves the old rows to the readers who began before it.
       Sql.execute(connection, "DELETE FROM " + table.rows());
@@ -121,7 +129,8 @@ final class Clearing {
               && registry.anyMerged(each.getKey().name()))) {
         throw placement.inseparable(first, each.getKey().name(), "was truncated");
       }
-      requireUnshared(each.getKey(), each.getValue().get(0));
+      requireNoneFallen(each.getKey(), first, all);
+      requireUnshared(each.getKey(), first);
     }
     String[] names =
         truncates.keySet().stream().map(table -> table.name().sql()).toArray(String[]::new);
@@ -142,6 +151,30 @@ final class Clearing {
           truncates.keySet().stream()
               .map(TargetTable::rows)
               .collect(joining(", ", "TRUNCATE ", "")));
+    }
+  }
+
+  /**
+   * A default partition is emptied only together with the partitions whose rows it has caught; or,
+   * given null, in a load of everything.
+   */
+  private void requireNoneFallen(TargetTable table, Change change, @Nullable Set<Name> emptied)
+      throws SQLException {
+    if (emptied == null || !table.partition()) {
+      return;
+    }
+    List<Name> others = new ArrayList<>();
+    for (Name source : registry.fallenInto(table.name())) {
+      if (!emptied.contains(source) && catalog.table(routes.target(source)).isEmpty()) {
+        others.add(source);
+      }
+    }
+    if (!others.isEmpty()) {
+      throw new Refusal(
+          change,
+          "it is emptied or loaded again, but on the target it also has the rows of "
+              + others
+              + ", which have no partition there. Move those rows into partitions of these names, and restart the task.");
     }
   }
 

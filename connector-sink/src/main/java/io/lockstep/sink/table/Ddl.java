@@ -1,19 +1,24 @@
 package io.lockstep.sink.table;
 
 import static java.util.Objects.requireNonNullElse;
+import static java.util.stream.Collectors.joining;
 
 import io.lockstep.protocol.Column;
 import io.lockstep.protocol.Name;
 import io.lockstep.scheduler.Change;
 import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.database.Sessions;
 import io.lockstep.sink.database.Sql;
 import io.lockstep.sink.database.SqlErrors;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.Collection;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -29,6 +34,7 @@ final class Ddl {
   private final Catalog catalog;
   private final SinkConfig config;
   private final Set<String> withheld = new LinkedHashSet<>();
+  private final List<String> done = new ArrayList<>();
   private @Nullable Change firstWithheld;
 
   Ddl(Connection connection, Catalog catalog, SinkConfig config) {
@@ -59,7 +65,8 @@ final class Ddl {
     }
     if (isAllowed()) {
       LOG.info("For {}: {}", cause.unit().describe(), statement);
-      Sql.execute(connection, statement);
+      Sql.execute(connection, Sessions.DATABASE_PATH + "; " + statement + "; " + Sessions.OWN_PATH);
+      done.add(statement);
       catalog.forget();
     } else {
       withheld.add(statement);
@@ -69,6 +76,23 @@ final class Ddl {
 
   void alter(Change cause, Name table, String action) throws SQLException {
     run(cause, "ALTER TABLE " + table.sql() + " " + action);
+  }
+
+  /** Takes a table out of its first parent. */
+  void detach(Change cause, TargetTable table) throws SQLException {
+    Name parent = table.ancestors().get(0);
+    if (table.partition()) {
+      alter(cause, parent, "DETACH PARTITION " + table.name().sql());
+    } else {
+      alter(cause, table.name(), "NO INHERIT " + parent.sql());
+    }
+  }
+
+  /** A statement for the operator to run, after those that a refusal rolls back or has withheld. */
+  String script(String statement) {
+    return Stream.of(done, withheld, List.of(statement))
+        .flatMap(Collection::stream)
+        .collect(joining(";\n", "\n", ";"));
   }
 
   /** Stops with all the DDL that is still to be run, if there is any. */

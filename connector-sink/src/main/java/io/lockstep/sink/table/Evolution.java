@@ -1,10 +1,13 @@
 package io.lockstep.sink.table;
 
+import static java.util.stream.Collectors.joining;
+
 import io.lockstep.protocol.Column;
 import io.lockstep.protocol.Name;
 import io.lockstep.protocol.Shape;
 import io.lockstep.scheduler.Change;
 import io.lockstep.sink.config.Routes;
+import io.lockstep.sink.database.Sessions;
 import io.lockstep.sink.database.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -89,6 +92,7 @@ final class Evolution {
         follow(column, merged);
       }
     }
+    replaceKeysOver(gone);
     for (String name : gone) {
       TargetColumn column = table.columns().get(name);
       if (column != null && column.notNull() && routes.applies(shape, name)) {
@@ -101,6 +105,48 @@ final class Evolution {
       registry.record(family, new Registry.Layout(shape, List.copyOf(gone)));
     }
     return additions;
+  }
+
+  /**
+   * A dropped column took its primary key with it. The table gets the source's new one, if the rows
+   * here are known to fit that.
+   */
+  private void replaceKeysOver(Set<String> gone) throws SQLException {
+    String[] columns =
+        gone.stream().filter(name -> routes.applies(shape, name)).toArray(String[]::new);
+    if (columns.length == 0) {
+      return;
+    }
+    boolean keyed =
+        !shape.primaryKey().isEmpty()
+            && (change.kind() == Change.Kind.LOAD
+                || Set.copyOf(shape.identifying()).equals(Set.copyOf(shape.primaryKey())));
+    String addition =
+        keyed
+            ? shape.keyNames().stream()
+                    .map(Name::quote)
+                    .collect(joining(", ", ", ADD PRIMARY KEY (", ")"))
+                + (shape.deferrableKey() ? " DEFERRABLE" : "")
+            : "";
+    for (String drop :
+        Sql.texts(
+            connection,
+            """
+            WITH RECURSIVE down(oid) AS (SELECT to_regclass(?)::oid UNION SELECT inhrelid FROM down JOIN pg_inherits ON inhparent = down.oid)
+            SELECT format('ALTER TABLE %s DROP CONSTRAINT %I', conrelid::regclass, conname) FROM down JOIN pg_constraint ON conrelid = down.oid
+            WHERE contype = 'p' AND conparentid = 0 AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = conrelid AND attnum = ANY (conkey) AND attname = ANY (?::name[]))""",
+            family.sql(),
+            columns)) {
+      ddl.run(change, drop + addition);
+    }
+  }
+
+  /**
+   * A row has NULL in a column that is NOT NULL on the source today, so the source must have
+   * allowed it for a while.
+   */
+  void allowNull(String column) throws SQLException {
+    ddl.alter(change, owner(column), "ALTER " + Name.quote(column) + " DROP NOT NULL");
   }
 
   /** A reload has emptied the table, so a new column in an old one's place can take it over. */
@@ -210,7 +256,8 @@ final class Evolution {
       throws SQLException {
     Sql.run(
         connection,
-        "UPDATE "
+        Sessions.DATABASE_PATH
+            + "; UPDATE "
             + familyRows
             + " SET "
             + column.sql()
@@ -221,7 +268,9 @@ final class Evolution {
             + ")::text <> ROW(?::text::"
             + column.exactSql()
             + ")::text"
-            + (merged ? " AND " + column.sql() + " IS NULL" : ""),
+            + (merged ? " AND " + column.sql() + " IS NULL" : "")
+            + "; "
+            + Sessions.OWN_PATH,
         value,
         value);
   }
@@ -236,7 +285,8 @@ final class Evolution {
     String action = "ALTER " + existing.sql() + " TYPE ";
     if (mirrorsOldType && ddl.isAllowed() && !existing.generated() && isEmptiedForLoad()) {
       ddl.alter(change, owner(column.name()), action + ddl.type(change, column) + " USING NULL");
-    } else if (!fits && Types.holds(column.base(), existing.base())) {
+    } else if (!fits
+        && (Types.holds(column.base(), existing.base()) || (mirrorsOldType && isRelabelled()))) {
       ddl.alter(change, owner(column.name()), action + ddl.type(change, column));
     } else if (!fits) {
       throw new Refusal(
@@ -254,6 +304,14 @@ final class Evolution {
               + ddl.type(change, column)
               + " USING ..., and restart the task.");
     }
+  }
+
+  /**
+   * A new type that comes with no reload rewrote nothing, as timestamp to timestamptz does not
+   * under UTC.
+   */
+  private boolean isRelabelled() {
+    return change.kind() == Change.Kind.DESCRIBE && !change.unit().isStock();
   }
 
   /** The furthest ancestor that has the column. An inherited column can only be changed there. */

@@ -9,9 +9,11 @@ import io.lockstep.scheduler.Change;
 import io.lockstep.sink.config.Routes;
 import java.sql.SQLException;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -25,10 +27,12 @@ import org.jspecify.annotations.Nullable;
 final class Placement {
   private final Catalog catalog;
   private final Registry registry;
+  private final Relations relations;
   private final Ddl ddl;
   private final Routes routes;
 
-  Placement(Catalog catalog, Registry registry, Ddl ddl, Routes routes) {
+  Placement(Catalog catalog, Registry registry, Relations relations, Ddl ddl, Routes routes) {
+    this.relations = relations;
     this.catalog = catalog;
     this.registry = registry;
     this.ddl = ddl;
@@ -58,8 +62,12 @@ final class Placement {
     return Optional.empty();
   }
 
-  /** The table for the change's rows; or none, if the DDL that would make it is withheld. */
-  Optional<TargetTable> place(Change change) throws SQLException {
+  /**
+   * The table for the change's rows; or none, if the DDL that would make it is withheld.
+   *
+   * @param previous the table's shape before, if that is known
+   */
+  Optional<TargetTable> place(Change change, @Nullable Shape previous) throws SQLException {
     Shape shape = change.table().shape();
     List<Name> line = line(shape);
     Registry.Home home = registry.home(shape.table()).orElse(null);
@@ -71,7 +79,10 @@ final class Placement {
               + " on the target is not a table. Drop it, or send the rows elsewhere with table.map, and restart the task.");
     }
     if (found != null && found.name().equals(line.get(0))) {
-      followFamily(change, found, home, line);
+      followPartitioning(change, found, home, line);
+      if (previous != null) {
+        followInheritance(change, found.name(), previous);
+      }
       return Optional.of(found);
     }
     if (found != null
@@ -95,12 +106,31 @@ final class Placement {
               + line.get(0)
               + ". Restore or rename that table, or mend schema.map and table.map, and restart the task.");
     }
-    Name parent = found == null ? null : found.name();
-    for (int i = (found == null ? line.size() : line.indexOf(found.name())) - 1; i >= 0; i--) {
-      create(change, line.get(i), parent, i == 0);
-      parent = line.get(i);
-    }
+    createLine(change, line, found == null ? null : found.name(), 0);
     return catalog.table(line.get(0));
+  }
+
+  /**
+   * Creates the tables of a line from under {@code top}, which exists unless it is null, down to an
+   * index.
+   */
+  private void createLine(Change change, List<Name> line, @Nullable Name top, int lowest)
+      throws SQLException {
+    List<Name> parents =
+        top != null ? List.of(top) : tablesOf(change.table().shape().definition().parentOids());
+    for (int i = (top == null ? line.size() : line.indexOf(top)) - 1; i >= lowest; i--) {
+      create(change, line.get(i), parents, i == 0);
+      parents = List.of(line.get(i));
+    }
+  }
+
+  /** The target's tables for those of the source's that it has. */
+  private List<Name> tablesOf(List<Long> oids) throws SQLException {
+    List<Name> tables = new ArrayList<>();
+    for (long oid : oids) {
+      relations.byOid(oid).map(Relations.Relation::current).ifPresent(tables::add);
+    }
+    return tables;
   }
 
   /** Whether the change is to a partition whose rows are in an ancestor's table. */
@@ -123,42 +153,91 @@ final class Placement {
             + " or inherits from it, and restart the task.");
   }
 
-  /** Follows an ATTACH or a DETACH of a table that has a namesake on the target. */
-  private void followFamily(
+  /**
+   * Follows an ATTACH or a DETACH of a table that has a namesake on the target, or of one of its
+   * ancestors.
+   */
+  private void followPartitioning(
       Change change, TargetTable table, Registry.@Nullable Home home, List<Name> line)
       throws SQLException {
     boolean partition = !change.table().shape().ancestors().isEmpty();
-    if (home != null && home.partition() && !partition && !table.ancestors().isEmpty()) {
-      Name parent = table.ancestors().get(0);
-      ddl.alter(
-          change,
-          table.partition() ? parent : table.name(),
-          table.partition()
-              ? "DETACH PARTITION " + table.name().sql()
-              : "NO INHERIT " + parent.sql());
+    boolean wasPartition = home != null && home.partition();
+    boolean moved = home != null && !wasPartition;
+    TargetTable top = table;
+    for (Name parent : table.ancestors()) {
+      if ((wasPartition && !partition)
+          || (change.kind() == Change.Kind.LOAD
+              && !line.contains(parent)
+              && relations.isPartitionedOnSource(parent))) {
+        ddl.detach(change, top);
+        moved = true;
+        break;
+      }
+      top = catalog.table(parent).orElseThrow();
     }
-    TargetTable parent =
-        partition && table.ancestors().isEmpty()
-            ? firstOf(line.subList(1, line.size())).orElse(null)
-            : null;
+    int place = line.indexOf(top.name());
+    if (place < 0 || place + 1 == line.size() || (place > 0 && change.kind() != Change.Kind.LOAD)) {
+      return;
+    }
+    TargetTable parent = firstOf(line.subList(place + 1, line.size())).orElse(null);
     if (parent != null && parent.isPartitioned()) {
+      String bound =
+          place == 0 && parent.name().equals(line.get(1))
+              ? change.table().shape().definition().bound()
+              : "";
       throw new Refusal(
           change,
-          "it is a partition on the source, but not on the target. Run ALTER TABLE "
-              + parent.name().sql()
-              + " ATTACH PARTITION "
-              + table.name().sql()
-              + " FOR VALUES ... as on the source, and restart the task.");
+          "it is a partition of "
+              + parent.name()
+              + " on the source, but not on the target. Run this there"
+              + (bound.isEmpty() ? ", with the source's bounds" : "")
+              + ", and restart the task:"
+              + ddl.script(
+                  "ALTER TABLE "
+                      + parent.name().sql()
+                      + " ATTACH PARTITION "
+                      + top.name().sql()
+                      + " "
+                      + (bound.isEmpty() ? "FOR VALUES ..." : bound)));
+    }
+    if (moved) {
+      createLine(change, line, parent == null ? null : parent.name(), place + 1);
+      ddl.alter(change, top.name(), "INHERIT " + line.get(place + 1).sql());
     } else if (parent != null) {
-      ddl.alter(change, table.name(), "INHERIT " + parent.name().sql());
+      ddl.alter(change, top.name(), "INHERIT " + parent.name().sql());
     }
   }
 
-  private void create(Change change, Name name, @Nullable Name parent, boolean holdsRows)
+  /** Follows INHERIT and NO INHERIT. */
+  private void followInheritance(Change change, Name table, Shape previous) throws SQLException {
+    List<Long> before = previous.definition().parentOids();
+    List<Long> now = change.table().shape().definition().parentOids();
+    for (Name parent : tablesOf(before.stream().filter(oid -> !now.contains(oid)).toList())) {
+      if (catalog.inherits(table, parent)) {
+        ddl.alter(change, table, "NO INHERIT " + parent.sql());
+      }
+    }
+    for (Name parent : tablesOf(now.stream().filter(oid -> !before.contains(oid)).toList())) {
+      if (!catalog.inherits(table, parent)) {
+        ddl.alter(change, table, "INHERIT " + parent.sql());
+      }
+    }
+  }
+
+  private void create(Change change, Name name, List<Name> parents, boolean holdsRows)
       throws SQLException {
     Shape shape = change.table().shape();
-    if (parent == null
-        && shape.computed().stream().anyMatch(column -> routes.applies(shape, column))) {
+    Set<String> inherited = new HashSet<>();
+    for (Name parent : parents) {
+      catalog.table(parent).ifPresent(table -> inherited.addAll(table.columns().keySet()));
+    }
+    // A partition has no columns of its own.
+    Predicate<String> isOwn =
+        column ->
+            routes.applies(shape, column)
+                && !inherited.contains(column)
+                && (parents.isEmpty() || shape.ancestors().isEmpty());
+    if (shape.computed().stream().anyMatch(isOwn)) {
       throw new Refusal(
           change,
           "the target has no table "
@@ -170,7 +249,7 @@ final class Placement {
 
     List<String> parts = new ArrayList<>();
     for (Column column : shape.columns()) {
-      if (parent == null && routes.applies(shape, column.name())) {
+      if (isOwn.test(column.name())) {
         parts.add(Name.quote(column.name()) + " " + ddl.type(change, column));
       }
     }
@@ -194,7 +273,9 @@ final class Placement {
             + " ("
             + String.join(", ", parts)
             + ")"
-            + (parent == null ? "" : " INHERITS (" + parent.sql() + ")"));
+            + (parents.isEmpty()
+                ? ""
+                : parents.stream().map(Name::sql).collect(joining(", ", " INHERITS (", ")"))));
   }
 
   private Optional<String> key(Shape shape, List<Integer> columns) {

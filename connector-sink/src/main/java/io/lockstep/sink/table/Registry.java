@@ -105,6 +105,60 @@ final class Registry {
         source.name());
   }
 
+  /** A source table has another name. */
+  void rename(Name from, Name to) throws SQLException {
+    forget(to);
+    homes.clear();
+    Sql.run(
+        connection,
+        "UPDATE lockstep.tables SET source_schema = ?, source_table = ? WHERE (name, source_schema, source_table) = (?, ?, ?)",
+        to.schema(),
+        to.name(),
+        stream,
+        from.schema(),
+        from.name());
+  }
+
+  /** A table of the target has another name. */
+  void retarget(Name from, Name to) throws SQLException {
+    homes.clear();
+    Sql.run(
+        connection,
+        "DELETE FROM lockstep.layouts WHERE (name, target_schema, target_table) = (?, ?, ?)",
+        stream,
+        to.schema(),
+        to.name());
+    for (String table : List.of("lockstep.tables", "lockstep.layouts")) {
+      Sql.run(
+          connection,
+          "UPDATE "
+              + table
+              + " SET target_schema = ?, target_table = ? WHERE (name, target_schema, target_table) = (?, ?, ?)",
+          to.schema(),
+          to.name(),
+          stream,
+          from.schema(),
+          from.name());
+    }
+  }
+
+  /**
+   * The partitions whose rows go to an ancestor of a table, and may have fallen into that table as
+   * a default partition.
+   */
+  List<Name> fallenInto(Name target) throws SQLException {
+    return Sql.query(
+        connection,
+        """
+        SELECT source_schema, source_table FROM pg_partition_ancestors(to_regclass(?)) up
+        JOIN pg_partitioned_table ON partdefid = up.relid JOIN pg_class c ON c.oid = partrelid JOIN pg_namespace n ON n.oid = relnamespace
+        JOIN lockstep.tables ON target_schema = nspname::text COLLATE "default" AND target_table = relname::text COLLATE "default"
+        WHERE name = ? AND is_partition""",
+        Registry::name,
+        target.sql(),
+        stream);
+  }
+
   /** This stream's tables whose rows are in a table of the target, or in its partitions. */
   List<Name> residents(Name target) throws SQLException {
     return Sql.query(

@@ -11,6 +11,7 @@ import io.lockstep.protocol.Name;
  * @param exactSql that type with its modifier
  * @param scalar whether that type is built in, and has arrays with the usual syntax
  * @param alwaysIdentity whether UPDATE refuses to set it
+ * @param expression how it is generated, or nothing
  */
 public record TargetColumn(
     String name,
@@ -22,7 +23,8 @@ public record TargetColumn(
     boolean domain,
     boolean notNull,
     boolean generated,
-    boolean alwaysIdentity) {
+    boolean alwaysIdentity,
+    String expression) {
   public String sql() {
     return Name.quote(name);
   }

@@ -11,6 +11,7 @@ import java.util.Map;
  * @param ancestors the tables that it inherits from or is a partition of, nearest first
  * @param replicaTriggers whether it has triggers that fire on a replica
  * @param unwantedTriggers whether foreign keys or ordinary triggers would fire in this session
+ * @param mayCallFunctions whether the database has functions that could depend on the search path
  */
 public record TargetTable(
     Name name,
@@ -21,7 +22,8 @@ public record TargetTable(
     Map<String, TargetColumn> columns,
     List<Index> indexes,
     boolean replicaTriggers,
-    boolean unwantedTriggers) {
+    boolean unwantedTriggers,
+    boolean mayCallFunctions) {
 
   /**
    * The leading plain columns of a B-tree over every row, each with its equality operator.

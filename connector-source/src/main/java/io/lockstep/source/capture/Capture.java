@@ -2,13 +2,19 @@ package io.lockstep.source.capture;
 
 import static java.util.Objects.requireNonNullElse;
 
+import io.lockstep.protocol.Problem;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.postgres.Sessions;
+import io.lockstep.source.postgres.Sql;
+import io.lockstep.source.postgres.UndecodableException;
 import io.lockstep.source.publish.Outbox;
+import io.lockstep.source.publish.Publisher;
+import io.lockstep.source.publish.SourceOffset;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
 import org.apache.kafka.connect.errors.ConnectException;
@@ -55,6 +61,7 @@ public final class Capture {
     try {
       while (!stopping) {
         long started = System.nanoTime();
+        offsets.readBack();
         try (Connection connection = sessions.open()) {
           new Run(config, sessions, connection, outbox, offsets).capture();
           return;
@@ -65,28 +72,68 @@ public final class Capture {
           pause = ranAWhile ? FIRST_PAUSE_MILLIS : Math.min(pause * 2, LONGEST_PAUSE_MILLIS);
           if (!stopping) {
             LOG.warn("Lost the source; trying again in {} ms: {}", pause, e.getMessage());
+            report(
+                "The source connector has lost the source, and keeps trying: "
+                    + e.getMessage()
+                    + " (SQLSTATE "
+                    + Sql.state(e)
+                    + "). If that lasts, check that the server is up, and has a free connection, WAL sender and slot.");
             Thread.sleep(pause);
           }
         }
       }
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
+    } catch (ConnectException e) {
+      report("The source connector has stopped. " + e.getMessage());
+      throw e;
     }
   }
 
+  private void report(String problem) {
+    SourceOffset offset = offsets.known();
+    if (offset != null && !stopping) {
+      Publisher.report(config, outbox, offset, List.of(Problem.ofStream(problem)));
+    }
+  }
+
+  /**
+   * Whether time can mend an error. The driver calls it 55000 when a connection closes under a
+   * copy; so does a lost slot, which the next run explains.
+   */
+  static boolean mayPass(SQLException e) {
+    return !isOutOfLocks(e)
+        && (e instanceof UndecodableException
+            || Sql.state(e).equals("55000")
+            || PASSING.stream().anyMatch(Sql.state(e)::startsWith));
+  }
+
+  /**
+   * Another attempt would fill the lock table again, and fail the application's statements
+   * meanwhile.
+   */
+  private static boolean isOutOfLocks(SQLException e) {
+    return requireNonNullElse(e.getMessage(), "").contains("max_locks_per_transaction");
+  }
+
   private void throwUnlessPassing(SQLException e) {
-    String state = requireNonNullElse(e.getSQLState(), "08");
-    // The driver calls it 55000 when a connection closes under a copy; so does a lost slot, which
-    // the next run explains.
-    if (!stopping && !state.equals("55000") && PASSING.stream().noneMatch(state::startsWith)) {
+    if (!stopping && !mayPass(e)) {
+      String remedy =
+          isOutOfLocks(e)
+              ? "Raise max_locks_per_transaction there"
+              : Set.of("22021", "22P05").contains(Sql.state(e))
+                  ? "Kafka's records are UTF-8, so update the rows whose text is not valid in it"
+                  : "Mend the cause";
       throw new ConnectException(
           "The source refused: "
               + e.getMessage()
               + " (SQLSTATE "
-              + state
+              + Sql.state(e)
               + "). Nothing is lost while slot "
               + config.slot()
-              + " exists. Mend the cause, and restart the task.",
+              + " exists. "
+              + remedy
+              + ", and restart the task.",
           e);
     }
   }

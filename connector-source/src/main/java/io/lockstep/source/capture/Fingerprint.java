@@ -1,5 +1,7 @@
 package io.lockstep.source.capture;
 
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.joining;
 
 import io.lockstep.protocol.MessageCodec;
@@ -7,11 +9,14 @@ import io.lockstep.protocol.Name;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.postgres.CatalogTable;
 import io.lockstep.source.postgres.WalMessage;
+import java.math.BigInteger;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
-import java.util.regex.Pattern;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Enough of a table's definition to tell, after a restart too, whether it has changed in a way that
@@ -21,32 +26,61 @@ import java.util.stream.Stream;
  * @param versions a hash that changes with any column's definition
  * @param columns a hash of each column's name, by number. A dropped column keeps its last one.
  * @param types what is inside the columns of enum and composite types
+ * @param context the rest, unless the offset that it was read from lacks that
  */
 record Fingerprint(
-    int identity, long filenode, int versions, List<Integer> columns, List<TypeMark> types) {
+    int identity,
+    long filenode,
+    int versions,
+    List<Integer> columns,
+    List<TypeMark> types,
+    @Nullable Context context) {
   /** The hash of a column that was dropped before it was first seen. */
   private static final int UNSEEN = 0;
 
+  /**
+   * What shows a change that has been undone since, or one around the table.
+   *
+   * @param publication a hash of the publication's version
+   * @param family a hash of its ancestors' names, and of what it inherits from
+   * @param rules a hash of the column filters and masks
+   * @param hidden a bit for each column that those leave out or change, by number
+   */
+  record Context(int publication, long toast, int family, int rules, BigInteger hidden) {}
+
   static Fingerprint of(CatalogTable table, SourceConfig config) {
+    List<Name> names = table.names();
+    BigInteger hidden = BigInteger.ZERO;
+    List<Integer> columns = new ArrayList<>();
+    for (CatalogTable.Attribute column : table.attributes()) {
+      if (!column.dropped() && config.columns().hides(names, column.name())) {
+        hidden = hidden.setBit(columns.size());
+      }
+      columns.add(column.dropped() ? UNSEEN : column(names, column.name(), column.sent(), config));
+    }
     return new Fingerprint(
         hash(table.name().sql() + table.root() + " " + table.lineage() + table.rowFilter()),
-        table.filenode(),
+        table.storage().filenode(),
         hash(
             table.attributes().stream()
                 .map(column -> Long.toString(column.version()))
                 .collect(joining(" "))),
-        table.attributes().stream()
-            .map(
-                column ->
-                    column.dropped()
-                        ? UNSEEN
-                        : column(table.name(), column.name(), column.sent(), config))
-            .toList(),
-        TypeMark.of(table));
+        columns,
+        TypeMark.of(table),
+        new Context(
+            hash(table.publicationVersion()),
+            table.storage().toast(),
+            family(table),
+            config.columns().digest(),
+            hidden));
   }
 
-  private static int column(Name table, String name, boolean sent, SourceConfig config) {
-    return (hash(name + (sent && config.captures(table, name))) >>> 8) | 1;
+  static int family(CatalogTable table) {
+    return hash(table.ancestors() + " " + table.family().parentOids());
+  }
+
+  private static int column(List<Name> names, String name, boolean sent, SourceConfig config) {
+    return (hash(name + (sent && config.columns().captures(names, name))) >>> 8) | 1;
   }
 
   private static int hash(String text) {
@@ -65,14 +99,56 @@ record Fingerprint(
     if (filenode != later.filenode && versions != later.versions) {
       return Optional.of("a change of its columns rewrote it");
     }
+    Context then = requireNonNullElse(context, requireNonNull(later.context));
+    if (then.publication() != later.context.publication()
+        || then.family() != later.context.family()) {
+      return Optional.of("its publication, its schema or one of its parents changed");
+    }
+    if (filenode != later.filenode && mayHaveBeenUnlogged(table, then)) {
+      return Optional.of("it was rewritten, and may have been unlogged meanwhile");
+    }
     for (int i = 0; i < later.columns.size(); i++) {
       int now = later.columns.get(i);
       boolean known = i < columns.size();
-      if (known ? now != UNSEEN && now != columns.get(i) : now == UNSEEN || columns.contains(now)) {
-        return Optional.of("a column was renamed or replaced, or the column filters changed");
+      boolean remasked = known && then.hidden().testBit(i) != later.context.hidden().testBit(i);
+      if (known
+          ? now != UNSEEN && (now != columns.get(i) || remasked)
+          : now == UNSEEN || columns.contains(now)) {
+        return Optional.of(
+            "a column was renamed or replaced, or the column filters or masks changed");
       }
     }
     return Optional.empty();
+  }
+
+  /**
+   * The server refuses SET UNLOGGED for a table that a publication lists. For any other it is a
+   * rewrite.
+   */
+  private static boolean mayHaveBeenUnlogged(CatalogTable table, Context then) {
+    CatalogTable.Storage storage = table.storage();
+    return table.membership() == 0
+        && !storage.truncated()
+        && (storage.toast() == 0 || storage.toast() != then.toast());
+  }
+
+  /**
+   * The columns that a filter or a mask covered, and that a new name has taken out from under the
+   * same settings.
+   */
+  List<String> exposed(CatalogTable table, SourceConfig config) {
+    if (context == null
+        || context.hidden().signum() == 0
+        || context.rules() != config.columns().digest()) {
+      return List.of();
+    }
+    return IntStream.range(0, table.attributes().size())
+        .filter(context.hidden()::testBit)
+        .mapToObj(table.attributes()::get)
+        .filter(
+            column -> !column.dropped() && !config.columns().hides(table.names(), column.name()))
+        .map(CatalogTable.Attribute::name)
+        .toList();
   }
 
   /**
@@ -83,17 +159,16 @@ record Fingerprint(
     merged.addAll(
         later.columns.subList(
             Math.min(columns.size(), later.columns.size()), later.columns.size()));
-    return new Fingerprint(later.identity, later.filenode, later.versions, merged, later.types);
+    return new Fingerprint(
+        later.identity, later.filenode, later.versions, merged, later.types, later.context);
   }
 
   /** Whether each of the relation's columns is one that is known, and in its place. */
-  boolean explains(WalMessage.Relation relation, SourceConfig config) {
+  boolean explains(WalMessage.Relation relation, List<Name> names, SourceConfig config) {
     int next = 0;
     for (WalMessage.Field field : relation.fields()) {
       int found =
-          columns
-              .subList(next, columns.size())
-              .indexOf(column(relation.name(), field.name(), true, config));
+          columns.subList(next, columns.size()).indexOf(column(names, field.name(), true, config));
       if (found < 0) {
         return false;
       }
@@ -103,24 +178,50 @@ record Fingerprint(
   }
 
   String write() {
-    return Stream.concat(Stream.of(identity, filenode, versions), columns.stream())
-            .map(number -> Long.toString(number.longValue(), Character.MAX_RADIX))
-            .collect(joining("."))
-        + types.stream().map(type -> "~" + type.write()).collect(joining());
+    return numbers(Stream.concat(Stream.of(identity, filenode, versions), columns.stream()))
+        + types.stream().map(type -> "~" + type.write()).collect(joining())
+        + (context == null
+            ? ""
+            : "!"
+                + numbers(
+                    Stream.of(
+                        context.publication(),
+                        context.toast(),
+                        context.family(),
+                        context.rules(),
+                        context.hidden())));
+  }
+
+  private static String numbers(Stream<? extends Number> numbers) {
+    return numbers
+        .map(number -> new BigInteger(number.toString()).toString(Character.MAX_RADIX))
+        .collect(joining("."));
+  }
+
+  private static List<BigInteger> numbers(String text) {
+    return Arrays.stream(text.split("\\.", -1))
+        .map(number -> new BigInteger(number, Character.MAX_RADIX))
+        .toList();
   }
 
   static Fingerprint read(String text) {
-    List<String> parts = List.of(text.split("~", -1));
-    List<Long> numbers =
-        Pattern.compile("\\.")
-            .splitAsStream(parts.get(0))
-            .map(number -> Long.parseLong(number, Character.MAX_RADIX))
-            .toList();
+    String[] halves = text.split("!", -1);
+    List<String> parts = List.of(halves[0].split("~", -1));
+    List<BigInteger> numbers = numbers(parts.get(0));
+    List<BigInteger> context = halves.length == 1 ? null : numbers(halves[1]);
     return new Fingerprint(
         numbers.get(0).intValue(),
-        numbers.get(1),
+        numbers.get(1).longValue(),
         numbers.get(2).intValue(),
-        numbers.stream().skip(3).map(Long::intValue).toList(),
-        parts.stream().skip(1).map(TypeMark::read).toList());
+        numbers.stream().skip(3).map(BigInteger::intValue).toList(),
+        parts.stream().skip(1).map(TypeMark::read).toList(),
+        context == null
+            ? null
+            : new Context(
+                context.get(0).intValue(),
+                context.get(1).longValue(),
+                context.get(2).intValue(),
+                context.get(3).intValue(),
+                context.get(4)));
   }
 }

@@ -95,7 +95,9 @@ final class Forecast {
   }
 
   private void add(Known table, WalMessage.RowChange change, int depth) {
-    if (table.format() != null) {
+    if (table.format() != null && Image.lacksValues(table.format(), change)) {
+      giveUp("a row entered the publication's row filter without its TOASTed values");
+    } else if (table.format() != null) {
       Image image = Image.of(table.format(), change, "");
       unsent.add(image.asHint(change.op(), table.index(), depth));
       rows++;
@@ -150,12 +152,14 @@ final class Forecast {
    * was told to commit.
    */
   boolean commit(WalMessage.Begin begin) throws SQLException, InterruptedException {
-    if (sent == 0 || rows == 0) {
+    if (sent == 0 || rows == 0 || feed.roster().isStrict()) {
       giveUp();
     }
     if (!over) {
       sendRows();
-      catalog.awaitEnd(xid);
+      if (!catalog.awaitEnd(xid)) {
+        giveUp("its commit waits for this connector");
+      }
     }
     for (Known table : tables.values()) {
       if (!over

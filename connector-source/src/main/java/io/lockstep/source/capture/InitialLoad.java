@@ -10,8 +10,10 @@ import io.lockstep.source.publish.Publisher;
 import io.lockstep.source.publish.SourceOffset;
 import io.lockstep.source.publish.TableFormat;
 import java.sql.SQLException;
-import java.util.ArrayList;
+import java.time.Duration;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -23,10 +25,13 @@ final class InitialLoad {
   private static final int PIECE_ROWS = 1_000;
 
   private static final int PIECE_BYTES = 512 << 10;
+  private static final int PIECE_TABLES = 20;
+  private static final Duration LOCK_PATIENCE = Duration.ofSeconds(30);
 
   private final Feed feed;
   private final Publisher publisher;
   private int rows;
+  private int tablesInPiece;
   private long bytes;
 
   InitialLoad(Feed feed) {
@@ -40,20 +45,32 @@ final class InitialLoad {
     List<CatalogTable> all = catalog.tables();
     all.forEach(feed.roster()::admit);
     List<CatalogTable> tables =
-        all.stream().filter(table -> feed.config().loads(table.name())).toList();
-    snapshot.hold(tables);
+        all.stream().filter(table -> feed.config().loads(table.line())).toList();
     LOG.info("Loading {} tables as of {}", tables.size(), Lsn.format(snapshot.lsn()));
 
-    publisher.begin(Unit.Kind.START, 0);
-    List<TableFormat> formats = announce(feed, tables, catalog);
-    publisher.end();
+    Map<CatalogTable, TableFormat> formats = new LinkedHashMap<>();
+    for (List<CatalogTable> group : TableGroups.of(tables)) {
+      publisher.begin(formats.isEmpty() ? Unit.Kind.START : Unit.Kind.PIECE, 0);
+      formats.putAll(announce(feed, group, catalog));
+      publisher.end();
+    }
 
+    snapshot.waitAtMost(LOCK_PATIENCE);
     feed.events().beginSnapshot();
     publisher.begin(Unit.Kind.PIECE, 0);
-    for (int i = 0; i < tables.size(); i++) {
-      TableFormat format = formats.get(i);
-      snapshot.copy(tables.get(i), row -> add(format, snapshot.lsn(), row));
+    for (Map.Entry<CatalogTable, TableFormat> table : formats.entrySet()) {
+      if (!snapshot.copyUnlessChanged(
+          table.getKey(), row -> add(table.getValue(), snapshot.lsn(), row))) {
+        feed.roster()
+            .withhold(
+                table.getKey().oid(),
+                "it was altered, truncated or locked during the initial load");
+      }
+      if (rows > 0 && ++tablesInPiece >= PIECE_TABLES) {
+        nextPiece();
+      }
     }
+
     publisher.end();
 
     publisher.drain();
@@ -62,14 +79,14 @@ final class InitialLoad {
   }
 
   /** Describes tables, and says that their rows follow. */
-  static List<TableFormat> announce(Feed feed, List<CatalogTable> tables, Catalog catalog)
-      throws SQLException {
-    List<TableFormat> formats = new ArrayList<>();
+  static Map<CatalogTable, TableFormat> announce(
+      Feed feed, List<CatalogTable> tables, Catalog catalog) throws SQLException {
+    Map<CatalogTable, TableFormat> formats = new LinkedHashMap<>();
     for (CatalogTable table : tables) {
-      formats.add(feed.roster().format(table, catalog));
+      formats.put(table, feed.roster().format(table, catalog));
     }
-    formats.forEach(feed.publisher()::describe);
-    formats.forEach(format -> feed.publisher().load(format.shapeId()));
+    formats.values().forEach(feed.publisher()::describe);
+    formats.values().forEach(format -> feed.publisher().load(format.shapeId()));
     return formats;
   }
 
@@ -77,13 +94,18 @@ final class InitialLoad {
     feed.events().read(format, lsn, row);
     bytes += row.bytes();
     if (++rows >= PIECE_ROWS || bytes >= PIECE_BYTES) {
-      rows = 0;
-      bytes = 0;
-      publisher.end();
-      if (publisher.isHeartbeatDue()) {
-        publisher.heartbeat(0, SourceOffset.Phase.LOADING, "");
-      }
-      publisher.begin(Unit.Kind.PIECE, 0);
+      nextPiece();
     }
+  }
+
+  private void nextPiece() {
+    rows = 0;
+    bytes = 0;
+    tablesInPiece = 0;
+    publisher.end();
+    if (publisher.isHeartbeatDue()) {
+      publisher.heartbeat(0, SourceOffset.Phase.LOADING, "");
+    }
+    publisher.begin(Unit.Kind.PIECE, 0);
   }
 }

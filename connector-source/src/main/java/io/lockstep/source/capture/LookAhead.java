@@ -43,6 +43,12 @@ final class LookAhead {
     return message;
   }
 
+  /** Forgets what it has read, which a new WAL sender will send again. */
+  void discard() {
+    kept.clear();
+    keptBytes = 0;
+  }
+
   /** Whether a sink may already be past this LSN, and would miss a unit that was put there. */
   boolean hasPreviewedPast(long lsn) {
     return previewed > lsn;

@@ -24,6 +24,15 @@ final class Member {
   /** Whether its changes are left out until it is reloaded. */
   boolean withheld;
 
+  /**
+   * Whether a reload was asked for. Its changes go on until then, since a later run may not believe
+   * the request, and a sink may take units from both runs.
+   */
+  boolean requested;
+
+  /** Whether it inherits from a table, in which its rows show too. */
+  boolean child;
+
   /** Whether it goes to its spare topic. */
   boolean spareTopic;
 
@@ -35,8 +44,25 @@ final class Member {
     this.fingerprint = fingerprint;
   }
 
+  boolean awaitsReload() {
+    return withheld || requested;
+  }
+
+  /** Whether a table has other names or parents than this had. */
+  boolean isMovedIn(CatalogTable table) {
+    Fingerprint.Context context = fingerprint.context();
+    return name != table.name().hashCode()
+        || root != table.root()
+        || (context != null && context.family() != Fingerprint.family(table));
+  }
+
   String write() {
-    return LongStream.of(oid, root, name, shapeId, (withheld ? 1 : 0) + (spareTopic ? 2 : 0))
+    return LongStream.of(
+            oid,
+            root,
+            name,
+            shapeId,
+            (withheld ? 1 : 0) + (spareTopic ? 2 : 0) + (requested ? 4 : 0) + (child ? 8 : 0))
         .mapToObj(number -> Long.toString(number, Character.MAX_RADIX))
         .collect(joining(":", "", ":" + fingerprint.write()));
   }
@@ -53,6 +79,8 @@ final class Member {
     member.shapeId = numbers[3];
     member.withheld = (numbers[4] & 1) != 0;
     member.spareTopic = (numbers[4] & 2) != 0;
+    member.requested = (numbers[4] & 4) != 0;
+    member.child = (numbers[4] & 8) != 0;
     return member;
   }
 }

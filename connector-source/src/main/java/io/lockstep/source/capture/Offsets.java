@@ -9,9 +9,10 @@ import org.jspecify.annotations.Nullable;
 final class Offsets {
   private final Supplier<@Nullable Map<String, ?>> store;
 
-  // Only the capture thread touches these two.
+  // Only the capture thread touches these.
   private @Nullable SourceOffset receipted;
   private long lastRun;
+  private boolean undecodable;
 
   private volatile @Nullable SourceOffset stored;
 
@@ -36,6 +37,22 @@ final class Offsets {
 
   void advance(SourceOffset offset) {
     receipted = offset;
+  }
+
+  /** The latest offset that is known without asking Connect. */
+  @Nullable SourceOffset known() {
+    return receipted == null ? stored : receipted;
+  }
+
+  /** The WAL after the latest offset has something that the server cannot decode. */
+  void markUndecodable() {
+    undecodable = true;
+  }
+
+  boolean takeUndecodable() {
+    boolean taken = undecodable;
+    undecodable = false;
+    return taken;
   }
 
   boolean isFirstRun() {

@@ -6,6 +6,7 @@ import io.lockstep.protocol.Hint;
 import io.lockstep.protocol.HintCodec;
 import io.lockstep.protocol.Position;
 import io.lockstep.source.postgres.Catalog;
+import io.lockstep.source.postgres.MessageSenders;
 import io.lockstep.source.postgres.WalMessage;
 import io.lockstep.source.publish.Image;
 import io.lockstep.source.publish.Publisher;
@@ -80,14 +81,17 @@ final class Previewer {
           message instanceof WalMessage.Truncate
               || message instanceof WalMessage.StreamCommit
               || (message instanceof WalMessage.Emitted note
-                  && note.prefix().equals(Streamer.RELOAD_REQUEST));
+                  && note.prefix().equals(MessageSenders.RELOAD));
     }
   }
 
   private void add(WalMessage.RowChange change) throws SQLException, InterruptedException {
     Optional<TableFormat> known = formats.get(change.oid());
     if (known == null) {
-      catalog.awaitEnd(begin.xid());
+      if (!catalog.awaitEnd(begin.xid())) {
+        over = true;
+        return;
+      }
       known =
           Optional.ofNullable(
               feed.roster().committedFormat(requireNonNull(relations.get(change.oid())), catalog));
@@ -95,7 +99,7 @@ final class Previewer {
     }
     if (known.isEmpty() || !feed.roster().isDescribed(change.oid())) {
       // Unless the filters leave the table out, it is new or has changed since.
-      over = feed.roster().has(change.oid());
+      over = feed.roster().has(change.oid()) || feed.roster().isStrict();
       return;
     }
     TableFormat format = known.get();
@@ -108,7 +112,7 @@ final class Previewer {
     Image image = Image.of(format, change, "");
     rows.add(image.asHint(change.op(), shapeIds.indexOf(format.shapeId()), 0));
     bytes += image.hintBytes();
-    over = bytes > Publisher.MOST_HINT_BYTES;
+    over = bytes > Publisher.MOST_HINT_BYTES || Image.lacksValues(format, change);
   }
 
   private void send() {

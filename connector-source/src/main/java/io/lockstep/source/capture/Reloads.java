@@ -1,115 +1,257 @@
 package io.lockstep.source.capture;
 
-import static java.util.Objects.requireNonNullElse;
-
 import io.lockstep.protocol.Lsn;
+import io.lockstep.protocol.Problem;
 import io.lockstep.protocol.Unit;
 import io.lockstep.source.postgres.Catalog;
 import io.lockstep.source.postgres.CatalogTable;
+import io.lockstep.source.postgres.Slots;
 import io.lockstep.source.postgres.Snapshot;
+import io.lockstep.source.postgres.Sql;
 import io.lockstep.source.publish.TableFormat;
 import java.sql.SQLException;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Collections;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
-import java.util.stream.Stream;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Replaces the rows of withheld tables while the stream runs. It takes a snapshot at a position
- * ahead of the stream; once the stream is there, the copy goes out as one unit.
+ * Replaces tables' rows while the stream runs. It takes a snapshot at a position ahead of the
+ * stream; once the stream is there, the copy goes out as one unit.
  */
 final class Reloads implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(Reloads.class);
-  private static final Duration LEAST_PATIENCE = Duration.ofSeconds(1);
-  private static final Duration MOST_PATIENCE = Duration.ofSeconds(30);
+  private static final Duration LOCK_PATIENCE = Duration.ofSeconds(1);
+
+  /**
+   * For how long a transaction is waited for at first. It bounds how long a slot outlives a worker
+   * that was killed.
+   */
+  private static final Duration LEAST_PATIENCE = Duration.ofSeconds(30);
+
+  private static final Duration MOST_PATIENCE = Duration.ofHours(1);
+  private static final Duration RETRY_PAUSE = Duration.ofSeconds(3);
 
   private final Feed feed;
   private final Roster roster;
+  private final Slots slots;
+  private @Nullable PendingSnapshot pending;
   private @Nullable Snapshot snapshot;
   private List<CatalogTable> tables = List.of();
   private List<Member> departed = List.of();
   private Duration patience = LEAST_PATIENCE;
   private long nextTry = System.nanoTime();
+  private String delay = "";
 
-  Reloads(Feed feed) {
+  /** How far the stream has come, and how far it can go without passing the pending snapshot. */
+  private long passed;
+
+  private long limit;
+  private long sentAt;
+
+  Reloads(Feed feed, Slots slots) {
     this.feed = feed;
     this.roster = feed.roster();
+    this.slots = slots;
+  }
+
+  /** The tables that await a reload, and what that is waiting for. */
+  List<Problem> problems() {
+    return roster.problems(delay.isEmpty() ? ". It needs nobody's help." : ", which " + delay);
+  }
+
+  /** Begins to take a snapshot, if one is needed. */
+  void prepare() {
+    if (pending == null && roster.awaitsReload() && System.nanoTime() - nextTry >= 0) {
+      pending = new PendingSnapshot(feed.config(), patience);
+      pending.start();
+    }
   }
 
   /**
-   * Takes a snapshot if one is needed. The stream must not pass the snapshot unawares, so it stands
-   * still meanwhile; if a long transaction is in the way, the stream goes on and this is put off.
+   * Call before the stream goes up to an LSN. Sends the reload if every commit before its snapshot
+   * has been read, and says whether it did.
    */
-  void prepare() throws SQLException {
-    if (snapshot != null || !roster.awaitsReload() || System.nanoTime() - nextTry < 0) {
-      return;
+  boolean sendIfReached(long lsn) throws SQLException, InterruptedException {
+    if (pending != null && snapshot == null) {
+      awaitUnlessBlocked(pending, lsn);
     }
-    feed.publisher().flush();
-    try {
-      snapshot = Snapshot.ofTemporarySlot(feed.sessions(), feed.config(), patience);
-      List<CatalogTable> all = snapshot.catalog().tables();
-      tables = all.stream().filter(table -> roster.isWithheld(table.oid())).toList();
-      departed = roster.absentFrom(all).stream().filter(member -> member.withheld).toList();
-      snapshot.hold(tables);
-      patience = LEAST_PATIENCE;
-    } catch (SQLException e) {
-      if (!Set.of("55P03", "53400", "40001", "40P01")
-          .contains(requireNonNullElse(e.getSQLState(), ""))) {
-        throw e;
-      }
-      close();
-      LOG.warn(
-          "A reload is put off. It needs a free replication slot, and the transactions in progress to end: {}",
-          e.getMessage());
-      nextTry = System.nanoTime() + patience.multipliedBy(4).toNanos();
-      patience = Collections.min(List.of(patience.multipliedBy(2), MOST_PATIENCE));
-    }
-  }
-
-  /** Sends the reload if every commit before its snapshot has been read. Says whether it did. */
-  boolean sendIfReached(long lsn) throws SQLException {
+    passed = lsn;
     if (snapshot == null || lsn < snapshot.lsn()) {
       return false;
     }
-    long at = snapshot.lsn();
-    Catalog catalog = snapshot.catalog();
-    List<Member> former =
-        Stream.concat(departed.stream(), roster.renamedAmong(tables).stream()).toList();
-    tables.forEach(roster::admit);
-    feed.publisher().begin(Unit.Kind.RELOAD, at);
-    List<TableFormat> formats = InitialLoad.announce(feed, tables, catalog);
-    for (Member member : former) {
-      // A partition that was dropped, detached or renamed no longer has rows under its old name.
-      boolean replaced = tables.stream().anyMatch(table -> table.name().hashCode() == member.name);
-      if (member.root != 0
-          && member.shapeId != 0
-          && !replaced
-          && (!departed.contains(member) || catalog.hasLeft(member.oid, member.root))) {
-        feed.publisher().load(member.shapeId);
-      }
-    }
-    departed.forEach(roster::forget);
-    feed.events().beginSnapshot();
-    for (int i = 0; i < tables.size(); i++) {
-      TableFormat format = formats.get(i);
-      snapshot.copy(tables.get(i), row -> feed.events().read(format, at, row));
-    }
-    feed.publisher().end();
-    LOG.info(
-        "Reloaded {} as of {}", tables.stream().map(CatalogTable::name).toList(), Lsn.format(at));
+    send(snapshot);
     close();
     return true;
   }
 
-  @Override
-  public void close() throws SQLException {
-    if (snapshot != null) {
-      snapshot.close();
-      snapshot = null;
+  /**
+   * The stream must not pass the snapshot unawares, so it goes on only while that is known to lie
+   * ahead.
+   */
+  private void awaitUnlessBlocked(PendingSnapshot taking, long lsn)
+      throws SQLException, InterruptedException {
+    while (!taking.isDone()) {
+      if (lsn < limit) {
+        return;
+      }
+      long end = slots.walEnd();
+      List<Integer> blockers = taking.blockers(slots);
+      if (blockers.isEmpty()) {
+        feed.publisher().flush();
+        Thread.sleep(2);
+      } else {
+        limit = end + 1;
+        delay =
+            "waits for "
+                + (blockers.contains(0)
+                    ? "a prepared transaction"
+                    : "the transaction of backend " + blockers.get(0))
+                + " on the source. End that transaction.";
+        return;
+      }
     }
+    try {
+      snapshot = taking.get();
+      choose(snapshot);
+      patience = LEAST_PATIENCE;
+      delay = "";
+    } catch (SQLException e) {
+      putOff(e);
+    }
+  }
+
+  private void putOff(SQLException e) throws SQLException {
+    String state = Sql.state(e);
+    if (!Capture.mayPass(e)) {
+      throw e;
+    }
+    if (snapshot == null && state.equals("55P03")) {
+      patience = Collections.min(List.of(patience.multipliedBy(2), MOST_PATIENCE));
+    } else {
+      delay =
+          "was put off: "
+              + e.getMessage()
+              + (state.startsWith("53")
+                  ? ". It needs a free replication slot, WAL sender and connection: free one, or raise max_replication_slots, max_wal_senders or max_connections."
+                  : ". It is tried again, and needs the tables unlocked for a moment.");
+      nextTry = System.nanoTime() + RETRY_PAUSE.toNanos();
+      LOG.warn("A reload {}", delay);
+    }
+    close();
+  }
+
+  /**
+   * Picks the tables and locks them. Every table that has another name or parent is among them, so
+   * that a sink sees all renames together, and can take a table whose name goes to another for
+   * dropped.
+   */
+  private void choose(Snapshot taken) throws SQLException {
+    if (taken.lsn() <= passed) {
+      throw new SQLException("the stream had passed its snapshot", "40001");
+    }
+    taken.waitAtMost(LOCK_PATIENCE);
+    List<CatalogTable> all = taken.catalog().tables();
+    List<CatalogTable> loadable =
+        all.stream().filter(table -> roster.whyNotReloadable(table).isEmpty()).toList();
+    Set<CatalogTable> chosen =
+        new HashSet<>(
+            TableGroups.of(
+                    loadable.stream()
+                        .filter(
+                            table ->
+                                roster.member(table.oid()).filter(Member::awaitsReload).isPresent())
+                        .toList())
+                .get(0));
+    loadable.stream()
+        .filter(
+            table ->
+                roster.member(table.oid()).filter(member -> member.isMovedIn(table)).isPresent())
+        .forEach(chosen::add);
+    // A partition that is not known yet would be taken to have been followed from its first row.
+    Set<Long> roots =
+        chosen.stream()
+            .map(CatalogTable::root)
+            .filter(root -> root != 0)
+            .collect(Collectors.toSet());
+    tables =
+        loadable.stream()
+            .filter(
+                table ->
+                    chosen.contains(table)
+                        || (roots.contains(table.root()) && !roster.has(table.oid())))
+            .toList();
+    departed =
+        roster.absentFrom(all).stream()
+            .filter(member -> member.awaitsReload() || member.root != 0 || member.child)
+            .toList();
+    for (CatalogTable table : tables) {
+      taken.lock(table);
+    }
+  }
+
+  private void send(Snapshot taken) throws SQLException {
+    long at = taken.lsn();
+    Catalog catalog = taken.catalog();
+    List<Long> emptied = emptied(catalog);
+    departed.forEach(roster::forget);
+    tables.forEach(roster::admit);
+    feed.publisher().begin(Unit.Kind.RELOAD, at);
+    Map<CatalogTable, TableFormat> formats = InitialLoad.announce(feed, tables, catalog);
+    emptied.forEach(feed.publisher()::load);
+    feed.events().beginSnapshot();
+    for (Map.Entry<CatalogTable, TableFormat> table : formats.entrySet()) {
+      taken.copy(table.getKey(), row -> feed.events().read(table.getValue(), at, row));
+    }
+    feed.publisher().end();
+    sentAt = at;
+    LOG.info(
+        "Reloaded {} as of {}", tables.stream().map(CatalogTable::name).toList(), Lsn.format(at));
+  }
+
+  /**
+   * The shapes of the partitions and children whose rows no longer show in their parent under that
+   * name.
+   */
+  private List<Long> emptied(Catalog catalog) throws SQLException {
+    List<Member> former = new ArrayList<>();
+    for (Member member : departed) {
+      if (member.root != 0
+          ? catalog.hasLeft(member.oid, member.root)
+          : member.child && !catalog.exists(member.oid)) {
+        former.add(member);
+      }
+    }
+    tables.forEach(
+        table ->
+            roster.member(table.oid()).filter(member -> member.root != 0).ifPresent(former::add));
+    Set<Integer> taken =
+        tables.stream().map(table -> table.name().hashCode()).collect(Collectors.toSet());
+    return former.stream()
+        .filter(member -> member.shapeId != 0 && !taken.contains(member.name))
+        .map(member -> member.shapeId)
+        .toList();
+  }
+
+  /** The position of the last reload's snapshot. */
+  long sentAt() {
+    return sentAt;
+  }
+
+  @Override
+  public void close() {
+    if (pending != null) {
+      pending.close();
+    }
+    pending = null;
+    snapshot = null;
+    limit = 0;
   }
 }

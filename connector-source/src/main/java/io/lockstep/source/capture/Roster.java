@@ -4,7 +4,9 @@ import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
 import io.lockstep.protocol.MessageCodec;
+import io.lockstep.protocol.Problem;
 import io.lockstep.source.config.SourceConfig;
+import io.lockstep.source.postgres.Candidate;
 import io.lockstep.source.postgres.Catalog;
 import io.lockstep.source.postgres.CatalogTable;
 import io.lockstep.source.postgres.WalMessage;
@@ -13,6 +15,8 @@ import io.lockstep.source.publish.TableFormat;
 import java.sql.SQLException;
 import java.util.Arrays;
 import java.util.Comparator;
+import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -31,12 +35,25 @@ import org.slf4j.LoggerFactory;
 final class Roster {
   private static final Logger LOG = LoggerFactory.getLogger(Roster.class);
 
+  private static final String STRICT = "strict";
   private final SourceConfig config;
   private final Formats formats;
   private final Map<Long, Member> members = new LinkedHashMap<>();
 
   /** The filters under which every table was last looked at. */
   private String filters;
+
+  /**
+   * Whether commits may be waiting for this connector. Their DDL cannot be seen when their rows
+   * come, so any change of a table takes a reload; in a later run too, which may find it visible.
+   */
+  private boolean strict;
+
+  /** Hashes of the names of the tables that were in the stream, and are now unlogged. */
+  private Set<Integer> unlogged;
+
+  /** The topics in use, by the name that Kafka compares them by. */
+  private final Map<String, String> topics = new HashMap<>();
 
   private @Nullable String written;
 
@@ -45,7 +62,15 @@ final class Roster {
     this.config = config;
     this.formats = formats;
     String[] parts = Packing.unpack(stored).split(" ", -1);
-    filters = stored.isEmpty() ? currentFilters() : parts[0];
+    List<String> head = List.of(parts[0].split("!", -1));
+    filters = stored.isEmpty() ? currentFilters() : head.get(0);
+    strict = head.contains(STRICT);
+    unlogged =
+        head.stream()
+            .skip(1)
+            .filter(part -> !part.equals(STRICT))
+            .map(Integer::valueOf)
+            .collect(Collectors.toSet());
     Arrays.stream(parts)
         .skip(1)
         .map(Member::read)
@@ -62,43 +87,77 @@ final class Roster {
 
   String write() {
     if (written == null) {
+      String head =
+          filters
+              + (strict ? "!" + STRICT : "")
+              + unlogged.stream().map(name -> "!" + name).collect(joining());
       written =
           Packing.pack(
-              Stream.concat(Stream.of(filters), members.values().stream().map(Member::write))
+              Stream.concat(Stream.of(head), members.values().stream().map(Member::write))
                   .collect(joining(" ")));
     }
     return written;
   }
 
+  boolean isStrict() {
+    return strict;
+  }
+
+  void setStrict(boolean wanted) {
+    if (strict != wanted) {
+      strict = wanted;
+      written = null;
+    }
+  }
+
+  /** Returns those of the unlogged tables whose rows a reader of the target would expect there. */
+  List<Candidate> missedAmong(List<Candidate> tables) {
+    Set<Integer> names = new HashSet<>(unlogged);
+    members.values().forEach(member -> names.add(member.name));
+    List<Candidate> missed =
+        tables.stream()
+            .filter(
+                table -> !table.ancestors().isEmpty() || names.contains(table.name().hashCode()))
+            .toList();
+    Set<Integer> now =
+        missed.stream().map(table -> table.name().hashCode()).collect(Collectors.toSet());
+    if (!now.equals(unlogged)) {
+      unlogged = now;
+      written = null;
+    }
+    return missed;
+  }
+
   /** Takes a table in as it is: the stream has all of it from here on. */
   void admit(CatalogTable table) {
+    Fingerprint fingerprint = Fingerprint.of(table, config);
     Member member = members.get(table.oid());
     if (member == null || member.name != table.name().hashCode()) {
-      member = new Member(table.oid(), Fingerprint.of(table, config));
+      member = new Member(table.oid(), fingerprint);
       member.spareTopic = collides(table);
       members.put(table.oid(), member);
     }
-    member.fingerprint = Fingerprint.of(table, config);
+    member.fingerprint = fingerprint;
     member.root = table.root();
     member.name = table.name().hashCode();
     member.withheld = false;
+    member.requested = false;
+    see(member, table);
+  }
+
+  private void see(Member member, CatalogTable table) {
     member.seen = table;
+    member.child = !table.family().parentOids().isEmpty();
+    if (member.name == table.name().hashCode()) {
+      topics.putIfAbsent(topic(table).replace('.', '_'), topic(table));
+    }
     written = null;
   }
 
   /** Kafka refuses two topics whose names differ only by '.' against '_'. */
   private boolean collides(CatalogTable table) {
     String topic = formats.topic(table.name());
-    String folded = topic.replace('.', '_');
-    return members.values().stream()
-        .filter(other -> other.oid != table.oid())
-        .flatMap(other -> Stream.ofNullable(other.seen))
-        .map(this::topic)
-        .anyMatch(
-            other ->
-                other.length() == topic.length()
-                    && !other.equals(topic)
-                    && other.replace('.', '_').equals(folded));
+    return !topics.getOrDefault(topic.replace('.', '_'), topic).equals(topic);
   }
 
   private String topic(CatalogTable table) {
@@ -108,8 +167,11 @@ final class Roster {
         : formats.topic(table.name());
   }
 
-  /** Compares a table with what the stream knows of it, and says whether the stream can follow. */
-  boolean review(CatalogTable table) {
+  /**
+   * Compares a table with what the stream knows of it, and withholds it if the stream cannot
+   * follow.
+   */
+  private void review(CatalogTable table) {
     Member member = members.get(table.oid());
     if (member == null) {
       boolean followed = wasCapturedFromBirth(table);
@@ -117,25 +179,27 @@ final class Roster {
       if (!followed) {
         withhold(table.oid(), "it is new to the stream");
       }
-      return followed;
+      return;
     }
-    if (!member.withheld && !table.equals(member.seen)) {
+    if (!table.equals(member.seen)) {
+      see(member, table);
       Fingerprint now = Fingerprint.of(table, config);
-      Optional<String> obstacle = member.fingerprint.obstacle(now, table);
-      member.seen = table;
+      Optional<String> obstacle =
+          strict && now.versions() != member.fingerprint.versions()
+              ? Optional.of("its columns changed while commits wait for this connector")
+              : member.fingerprint.obstacle(now, table);
       if (obstacle.isPresent()) {
         withhold(table.oid(), obstacle.get());
-      } else {
+      } else if (!member.withheld) {
         member.fingerprint = member.fingerprint.followedBy(now);
-        written = null;
       }
     }
-    return !member.withheld;
   }
 
   /** A partition made under a root that the stream has was published from its first row on. */
   private boolean wasCapturedFromBirth(CatalogTable table) {
     return table.bornPartition()
+        && !strict
         && table.membership() == 0
         && hasSameFilters()
         && members.values().stream()
@@ -165,6 +229,28 @@ final class Roster {
     }
   }
 
+  void withholdAll() {
+    members.values().forEach(member -> member.withheld = true);
+    written = null;
+  }
+
+  void request(long oid) {
+    Member member = members.get(oid);
+    if (member != null) {
+      member.requested = true;
+      written = null;
+    }
+  }
+
+  /** Whether a table is as it was last reviewed. */
+  boolean hasSeen(CatalogTable table) {
+    return member(table.oid()).filter(member -> table.equals(member.seen)).isPresent();
+  }
+
+  Optional<Member> member(long oid) {
+    return Optional.ofNullable(members.get(oid));
+  }
+
   boolean has(long oid) {
     return members.containsKey(oid);
   }
@@ -180,8 +266,45 @@ final class Roster {
     return member != null && member.withheld;
   }
 
+  /** Whether a reload is due that nothing is known to be in the way of. */
   boolean awaitsReload() {
-    return members.values().stream().anyMatch(member -> member.withheld);
+    return members.values().stream()
+        .anyMatch(
+            member ->
+                member.awaitsReload()
+                    && (member.seen == null || whyNotReloadable(member.seen).isEmpty()));
+  }
+
+  /** What somebody must mend before a table is reloaded. */
+  Optional<String> whyNotReloadable(CatalogTable table) {
+    List<String> exposed =
+        member(table.oid())
+            .map(member -> member.fingerprint.exposed(table, config))
+            .orElse(List.of());
+    if (!exposed.isEmpty()) {
+      return Optional.of(
+          "is held back: after a rename or a detach, the column filters and masks no longer cover "
+              + exposed
+              + ". Add the new names to those settings. Any change to them lets the table go.");
+    }
+    return table.readable()
+        ? Optional.empty()
+        : Optional.of(
+            "cannot be loaded, because the connector's role cannot read all its rows. Grant it USAGE on the schema and SELECT on the table, and BYPASSRLS if that has row security.");
+  }
+
+  /** The tables that await a reload. {@code delay} says what all reloads are waiting for. */
+  List<Problem> problems(String delay) {
+    return members.values().stream()
+        .filter(Member::awaitsReload)
+        .flatMap(member -> Stream.ofNullable(member.seen))
+        .map(
+            table ->
+                Problem.ofTable(
+                    table.name(),
+                    table.ancestors(),
+                    whyNotReloadable(table).orElse("awaits a reload" + delay)))
+        .toList();
   }
 
   /** The members that are not among these tables. */
@@ -190,14 +313,17 @@ final class Roster {
     return members.values().stream().filter(member -> !present.contains(member.oid)).toList();
   }
 
-  /** The members that these tables were, under another name. */
-  List<Member> renamedAmong(List<CatalogTable> tables) {
-    return tables.stream()
-        .flatMap(
-            table ->
-                Stream.ofNullable(members.get(table.oid()))
-                    .filter(member -> member.name != table.name().hashCode()))
-        .toList();
+  /**
+   * A table is no longer published. If its rows showed in a parent, a reload takes them out of
+   * that.
+   */
+  void leave(Member member) {
+    if (member.root != 0 || member.child || member.withheld) {
+      withhold(member.oid, "it has left the stream, and perhaps its parent");
+      member.seen = null;
+    } else {
+      forget(member);
+    }
   }
 
   void forget(Member member) {
@@ -217,14 +343,17 @@ final class Roster {
   /** What {@link #format} would give now. */
   @Nullable TableFormat expectedFormat(WalMessage.Relation relation, Catalog catalog)
       throws SQLException {
-    catalog.table(relation.oid()).ifPresent(this::review);
+    if (!strict || !catalog.isRowFilterLocked()) {
+      reviewed(relation.oid(), catalog);
+    }
     Member member = members.get(relation.oid());
     if (member == null || member.withheld) {
       return null;
     }
     if (member.seen == null
         || !member.seen.name().equals(relation.name())
-        || !member.fingerprint.explains(relation, config)) {
+        || !member.fingerprint.explains(
+            member.seen.carried(relation), member.seen.names(), config)) {
       withhold(relation.oid(), "the stream has it in a form that the catalog no longer shows");
       return null;
     }
@@ -237,10 +366,27 @@ final class Roster {
    */
   @Nullable TableFormat committedFormat(WalMessage.Relation relation, Catalog catalog)
       throws SQLException {
-    CatalogTable table = catalog.table(relation.oid()).orElse(null);
-    return table != null && review(table) && table.relation().equals(relation)
+    CatalogTable table = strict ? null : reviewed(relation.oid(), catalog).orElse(null);
+    return table != null
+            && !isWithheld(table.oid())
+            && table.relation().equals(table.carried(relation))
         ? formats.of(relation, table, catalog, topic(table))
         : null;
+  }
+
+  /**
+   * Reviews a table. A new partition is followed only if the others of its root are, so they are
+   * reviewed first.
+   */
+  private Optional<CatalogTable> reviewed(long oid, Catalog catalog) throws SQLException {
+    Optional<CatalogTable> table = catalog.table(oid);
+    if (table.filter(CatalogTable::bornPartition).isPresent() && !has(oid)) {
+      List<CatalogTable> all = catalog.tables();
+      reviewAll(all);
+      return all.stream().filter(each -> each.oid() == oid).findAny();
+    }
+    table.ifPresent(this::review);
+    return table;
   }
 
   /** The format of an admitted table, as the catalog has it. */

@@ -13,6 +13,8 @@ import io.lockstep.source.postgres.Publication;
 import io.lockstep.source.postgres.Sessions;
 import io.lockstep.source.postgres.Slots;
 import io.lockstep.source.postgres.Snapshot;
+import io.lockstep.source.postgres.SynchronousStandby;
+import io.lockstep.source.postgres.UndecodableException;
 import io.lockstep.source.postgres.Versioning;
 import io.lockstep.source.postgres.WalStream;
 import io.lockstep.source.publish.Events;
@@ -47,6 +49,8 @@ final class Run {
   private final Publication publication;
   private final Versioning versioning;
   private final Origin origin;
+  private final Connection connection;
+  private final SlotNotes notes;
 
   Run(SourceConfig config, Sessions sessions, Connection connection, Outbox outbox, Offsets offsets)
       throws SQLException {
@@ -58,15 +62,18 @@ final class Run {
     this.slots = new Slots(config, connection);
     this.catalog = new Catalog(config, connection);
     this.publication = new Publication(config, connection);
-    offsets.readBack();
     this.origin = Slots.identify(sessions, offsets.nextRun(slots.clock())).named(config.node());
     this.versioning = new Versioning(config, connection);
+    this.connection = connection;
+    this.notes = new SlotNotes(config, connection);
   }
 
   /** Returns only when there is nothing more to capture. */
   void capture() throws SQLException, InterruptedException {
-    versioning.install();
+    Slots.Slot slot = slots.find().orElse(null);
     SourceOffset last = offsets.latest();
+    SlotNotes.Findings noted = slot == null ? null : requireOwn(slot, last);
+    versioning.install();
     boolean mayLoadAgain =
         config.snapshotMode() == SnapshotMode.WHEN_NEEDED
             || config.snapshotMode() == SnapshotMode.ALWAYS;
@@ -78,8 +85,7 @@ final class Run {
     } else {
       publication.prepare();
     }
-    Slots.Slot slot = slots.find().orElse(null);
-    SourceOffset resumed = resumePoint(slot);
+    SourceOffset resumed = resumePoint(slot, noted == null ? null : noted.loaded());
     if (slot != null
         && slot.lost()
         && resumed == null
@@ -110,22 +116,50 @@ final class Run {
     }
   }
 
+  /**
+   * Stops unless this connector made the slot, or was told to take it over. Returns its notes, if
+   * they were needed.
+   */
+  private SlotNotes.@Nullable Findings requireOwn(Slots.Slot slot, @Nullable SourceOffset last)
+      throws SQLException, InterruptedException {
+    if (config.snapshotMode() == SnapshotMode.NO_DATA) {
+      return null;
+    }
+    boolean owned = last != null && (last.slot().isEmpty() || last.slot().equals(config.slot()));
+    SlotNotes.Findings noted = null;
+    if (!slot.lost()
+        && (!owned
+            || (requireNonNull(last).phase() == SourceOffset.Phase.LOADING
+                && offsets.isFirstRun()))) {
+      // A WAL sender of a worker that has frozen holds the slot for 20 s.
+      noted =
+          owned || slots.awaitRelease(Duration.ofSeconds(30))
+              ? notes.read(sessions, slot.confirmed())
+              : null;
+    }
+    if (!owned && (noted == null || !noted.owned())) {
+      throw new ConnectException(
+          "Slot "
+              + config.slot()
+              + " exists, and this connector is not known to have made it, so it is left alone. Set another slot.name;"
+              + " or set snapshot.mode=no_data to take it over at its position; or, if nothing uses it, run SELECT pg_drop_replication_slot('"
+              + config.slot()
+              + "') and restart the task.");
+    }
+    return noted;
+  }
+
   /** The offset to go on from, or null to open a stream. */
-  private @Nullable SourceOffset resumePoint(Slots.@Nullable Slot slot) throws SQLException {
+  private @Nullable SourceOffset resumePoint(
+      Slots.@Nullable Slot slot, @Nullable SourceOffset loaded) throws SQLException {
     SourceOffset offset = offsets.latest();
     if (config.snapshotMode() == SnapshotMode.ALWAYS && offsets.isFirstRun()) {
       return null;
     }
     if (offset == null || offset.phase() == SourceOffset.Phase.LOADING) {
-      boolean mayHaveLoaded =
-          slot != null
-              && !slot.lost()
-              && config.snapshotMode() != SnapshotMode.NO_DATA
-              && offsets.isFirstRun();
-      return slot != null && mayHaveLoaded
-          ? LoadMarker.find(config, sessions, slots, slot.confirmed()).orElse(null)
-          : null;
+      return loaded;
     }
+
     String obstacle = obstacle(offset, slot);
     if (obstacle != null && config.snapshotMode() != SnapshotMode.WHEN_NEEDED) {
       throw new ConnectException(
@@ -158,7 +192,8 @@ final class Run {
             position,
             origin.system(),
             origin.timeline(),
-            roster.write());
+            roster.write(),
+            config.slot());
     offsets.advance(start);
     Publisher publisher = new Publisher(config, outbox, origin, start, offsets::advance);
     return new Feed(config, sessions, roster, publisher, new Events(config, formats, publisher));
@@ -177,11 +212,19 @@ final class Run {
       offset =
           offset.at(SourceOffset.Phase.STREAMING, Position.at(slot.confirmed()), offset.tables());
     }
+    boolean undecodable = offsets.takeUndecodable();
+    if (undecodable) {
+      roster.withholdAll();
+    }
     Feed feed = open(offset.stream(), offset.phase(), offset.position(), roster);
     if (offset.phase() == SourceOffset.Phase.LOADED) {
       endLoad(feed);
     } else {
       feed.publisher().mark(Unit.Kind.HEARTBEAT);
+    }
+    if (undecodable) {
+      LOG.warn("Passing over WAL that the source cannot decode. Every table will be reloaded.");
+      feed.publisher().heartbeat(slots.walEnd(), SourceOffset.Phase.STREAMING, roster.write());
     }
     return feed;
   }
@@ -195,7 +238,7 @@ final class Run {
     }
     long lsn;
     if (slot == null) {
-      try (Snapshot unused = Snapshot.ofNewSlot(sessions, config)) {
+      try (Snapshot unused = createSlot()) {
         lsn = unused.lsn();
       }
     } else {
@@ -210,12 +253,17 @@ final class Run {
   }
 
   private Feed load(boolean slotExists) throws SQLException, InterruptedException {
+    if (catalog.synchronousStandby() == SynchronousStandby.NAMED) {
+      throw new ConnectException(
+          "synchronous_standby_names names this connector, which confirms no commit before its load has ended, and the load waits for those commits."
+              + " Take it out of that setting, restart the task, and put it back once the stream is streaming.");
+    }
     LOG.info("Taking a snapshot, which waits for the transactions in progress on the source");
     Feed feed;
     try (Snapshot snapshot =
         slotExists
-            ? Snapshot.ofTemporarySlot(sessions, config, Duration.ZERO)
-            : Snapshot.ofNewSlot(sessions, config)) {
+            ? Snapshot.ofTemporarySlot(sessions, config, Duration.ZERO, new Snapshot.Listener() {})
+            : createSlot()) {
       feed =
           open(
               origin.run(),
@@ -228,10 +276,32 @@ final class Run {
     return feed;
   }
 
+  /**
+   * Creates the slot, with the note that it is ours. Given room for two, it is a copy of a
+   * temporary one that has the note already, so no crash can come between.
+   */
+  private Snapshot createSlot() throws SQLException {
+    boolean copies = slots.free() > 1 && !config.createsFailoverSlot();
+    Snapshot.Listener listener =
+        new Snapshot.Listener() {
+          @Override
+          public void created(String slot) throws SQLException {
+            notes.writeOwned();
+            if (copies) {
+              slots.copyFrom(slot);
+            }
+          }
+        };
+    return copies
+        ? Snapshot.ofTemporarySlot(sessions, config, Duration.ZERO, listener)
+        : Snapshot.ofNewSlot(sessions, config, listener);
+  }
+
   /** Tells the sink that the load has ended, once no restart can begin another. */
   private void endLoad(Feed feed) throws SQLException, InterruptedException {
     SourceOffset loaded = requireNonNull(offsets.latest());
-    if (offsets.durable(loaded.stream()) == 0 && !LoadMarker.write(config, slots, loaded)) {
+    if (offsets.durable(loaded.stream()) == 0 && !notes.writeLoaded(loaded)) {
+      LOG.info("Streaming starts after Connect's next offset flush");
       while (offsets.durable(loaded.stream()) == 0) {
         Thread.sleep(100);
       }
@@ -248,21 +318,13 @@ final class Run {
                 : 0;
     feed.publisher().flush();
     try (WalStream wal = new WalStream(sessions, config, from, confirmed);
-        Reloads reloads = new Reloads(feed);
+        Reloads reloads = new Reloads(feed, slots);
         Running running = new Running(feed, catalog)) {
-      // The server would silently start later. Nothing else can move the slot now that it is held.
-      if (slots.find().orElseThrow().confirmed() > Math.max(from, confirmed.getAsLong())) {
-        throw new SQLException(
-            "Slot " + config.slot() + " moved while the stream was starting", "40001");
-      }
       LOG.info("Streaming from {} of slot {}", Lsn.format(from), config.slot());
-      new Streamer(
-              feed,
-              catalog,
-              new SchemaWatch(feed, catalog, publication, versioning, slots),
-              reloads,
-              new Floors(feed, slots))
-          .stream(wal, running);
+      new Streamer(feed, connection, wal, running, reloads).stream();
+    } catch (UndecodableException e) {
+      offsets.markUndecodable();
+      throw e;
     }
   }
 }

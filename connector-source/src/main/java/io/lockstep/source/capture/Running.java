@@ -7,9 +7,12 @@ import io.lockstep.source.postgres.Spool;
 import io.lockstep.source.postgres.WalMessage;
 import java.io.IOException;
 import java.sql.SQLException;
+import java.util.Collections;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import org.apache.kafka.connect.errors.ConnectException;
 import org.jspecify.annotations.Nullable;
 
@@ -40,6 +43,15 @@ final class Running implements AutoCloseable {
   private @Nullable Transaction current;
   private final long limit;
   private long spooled;
+
+  /**
+   * The transactions that an earlier WAL sender had begun to stream. Their hints are not sent
+   * twice.
+   */
+  private final Set<Long> discarded = new HashSet<>();
+
+  /** Those that were in progress when a restart was first wanted. */
+  private Set<Long> awaited = Set.of();
 
   Running(Feed feed, Catalog catalog) {
     this.feed = feed;
@@ -76,6 +88,9 @@ final class Running implements AutoCloseable {
           new Transaction(
               new Spool(feed.config().spoolFolder(), xid), new Forecast(feed, catalog, xid));
       byXid.put(xid, current);
+      if (discarded.contains(xid)) {
+        current.forecast.giveUp();
+      }
     }
   }
 
@@ -136,7 +151,30 @@ final class Running implements AutoCloseable {
   private void forget(long xid, Transaction transaction) throws IOException {
     spooled -= transaction.spool.size();
     byXid.remove(xid);
+    discarded.remove(xid);
     transaction.spool.close();
+  }
+
+  /**
+   * Whether a restart would free WAL. A slot keeps that of its transactions in progress anyway, so
+   * those are waited for once.
+   */
+  boolean isWorthRestarting() {
+    if (awaited.isEmpty()) {
+      awaited = Set.copyOf(byXid.keySet());
+    }
+    return Collections.disjoint(awaited, byXid.keySet());
+  }
+
+  /** Gives up every transaction, which a new WAL sender will send again. */
+  void discard() {
+    byXid.values().forEach(transaction -> transaction.forecast.giveUp());
+    discarded.addAll(byXid.keySet());
+    close();
+    byXid.clear();
+    current = null;
+    spooled = 0;
+    awaited = Set.of();
   }
 
   private ConnectException cannotSpool(IOException e) {

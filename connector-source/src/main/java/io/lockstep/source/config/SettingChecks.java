@@ -2,10 +2,14 @@ package io.lockstep.source.config;
 
 import io.debezium.config.Configuration;
 import io.debezium.connector.postgresql.PostgresConnectorConfig;
+import io.lockstep.protocol.SettingNames;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
+import java.util.regex.Pattern;
+import org.postgresql.PGProperty;
 
 /** The checks that need no server: Debezium's own, and the settings that would break a promise. */
 public final class SettingChecks {
@@ -55,12 +59,37 @@ public final class SettingChecks {
           new Rule(
               "signal.data.collection",
               Set.of(""),
-              "Lockstep reads no signals. Remove this setting; to load a table again, run SELECT"
-                  + " pg_logical_emit_message(true, 'lockstep.reload', 'schema.table') on the source."),
+              "Lockstep reads no signals. Remove this setting; to load a table again, run lockstep reload."),
           new Rule(
               "converters",
               Set.of(""),
               "Values travel as PostgreSQL's own text, so custom converters are not called. Remove this setting."));
+
+  /**
+   * Debezium's keys that hold a number, a salt or a table, and those that only its internals list.
+   */
+  private static final Pattern PATTERNED =
+      Pattern.compile(
+          "column\\.(mask\\.with|truncate\\.to)\\.\\d+\\.chars|column\\.mask\\.hash\\.(v2\\.)?[^.]+\\.with\\.salt\\..+"
+              + "|(snapshot\\.select\\.statement\\.overrides|internal|signal\\.(kafka|consumer))\\..+");
+
+  /** Settings that Debezium reads and does not list, and an example of each patterned one. */
+  private static final List<String> UNLISTED =
+      List.of(
+          "topic.delimiter",
+          "topic.cache.size",
+          "topic.heartbeat.prefix",
+          "topic.heartbeat.name",
+          "topic.transaction",
+          "include.schema.changes",
+          "money.fraction.digits",
+          "offset.mismatch.strategy",
+          "poll.dispatch.interval.ms",
+          "queue.provider.type",
+          "read.only",
+          "column.mask.with.12.chars",
+          "column.truncate.to.20.chars",
+          "column.mask.hash.SHA-256.with.salt.SALT");
 
   private SettingChecks() {}
 
@@ -68,6 +97,7 @@ public final class SettingChecks {
     Configuration settings = SourceConfig.complete(given);
     Problems problems =
         new Problems(settings.validate(PostgresConnectorConfig.ALL_FIELDS).values());
+    unknown(given).forEach(problems::add);
     for (Rule rule : RULES) {
       String value = settings.getString(rule.key());
       if (value != null && !rule.allowed().contains(value.strip().toLowerCase(Locale.ROOT))) {
@@ -87,5 +117,30 @@ public final class SettingChecks {
       problems.add(SourceConfig.NODE, "Use up to 63 letters, digits, '_', '-' and '.'.");
     }
     return problems;
+  }
+
+  /** The problem with each key that nothing would read. */
+  public static Map<String, String> unknown(Map<String, String> given) {
+    List<String> own = new ArrayList<>(UNLISTED);
+    SourceConfig.definition().names().stream()
+        .filter(name -> !name.contains("("))
+        .forEach(own::add);
+    for (PGProperty property : PGProperty.values()) {
+      own.add("database." + property.getName());
+      own.add("driver." + property.getName());
+    }
+    // A class of the user's may have settings of its own.
+    return SettingNames.unknown(
+        given.keySet().stream()
+            .filter(
+                key -> !(key.startsWith("topic.") && given.containsKey("topic.naming.strategy")))
+            .filter(
+                key ->
+                    !(key.startsWith("driver.")
+                        && (given.containsKey("driver.socketFactory")
+                            || given.containsKey("driver.authenticationPluginClassName"))))
+            .toList(),
+        own,
+        PATTERNED);
   }
 }

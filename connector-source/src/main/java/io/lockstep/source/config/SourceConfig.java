@@ -3,6 +3,7 @@ package io.lockstep.source.config;
 import io.debezium.config.Configuration;
 import io.debezium.connector.postgresql.PostgresConnectorConfig;
 import io.debezium.relational.TableId;
+import io.debezium.spi.schema.DataCollectionId;
 import io.lockstep.protocol.Name;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -15,7 +16,6 @@ import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.apache.kafka.common.config.ConfigDef;
-import org.jspecify.annotations.Nullable;
 
 /** Debezium's settings, with the defaults that a replica needs, and ours. */
 public final class SourceConfig {
@@ -23,6 +23,7 @@ public final class SourceConfig {
   static final String STREAMING = "streaming";
   static final String NODE = "node.name";
   static final String SPOOL_BYTES = "streaming.spool.max.bytes";
+  private static final String IGNORE_BUILTIN = "table.ignore.builtin";
   private static final String SPOOL_FOLDER = "streaming.spool.dir";
   private static final long DEFAULT_SPOOL_BYTES = 10L << 30;
   static final String AUTOCREATE = "publication.autocreate.mode";
@@ -30,6 +31,9 @@ public final class SourceConfig {
 
   /** The schema of Lockstep's own tables, which is never captured. */
   private static final String OWN_SCHEMA = "lockstep";
+
+  /** The tables that pg_repack works in. They last minutes, and have types that a target lacks. */
+  private static final Pattern REPACK_TABLE = Pattern.compile("repack\\.[a-z]+_\\d+");
 
   private static final String RAW_CONVERTER = "ByteArrayConverter";
   private static final Duration DEFAULT_HEARTBEAT = Duration.ofSeconds(1);
@@ -52,11 +56,15 @@ public final class SourceConfig {
   private final Map<String, String> given;
   private final Configuration settings;
   private final PostgresConnectorConfig debezium;
+  private final ColumnRules columns;
 
   public SourceConfig(Map<String, String> given) {
     this.given = given;
     this.settings = complete(given);
-    this.debezium = new PostgresConnectorConfig(settings);
+    // Debezium's list of built-in tables goes by name alone, and would take in a user's table.
+    this.debezium =
+        new PostgresConnectorConfig(settings.edit().with(IGNORE_BUILTIN, false).build());
+    this.columns = new ColumnRules(debezium, settings);
   }
 
   static Configuration complete(Map<String, String> given) {
@@ -195,7 +203,8 @@ public final class SourceConfig {
   /** Whether the filters take a table. A partition goes with the tables that it is part of. */
   public boolean captures(Name table, List<Name> ancestors) {
     List<Name> family = Stream.concat(Stream.of(table), ancestors.stream()).toList();
-    if (table.schema().equals(OWN_SCHEMA)) {
+    if (Set.of(OWN_SCHEMA, "information_schema").contains(table.schema())
+        || REPACK_TABLE.matcher(id(table).identifier()).matches()) {
       return false;
     }
     return debezium.tableIncludeList() != null
@@ -207,25 +216,38 @@ public final class SourceConfig {
     return debezium.getTableFilters().dataCollectionFilter().isIncluded(id(table));
   }
 
-  public boolean captures(Name table, String column) {
-    return debezium.getColumnFilter().matches(null, table.schema(), table.name(), column);
+  /**
+   * Whether PostGIS's own {@code spatial_ref_sys}, which the extension fills on a target too, is
+   * left out.
+   */
+  public boolean leavesOutSpatialRefSys() {
+    return settings.getBoolean(IGNORE_BUILTIN, true);
   }
 
-  /** Whether the initial load copies a captured table's rows. */
-  public boolean loads(Name table) {
+  public ColumnRules columns() {
+    return columns;
+  }
+
+  /** The role's password, or nothing. */
+  public String password() {
+    return settings.getString("database.password", "");
+  }
+
+  /** Whether the initial load copies a captured table's rows, given its name and its ancestors'. */
+  public boolean loads(List<Name> names) {
     List<String> patterns = debezium.getDataCollectionsToBeSnapshotted();
     return patterns.isEmpty()
         || patterns.stream()
+            .map(pattern -> Pattern.compile(pattern.strip(), Pattern.CASE_INSENSITIVE))
             .anyMatch(
                 pattern ->
-                    Pattern.compile(pattern.strip(), Pattern.CASE_INSENSITIVE)
-                        .matcher(id(table).identifier())
-                        .matches());
+                    names.stream()
+                        .anyMatch(name -> pattern.matcher(id(name).identifier()).matches()));
   }
 
-  /** The query that the user gave for a table's rows in a snapshot. */
-  public @Nullable String snapshotQuery(Name table) {
-    return debezium.getSnapshotSelectOverridesByTable().get(id(table));
+  /** The queries that the user gave for tables' rows in a snapshot. */
+  public Map<DataCollectionId, String> snapshotQueries() {
+    return debezium.getSnapshotSelectOverridesByTable();
   }
 
   /** Differs between two configs if they may capture different tables. */

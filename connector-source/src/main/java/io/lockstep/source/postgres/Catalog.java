@@ -23,16 +23,40 @@ import org.postgresql.core.TransactionState;
 
 /** Reads the captured tables and their types from the source's catalog. */
 public final class Catalog {
+  /**
+   * TRUNCATE gives a table's first index the file number after the table's own. A rewrite never
+   * does: its transient table's types take the next numbers.
+   */
   private static final String TABLES =
       "SELECT "
-          + Publication.ANCESTORS
+          + Candidate.ANCESTORS
+          + " AS ancestors, "
+          + Candidate.READABLE
+          + " AS readable, "
+          + Candidate.POSTGIS
           + """
-           AS ancestors, c.oid, n.nspname, c.relname, c.relkind = 'p' AS partitioned, c.relfilenode,
-            c.relreplident, CASE WHEN c.relispartition THEN pg_partition_root(c.oid)::oid END AS root,
-            own.oid AS membership, line.lineage, line.born,
+           AS postgis, c.oid, n.nspname, c.relname, c.relkind = 'p' AS partitioned, c.relfilenode, c.reltoastrelid, c.relreplident,
+            c.relfilenode <> c.oid AND EXISTS (SELECT FROM pg_index JOIN pg_class i ON i.oid = indexrelid
+              WHERE indrelid = c.oid AND i.relfilenode::bigint = c.relfilenode::bigint + 1) AS truncated,
+            CASE WHEN c.relispartition THEN ARRAY(SELECT relid::oid FROM pg_partition_ancestors(c.oid) WHERE relid <> c.oid) END AS ancestor_oids,
+            ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid AND NOT c.relispartition ORDER BY inhseqno) AS parent_oids,
+            coalesce(pg_get_expr(c.relpartbound, 0), '') AS bound, own.oid AS membership, line.lineage, line.version,
+            line.born AND EXISTS (SELECT FROM pg_type t, pg_attribute made
+              WHERE t.oid = c.reltype AND (made.attrelid, made.attnum) = (c.oid, -1) AND t.xmin = made.xmin) AS born,
             EXISTS (SELECT FROM pg_index i
               WHERE i.indrelid = c.oid AND i.indisprimary AND NOT i.indimmediate) AS deferrable_key,
           """;
+
+  /** The names of the tables above one, or below it. */
+  private static final String RELATIVES =
+      """
+      WITH RECURSIVE up(oid) AS (SELECT ?::oid UNION SELECT %s FROM up JOIN pg_inherits ON %s = up.oid)
+      SELECT nspname, relname FROM up JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = relnamespace ORDER BY c.oid""";
+
+  /** The tables on which pg_get_expr would wait. */
+  private static final String LOCKED =
+      "SELECT relation FROM pg_locks WHERE mode = 'AccessExclusiveLock' AND locktype = 'relation'"
+          + " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
 
   /** Unlike pg_partition_tree, this takes no locks. */
   private static final String DESCENDANTS =
@@ -77,9 +101,12 @@ public final class Catalog {
               JOIN pg_attribute f ON f.attrelid = t.typrelid AND f.attnum > 0 AND NOT f.attisdropped GROUP BY type
             UNION ALL SELECT e.oid, e.enumlabel FROM inside JOIN pg_enum e ON e.enumtypid = type) parts
           ORDER BY age, part) END AS type_parts,
-        CASE WHEN a.atthasmissing THEN array_to_string(a.attmissingval, '') END AS missing
+        CASE WHEN a.atthasmissing THEN array_to_string(a.attmissingval, '') END AS missing,
+        CASE WHEN a.attgenerated = '' THEN NULL WHEN c.oid NOT IN (%s) THEN
+          (SELECT pg_get_expr(adbin, adrelid, true) FROM pg_attrdef WHERE (adrelid, adnum) = (c.oid, a.attnum)) END AS expression
       FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0
-      WHERE c.oid = ANY (?::oid[]) ORDER BY a.attrelid, a.attnum""";
+      WHERE c.oid = ANY (?::oid[]) ORDER BY a.attrelid, a.attnum"""
+          .formatted(LOCKED);
 
   private static final String TYPE =
       "SELECT n.nspname, t.typname, t.typbasetype, t.typtypmod FROM pg_type t"
@@ -89,8 +116,12 @@ public final class Catalog {
 
   private record TypeRow(Name name, long base, int baseModifier) {}
 
-  /** A table before its columns are read, and the columns that the publication names. */
-  private record Head(CatalogTable table, @Nullable Set<String> published) {
+  /**
+   * A table before its columns are read, and the columns that the publication sends, perhaps by a
+   * list.
+   */
+  private record Head(
+      CatalogTable table, @Nullable Set<String> published, boolean listed, boolean postgis) {
     long family() {
       return table.partitioned() ? table.oid() : table.root();
     }
@@ -118,13 +149,35 @@ public final class Catalog {
    * A rewrite shows only as a new file together with new columns, so both must be of one moment.
    */
   private List<CatalogTable> read(long only) throws SQLException {
-    if (connection.unwrap(BaseConnection.class).getTransactionState() != TransactionState.IDLE) {
-      return readInSnapshot(only);
+    boolean idle =
+        connection.unwrap(BaseConnection.class).getTransactionState() == TransactionState.IDLE;
+    try {
+      if (idle) {
+        Sql.execute(connection, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
+      }
+      List<CatalogTable> tables = readInSnapshot(only);
+      if (idle) {
+        Sql.execute(connection, "COMMIT");
+      }
+      return tables;
+    } catch (SQLException e) {
+      // The server's functions see the latest catalog, and fail like this on what was just dropped.
+      throw Sql.state(e).equals("XX000")
+          ? new SQLException("The catalog changed while it was read: " + e.getMessage(), "40001", e)
+          : e;
     }
-    Sql.execute(connection, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
-    List<CatalogTable> tables = readInSnapshot(only);
-    Sql.execute(connection, "COMMIT");
-    return tables;
+  }
+
+  /** Whether reading the tables would wait, because one with a row filter is locked. */
+  public boolean isRowFilterLocked() throws SQLException {
+    return connection.getMetaData().getDatabaseMajorVersion() >= 15
+        && Sql.holds(
+            connection,
+            "SELECT true FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = ?"
+                + " AND CASE WHEN prqual IS NOT NULL THEN prrelid IN ("
+                + LOCKED
+                + ") END",
+            config.publication());
   }
 
   private List<CatalogTable> readInSnapshot(long only) throws SQLException {
@@ -137,11 +190,13 @@ public final class Catalog {
             + (only == 0 ? "AND c.oid > ?::oid" : "AND c.oid = ?::oid")
             + " ORDER BY c.oid";
     for (Head head : Sql.query(connection, query, this::head, config.publication(), only)) {
-      if (config.captures(head.table().name(), head.table().ancestors())) {
+      if (config.captures(head.table().name(), head.table().ancestors())
+          && !(head.postgis() && config.leavesOutSpatialRefSys())) {
         heads.put(head.table().oid(), head);
       }
     }
     boolean sendsGenerated = connection.getMetaData().getDatabaseMajorVersion() >= 18;
+    boolean managed = sendsGenerated && new Publication(config, connection).isManaged();
     long[] oids = heads.keySet().stream().mapToLong(oid -> oid).toArray();
     Map<List<Object>, String> familyMissing = new HashMap<>();
     long[] families =
@@ -169,8 +224,9 @@ public final class Catalog {
               .add(
                   attribute(
                       row,
-                      head.published(),
+                      head,
                       sendsGenerated,
+                      managed,
                       missing != null
                           ? missing
                           : familyMissing.get(
@@ -182,45 +238,75 @@ public final class Catalog {
 
   private Head head(ResultSet row) throws SQLException {
     java.sql.Array published = row.getArray("published");
+    long oid = row.getLong("oid");
+    boolean partitioned = row.getBoolean("partitioned");
     return new Head(
         new CatalogTable(
-            row.getLong("oid"),
+            oid,
             new Name(row.getString("nspname"), row.getString("relname")),
-            row.getBoolean("partitioned"),
-            row.getLong("relfilenode"),
+            partitioned,
+            new CatalogTable.Storage(
+                row.getLong("relfilenode"),
+                row.getLong("reltoastrelid"),
+                row.getBoolean("truncated")),
             row.getString("relreplident").charAt(0),
-            row.getLong("root"),
-            Sql.names(row, "ancestors"),
+            family(row),
             row.getLong("membership"),
             row.getString("lineage"),
-            row.getBoolean("partitioned")
+            row.getString("version"),
+            partitioned
                 ? Sql.query(
-                    connection,
-                    PARTITIONS,
-                    part -> part.getString(1),
-                    (Object) new long[] {row.getLong("oid")})
+                    connection, PARTITIONS, part -> part.getString(1), (Object) new long[] {oid})
                 : List.of(),
             row.getBoolean("born"),
             row.getBoolean("deferrable_key"),
             row.getString("row_filter"),
+            row.getBoolean("readable"),
             new ArrayList<>()),
-        published == null ? null : new HashSet<>(Arrays.asList((String[]) published.getArray())));
+        published == null ? null : new HashSet<>(Arrays.asList((String[]) published.getArray())),
+        row.getBoolean("listed"),
+        row.getBoolean("postgis"));
+  }
+
+  private CatalogTable.Family family(ResultSet row) throws SQLException {
+    List<Long> parents = Sql.oids(row, "parent_oids");
+    boolean partitioned = row.getBoolean("partitioned");
+    return new CatalogTable.Family(
+        Sql.names(row, "ancestors"),
+        Sql.oids(row, "ancestor_oids"),
+        parents,
+        (partitioned || !parents.isEmpty()) && !config.columns().isEmpty()
+            ? relatives(row.getLong("oid"), partitioned)
+            : List.of(),
+        row.getString("bound"));
+  }
+
+  /** A table's name, with those of the tables below it or else above it. */
+  public List<Name> relatives(long oid, boolean below) throws SQLException {
+    return Sql.query(
+        connection,
+        below
+            ? RELATIVES.formatted("inhrelid", "inhparent")
+            : RELATIVES.formatted("inhparent", "inhrelid"),
+        row -> new Name(row.getString(1), row.getString(2)),
+        oid);
   }
 
   private static CatalogTable.Attribute attribute(
-      ResultSet row,
-      @Nullable Set<String> published,
-      boolean sendsGenerated,
-      @Nullable String missing)
+      ResultSet row, Head head, boolean sendsGenerated, boolean managed, @Nullable String missing)
       throws SQLException {
     String name = row.getString("attname");
     boolean dropped = row.getBoolean("attisdropped");
     boolean generated = row.getBoolean("generated");
-    boolean sent =
+    boolean identifying = row.getBoolean("identifying");
+    int keyRank = row.getInt("key_rank");
+    boolean onWire =
         !dropped
-            && (published == null
+            && (head.published() == null
                 ? !generated
-                : published.contains(name) && (sendsGenerated || !generated));
+                : head.published().contains(name) && (sendsGenerated || !generated));
+    boolean inKey = keyRank > 0 || (identifying && head.table().identity() != 'f');
+    boolean wireOnly = onWire && generated && managed && !head.listed() && !inKey;
     return new CatalogTable.Attribute(
         name,
         dropped,
@@ -228,12 +314,14 @@ public final class Catalog {
         row.getInt("atttypmod"),
         generated,
         row.getBoolean("attnotnull"),
-        sent,
-        row.getBoolean("identifying"),
-        row.getInt("key_rank"),
+        onWire && !wireOnly,
+        wireOnly,
+        identifying,
+        keyRank,
         row.getLong("version"),
         List.of((String[]) row.getArray("type_parts").getArray()),
-        missing);
+        missing,
+        row.getString("expression"));
   }
 
   /** A type as declared, and then each type under it if it is a domain. Empty if it is dropped. */
@@ -263,14 +351,28 @@ public final class Catalog {
     return chain;
   }
 
-  /** Waits until others can see a transaction. Its commit can reach the WAL before that. */
-  public void awaitEnd(long xid) throws SQLException, InterruptedException {
-    while (Sql.holds(
-        connection,
-        "SELECT true FROM pg_locks WHERE locktype = 'transactionid' AND transactionid::text = ? AND mode = 'ExclusiveLock'",
-        Long.toString(xid))) {
-      Thread.sleep(1);
+  /**
+   * Waits until others can see a transaction, whose commit can reach the WAL before that. Says
+   * whether they can: a commit may be waiting for this connector, if that is named as a synchronous
+   * standby.
+   */
+  public boolean awaitEnd(long xid) throws SQLException, InterruptedException {
+    for (long pause = 1;
+        Sql.holds(
+            connection,
+            "SELECT true FROM pg_locks WHERE locktype = 'transactionid' AND transactionid::text = ? AND mode = 'ExclusiveLock' AND granted",
+            Long.toString(xid));
+        pause = Math.min(2 * pause, 100)) {
+      if (synchronousStandby() == SynchronousStandby.NAMED) {
+        return false;
+      }
+      Thread.sleep(pause);
     }
+    return true;
+  }
+
+  public SynchronousStandby synchronousStandby() throws SQLException {
+    return SynchronousStandby.read(connection);
   }
 
   /** Whether a table is no longer a partition of a root that still exists. */
@@ -282,18 +384,28 @@ public final class Catalog {
         root);
   }
 
-  /** The table that SQL would take this text for, with its partitions; none if there is none. */
-  public List<Long> family(String name) throws SQLException {
+  public boolean exists(long oid) throws SQLException {
+    return Sql.holds(connection, "SELECT true FROM pg_class WHERE oid = ?::oid", oid);
+  }
+
+  /**
+   * The table that SQL would take these bytes for, with its partitions; none if there is none. The
+   * bytes are in the database's encoding, or are no name at all.
+   */
+  public List<Long> named(byte[] name) throws SQLException {
     try {
       return Sql.query(
           connection,
-          "SELECT coalesce(t.relid::oid, c.oid) FROM parse_ident(?) parts, pg_namespace n"
-              + " JOIN pg_class c ON n.oid = c.relnamespace LEFT JOIN pg_partition_tree(c.oid) t ON true"
-              + " WHERE ARRAY[n.nspname::text, c.relname::text] IN (parts, 'public'::text || parts)",
+          """
+          WITH RECURSIVE down(oid, relkind) AS (
+            SELECT c.oid, relkind FROM parse_ident(convert_from(?, getdatabaseencoding())) parts, pg_namespace n JOIN pg_class c ON n.oid = c.relnamespace
+            WHERE ARRAY[n.nspname::text, c.relname::text] IN (parts, 'public'::text || parts)
+            UNION SELECT c.oid, c.relkind FROM down JOIN pg_inherits ON inhparent = down.oid AND down.relkind = 'p' JOIN pg_class c ON c.oid = inhrelid)
+          SELECT oid FROM down""",
           row -> row.getLong(1),
-          name);
+          (Object) name);
     } catch (SQLException e) {
-      if ("22023".equals(e.getSQLState())) {
+      if (Sql.state(e).startsWith("22")) {
         return List.of();
       }
       throw e;

@@ -23,7 +23,9 @@ final class Membership {
         SELECT bool_or(covered) AS covered, coalesce(bool_or(covered) FILTER (WHERE oid <> c.oid), false) AS covered_above,
           bool_or(by_schema IS NOT NULL AND oid = c.oid) AS by_schema,
           c.relispartition AND bool_and(born OR NOT relispartition) AS born,
-          p.oid || string_agg(concat(' ', by_name, '/', by_schema, '/', attached), '' ORDER BY oid) AS lineage
+          p.oid || string_agg(concat(' ', by_name, '/', by_schema, '/', attached), '' ORDER BY oid) AS lineage,
+          concat(p.xmin, string_agg(CASE WHEN by_schema IS NOT NULL THEN (SELECT ' ' || d.xmin FROM pg_depend d
+            WHERE (classid, objid, refclassid) = ('pg_class'::regclass, line.oid, 'pg_namespace'::regclass)) END, '' ORDER BY oid)) AS version
         FROM (SELECT *, p.puballtables OR by_name IS NOT NULL OR by_schema IS NOT NULL AS covered FROM (
           SELECT x.oid, x.relispartition, x.relispartition AND %s AS born,
             (SELECT r.oid FROM pg_publication_rel r WHERE r.prrelid = x.oid AND r.prpubid = p.oid) AS by_name, %s AS by_schema,
@@ -36,6 +38,7 @@ final class Membership {
   private static final String TERMS =
       """
       CASE WHEN NOT line.by_schema THEN pg_get_expr(own.prqual, c.oid) END AS row_filter,
+      own.prattrs IS NOT NULL AS listed,
       CASE WHEN own.prattrs IS NOT NULL OR to_jsonb(p) ->> 'pubgencols' = 's' THEN ARRAY(
         SELECT attname::text FROM pg_attribute
         WHERE attrelid = c.oid AND attgenerated <> 'v' AND coalesce(attnum = ANY (own.prattrs::int2[]), true)) END AS published
@@ -50,7 +53,8 @@ final class Membership {
   /**
    * FROM and WHERE for the members {@code c}, in schemas {@code n}, of the publication that the one
    * parameter names. {@code line.lineage} changes when a table leaves the publication and comes
-   * back.
+   * back, and {@code line.version} when it does so by changing its schema, or when the publication
+   * is altered.
    */
   String from() {
     return " "
@@ -62,10 +66,12 @@ final class Membership {
   }
 
   /**
-   * The columns {@code row_filter} and {@code published}, which is null unless the publication
-   * chooses columns.
+   * The columns {@code row_filter}, {@code listed} for a column list, and {@code published}, which
+   * is null unless the publication chooses columns.
    */
   String terms() {
-    return hasSchemasAndFilters ? TERMS : "NULL AS row_filter, NULL::text[] AS published";
+    return hasSchemasAndFilters
+        ? TERMS
+        : "NULL AS row_filter, false AS listed, NULL::text[] AS published";
   }
 }

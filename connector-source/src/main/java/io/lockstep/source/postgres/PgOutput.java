@@ -1,5 +1,6 @@
 package io.lockstep.source.postgres;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.lockstep.protocol.Lsn;
@@ -122,7 +123,10 @@ final class PgOutput {
 
   private static WalMessage emitted(ByteBuffer in) {
     in.position(in.position() + 9);
-    return new WalMessage.Emitted(string(in), text(in, in.getInt()));
+    String prefix = string(in);
+    int length = in.getInt();
+    return new WalMessage.Emitted(
+        prefix, new String(in.array(), in.arrayOffset() + in.position(), length, ISO_8859_1));
   }
 
   private static long unsigned(ByteBuffer in) {

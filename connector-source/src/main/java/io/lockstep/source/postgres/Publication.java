@@ -1,72 +1,50 @@
 package io.lockstep.source.postgres;
 
-import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.joining;
 
 import io.lockstep.protocol.Name;
+import io.lockstep.protocol.Problem;
 import io.lockstep.source.config.SourceConfig;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
-import java.util.stream.Collectors;
 import org.apache.kafka.connect.errors.ConnectException;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Keeps the publication to the captured tables. It changes only a publication that it made, known
- * by its comment, unless {@code publication.autocreate.mode=filtered} was set explicitly.
+ * The connector's publication. It changes only one that it made, known by its comment, unless
+ * {@code publication.autocreate.mode=filtered} was set explicitly.
  */
 public final class Publication {
-  private static final Logger LOG = LoggerFactory.getLogger(Publication.class);
-
   /** How the comment on a publication of ours begins. */
   public static final String COMMENT = "Kept by Lockstep for slot ";
 
-  /** The ancestors of {@code c}, nearest first, as {@link Sql#names} reads them. */
-  static final String ANCESTORS =
-      """
-      CASE WHEN c.relispartition THEN (
-        SELECT array_agg(ARRAY[an.nspname::text, ac.relname::text] ORDER BY up.depth)
-        FROM pg_partition_ancestors(c.oid) WITH ORDINALITY up(oid, depth)
-        JOIN pg_class ac ON ac.oid = up.oid JOIN pg_namespace an ON an.oid = ac.relnamespace
-        WHERE up.oid <> c.oid) END""";
+  /**
+   * How often a start tries for the locks that publishing takes, before it leaves a table for
+   * later.
+   */
+  private static final int FIRST_ATTEMPTS = 20;
 
-  private static final String CANDIDATES =
-      "SELECT "
-          + ANCESTORS
-          + """
-           AS ancestors, n.nspname, c.relname,
-            c.relreplident = 'f' OR EXISTS (
-              SELECT FROM pg_index i WHERE i.indrelid = c.oid AND i.indimmediate AND i.indisvalid
-                AND CASE c.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident END
-            ) AS identified,
-            has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT') AS readable,
-            pg_has_role(c.relowner, 'USAGE') AS owned
-          FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-          WHERE c.relkind = 'r' AND c.relpersistence = 'p' AND c.oid >= 16384
-            AND n.nspname NOT IN ('pg_catalog', 'information_schema')
-          ORDER BY c.oid""";
+  /**
+   * What a publication leaves out.
+   *
+   * @param problems the captured tables that it does not send, or harms
+   * @param unlogged the captured tables that no publication can send
+   */
+  public record Gaps(List<Problem> problems, List<Candidate> unlogged) {}
 
-  /** A table that holds rows and could be published. */
-  public record Candidate(
-      Name name, List<Name> ancestors, boolean identified, boolean readable, boolean owned) {
-    public Name root() {
-      return ancestors.isEmpty() ? name : ancestors.get(ancestors.size() - 1);
-    }
-  }
-
-  private record Found(boolean allTables, boolean complete, String comment) {}
+  private record Found(
+      boolean allTables, boolean complete, boolean lacksGenerated, String comment) {}
 
   private final SourceConfig config;
   private final Connection connection;
   private final String name;
-  private final Set<Name> warned = new HashSet<>();
 
   public Publication(SourceConfig config, Connection connection) {
     this.config = config;
@@ -74,36 +52,54 @@ public final class Publication {
     this.name = Name.quote(config.publication());
   }
 
-  private List<Candidate> candidates() throws SQLException {
-    return Sql.query(
-        connection,
-        CANDIDATES,
-        row ->
-            new Candidate(
-                new Name(row.getString("nspname"), row.getString("relname")),
-                Sql.names(row, "ancestors"),
-                row.getBoolean("identified"),
-                row.getBoolean("readable"),
-                row.getBoolean("owned")));
-  }
-
+  /** The logged tables that pass the filters. */
   public List<Candidate> captured() throws SQLException {
-    return candidates().stream().filter(this::isCaptured).toList();
+    return Candidate.all(connection).stream().filter(this::isCaptured).toList();
   }
 
   private boolean isCaptured(Candidate table) {
-    return config.captures(table.name(), table.ancestors());
+    return table.logged()
+        && config.captures(table.name(), table.ancestors())
+        && !isLeftToPostgis(table);
+  }
+
+  private boolean isLeftToPostgis(Candidate table) {
+    return table.postgis() && config.leavesOutSpatialRefSys();
+  }
+
+  /** PostGIS's {@code spatial_ref_sys}, if it passes the filters and is left out all the same. */
+  public Optional<Candidate> spatialRefSys() throws SQLException {
+    return spatialRefSys(Candidate.all(connection));
+  }
+
+  private Optional<Candidate> spatialRefSys(List<Candidate> all) {
+    return all.stream()
+        .filter(table -> isLeftToPostgis(table) && config.captures(table.name(), List.of()))
+        .findAny();
   }
 
   private Optional<Found> find() throws SQLException {
     return Sql.query(
             connection,
-            "SELECT puballtables, pubinsert AND pubupdate AND pubdelete AND pubtruncate,"
-                + " coalesce(obj_description(oid, 'pg_publication'), '') FROM pg_publication WHERE pubname = ?",
-            row -> new Found(row.getBoolean(1), row.getBoolean(2), row.getString(3)),
+            "SELECT puballtables, pubinsert AND pubupdate AND pubdelete AND pubtruncate, to_jsonb(p) ->> 'pubgencols' = 'n',"
+                + " coalesce(obj_description(oid, 'pg_publication'), '') FROM pg_publication p WHERE pubname = ?",
+            row ->
+                new Found(
+                    row.getBoolean(1), row.getBoolean(2), row.getBoolean(3), row.getString(4)),
             config.publication())
         .stream()
         .findFirst();
+  }
+
+  /** Whether this connector keeps the publication, or will create it. */
+  public boolean isManaged() throws SQLException {
+    return isManaged(find().orElse(null));
+  }
+
+  private boolean isManaged(@Nullable Found found) {
+    return config.filtersPublicationExplicitly()
+        || (Set.of("filtered", "all_tables").contains(config.publicationMode())
+            && (found == null || found.comment().equals(COMMENT + config.slot())));
   }
 
   /** What keeps this role from using or creating the publication. */
@@ -112,34 +108,57 @@ public final class Publication {
     if (found.isPresent()) {
       return problem(found.get());
     }
-    String byHand = "CREATE PUBLICATION " + name + tableList(" FOR TABLE ", members(candidates()));
+    List<Candidate> all = Candidate.all(connection);
+    List<Candidate> captured = all.stream().filter(this::isCaptured).toList();
+    Set<Name> members = new LinkedHashSet<>(edits(all, Set.of()).wanted().values());
+    String byHand =
+        captured.stream()
+                .filter(table -> !table.identified() && !table.isUnpublishable())
+                .map(table -> table.fullIdentitySql() + "; ")
+                .collect(joining())
+            + "CREATE PUBLICATION "
+            + name
+            + (members.isEmpty() ? "" : " FOR TABLE " + PublicationEdits.list(members))
+            + (connection.getMetaData().getDatabaseMajorVersion() >= 18
+                ? ", adding WITH (publish_generated_columns = stored) if a replica identity has a generated column"
+                : "");
     if (config.publicationMode().equals("disabled")) {
       return Optional.of(
           "The publication does not exist, and publication.autocreate.mode is disabled. Run "
               + byHand
               + ".");
     }
+    List<Name> harmed =
+        all.stream()
+            .filter(
+                table ->
+                    table.logged()
+                        && (table.isUnpublishable() || (!table.identified() && !isCaptured(table))))
+            .map(Candidate::name)
+            .toList();
+    if (config.publicationMode().equals("all_tables") && !harmed.isEmpty()) {
+      return Optional.of(
+          "Under a publication of all tables, the source would refuse updates and deletes on "
+              + harmed
+              + ". Give those a key as their replica identity, or remove publication.autocreate.mode.");
+    }
     boolean mayCreate =
         Sql.holds(connection, "SELECT has_database_privilege(current_database(), 'CREATE')")
             && (config.publicationMode().equals("no_tables")
-                || captured().stream().allMatch(Candidate::owned));
+                || captured.stream().allMatch(Candidate::owned));
     return mayCreate
         ? Optional.empty()
         : Optional.of(
             "The publication does not exist, and "
                 + role
-                + " cannot create it: that takes CREATE on the database and"
-                + " ownership of the tables. As their owner, run "
+                + " cannot create it: that takes CREATE on the database and ownership of the tables. As their owner, run "
                 + byHand
                 + ".");
   }
 
   private Optional<String> problem(Found found) throws SQLException {
     if (!found.complete()) {
-      return Optional.of(
-          "The publication leaves out some operations, so the target would drift. Run ALTER PUBLICATION "
-              + name
-              + " SET (publish = 'insert, update, delete, truncate').");
+      return Optional.of(incomplete());
     }
     if (found.comment().startsWith(COMMENT)
         && !found.comment().equals(COMMENT + config.slot())
@@ -150,13 +169,17 @@ public final class Publication {
     return Optional.empty();
   }
 
-  /**
-   * Checks a publication that a stream is going on with. It is never made anew, and gets no table
-   * that it would harm.
-   */
+  private String incomplete() {
+    return "The publication leaves out some operations, so the target would drift. Run ALTER PUBLICATION "
+        + name
+        + " SET (publish = 'insert, update, delete, truncate').";
+  }
+
+  /** Checks a publication that a stream is going on with. It is never made anew. */
   public void resume() throws SQLException {
     Optional<Found> found = find();
-    Optional<String> problem = found.isEmpty() ? Optional.empty() : problem(found.get());
+    Optional<String> problem =
+        found.isEmpty() || !found.get().complete() ? Optional.empty() : problem(found.get());
     if (problem.isPresent()) {
       throw new ConnectException(problem.get());
     }
@@ -169,58 +192,79 @@ public final class Publication {
     if (problem.isPresent()) {
       throw new ConnectException(problem.get());
     }
-    Optional<Found> found = find();
-    if (found.isEmpty()) {
+    if (find().isEmpty()) {
       create();
     }
-    // A table that was there at the start is published even with no replica identity.
-    update(true);
+    for (int attempt = 1; attempt <= FIRST_ATTEMPTS; attempt++) {
+      PublicationEdits edits = edit(Candidate.all(connection), true);
+      if (!edits.metLocks()) {
+        return;
+      }
+    }
   }
 
+  /** It begins empty, since one statement would lock every table at once. */
   private void create() throws SQLException {
-    List<Candidate> all = candidates();
-    String tables =
-        switch (config.publicationMode()) {
-          case "all_tables" -> {
-            all.forEach(this::warnIfUnidentified);
-            yield " FOR ALL TABLES";
-          }
-          case "no_tables" -> "";
-          default -> {
-            all.stream().filter(this::isCaptured).forEach(this::warnIfUnidentified);
-            yield tableList(" FOR TABLE ", members(all));
-          }
-        };
+    boolean allTables = config.publicationMode().equals("all_tables");
+    for (Candidate table : allTables ? captured() : List.<Candidate>of()) {
+      if (!table.identified()) {
+        Sql.execute(connection, PublicationEdits.BRIEFLY + table.fullIdentitySql());
+      }
+    }
     Sql.execute(
         connection,
         "CREATE PUBLICATION "
             + name
-            + tables
+            + (allTables ? " FOR ALL TABLES" : "")
             + " WITH (publish_via_partition_root = "
             + config.debezium().isPublishViaPartitionRoot()
+            + (connection.getMetaData().getDatabaseMajorVersion() >= 18 && isManaged(null)
+                ? ", publish_generated_columns = stored"
+                : "")
             + "); COMMENT ON PUBLICATION "
             + name
             + " IS "
             + Sql.literal(COMMENT + config.slot()));
   }
 
-  /** Publishes new tables, but none whose updates and deletes that would start to refuse. */
-  public void update() throws SQLException {
-    try {
-      update(false);
-    } catch (SQLException e) {
-      if (!Set.of("42501", "55P03", "42P01", "40P01")
-          .contains(requireNonNullElse(e.getSQLState(), ""))) {
-        throw e;
-      }
-      LOG.warn(
-          "Cannot add the new tables to publication {} for now, so they are not replicated yet: {}",
-          name,
-          e.getMessage());
+  /**
+   * Publishes new tables, mends those whose writes the publication makes fail, and says what is
+   * left.
+   */
+  public Gaps update() throws SQLException {
+    List<Candidate> all = Candidate.all(connection);
+    List<Problem> problems = new ArrayList<>(edit(all, false).problems());
+    Candidate spatial = spatialRefSys(all).orElse(null);
+    if (spatial != null && spatial.readable() && hasUsersRows(spatial)) {
+      problems.add(
+          spatial.problem(
+              "is PostGIS's and is not replicated, but has rows that were added to it. Copy those to the target, and put the table in table.exclude.list;"
+                  + " or set table.ignore.builtin=false here and load.existing.rows=merge on the sink."));
     }
+    return new Gaps(
+        problems,
+        all.stream()
+            .filter(table -> !table.logged() && config.captures(table.name(), table.ancestors()))
+            .toList());
   }
 
-  private void update(boolean evenUnidentified) throws SQLException {
+  /** An extension gives pg_dump the condition for the rows that its own script does not make. */
+  private boolean hasUsersRows(Candidate table) throws SQLException {
+    for (String condition :
+        Sql.query(
+            connection,
+            "SELECT condition FROM pg_extension, unnest(extconfig, extcondition) dumped(relation, condition) WHERE relation = ?::oid",
+            row -> row.getString(1),
+            table.oid())) {
+      if (Sql.holds(
+          connection, "SELECT EXISTS (SELECT FROM " + table.name().sql() + " " + condition + ")")) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  private PublicationEdits edit(List<Candidate> all, boolean dropsUncaptured) throws SQLException {
     Found found =
         find()
             .orElseThrow(
@@ -228,78 +272,42 @@ public final class Publication {
                     new ConnectException(
                         "Publication "
                             + name
-                            + " was dropped, so changes since then are lost. Drop slot "
-                            + config.slot()
-                            + ", reset this connector's offsets, and set load.existing.rows=replace on the sink."));
-    if (found.allTables()) {
-      return;
+                            + " was dropped or renamed. Give it its name back or create it again, and restart the task: every table is then reloaded."));
+    if (!found.complete()) {
+      throw new ConnectException(incomplete() + " Then restart the task: every table is reloaded.");
     }
-    List<Candidate> all = candidates();
-    List<Candidate> missing = unpublished(all.stream().filter(this::isCaptured).toList());
-    boolean ours =
-        config.filtersPublicationExplicitly()
-            || (config.publicationMode().equals("filtered")
-                && found.comment().equals(COMMENT + config.slot()));
-    Set<Name> wanted = members(all);
-    Set<Name> added = new LinkedHashSet<>();
-    Set<Name> heldBack = new HashSet<>();
-    for (Candidate table : missing) {
-      Name member = wanted.contains(table.name()) ? table.name() : table.root();
-      if (!ours || !table.owned()) {
-        warnOnce(
-            table,
-            "Table {} passes the filters but is not replicated. To add it, run ALTER PUBLICATION {} ADD TABLE {}");
-        heldBack.add(member);
-      } else if (table.identified() || evenUnidentified) {
-        warnIfUnidentified(table);
-        added.add(member);
-      } else {
-        warnOnce(
-            table,
-            "New table {} is not replicated: it has no replica identity, so adding it to {} would make its updates and"
-                + " deletes fail. If it only takes inserts, add it by hand. Otherwise give it a primary key, or run ALTER TABLE {} REPLICA IDENTITY FULL");
-        heldBack.add(member);
-      }
+    PublicationEdits edits =
+        edits(all, names("SELECT n.nspname, c.relname" + new Membership(connection).from()));
+    if (!isManaged(found)) {
+      edits.listUnpublished();
+      return edits;
     }
-    added.removeAll(heldBack);
-    alter("ADD", added);
-    if (ours && evenUnidentified) {
-      alter("DROP", uncaptured(all));
-    }
-  }
-
-  private void alter(String action, Set<Name> tables) throws SQLException {
-    if (!tables.isEmpty()) {
-      LOG.info("Publication {}: {} {}", name, action, tables);
+    if (found.lacksGenerated()) {
+      // From PostgreSQL 18, a table whose identity has an unpublished generated column takes no
+      // updates.
       Sql.execute(
-          connection,
-          "SELECT set_config('lock_timeout', '5s', true); ALTER PUBLICATION "
-              + name
-              + tableList(" " + action + " TABLE ", tables));
+          connection, "ALTER PUBLICATION " + name + " SET (publish_generated_columns = stored)");
     }
-  }
-
-  /** The members of the publication that hold rows, but no captured ones. */
-  private Set<Name> uncaptured(List<Candidate> all) throws SQLException {
-    Set<Name> unwanted = new HashSet<>();
-    all.forEach(table -> unwanted.addAll(family(table)));
-    all.stream().filter(this::isCaptured).forEach(table -> unwanted.removeAll(family(table)));
-    unwanted.retainAll(
+    edits.apply(
         names(
             "SELECT n.nspname, c.relname FROM pg_publication p JOIN pg_publication_rel r ON r.prpubid = p.oid"
-                + " JOIN pg_class c ON c.oid = r.prrelid JOIN pg_namespace n ON n.oid = c.relnamespace WHERE p.pubname = ?"));
-    return unwanted;
+                + " JOIN pg_class c ON c.oid = r.prrelid JOIN pg_namespace n ON n.oid = c.relnamespace WHERE p.pubname = ?"),
+        dropsUncaptured);
+    return edits;
+  }
+
+  private PublicationEdits edits(List<Candidate> all, Set<Name> published) {
+    return new PublicationEdits(
+        config,
+        connection,
+        all.stream().filter(Candidate::logged).toList(),
+        this::isCaptured,
+        published);
   }
 
   public List<Candidate> unpublished(List<Candidate> tables) throws SQLException {
     Set<Name> published = names("SELECT n.nspname, c.relname" + new Membership(connection).from());
-    return tables.stream().filter(table -> Collections.disjoint(published, family(table))).toList();
-  }
-
-  private static Set<Name> family(Candidate table) {
-    Set<Name> family = new HashSet<>(table.ancestors());
-    family.add(table.name());
-    return family;
+    return tables.stream().filter(table -> Collections.disjoint(published, table.line())).toList();
   }
 
   private Set<Name> names(String query) throws SQLException {
@@ -309,39 +317,5 @@ public final class Publication {
             query,
             row -> new Name(row.getString(1), row.getString(2)),
             config.publication()));
-  }
-
-  /** A wholly captured partitioned table is published as its root, to take in later partitions. */
-  private Set<Name> members(List<Candidate> all) {
-    Set<Name> partlyCaptured =
-        all.stream()
-            .filter(table -> !isCaptured(table) || !config.captures(table.root(), List.of()))
-            .map(Candidate::root)
-            .collect(Collectors.toSet());
-    return all.stream()
-        .filter(this::isCaptured)
-        .map(table -> partlyCaptured.contains(table.root()) ? table.name() : table.root())
-        .collect(Collectors.toCollection(LinkedHashSet::new));
-  }
-
-  private static String tableList(String lead, Set<Name> tables) {
-    return tables.isEmpty()
-        ? ""
-        : tables.stream().map(table -> "ONLY " + table.sql()).collect(joining(", ", lead, ""));
-  }
-
-  private void warnIfUnidentified(Candidate table) {
-    if (!table.identified()) {
-      warnOnce(
-          table,
-          "Table {} has no replica identity, so once it is in publication {} the source will refuse its UPDATEs and"
-              + " DELETEs. Unless it only has inserts, run ALTER TABLE {} REPLICA IDENTITY FULL");
-    }
-  }
-
-  private void warnOnce(Candidate table, String format) {
-    if (warned.add(table.name())) {
-      LOG.warn(format, table.name(), name, table.name().sql());
-    }
   }
 }

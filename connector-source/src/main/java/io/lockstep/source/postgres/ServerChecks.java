@@ -10,6 +10,9 @@ import io.lockstep.source.config.SourceConfig;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Collectors;
 import org.apache.kafka.connect.errors.ConnectException;
 
 /** Connects to the source, and finds what would stop the connector there. Changes nothing. */
@@ -85,10 +88,8 @@ public final class ServerChecks {
   private static void checkSlot(SourceConfig config, Connection connection, Problems problems)
       throws SQLException {
     try {
-      if (!new Slots(config, connection).exists()
-          && Sql.holds(
-              connection,
-              "SELECT count(*) >= current_setting('max_replication_slots')::int FROM pg_replication_slots")) {
+      Slots slots = new Slots(config, connection);
+      if (!slots.exists() && slots.free() == 0) {
         problems.add(
             "slot.name",
             "The source has no free replication slot. Drop an unused one, or raise max_replication_slots.");
@@ -102,10 +103,10 @@ public final class ServerChecks {
       SourceConfig config, Connection connection, String role, Problems problems)
       throws SQLException {
     Publication publication = new Publication(config, connection);
-    List<Publication.Candidate> tables = publication.captured();
+    List<Candidate> tables = publication.captured();
     List<String> unreadable =
         tables.stream()
-            .filter(table -> !table.readable())
+            .filter(table -> !table.readable() && !table.rowSecurity())
             .map(table -> table.name().sql())
             .toList();
     if (!unreadable.isEmpty()
@@ -118,6 +119,41 @@ public final class ServerChecks {
               + role
               + " (and GRANT USAGE on their schemas), or leave them out with table.exclude.list.");
     }
+    List<Name> guarded =
+        tables.stream().filter(Candidate::rowSecurity).map(Candidate::name).toList();
+    if (!guarded.isEmpty()
+        && config.snapshotMode() != PostgresConnectorConfig.SnapshotMode.NO_DATA) {
+      problems.add(
+          USER,
+          "Row security would hide rows of "
+              + guarded
+              + " from a load. Run ALTER ROLE "
+              + role
+              + " BYPASSRLS, or leave them out with table.exclude.list.");
+    }
+    if (!config.columns().isEmpty()) {
+      checkMasks(config, connection, tables, problems);
+    }
+
     publication.problem(role).ifPresent(problem -> problems.add("publication.name", problem));
+  }
+
+  private static void checkMasks(
+      SourceConfig config, Connection connection, List<Candidate> tables, Problems problems)
+      throws SQLException {
+    Map<Long, Candidate> byOid =
+        tables.stream().collect(Collectors.toMap(Candidate::oid, table -> table));
+    Sql.query(
+            connection,
+            "SELECT attrelid, attname FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attrelid = ANY (?::oid[]) AND attnum > 0 AND typcategory <> 'S' AND attgenerated = ''",
+            row ->
+                config
+                    .columns()
+                    .unmaskable(requireNonNull(byOid.get(row.getLong(1))).line(), row.getString(2)),
+            (Object) tables.stream().mapToLong(Candidate::oid).toArray())
+        .stream()
+        .flatMap(Optional::stream)
+        .limit(10)
+        .forEach(problem -> problems.add("column.exclude.list", problem));
   }
 }

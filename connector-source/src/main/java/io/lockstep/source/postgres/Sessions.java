@@ -13,7 +13,10 @@ import java.util.concurrent.ConcurrentHashMap;
 import org.postgresql.Driver;
 import org.slf4j.LoggerFactory;
 
-/** Opens sessions on the source that all print a value the same way, whatever their defaults. */
+/**
+ * Opens sessions on the source that all print a value the same way, whatever their defaults. Their
+ * commits wait for no synchronous standby, which may be this connector.
+ */
 public final class Sessions {
   private static final String PINNED =
       """
@@ -22,15 +25,17 @@ public final class Sessions {
       SET lc_monetary = 'C'; SET quote_all_identifiers = off; SET standard_conforming_strings = on;
       SET row_security = off; SET statement_timeout = 0; SET lock_timeout = 0; SET jit = off;
       SET idle_in_transaction_session_timeout = 0; SET default_transaction_isolation = 'read committed';
+      SET client_min_messages = error; SET synchronous_commit = local;
       SELECT set_config(name, '0', false) FROM pg_settings
       WHERE name IN ('idle_session_timeout', 'transaction_timeout')""";
 
   /** After this long with no answer a server counts as gone, unless it may be waiting for locks. */
-  static final int SILENCE_MILLIS = 75_000;
+  private static final int SILENCE_MILLIS = 75_000;
 
   private final String url;
   private final Properties properties;
   private final Set<Connection> open = ConcurrentHashMap.newKeySet();
+  private volatile boolean aborted;
 
   public Sessions(SourceConfig config) {
     properties = config.debezium().getJdbcConfig().asProperties();
@@ -72,6 +77,9 @@ public final class Sessions {
     open.removeIf(Sessions::isClosed);
     open.add(connection);
     try {
+      if (aborted) {
+        throw new SQLException("The connector is stopping", "08003");
+      }
       Sql.execute(connection, PINNED);
       return connection;
     } catch (SQLException e) {
@@ -88,8 +96,12 @@ public final class Sessions {
     }
   }
 
-  /** Cuts every session, which wakes whoever waits on one. Any thread may call it. */
+  /**
+   * Cuts every session, which wakes whoever waits on one, and opens no more. Any thread may call
+   * it.
+   */
   public void abortAll() {
+    aborted = true;
     for (Connection connection : open) {
       try {
         connection.abort(Runnable::run);

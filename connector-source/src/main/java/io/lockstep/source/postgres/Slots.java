@@ -1,11 +1,17 @@
 package io.lockstep.source.postgres;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import io.lockstep.protocol.Lsn;
 import io.lockstep.protocol.Origin;
 import io.lockstep.source.config.SourceConfig;
 import java.sql.Connection;
+import java.sql.DatabaseMetaData;
 import java.sql.SQLException;
+import java.time.Duration;
 import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -18,6 +24,9 @@ public final class Slots {
 
   private static final String IN_USE = "55006";
 
+  private static final String LOST =
+      "wal_status = 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL";
+
   private final SourceConfig config;
   private final Connection connection;
 
@@ -29,8 +38,8 @@ public final class Slots {
   public Optional<Slot> find() throws SQLException {
     return Sql.query(
             connection,
-            "SELECT plugin = 'pgoutput' AND database = current_database(), confirmed_flush_lsn,"
-                + " wal_status = 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL"
+            "SELECT plugin = 'pgoutput' AND database = current_database(), confirmed_flush_lsn, "
+                + LOST
                 + " FROM pg_replication_slots s WHERE slot_name = ?",
             row -> {
               if (!row.getBoolean(1)) {
@@ -64,8 +73,81 @@ public final class Slots {
     }
   }
 
+  public boolean isLost() throws SQLException {
+    return Sql.holds(
+        connection,
+        "SELECT "
+            + LOST
+            + " FROM pg_replication_slots s WHERE slot_name = ? AND database = current_database()",
+        config.slot());
+  }
+
   public void drop() throws SQLException {
     Sql.query(connection, "SELECT pg_drop_replication_slot(?)", row -> true, config.slot());
+  }
+
+  /** Waits for a WAL sender that is ending to let the slot go, and says whether it has. */
+  public boolean awaitRelease(Duration patience) throws SQLException, InterruptedException {
+    long deadline = System.nanoTime() + patience.toNanos();
+    for (long pause = 1;
+        Sql.holds(
+            connection,
+            "SELECT active FROM pg_replication_slots WHERE slot_name = ?",
+            config.slot());
+        pause = Math.min(2 * pause, 200)) {
+      if (System.nanoTime() - deadline >= 0) {
+        return false;
+      }
+      Thread.sleep(pause);
+    }
+    return true;
+  }
+
+  /** Moves the slot forward. The server reads the WAL up to there, which takes any time. */
+  void advance(long lsn) throws SQLException {
+    int timeout = connection.getNetworkTimeout();
+    connection.setNetworkTimeout(Runnable::run, 0);
+    Sql.query(
+        connection,
+        "SELECT pg_replication_slot_advance(slot_name, lsn) FROM pg_replication_slots, CAST(? AS pg_lsn) lsn WHERE slot_name = ? AND confirmed_flush_lsn < lsn",
+        row -> true,
+        Lsn.format(lsn),
+        config.slot());
+    connection.setNetworkTimeout(Runnable::run, timeout);
+  }
+
+  /** How many more slots the server has room for. */
+  public int free() throws SQLException {
+    return Integer.parseInt(
+        Sql.text(
+            connection,
+            "SELECT current_setting('max_replication_slots')::int - count(*) FROM pg_replication_slots"));
+  }
+
+  /** Creates the connector's slot at the position of another. */
+  public void copyFrom(String other) throws SQLException {
+    Sql.query(
+        connection,
+        "SELECT pg_copy_logical_replication_slot(?::name, ?::name, false)",
+        row -> true,
+        other,
+        config.slot());
+  }
+
+  /** The backends that one is waiting for. A prepared transaction is 0. */
+  public List<Integer> blockersOf(int backend) throws SQLException {
+    return Sql.query(
+        connection, "SELECT unnest(pg_blocking_pids(?))", row -> row.getInt(1), backend);
+  }
+
+  /**
+   * Whether a WAL sender can go on taking a table for unpublished, if it was published while a
+   * transaction was writing it. 14.18, 15.13, 16.9 and 17.5 mended that.
+   */
+  public boolean missesNewlyPublishedTables() throws SQLException {
+    DatabaseMetaData server = connection.getMetaData();
+    return server.getDatabaseMinorVersion()
+        < Map.of(14, 18, 15, 13, 16, 9, 17, 5).getOrDefault(server.getDatabaseMajorVersion(), 0);
   }
 
   /** How far the WAL can be read now. */
@@ -99,14 +181,14 @@ public final class Slots {
             xid));
   }
 
-  /** Writes a message to the WAL, durably. */
+  /** Writes a message to the WAL, durably, and in UTF-8 whatever the database's encoding. */
   public void emit(String prefix, String content) throws SQLException {
     Sql.query(
         connection,
-        "SELECT set_config('synchronous_commit', 'local', true), pg_logical_emit_message(true, ?, ?::text)",
+        "SELECT pg_logical_emit_message(true, ?, ?::bytea)",
         row -> true,
         prefix,
-        content);
+        content.getBytes(UTF_8));
   }
 
   /** Which server this is, and where its timeline came from. */

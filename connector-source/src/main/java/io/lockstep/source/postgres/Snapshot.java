@@ -3,16 +3,20 @@ package io.lockstep.source.postgres;
 import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.joining;
 
+import io.debezium.spi.schema.DataCollectionId;
 import io.lockstep.protocol.Lsn;
 import io.lockstep.protocol.Name;
 import io.lockstep.source.config.SourceConfig;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
-import java.util.List;
+import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.ThreadLocalRandom;
 import org.postgresql.PGConnection;
 import org.postgresql.copy.CopyOut;
+import org.postgresql.core.BaseConnection;
+import org.postgresql.core.QueryExecutor;
 
 /**
  * The database as it was at one WAL position: it has every commit before {@link #lsn}, no other.
@@ -25,72 +29,104 @@ public final class Snapshot implements AutoCloseable {
     void accept(Tuple row) throws SQLException;
   }
 
+  /** Learns how the slot of a snapshot is coming along. */
+  public interface Listener {
+    /** That WAL sender is creating it. */
+    default void creating(int backend) {}
+
+    /** It exists. If it is temporary, it goes away after this. */
+    default void created(String slot) throws SQLException {}
+  }
+
   private final SourceConfig config;
   private final Connection connection;
   private final long lsn;
+  private final Map<DataCollectionId, String> queries;
 
   private Snapshot(SourceConfig config, Connection connection, long lsn) {
     this.config = config;
     this.connection = connection;
     this.lsn = lsn;
+    this.queries = config.snapshotQueries();
   }
 
   /** Creates the connector's slot, and takes the snapshot at which it starts. */
-  public static Snapshot ofNewSlot(Sessions sessions, SourceConfig config) throws SQLException {
-    return take(sessions, config, Name.quote(config.slot()), Duration.ZERO);
+  public static Snapshot ofNewSlot(Sessions sessions, SourceConfig config, Listener listener)
+      throws SQLException {
+    return take(sessions, config, config.slot(), Duration.ZERO, listener);
   }
 
   /**
    * Takes a snapshot through a slot that goes away at once. That waits for the transactions in
    * progress, each for {@code patience} at most, or for ever if it is zero.
    */
-  public static Snapshot ofTemporarySlot(Sessions sessions, SourceConfig config, Duration patience)
+  public static Snapshot ofTemporarySlot(
+      Sessions sessions, SourceConfig config, Duration patience, Listener listener)
       throws SQLException {
     return take(
         sessions,
         config,
-        "lockstep_snapshot_"
-            + Long.toHexString(ThreadLocalRandom.current().nextLong())
-            + " TEMPORARY",
-        patience);
+        "lockstep_snapshot_" + Long.toHexString(ThreadLocalRandom.current().nextLong()),
+        patience,
+        listener);
   }
 
   private static Snapshot take(
-      Sessions sessions, SourceConfig config, String slot, Duration patience) throws SQLException {
-    record Exported(long lsn, String name) {}
+      Sessions sessions, SourceConfig config, String slot, Duration patience, Listener listener)
+      throws SQLException {
     try (Connection replication = sessions.openReplication()) {
       replication.setNetworkTimeout(Runnable::run, 0);
       Sql.execute(replication, "SET lock_timeout = " + patience.toMillis());
-      boolean failover =
-          config.createsFailoverSlot()
-              && !slot.endsWith(" TEMPORARY")
-              && replication.getMetaData().getDatabaseMajorVersion() >= 17;
-      String create =
-          "CREATE_REPLICATION_SLOT "
-              + slot
-              + " LOGICAL pgoutput "
-              + (failover ? "(SNAPSHOT 'export', FAILOVER true)" : "EXPORT_SNAPSHOT");
-      Exported exported =
-          Sql.query(
-                  replication,
-                  create,
-                  row -> new Exported(Lsn.parse(row.getString(2)), row.getString(3)))
-              .get(0);
+      listener.creating(Integer.parseInt(Sql.text(replication, "SELECT pg_backend_pid()")));
+      Exported exported = createSlot(replication, config, slot);
+      listener.created(slot);
       Connection connection = sessions.open();
       try {
         connection.setNetworkTimeout(Runnable::run, SILENCE_WHILE_COPYING_MILLIS);
         Sql.execute(
             connection,
             "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT "
-                + Sql.literal(exported.name())
-                + "; SET lock_timeout = "
-                + patience.toMillis());
+                + Sql.literal(exported.name()));
         return new Snapshot(config, connection, exported.lsn());
       } catch (SQLException e) {
         connection.close();
         throw e;
       }
     }
+  }
+
+  private record Exported(long lsn, String name) {}
+
+  private static Exported createSlot(Connection replication, SourceConfig config, String slot)
+      throws SQLException {
+    boolean lasting = slot.equals(config.slot());
+    boolean failover =
+        lasting
+            && config.createsFailoverSlot()
+            && replication.getMetaData().getDatabaseMajorVersion() >= 17;
+    QueryExecutor executor = replication.unwrap(BaseConnection.class).getQueryExecutor();
+    try {
+      return Sql.query(
+              replication,
+              "CREATE_REPLICATION_SLOT "
+                  + Name.quote(slot)
+                  + (lasting ? "" : " TEMPORARY")
+                  + " LOGICAL pgoutput "
+                  + (failover ? "(SNAPSHOT 'export', FAILOVER true)" : "EXPORT_SNAPSHOT"),
+              row -> new Exported(Lsn.parse(row.getString(2)), row.getString(3)))
+          .get(0);
+    } catch (SQLException e) {
+      if (replication.isClosed()) {
+        // A WAL sender that waits for a transaction does not notice that its client has gone.
+        executor.sendQueryCancel();
+      }
+      throw e;
+    }
+  }
+
+  /** From here on it waits no longer than this for a table's lock. */
+  public void waitAtMost(Duration patience) throws SQLException {
+    Sql.execute(connection, "SET lock_timeout = " + patience.toMillis());
   }
 
   public long lsn() {
@@ -107,25 +143,30 @@ public final class Snapshot implements AutoCloseable {
   }
 
   /**
-   * Keeps the tables as they are until this snapshot closes. A rewrite or a truncate is not
-   * MVCC-safe, so one that came first spoils the snapshot.
+   * Keeps a table as it is until this snapshot closes. A rewrite or a truncate is not MVCC-safe, so
+   * one that came first spoils the snapshot for that table.
    */
-  public void hold(List<CatalogTable> tables) throws SQLException {
-    for (CatalogTable table : tables) {
-      try {
-        // Unlike LOCK TABLE, this works with the right to read only some columns.
-        Sql.execute(connection, "SELECT FROM " + from(table) + " LIMIT 0");
-      } catch (SQLException e) {
-        throw "42P01".equals(e.getSQLState()) ? changed(table) : e;
-      }
-      if (!Sql.holds(
+  public void lock(CatalogTable table) throws SQLException {
+    try {
+      // Unlike LOCK TABLE, this needs no right on the whole table. Unlike SELECT, it locks no
+      // index.
+      Sql.execute(
           connection,
-          "SELECT coalesce(pg_relation_filenode(t), 0) = ?::oid AND t = ?::oid FROM to_regclass(?) t",
-          table.filenode(),
-          table.oid(),
-          table.name().sql())) {
-        throw changed(table);
-      }
+          "PREPARE locking AS SELECT "
+              + columns(table)
+              + " FROM "
+              + from(table)
+              + "; DEALLOCATE locking");
+    } catch (SQLException e) {
+      throw Set.of("42P01", "42703", "3F000").contains(Sql.state(e)) ? changed(table) : e;
+    }
+    if (!Sql.holds(
+        connection,
+        "SELECT coalesce(pg_relation_filenode(t), 0) = ?::oid AND t = ?::oid FROM to_regclass(?) t",
+        table.storage().filenode(),
+        table.oid(),
+        table.name().sql())) {
+      throw changed(table);
     }
   }
 
@@ -138,40 +179,103 @@ public final class Snapshot implements AutoCloseable {
     return (table.partitioned() ? "" : "ONLY ") + table.name().sql();
   }
 
-  /** Reads a table's rows, with the fields of its relation. Those that are not wanted are null. */
+  /**
+   * Reads the rows of a table that is not locked, and says whether it could: not if the table has
+   * changed since the snapshot, or somebody else keeps it locked.
+   */
+  public boolean copyUnlessChanged(CatalogTable table, Rows rows) throws SQLException {
+    Sql.execute(connection, "SAVEPOINT copying");
+    try {
+      lock(table);
+    } catch (SQLException e) {
+      if (!Set.of("40001", "40P01", "55P03").contains(Sql.state(e))) {
+        throw e;
+      }
+      releaseLocks();
+      return false;
+    }
+    read(table, rows);
+    releaseLocks();
+    return true;
+  }
+
+  /**
+   * Reads a locked table's rows, with the fields of its relation. Those that are not wanted are
+   * null.
+   */
   public void copy(CatalogTable table, Rows rows) throws SQLException {
-    List<WalMessage.Field> fields = table.relation().fields();
-    String columns =
-        fields.stream()
-            .map(
-                field ->
-                    (field.identifying() && table.identity() != 'f')
-                            || config.captures(table.name(), field.name())
-                        ? Name.quote(field.name())
-                        : "NULL")
-            .collect(joining(", "));
-    String override = config.snapshotQuery(table.name());
-    String source =
-        (override != null ? "(" + override.replaceFirst(";\\s*$", "") + ")" : from(table))
-            + " given";
-    String filter =
-        " WHERE ("
+    Sql.execute(connection, "SAVEPOINT copying");
+    read(table, rows);
+    releaseLocks();
+  }
+
+  /**
+   * The locks on thousands of tables and their indexes would fill the server's lock table, which
+   * the application needs too.
+   */
+  private void releaseLocks() throws SQLException {
+    Sql.execute(connection, "ROLLBACK TO copying; RELEASE copying");
+  }
+
+  private String columns(CatalogTable table) {
+    return table.relation().fields().stream()
+        .map(
+            field ->
+                (field.identifying() && table.identity() != 'f')
+                        || config.columns().captures(table.names(), field.name())
+                    ? Name.quote(field.name())
+                    : "NULL")
+        .collect(joining(", "));
+  }
+
+  private void read(CatalogTable table, Rows rows) throws SQLException {
+    int fields = table.relation().fields().size();
+    String query =
+        "SELECT "
+            + columns(table)
+            + " FROM "
+            + rowsOf(table)
+            + " given WHERE ("
             + requireNonNullElse(table.rowFilter(), "true")
             + ") AND "
             + new Versioning(config, connection).isOwnRow(table, "given");
-    CopyOut copy;
     try {
-      copy =
+      CopyOut copy =
           connection
               .unwrap(PGConnection.class)
               .getCopyAPI()
-              .copyOut("COPY (SELECT " + columns + " FROM " + source + filter + ") TO STDOUT");
+              .copyOut("COPY (" + query + ") TO STDOUT");
+      for (byte[] line = copy.readFromCopy(); line != null; line = copy.readFromCopy()) {
+        rows.accept(CopyText.parse(line, fields));
+      }
     } catch (SQLException e) {
-      throw "42703".equals(e.getSQLState()) && override == null ? changed(table) : e;
+      throw new SQLException(
+          "Cannot read table " + table.name() + ": " + e.getMessage(), e.getSQLState(), e);
     }
-    for (byte[] line = copy.readFromCopy(); line != null; line = copy.readFromCopy()) {
-      rows.accept(CopyText.parse(line, fields.size()));
+  }
+
+  /**
+   * The table, or the user's query for it. Of a query for an ancestor, a partition takes the rows
+   * within its bounds.
+   */
+  private String rowsOf(CatalogTable table) throws SQLException {
+    for (Name name : table.line()) {
+      String given = queries.get(SourceConfig.id(name));
+      if (given != null) {
+        String query = "(" + given.replaceFirst(";\\s*$", "") + ")";
+        return name.equals(table.name())
+            ? query
+            : "(SELECT * FROM "
+                + query
+                + " whole WHERE "
+                + Sql.text(
+                    connection,
+                    "SELECT coalesce(pg_get_partition_constraintdef(?::oid), 'true')",
+                    table.oid())
+                + ")";
+      }
     }
+    return from(table);
   }
 
   @Override

@@ -1,5 +1,7 @@
 package io.lockstep.source.postgres;
 
+import static java.util.Objects.requireNonNullElse;
+
 import io.lockstep.protocol.Name;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
@@ -11,7 +13,7 @@ import java.util.Arrays;
 import java.util.List;
 
 /** Short forms of the JDBC calls that this connector makes. */
-final class Sql {
+public final class Sql {
   /** Makes a value of a result's current row. */
   interface RowReader<T> {
     T read(ResultSet row) throws SQLException;
@@ -64,5 +66,16 @@ final class Sql {
 
   static String literal(String text) {
     return "'" + text.replace("'", "''") + "'";
+  }
+
+  /** An error's SQLSTATE. One that has none is the connection's. */
+  public static String state(SQLException e) {
+    return requireNonNullElse(e.getSQLState(), "08000");
+  }
+
+  /** A column of type oid[] or bigint[], which may be null. */
+  static List<Long> oids(ResultSet row, String column) throws SQLException {
+    java.sql.Array array = row.getArray(column);
+    return array == null ? List.of() : List.of((Long[]) array.getArray());
   }
 }

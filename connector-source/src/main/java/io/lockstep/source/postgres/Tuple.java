@@ -24,6 +24,10 @@ public final class Tuple {
     return unchanged.get(field);
   }
 
+  public boolean hasUnchanged() {
+    return !unchanged.isEmpty();
+  }
+
   public int bytes() {
     return bytes;
   }

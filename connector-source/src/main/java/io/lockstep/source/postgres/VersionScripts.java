@@ -80,6 +80,21 @@ record VersionScripts(String table, PrimaryKey key, String name, String node) {
       INSERT INTO lockstep.versioned VALUES (%7$s, '%1$s', %8$s) ON CONFLICT (relation) DO UPDATE SET versions = excluded.versions, node = excluded.node;
       """;
 
+  /**
+   * For a table with no key, which has no versions: triggers that only say that a write is this
+   * node's own.
+   */
+  static String markLocal(String table) {
+    return """
+        CREATE OR REPLACE FUNCTION lockstep.local_write() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS
+        $$ BEGIN PERFORM pg_logical_emit_message(true, '%2$s', ''); IF TG_OP = 'DELETE' THEN RETURN OLD; END IF; RETURN NEW; END $$;
+        REVOKE ALL ON FUNCTION lockstep.local_write FROM PUBLIC;
+        CREATE OR REPLACE TRIGGER "~lockstep_local" BEFORE INSERT OR UPDATE OR DELETE ON %1$s FOR EACH ROW EXECUTE FUNCTION lockstep.local_write();
+        CREATE OR REPLACE TRIGGER "~lockstep_local_truncate" BEFORE TRUNCATE ON %1$s EXECUTE FUNCTION lockstep.local_write();
+        """
+        .formatted(table, Versioning.PREFIX);
+  }
+
   String versions() {
     return "lockstep." + name;
   }

@@ -17,7 +17,10 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** On a node, sees to it that each captured table with a primary key keeps its rows' versions. */
+/**
+ * On a node, sees to it that each captured table with a primary key keeps its rows' versions, and
+ * that every other marks its writes.
+ */
 public final class Versioning {
   private static final Logger LOG = LoggerFactory.getLogger(Versioning.class);
 
@@ -27,7 +30,7 @@ public final class Versioning {
   private static final String TRIGGERS =
       """
       SELECT t, proname, prosrc FROM unnest(?::text[]) t JOIN pg_trigger ON tgrelid = to_regclass(t) AND tgname = ?
-      JOIN pg_proc p ON p.oid = tgfoid WHERE pronamespace = to_regnamespace('lockstep') AND proname ~ '^versions_[0-9a-f]+$'""";
+      JOIN pg_proc p ON p.oid = tgfoid WHERE pronamespace = to_regnamespace('lockstep') AND proname ~ '^(versions_[0-9a-f]+|local_write)$'""";
 
   private static final String GRANTS =
       """
@@ -86,13 +89,21 @@ public final class Versioning {
   /** The SQL for each table that still needs any. */
   private List<String> scripts() throws SQLException {
     Map<String, String> roots = new LinkedHashMap<>();
-    for (Publication.Candidate table : new Publication(config, connection).captured()) {
+    for (Candidate table : new Publication(config, connection).captured()) {
       roots.put(table.name().sql(), table.root().sql());
     }
     Map<String, Trigger> installed = triggers(Set.copyOf(roots.values()), "~lockstep_version");
     Map<String, PrimaryKey> keys = PrimaryKey.of(connection, Set.copyOf(roots.values()));
+    List<String> keyless =
+        roots.keySet().stream().filter(table -> !keys.containsKey(roots.get(table))).toList();
+    Set<String> marked = triggers(keyless, "~lockstep_local").keySet();
+    List<String> all =
+        new ArrayList<>(
+            keyless.stream()
+                .filter(table -> !marked.contains(table))
+                .map(VersionScripts::markLocal)
+                .toList());
     roots.keySet().removeAll(triggers(roots.keySet(), "~lockstep_truncate").keySet());
-    List<String> all = new ArrayList<>();
     for (Map.Entry<String, PrimaryKey> each : keys.entrySet()) {
       String table = each.getKey();
       List<String> unguarded =

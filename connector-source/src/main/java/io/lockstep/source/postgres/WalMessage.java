@@ -1,5 +1,7 @@
 package io.lockstep.source.postgres;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
 import io.lockstep.protocol.Name;
 import io.lockstep.protocol.Op;
 import java.nio.ByteBuffer;
@@ -31,8 +33,15 @@ public sealed interface WalMessage {
 
   record Truncate(long lsn, List<Long> oids) implements WalMessage {}
 
-  /** What {@code pg_logical_emit_message} wrote. */
-  record Emitted(String prefix, String content) implements WalMessage {}
+  /**
+   * What {@code pg_logical_emit_message} wrote. The content may be in any encoding, so it has a
+   * char for each byte.
+   */
+  record Emitted(String prefix, String content) implements WalMessage {
+    public byte[] bytes() {
+      return content.getBytes(ISO_8859_1);
+    }
+  }
 
   /** Until the {@link StreamStop}, the messages are of a transaction that has not ended. */
   record StreamStart(long xid) implements WalMessage {}

@@ -1,36 +1,56 @@
 package io.lockstep.source.postgres;
 
-import io.lockstep.protocol.Lsn;
-import io.lockstep.protocol.Name;
+import static java.util.Objects.requireNonNullElse;
+
 import io.lockstep.source.config.SourceConfig;
 import java.nio.ByteBuffer;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.time.Duration;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
-import org.postgresql.PGConnection;
-import org.postgresql.copy.CopyDual;
 
 /**
  * The slot's stream. One thread reads it. Another answers the server once a second, so that the
  * server keeps the connection while the reader waits for Kafka or copies a table.
+ *
+ * <p>That thread also has an ordinary session. A server that shuts down ends those first and then
+ * waits for its WAL senders, so when the session ends, the stream is cut.
+ *
+ * <p>The server never makes a WAL sender with no flush position its synchronous standby. So unless
+ * the operator has named this connector, a position is taken back as soon as it has moved the slot.
+ * Under a wildcard even that moment could delay a commit, so there the slot moves only in {@link
+ * #restartAt}.
  */
 public final class WalStream implements AutoCloseable {
   private static final long QUIET_NANOS = TimeUnit.MILLISECONDS.toNanos(200);
   private static final long SHORT_NAP_NANOS = TimeUnit.MICROSECONDS.toNanos(500);
   private static final long LONG_NAP_NANOS = TimeUnit.MILLISECONDS.toNanos(8);
+  private static final long LEAST_ADVANCE_NANOS = TimeUnit.SECONDS.toNanos(10);
+
+  /** Advancing the slot takes no more than one part in this many of the time. */
+  private static final int ADVANCE_DUTY = 50;
 
   /** More messages than this between two naps mean a backlog. */
   private static final int BURST = 48;
 
-  private final Connection connection;
-  private final CopyDual copy;
+  private final Sessions sessions;
+  private final SourceConfig config;
+  private final Connection session;
+  private final Slots slots;
   private final LongSupplier confirmed;
   private final Thread ticker = new Thread(this::tick, "lockstep-source-status");
+  private volatile ReplicationCopy copy;
+  private volatile SynchronousStandby standby = SynchronousStandby.NO;
   private volatile long received;
+  private volatile long moved;
   private volatile @Nullable SQLException failure;
+
+  // Only the reader touches these.
+  private long start;
+  private long nextAdvance = System.nanoTime() + LEAST_ADVANCE_NANOS;
   private boolean inProgress;
   private int sinceNap;
   private boolean waiting;
@@ -39,37 +59,61 @@ public final class WalStream implements AutoCloseable {
   /** Streams the commits from {@code lsn} on, and moves the slot to {@code confirmed}. */
   public WalStream(Sessions sessions, SourceConfig config, long lsn, LongSupplier confirmed)
       throws SQLException {
+    this.sessions = sessions;
+    this.config = config;
     this.confirmed = confirmed;
-    this.connection = sessions.openReplication();
+    this.session = sessions.open();
+    this.slots = new Slots(config, session);
     try {
-      if (config.streamsInProgress()) {
-        // What the server still holds at the commit is the lag, so its default of 64 MB is too
-        // much.
-        Sql.execute(
-            connection,
-            "SELECT set_config(name, '4MB', false) FROM pg_settings WHERE name = 'logical_decoding_work_mem' AND source = 'default'");
-      }
-      copy =
-          connection
-              .unwrap(PGConnection.class)
-              .getCopyAPI()
-              .copyDual(
-                  "START_REPLICATION SLOT "
-                      + Name.quote(config.slot())
-                      + " LOGICAL "
-                      + Lsn.format(lsn)
-                      + (config.streamsInProgress()
-                          ? " (proto_version '2', streaming 'on'"
-                          : " (proto_version '1'")
-                      + ", messages 'true', publication_names "
-                      + Sql.literal(Name.quote(config.publication()))
-                      + ")");
-    } catch (SQLException e) {
-      connection.close();
+      copy = connect(lsn);
+    } catch (SQLException | RuntimeException e) {
+      session.close();
       throw e;
     }
     ticker.setDaemon(true);
     ticker.start();
+  }
+
+  private ReplicationCopy connect(long lsn) throws SQLException {
+    start = lsn;
+    ReplicationCopy opened = new ReplicationCopy(sessions, config, lsn);
+    try {
+      // The server would silently start later. Nothing else can move the slot now that it is held.
+      if (slots.find().orElseThrow().confirmed() > lsn) {
+        throw new SQLException(
+            "Slot " + config.slot() + " moved while the stream was starting", "40001");
+      }
+      return opened;
+    } catch (SQLException e) {
+      opened.close();
+      throw e;
+    }
+  }
+
+  /**
+   * Whether the slot can move only by a restart, and it is time for one. The stream has come to
+   * {@code reached}.
+   */
+  public boolean isAdvanceDue(long reached) {
+    return standby == SynchronousStandby.WILDCARD
+        && reached > start
+        && System.nanoTime() - nextAdvance >= 0
+        && confirmed.getAsLong() > moved;
+  }
+
+  /** Goes on from an LSN with a new WAL sender, and moves the slot in between. */
+  public synchronized void restartAt(long lsn) throws SQLException, InterruptedException {
+    copy.end();
+    long began = System.nanoTime();
+    moved = confirmed.getAsLong();
+    slots.awaitRelease(Duration.ofSeconds(5));
+    slots.advance(moved);
+    nextAdvance =
+        System.nanoTime()
+            + Math.max(LEAST_ADVANCE_NANOS, ADVANCE_DUTY * (System.nanoTime() - began));
+    inProgress = false;
+    waiting = false;
+    copy = connect(lsn);
   }
 
   /**
@@ -85,7 +129,14 @@ public final class WalStream implements AutoCloseable {
 
   /** The next message, or at once null if none has come. */
   public @Nullable WalMessage poll() throws SQLException {
-    byte[] bytes = copy.readFromCopy(false);
+    byte[] bytes;
+    try {
+      bytes = copy.poll();
+    } catch (SQLException e) {
+      throw Sql.state(e).startsWith("08")
+          ? requireNonNullElse(failure, e)
+          : UndecodableException.orSame(e);
+    }
     if (bytes == null) {
       waitForServer();
       return null;
@@ -96,10 +147,8 @@ public final class WalStream implements AutoCloseable {
     boolean isData = in.get() == 'w';
     long lsn = in.getLong();
     if (isData) {
-      WalMessage message =
-          inProgress
-              ? PgOutput.parseStreamed(lsn, in.position(25))
-              : PgOutput.parse(lsn, in.position(25));
+      in.position(ReplicationCopy.HEADER_BYTES);
+      WalMessage message = inProgress ? PgOutput.parseStreamed(lsn, in) : PgOutput.parse(lsn, in);
       inProgress =
           inProgress
               ? !(message instanceof WalMessage.StreamStop)
@@ -108,10 +157,13 @@ public final class WalStream implements AutoCloseable {
     }
     received = lsn;
     if (in.get(17) != 0) {
-      // With no flush position in the answer, a server that is shutting down need not wait for us.
-      sendStatus(0, false);
+      answer();
     }
     return new WalMessage.KeepAlive(lsn);
+  }
+
+  private synchronized void answer() throws SQLException {
+    copy.report(received, false, standby == SynchronousStandby.NAMED ? moved : 0);
   }
 
   private void waitForServer() throws SQLException {
@@ -123,11 +175,21 @@ public final class WalStream implements AutoCloseable {
       waiting = true;
       waitingSince = System.nanoTime();
     }
-    long silence = System.nanoTime() - waitingSince;
-    if (!copy.isActive() || silence > TimeUnit.MILLISECONDS.toNanos(Sessions.SILENCE_MILLIS)) {
-      throw new SQLException(
-          "The source ended the replication stream, or stopped answering", "08006");
+    if (!copy.isActive()) {
+      throw new SQLException("The source ended the replication stream", "08006");
     }
+  }
+
+  /**
+   * For how long the WAL sender has said nothing. That is no failure while it lives: before
+   * PostgreSQL 16 it is silent for as long as it takes to pass over a rewrite.
+   */
+  public Duration silence() {
+    return waiting ? Duration.ofNanos(System.nanoTime() - waitingSince) : Duration.ZERO;
+  }
+
+  public int backend() {
+    return copy.backend();
   }
 
   /**
@@ -143,33 +205,47 @@ public final class WalStream implements AutoCloseable {
 
   private void tick() {
     try {
-      while (true) {
-        sendStatus(confirmed.getAsLong(), true);
+      while (report()) {
         Thread.sleep(1000);
       }
+      failure = new SQLException("The source's WAL sender has ended", "08006");
     } catch (SQLException e) {
-      failure = e;
+      failure = new SQLException(e.getMessage(), "08006", e);
+      try {
+        copy.close();
+      } catch (SQLException gone) {
+        e.addSuppressed(gone);
+      }
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
     }
   }
 
-  private synchronized void sendStatus(long flushed, boolean wantsAnswer) throws SQLException {
-    byte[] status = new byte[34];
-    ByteBuffer.wrap(status)
-        .put((byte) 'r')
-        .putLong(received)
-        .putLong(flushed)
-        .putLong(flushed)
-        .putLong(System.currentTimeMillis() * 1000 - PgOutput.EPOCH_MICROS)
-        .put((byte) (wantsAnswer ? 1 : 0));
-    copy.writeToCopy(status, 0, status.length);
-    copy.flushCopy();
+  /** Tells the server how far the slot may move, and says whether the WAL sender is still there. */
+  private synchronized boolean report() throws SQLException {
+    if (!Sql.holds(session, "SELECT true FROM pg_stat_get_activity(?)", copy.backend())) {
+      return false;
+    }
+    standby = SynchronousStandby.read(session);
+    long position = confirmed.getAsLong();
+    if (!copy.isActive()) {
+      return false;
+    } else if (standby == SynchronousStandby.NAMED) {
+      moved = position;
+      copy.report(received, true, position);
+    } else if (standby == SynchronousStandby.NO && position > moved) {
+      moved = position;
+      copy.report(received, true, position, 0);
+    } else {
+      copy.report(received, true, 0);
+    }
+    return true;
   }
 
   @Override
   public void close() throws SQLException {
     ticker.interrupt();
-    connection.abort(Runnable::run);
+    copy.close();
+    session.abort(Runnable::run);
   }
 }

@@ -161,7 +161,9 @@ public final class Events {
   private static List<@Nullable String> keyOf(TableFormat table, Tuple row, @Nullable Tuple old) {
     List<@Nullable String> key = new ArrayList<>(table.key().size());
     for (TableFormat.Slot slot : table.key()) {
-      key.add((old != null && row.isUnchanged(slot.source()) ? old : row).get(slot.source()));
+      key.add(
+          slot.masked(
+              (old != null && row.isUnchanged(slot.source()) ? old : row).get(slot.source())));
     }
     return key;
   }

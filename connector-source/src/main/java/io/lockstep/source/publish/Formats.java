@@ -5,7 +5,6 @@ import io.debezium.connector.postgresql.PostgresConnectorConfig;
 import io.debezium.data.Envelope;
 import io.debezium.relational.Table;
 import io.debezium.relational.ValueConverter;
-import io.debezium.relational.mapping.ColumnMappers;
 import io.debezium.schema.SchemaFactory;
 import io.debezium.spi.schema.DataCollectionId;
 import io.debezium.spi.topic.TopicNamingStrategy;
@@ -21,8 +20,10 @@ import java.sql.SQLException;
 import java.sql.Types;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.UnaryOperator;
@@ -51,14 +52,12 @@ public final class Formats {
   private final SourceConfig config;
   private final PostgresConnectorConfig debezium;
   private final TopicNamingStrategy<DataCollectionId> topics;
-  private final ColumnMappers mappers;
 
   @SuppressWarnings("unchecked") // Debezium returns the raw type.
   public Formats(SourceConfig config) {
     this.config = config;
     this.debezium = config.debezium();
     this.topics = debezium.getTopicNamingStrategy(CommonConnectorConfig.TOPIC_NAMING_STRATEGY);
-    this.mappers = ColumnMappers.create(debezium);
   }
 
   /** The topic that Debezium gives a table. */
@@ -81,8 +80,10 @@ public final class Formats {
   public TableFormat of(
       WalMessage.Relation relation, CatalogTable table, Catalog catalog, String topic)
       throws SQLException {
-    List<Known> all = known(relation, catalog);
-    List<Known> kept = all.stream().filter(column -> isKept(relation, column)).toList();
+    List<Name> names = table.names();
+    List<Known> all =
+        known(relation, catalog).stream().filter(column -> table.carries(column.field())).toList();
+    List<Known> kept = all.stream().filter(column -> isKept(relation, names, column)).toList();
     List<Known> primaryKey = primaryKey(table, all);
     boolean keptKey = !primaryKey.isEmpty() && kept.containsAll(primaryKey);
     boolean full = relation.identity() == 'f';
@@ -94,7 +95,7 @@ public final class Formats {
     List<TableFormat.Slot> slots = new ArrayList<>();
     List<Column> columns = new ArrayList<>();
     for (Known column : kept) {
-      TableFormat.Slot slot = slot(row, column, true, mask(relation.name(), column));
+      TableFormat.Slot slot = slot(row, column, true, mask(names, column));
       Optional<CatalogTable.Attribute> today = table.attribute(column.field().name());
       slots.add(slot);
       columns.add(
@@ -121,7 +122,7 @@ public final class Formats {
                     column.generated()
                         && !column.dropped()
                         && !column.sent()
-                        && config.captures(table.name(), column.name()))
+                        && config.columns().captures(names, column.name()))
             .map(CatalogTable.Attribute::name)
             .toList();
     Shape shape =
@@ -132,12 +133,15 @@ public final class Formats {
             keptKey ? primaryKey.stream().map(kept::indexOf).toList() : List.of(),
             table.deferrableKey(),
             computed,
-            table.ancestors());
+            table.ancestors(),
+            definition(table));
 
     SchemaBuilder keySchema = SchemaBuilder.struct().name(schemaName(prefix + ".Key"));
     List<TableFormat.Slot> key = new ArrayList<>();
-    for (Known column : recordKey(relation, all, primaryKey)) {
-      key.add(slot(keySchema, column, !primaryKey.contains(column), null));
+    for (Known column : recordKey(relation, table, all, primaryKey)) {
+      if (kept.contains(column)) {
+        key.add(slot(keySchema, column, !primaryKey.contains(column), mask(names, column)));
+      }
     }
     Schema rowSchema = row.build();
     Schema envelope =
@@ -160,6 +164,26 @@ public final class Formats {
         rowSchema,
         envelope,
         changedOnly);
+  }
+
+  private Shape.Definition definition(CatalogTable table) {
+    Map<String, String> expressions = new HashMap<>();
+    for (CatalogTable.Attribute column : table.attributes()) {
+      if (column.expression() != null && config.columns().captures(table.names(), column.name())) {
+        expressions.put(column.name(), column.expression());
+      }
+    }
+    CatalogTable.Family family = table.family();
+    // A bound has values of the partition key, which may be masked.
+    boolean hides =
+        table.attributes().stream()
+            .anyMatch(column -> config.columns().hides(table.names(), column.name()));
+    return new Shape.Definition(
+        table.oid(),
+        family.ancestorOids(),
+        family.parentOids(),
+        expressions,
+        hides ? "" : family.bound());
   }
 
   private String schemaName(String name) {
@@ -195,8 +219,8 @@ public final class Formats {
     return known;
   }
 
-  private boolean isKept(WalMessage.Relation relation, Known column) {
-    boolean kept = config.captures(relation.name(), column.field().name());
+  private boolean isKept(WalMessage.Relation relation, List<Name> names, Known column) {
+    boolean kept = config.columns().captures(names, column.field().name());
     if (!kept && column.field().identifying() && relation.identity() != 'f') {
       throw new ConnectException(
           "The column filters leave out "
@@ -228,14 +252,14 @@ public final class Formats {
 
   /** The user's choice; else the primary key, unless a delete would not have its values. */
   private List<Known> recordKey(
-      WalMessage.Relation relation, List<Known> all, List<Known> primaryKey) {
-    if (debezium.getKeyMapper() != null) {
+      WalMessage.Relation relation, CatalogTable table, List<Known> all, List<Known> primaryKey) {
+    for (Name name : debezium.getKeyMapper() == null ? List.<Name>of() : table.line()) {
       List<io.debezium.relational.Column> chosen =
           debezium
               .getKeyMapper()
               .getKeyKolumns(
                   Table.editor()
-                      .tableId(SourceConfig.id(relation.name()))
+                      .tableId(SourceConfig.id(name))
                       .addColumns(all.stream().map(Known::debezium).toList())
                       .create());
       if (chosen != null && !chosen.isEmpty()) {
@@ -251,9 +275,21 @@ public final class Formats {
         : primaryKey;
   }
 
-  private @Nullable UnaryOperator<@Nullable String> mask(Name table, Known column) {
+  private @Nullable UnaryOperator<@Nullable String> mask(List<Name> names, Known column) {
+    String name = column.field().name();
+    Optional<String> problem =
+        column.debezium().jdbcType() == Types.VARCHAR
+            ? Optional.empty()
+            : config.columns().unmaskable(names, name);
+    if (problem.isPresent()) {
+      throw new ConnectException(problem.get());
+    }
     ValueConverter converter =
-        mappers.mappingConverterFor(SourceConfig.id(table), column.debezium());
+        config
+            .columns()
+            .mapper(names, name)
+            .map(mapper -> mapper.create(column.debezium()))
+            .orElse(null);
     return converter == null ? null : text -> (String) converter.convert(text);
   }
 

@@ -54,6 +54,18 @@ public record Image(
         after.bytes() + (before == null ? 0 : 2 * before.bytes()));
   }
 
+  /**
+   * Whether a new row lacks a value. A row filter makes an insert of an update, which leaves
+   * TOASTed values out.
+   */
+  public static boolean lacksValues(TableFormat table, WalMessage.RowChange change) {
+    Tuple after = change.after();
+    return change.op() == Op.INSERT
+        && after != null
+        && after.hasUnchanged()
+        && table.slots().stream().anyMatch(slot -> after.isUnchanged(slot.source()));
+  }
+
   private static boolean changesKey(TableFormat table, Tuple before, Tuple after) {
     for (TableFormat.Slot slot : table.key()) {
       if (slot.inOldTuple() && differs(slot.source(), before, after)) {

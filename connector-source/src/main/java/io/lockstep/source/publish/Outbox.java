@@ -75,13 +75,17 @@ public final class Outbox {
     if (batch.isEmpty()) {
       return;
     }
+    handOver();
+    while (outstanding.get() > BUDGET_BYTES) {
+      pause();
+    }
+  }
+
+  void handOver() {
     outstanding.addAndGet(batchBytes);
     batches.add(batch);
     batch = new ArrayList<>();
     batchBytes = 0;
-    while (outstanding.get() > BUDGET_BYTES) {
-      pause();
-    }
   }
 
   /** Waits until Kafka has acknowledged everything. */

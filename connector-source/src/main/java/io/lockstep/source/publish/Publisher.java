@@ -10,6 +10,8 @@ import io.lockstep.protocol.MessageCodec;
 import io.lockstep.protocol.Op;
 import io.lockstep.protocol.Origin;
 import io.lockstep.protocol.Position;
+import io.lockstep.protocol.Problem;
+import io.lockstep.protocol.ProblemList;
 import io.lockstep.protocol.Receipt;
 import io.lockstep.protocol.Stamp;
 import io.lockstep.protocol.StampCodec;
@@ -83,8 +85,8 @@ public final class Publisher {
       Consumer<SourceOffset> onReceipt) {
     this.config = config;
     this.outbox = outbox;
-    this.keys = config.writesRawKeys() ? new JsonEncoding(config) : new StructEncoding(config);
-    this.values = config.writesRawValues() ? new JsonEncoding(config) : new StructEncoding(config);
+    this.keys = encoding(config, config.writesRawKeys());
+    this.values = encoding(config, config.writesRawValues());
     this.stamper = new Stamper<>(start.stream(), origin.run(), start.position(), this::send);
     this.partition = SourceOffset.partition(config.prefix());
     this.onReceipt = onReceipt;
@@ -99,6 +101,10 @@ public final class Publisher {
       // run and looks for it.
       hint(0, 0, null, HintCodec.write(new Hint.Abort()));
     }
+  }
+
+  private static Encoding encoding(SourceConfig config, boolean raw) {
+    return raw ? new JsonEncoding(config) : new StructEncoding(config);
   }
 
   private void send(Stamp stamp, Draft draft) {
@@ -223,7 +229,53 @@ public final class Publisher {
     send(new Stamp(unit, ordinal, false, Op.EXTRA, 0, List.of()), note(Hint.TOPIC_SUFFIX, text));
   }
 
+  /** Between units: says what keeps a target from following, from here on. */
+  public void report(List<Problem> problems) {
+    send(
+        problemStamp(start, position()),
+        note(Message.TOPIC_SUFFIX, MessageCodec.write(new ProblemList(problems))));
+    flush();
+  }
+
+  /** The same when there is no run. It does not wait for Kafka. */
+  public static void report(
+      SourceConfig config, Outbox outbox, SourceOffset offset, List<Problem> problems) {
+    ConnectHeaders headers = new ConnectHeaders();
+    headers.add(
+        Stamp.HEADER,
+        new StampCodec().write(problemStamp(offset, offset.position())),
+        Schema.STRING_SCHEMA);
+    Draft draft =
+        note(
+            config,
+            encoding(config, config.writesRawKeys()),
+            encoding(config, config.writesRawValues()),
+            Message.TOPIC_SUFFIX,
+            MessageCodec.write(new ProblemList(problems)));
+    outbox.add(SourceOffset.partition(config.prefix()), offset.toMap(), draft, headers, null);
+    outbox.handOver();
+  }
+
+  private static Stamp problemStamp(SourceOffset run, Position at) {
+    return new Stamp(
+        new Unit(run.stream(), run.run(), Unit.Kind.HEARTBEAT, at, at, 0, 0),
+        0,
+        false,
+        Op.EXTRA,
+        0,
+        List.of());
+  }
+
   private Draft note(String topicSuffix, @Nullable String message) {
+    return note(config, keys, values, topicSuffix, message);
+  }
+
+  private static Draft note(
+      SourceConfig config,
+      Encoding keys,
+      Encoding values,
+      String topicSuffix,
+      @Nullable String message) {
     Struct key = new Struct(CONTROL_KEY).put(Message.NAME_FIELD, config.prefix());
     Struct value =
         new Struct(CONTROL)

@@ -2,6 +2,7 @@ package io.lockstep.source.publish;
 
 import io.lockstep.protocol.Lsn;
 import io.lockstep.protocol.Position;
+import java.util.HashMap;
 import java.util.Map;
 import org.apache.kafka.connect.errors.ConnectException;
 
@@ -9,6 +10,7 @@ import org.apache.kafka.connect.errors.ConnectException;
  * Where a run may start: a unit boundary for which a receipt has been sent.
  *
  * @param tables what the stream knew of its tables there
+ * @param slot the slot that it is of, or nothing if the offset does not say
  */
 public record SourceOffset(
     long stream,
@@ -17,7 +19,8 @@ public record SourceOffset(
     Position position,
     String system,
     long timeline,
-    String tables) {
+    String tables,
+    String slot) {
   private static final long VERSION = 1;
 
   /** How far the stream's initial load has come. */
@@ -34,29 +37,35 @@ public record SourceOffset(
   }
 
   public SourceOffset at(Phase newPhase, Position newPosition, String newTables) {
-    return new SourceOffset(stream, run, newPhase, newPosition, system, timeline, newTables);
+    return new SourceOffset(stream, run, newPhase, newPosition, system, timeline, newTables, slot);
   }
 
   public Map<String, Object> toMap() {
-    return Map.of(
-        "version",
-        VERSION,
-        "stream",
-        stream,
-        "run",
-        run,
-        "phase",
-        phase.name(),
-        "lsn",
-        Lsn.format(position.lsn()),
-        "step",
-        position.step(),
-        "system",
-        system,
-        "timeline",
-        timeline,
-        "tables",
-        tables);
+    Map<String, Object> fields =
+        new HashMap<>(
+            Map.of(
+                "version",
+                VERSION,
+                "stream",
+                stream,
+                "run",
+                run,
+                "phase",
+                phase.name(),
+                "lsn",
+                Lsn.format(position.lsn()),
+                "step",
+                position.step(),
+                "system",
+                system,
+                "timeline",
+                timeline,
+                "tables",
+                tables));
+    if (!slot.isEmpty()) {
+      fields.put("slot", slot);
+    }
+    return fields;
   }
 
   public static SourceOffset parse(Map<String, ?> stored) {
@@ -78,7 +87,8 @@ public record SourceOffset(
               field(stored, "step", Number.class).longValue()),
           field(stored, "system", String.class),
           field(stored, "timeline", Number.class).longValue(),
-          field(stored, "tables", String.class));
+          field(stored, "tables", String.class),
+          stored.containsKey("slot") ? field(stored, "slot", String.class) : "");
     } catch (IllegalArgumentException e) {
       throw new ConnectException(
           "The offset is not one that this connector wrote: "

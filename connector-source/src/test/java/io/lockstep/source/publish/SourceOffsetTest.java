@@ -43,7 +43,8 @@ class SourceOffsetTest {
                 new Position(0x1A2B3C8, 2),
                 "7587",
                 1,
-                "tables"));
+                "tables",
+                ""));
     assertThat(offset.toMap()).isEqualTo(VERSION_1);
   }
 

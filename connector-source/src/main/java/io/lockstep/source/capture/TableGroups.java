@@ -1,0 +1,36 @@
+package io.lockstep.source.capture;
+
+import io.lockstep.source.postgres.CatalogTable;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+
+/** Divides tables into groups that one transaction can lock, on the source and on a target. */
+final class TableGroups {
+  private static final int TABLES_AT_ONCE = 100;
+
+  private TableGroups() {}
+
+  /**
+   * The groups, in the tables' order. The partitions of one root stay together, since they may
+   * share a table of the target.
+   */
+  static List<List<CatalogTable>> of(List<CatalogTable> tables) {
+    Map<Long, List<CatalogTable>> families = new LinkedHashMap<>();
+    tables.forEach(
+        table ->
+            families
+                .computeIfAbsent(
+                    table.root() == 0 ? table.oid() : table.root(), unused -> new ArrayList<>())
+                .add(table));
+    List<List<CatalogTable>> groups = new ArrayList<>(List.of(new ArrayList<>()));
+    for (List<CatalogTable> family : families.values()) {
+      if (groups.get(groups.size() - 1).size() >= TABLES_AT_ONCE) {
+        groups.add(new ArrayList<>());
+      }
+      groups.get(groups.size() - 1).addAll(family);
+    }
+    return groups;
+  }
+}

@@ -1,0 +1,83 @@
+package io.lockstep.source.config;
+
+import io.debezium.config.Configuration;
+import io.debezium.connector.postgresql.PostgresConnectorConfig;
+import io.debezium.relational.Column;
+import io.debezium.relational.mapping.ColumnMapper;
+import io.debezium.relational.mapping.ColumnMappers;
+import io.debezium.relational.mapping.MaskStrings;
+import io.debezium.relational.mapping.TruncateColumn;
+import io.lockstep.protocol.MessageCodec;
+import io.lockstep.protocol.Name;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+
+/**
+ * Debezium's column filters and masks. Each method takes all the names under which a table's rows
+ * can be read, so that a rule for a parent covers its partitions and children.
+ */
+public final class ColumnRules {
+  private final PostgresConnectorConfig debezium;
+  private final ColumnMappers mappers;
+  private final boolean includes;
+  private final Map<String, String> rules = new TreeMap<>();
+
+  ColumnRules(PostgresConnectorConfig debezium, Configuration settings) {
+    this.debezium = debezium;
+    this.mappers = ColumnMappers.create(debezium);
+    this.includes = settings.hasKey("column.include.list");
+    settings.keys().stream()
+        .filter(key -> key.matches("column\\.(include|exclude|mask|truncate)\\..*"))
+        .forEach(key -> rules.put(key, settings.getString(key)));
+  }
+
+  public boolean isEmpty() {
+    return rules.isEmpty();
+  }
+
+  /** Differs between two configs if their rules do. */
+  public int digest() {
+    return (int) MessageCodec.digest(rules.toString());
+  }
+
+  public boolean captures(List<Name> names, String column) {
+    Predicate<Name> passes =
+        name -> debezium.getColumnFilter().matches(null, name.schema(), name.name(), column);
+    return includes ? names.stream().anyMatch(passes) : names.stream().allMatch(passes);
+  }
+
+  /** Whether a column's values are left out or changed. */
+  public boolean hides(List<Name> names, String column) {
+    return !isEmpty() && (!captures(names, column) || mapper(names, column).isPresent());
+  }
+
+  /** What masks a column, or else what truncates it. */
+  public Optional<ColumnMapper> mapper(List<Name> names, String column) {
+    Column named = Column.editor().name(column).type("").create();
+    return names.stream()
+        .flatMap(name -> Stream.ofNullable(mappers.mapperFor(SourceConfig.id(name), named)))
+        .filter(mapper -> mapper instanceof MaskStrings || mapper instanceof TruncateColumn)
+        .min(Comparator.comparing(mapper -> mapper instanceof TruncateColumn));
+  }
+
+  /**
+   * Why a column that is not text cannot be sent, if a mask names it: Debezium's masks pass such
+   * values through.
+   */
+  public Optional<String> unmaskable(List<Name> names, String column) {
+    return mapper(names, column)
+        .filter(mapper -> mapper instanceof MaskStrings && captures(names, column))
+        .map(
+            unused ->
+                "A mask names column "
+                    + Name.quote(column)
+                    + " of "
+                    + names.get(0)
+                    + ", but only text can be masked. Leave it out with column.exclude.list, or take it out of the mask.");
+  }
+}
