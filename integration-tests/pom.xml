@@ -94,7 +94,7 @@
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
         <executions>
-          <!-- Debezium's JDBC sink, which a test takes over from and the benchmarks run beside ours. -->
+          <!-- Debezium's connector and JDBC sink, which tests take over from and the benchmarks run beside ours. -->
           <execution>
             <id>peers</id>
             <phase>package</phase>
@@ -108,6 +108,13 @@
                   <groupId>io.debezium</groupId>
                   <artifactId>debezium-connector-jdbc</artifactId>
                   <version>3.6.0.Final</version>
+                  <type>tar.gz</type>
+                  <classifier>plugin</classifier>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>io.debezium</groupId>
+                  <artifactId>debezium-connector-postgres</artifactId>
+                  <version>${debezium.version}</version>
                   <type>tar.gz</type>
                   <classifier>plugin</classifier>
                 </artifactItem>

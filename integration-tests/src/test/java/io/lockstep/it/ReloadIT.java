@@ -54,7 +54,7 @@ class ReloadIT {
             .doesNotContain("extra");
         link.target.execute(
             "DELETE FROM t WHERE id < 10; UPDATE t SET v = 'spoiled' WHERE id = 20; INSERT INTO t VALUES (0, 'stray')");
-        link.source.execute("SELECT pg_logical_emit_message(true, 'lockstep.reload', 'public.t')");
+        link.askForReload("public.t");
         link.awaitHealthy(() -> !link.differences().contains("public.t"));
         bank.awaitStates(20);
         link.withSource("table.exclude.list", null).restart(link.capture);
@@ -70,8 +70,7 @@ class ReloadIT {
       Bank.open(link.source, 100);
       try (Tellers tellers = new Tellers(link.source, 100, 3, Duration.ofMillis(2))) {
         link.start().target.execute("INSERT INTO ledger VALUES (0, -1)");
-        link.source.execute(
-            "SELECT pg_logical_emit_message(true, 'lockstep.reload', 'public.ledger')");
+        link.askForReload("public.ledger");
         link.awaitHealthy(
             () -> link.target.query("SELECT 1 FROM ledger WHERE teller = -1").isEmpty());
       }

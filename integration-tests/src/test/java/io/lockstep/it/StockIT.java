@@ -4,7 +4,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 
 import io.lockstep.embedded.Connector;
-import io.lockstep.embedded.Disk;
 import io.lockstep.rig.BusyBank;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Link;
@@ -152,10 +151,6 @@ class StockIT {
       String cells = "SELECT concat(id, ' ', key, ' ', value) FROM t, json_each_text(to_json(t.*))";
       assertThat(link.target.query(cells))
           .containsExactlyInAnyOrderElementsOf(link.source.query(cells));
-      if (converted) {
-        assertThat(Disk.read(Cluster.shared().worker().log()))
-            .contains("NaN and the infinities in [f4, f8");
-      }
     }
   }
 
@@ -189,9 +184,6 @@ class StockIT {
         link.source.execute(change);
       }
       link.assertEqualOnceCaughtUp();
-      assertThat(Disk.read(Cluster.shared().worker().log()))
-          .containsPattern("public.big, a NULL in \\[note].*replace.null.with.default");
-
       link.target.execute("UPDATE made SET rank = -1; DELETE FROM big");
       link.source.execute(
           "INSERT INTO signals VALUES ('again', 'execute-snapshot', '{\"data-collections\": [\"public.made\", \"public.big\"]}')");
@@ -224,6 +216,37 @@ class StockIT {
       link.source.execute("INSERT INTO t VALUES (1, '2024-01-01', 'x')");
       assertThat(link.sinkFailure()).contains(remedy);
       assertThat(link.target.query("SELECT id FROM t")).isEmpty();
+    }
+  }
+
+  @Test
+  void lossyTopicsAreRefusedUntilTheSinkIsToldSafeSettings() throws Exception {
+    try (Link link =
+        link()
+            .withSink("debezium.losses", null)
+            .onBoth("CREATE TABLE t (id int PRIMARY KEY, note text DEFAULT 'none', n numeric)")) {
+      link.source.execute("INSERT INTO t VALUES (1, NULL, 'NaN')");
+      link.withSource("decimal.handling.mode", "string").deploy();
+      assertThat(link.sinkFailure())
+          .contains(
+              "public.t",
+              "skipped.operations=none",
+              "replace.null.with.default=false",
+              "decimal.handling.mode=string",
+              "debezium.losses=accept");
+      assertThat(link.target.query("SELECT id FROM t")).isEmpty();
+
+      link.command(0, "check");
+      assertThat(link.command(0, "deploy", "--yes"))
+          .contains("+ debezium.decimal.handling.mode=string");
+      link.awaitEqual();
+      link.source.execute("TRUNCATE t; INSERT INTO t VALUES (2, NULL, 'NaN')");
+      link.assertEqualOnceCaughtUp();
+
+      link.withSource("decimal.handling.mode", null)
+          .withSource("skipped.operations", null)
+          .restart(link.capture);
+      assertThat(link.command(1, "check")).contains("truncates are left out", "NaN becomes NULL");
     }
   }
 }

@@ -95,7 +95,7 @@ public final class Cluster implements AutoCloseable {
   private Addresses startEmbedded() {
     CompletableFuture<Kafka> kafka =
         CompletableFuture.supplyAsync(
-            () -> new Kafka(folder.resolve("kafka"), tuning.kafkaJvm(), false));
+            () -> new Kafka(folder.resolve("kafka"), tuning.kafkaJvm(), false, null));
     sourceServer = addPostgres("source");
     targetServer = addPostgres("target");
     broker = kafka.join();
@@ -103,9 +103,29 @@ public final class Cluster implements AutoCloseable {
     return new Addresses(sourceServer.admin(), targetServer.admin(), broker.address());
   }
 
-  public synchronized Postgres addPostgres(String name) {
+  public Postgres addPostgres(String name) {
+    return addPostgres(name, "", Map.of());
+  }
+
+  /**
+   * A server for one test, which closes it. {@code version} is one of Maven's builds, or nothing
+   * for the usual one.
+   */
+  public Postgres ownServer(String version, Map<String, String> settings) {
+    return addPostgres("own-" + databases.incrementAndGet(), version, settings);
+  }
+
+  private synchronized Postgres addPostgres(
+      String name, String version, Map<String, String> settings) {
+    Map<String, String> all = new HashMap<>(tuning.postgres());
+    all.putAll(settings);
     Postgres server =
-        new Postgres(PostgresBinaries.find(folder), folder.resolve(name), tuning.postgres());
+        new Postgres(
+            version.isEmpty()
+                ? PostgresBinaries.find(folder)
+                : PostgresBinaries.unpack(version, folder),
+            folder.resolve(name),
+            all);
     open.add(server);
     try {
       // The tests log in thousands of times, and hashing the password would be most of their work.
@@ -139,7 +159,8 @@ public final class Cluster implements AutoCloseable {
         new ConnectWorker(
             logs.resolve(Integer.toString(workers.size())),
             kafka(),
-            new ConnectWorker.Options(group, plugins, jvm, all, Map.of()));
+            new ConnectWorker.Options(group, plugins, jvm, all, Map.of()),
+            "");
     workers.add(worker);
     open.add(() -> worker.process().kill());
     return worker;
@@ -158,6 +179,11 @@ public final class Cluster implements AutoCloseable {
     return link(newDatabase(addPostgres("source-" + databases.incrementAndGet()).admin()));
   }
 
+  /** A new stream from a new database of that server. */
+  public Link link(Postgres server) throws SQLException {
+    return link(newDatabase(server.admin()));
+  }
+
   /** A new stream from that database to a new and empty one. */
   public Link link(Database source) throws SQLException {
     return link(source, newDatabase(addresses.target()));
@@ -167,8 +193,12 @@ public final class Cluster implements AutoCloseable {
     return new Link(this, target.name(), source, target);
   }
 
-  Database newDatabase() throws SQLException {
+  public Database newDatabase() throws SQLException {
     return newDatabase(addresses.source());
+  }
+
+  public Database newTarget() throws SQLException {
+    return newDatabase(addresses.target());
   }
 
   public Database newDatabase(Database server) throws SQLException {

@@ -4,9 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
 import io.lockstep.cli.stream.Progress;
+import io.lockstep.embedded.Cleanup;
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.Connector;
 import io.lockstep.embedded.Database;
+import io.lockstep.source.postgres.MessageSenders;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
@@ -30,6 +32,9 @@ public final class Link implements AutoCloseable {
   public ConnectClient connect;
   public Duration patience = Duration.ofSeconds(Long.getLong("lockstep.patience", 180));
 
+  private final Cleanup sessions = new Cleanup();
+  private final String worker;
+
   Link(Cluster cluster, String name, Database source, Database target) {
     this.name = name;
     this.source = source;
@@ -37,6 +42,7 @@ public final class Link implements AutoCloseable {
     this.capture = SchemaRegistry.ifAskedFor(Connector.source(name, source));
     this.apply = SchemaRegistry.ifAskedFor(Connector.sink(name, target));
     this.connect = cluster.worker().client();
+    this.worker = cluster.worker().url();
     if (Boolean.getBoolean("lockstep.streaming")) {
       streaming();
     }
@@ -49,11 +55,11 @@ public final class Link implements AutoCloseable {
     return this;
   }
 
-  /** Puts an unmodified Debezium in our source's place. */
+  /** Puts an unmodified Debezium in our source's place, and accepts what it loses. */
   public Link stock() {
     capture =
         SchemaRegistry.ifAskedFor(Connector.debezium(name, source).with("poll.interval.ms", "50"));
-    return this;
+    return withSink("debezium.losses", "accept");
   }
 
   /** Makes the source stream every transaction of more than a few hundred rows while it runs. */
@@ -165,6 +171,49 @@ public final class Link implements AutoCloseable {
     awaitHealthy(() -> differences().isEmpty());
   }
 
+  /** What {@code lockstep.status} says keeps the target from following, as one text. */
+  public String problems() throws SQLException {
+    return String.join("\n", target.query("SELECT unnest(problems) FROM lockstep.status"));
+  }
+
+  public void awaitProblem(String... parts) {
+    await().untilAsserted(() -> assertThat(problems()).contains(parts));
+  }
+
+  /** Waits until the target is equal, and says that all is well. */
+  public void awaitWell() {
+    awaitHealthy(() -> problems().isEmpty() && differences().isEmpty());
+  }
+
+  /** Asks for a reload, from a session that vouches for the request until this link is closed. */
+  public void askForReload(String table) throws SQLException {
+    Connection session = sessions.add(source.connect());
+    Database.query(
+        session,
+        "SELECT pg_logical_emit_message(true, 'lockstep.reload', ?::text) FROM "
+            + MessageSenders.VOUCH,
+        table);
+  }
+
+  /** Runs a command on this link's databases and Connect, and checks its exit code. */
+  public String command(int exitCode, String... arguments) throws Exception {
+    try (Command command = new Command(environment(), "", arguments)) {
+      return command.finish(exitCode);
+    }
+  }
+
+  public Map<String, String> environment() {
+    return Map.of(
+        "LOCKSTEP_SOURCE",
+        Command.url(source),
+        "LOCKSTEP_TARGET",
+        Command.url(target),
+        "LOCKSTEP_CONNECT",
+        worker,
+        "LOCKSTEP_STREAM",
+        name);
+  }
+
   /** Waits for a connector to fail, and returns its message. */
   public String failureOf(Connector connector) {
     return await()
@@ -179,6 +228,7 @@ public final class Link implements AutoCloseable {
   /** Removes the connectors and the slot, so that they cost later tests nothing. */
   @Override
   public void close() throws SQLException {
+    sessions.close();
     connect.connectors().stream()
         .filter(connector -> connector.startsWith(name + "-"))
         .forEach(connect::delete);
