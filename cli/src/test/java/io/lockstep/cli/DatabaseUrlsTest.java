@@ -63,4 +63,34 @@ class DatabaseUrlsTest {
         .isInstanceOf(picocli.CommandLine.TypeConversionException.class)
         .hasMessageNotContaining("hush");
   }
+
+  @Test
+  void libpqsOptionsComeBeforeItsVariables() {
+    assertThat(
+            DatabaseUrls.parse(
+                    "postgresql://me@host/db?channel_binding=require&connect_timeout=3",
+                    Map.of(
+                        "PGSSLMODE",
+                        "verify-full",
+                        "PGCONNECT_TIMEOUT",
+                        "9",
+                        "PGCLIENTENCODING",
+                        "UTF8"))
+                .options())
+        .isEqualTo(
+            Map.of("sslmode", "verify-full", "channelBinding", "require", "connectTimeout", "3"));
+  }
+
+  @Test
+  void whatCannotBeObeyedIsRefusedByName() {
+    assertThatThrownBy(
+            () -> DatabaseUrls.parse("postgresql://me@host/db", Map.of("PGSSLCRL", "revoked")))
+        .hasMessageContaining("PGSSLCRL");
+    assertThatThrownBy(
+            () -> DatabaseUrls.parse("postgresql://me@host/db?requirepeer=postgres", Map.of()))
+        .hasMessageContaining("requirepeer");
+    assertThatThrownBy(
+            () -> DatabaseUrls.parse("postgresql://me@host/db?ssl_mode=require", Map.of()))
+        .hasMessageContaining("nearest is sslmode");
+  }
 }

@@ -85,7 +85,10 @@ class ConflictIT {
         link.withSink("skip.transactions", String.join(", ", skips)).restartSink();
         String message = link.sinkFailure();
         assertThat(message)
-            .contains(kind, "table public.t", "conflict.policy")
+            .contains(
+                kind,
+                "table public.t",
+                kind.equals("update_exists") ? "DROP CONSTRAINT t_v_key" : "conflict.policy")
             .doesNotContain("source ten", "taken");
         skips.add(message.replaceFirst("(?s).*skip.transactions=(\\w+/\\w+).*", "$1"));
         assertThat(link.target.query("SELECT id FROM t WHERE id >= 100")).hasSize(skips.size());

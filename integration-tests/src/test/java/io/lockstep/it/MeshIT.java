@@ -152,7 +152,8 @@ class MeshIT {
       mesh.nodes.get(1).execute("INSERT INTO t VALUES (1, 'loaded')");
       mesh.start().apart("INSERT INTO t VALUES (2, 'own')", "INSERT INTO t VALUES (3, 'streamed')");
       mesh.assertConverges();
-      String lsn = own.query("SELECT pg_logical_emit_message(true, 'lockstep.reload', 't')").get(0);
+      String lsn = own.query("SELECT pg_current_wal_lsn()").get(0);
+      mesh.links.get(0).askForReload("t");
       mesh.links
           .get(0)
           .awaitHealthy(
@@ -304,6 +305,29 @@ class MeshIT {
         assertThat(link.target.query("SELECT renamed FROM t ORDER BY id"))
             .containsExactly("a", "b");
       }
+    }
+  }
+
+  @Test
+  void aReplacedPrimaryKeyStopsTheSinksUntilTheTableIsMadeEqual() throws Exception {
+    try (Mesh mesh = new Mesh(Cluster.shared(), 2, TABLE).start()) {
+      mesh.apart("INSERT INTO t VALUES (1, 'a')", "INSERT INTO t VALUES (2, 'b')");
+      mesh.assertConverges();
+      for (Database node : mesh.nodes) {
+        node.execute("ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (v)");
+      }
+      for (Link link : mesh.links) {
+        assertThat(link.sinkFailure())
+            .contains("its primary key has changed from [id] to [v]", "load.existing.rows=merge");
+      }
+      mesh.withSinks("load.existing.rows", "merge");
+      for (Link link : mesh.links) {
+        link.restartSink();
+      }
+      mesh.assertConverges();
+      mesh.apart("UPDATE t SET id = 3 WHERE v = 'a'", "UPDATE t SET id = 4 WHERE v = 'a'");
+      mesh.assertConverges();
+      assertThat(mesh.nodes.get(0).query("SELECT id FROM t ORDER BY v")).containsExactly("4", "2");
     }
   }
 

@@ -71,6 +71,19 @@ class MetricsIT {
       }
       assertThat(value(scraped, "lockstep_stage_seconds_total", "apply")).isPositive();
 
+      assertThat(value(scraped, "lockstep_problems", "")).isZero();
+      link.source.execute(
+          "CREATE TABLE p (id int PRIMARY KEY) PARTITION BY LIST (id); CREATE UNLOGGED TABLE p1 PARTITION OF p DEFAULT");
+      link.await()
+          .until(
+              () -> scrape(port),
+              text ->
+                  value(text, "lockstep_table_problem", "public.p1") == 1
+                      && value(text, "lockstep_problems", "") == 1);
+      link.source.execute("ALTER TABLE p1 SET LOGGED");
+
+      link.await().until(() -> value(scrape(port), "lockstep_problems", "") == 0);
+
       link.target.execute("ALTER TABLE t ADD CHECK (id < 9)");
       link.source.execute("INSERT INTO t VALUES (9)");
       link.await()

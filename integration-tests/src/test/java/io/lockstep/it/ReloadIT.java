@@ -4,7 +4,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.cli.bank.Bank;
 import io.lockstep.cli.bank.Tellers;
-import io.lockstep.embedded.Disk;
 import io.lockstep.rig.BusyBank;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Link;
@@ -79,14 +78,17 @@ class ReloadIT {
   }
 
   @Test
-  void aTableWithoutAnIdentityIsNamedBeforeItIsPublishedAndOneLeftOutIsUnharmed() throws Exception {
+  void aKeylessTableGetsAnIdentityBeforeItIsPublishedAndOneLeftOutIsUntouched() throws Exception {
     try (Link link = Cluster.shared().link().withSource("table.exclude.list", "public\\.scratch")) {
       link.source.execute(
-          "CREATE TABLE bare_log (line text); CREATE TABLE scratch (line text); INSERT INTO scratch VALUES ('x')");
-      link.start();
-      link.source.execute("DELETE FROM scratch");
-      assertThat(Disk.read(Cluster.shared().worker().log()))
-          .contains("ALTER TABLE \"public\".\"bare_log\" REPLICA IDENTITY FULL");
+          "CREATE TABLE log AS SELECT 'x' AS line; CREATE TABLE scratch AS TABLE log");
+      link.start().source.execute("DELETE FROM scratch; UPDATE log SET line = 'y'");
+      link.catchUp();
+      assertThat(link.target.query("TABLE log")).containsExactly("y");
+      assertThat(
+              link.source.query(
+                  "SELECT relreplident FROM pg_class WHERE relname IN ('log', 'scratch') ORDER BY relname"))
+          .containsExactly("f", "d");
     }
   }
 }

@@ -1,16 +1,26 @@
 package io.lockstep.it;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.Disk;
+import io.lockstep.embedded.Kafka;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Command;
 import io.lockstep.rig.Link;
+import java.io.StringReader;
+import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Properties;
 import java.util.stream.Stream;
+import org.apache.kafka.clients.admin.Admin;
+import org.apache.kafka.common.errors.SaslAuthenticationException;
 import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -23,6 +33,7 @@ class RunIT {
   @Test
   void runCarriesOnAfterAStopAndLeavesNoProcessBehind(@TempDir Path folder) throws Exception {
     Link link = Cluster.shared().link();
+    Files.setPosixFilePermissions(folder, PosixFilePermissions.fromString("rwxr-xr-x"));
     link.source.execute(
         "CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE log (line text); INSERT INTO t VALUES (1); INSERT INTO log VALUES ('loaded')");
     String password = link.target.password();
@@ -53,6 +64,12 @@ class RunIT {
     }
     try (Command first = new Command(environment, "y\n", run)) {
       link.await().until(() -> link.differences().isEmpty());
+      assertOnlyItsOwnerGetsIn(folder);
+      link.source.execute(
+          "CREATE TABLE p (id int PRIMARY KEY) PARTITION BY LIST (id); CREATE UNLOGGED TABLE p1 PARTITION OF p DEFAULT");
+      link.await().until(() -> first.output().contains("public.p1 is unlogged"));
+      link.source.execute("DROP TABLE p");
+      link.await().until(() -> first.output().contains("follows the source again"));
       first.handle().destroy();
       assertThat(first.finish(TERMINATED))
           .contains("keeps WAL", "SELECT pg_drop_replication_slot('lockstep_run_");
@@ -81,6 +98,29 @@ class RunIT {
                       file.toString().matches(".*\\.(log|properties)")
                           && Disk.read(file).contains(password)))
           .isEmpty();
+    }
+  }
+
+  private static void assertOnlyItsOwnerGetsIn(Path folder) throws Exception {
+    assertThat(PosixFilePermissions.toString(Files.getPosixFilePermissions(folder)))
+        .isEqualTo("rwx------");
+    URI url = URI.create(Disk.read(folder.resolve("connect.url")).strip());
+    assertThat(new ConnectClient(url).connectors()).hasSize(2);
+    for (String credentials : List.of("", "lockstep:wrong@")) {
+      assertThatThrownBy(
+              new ConnectClient(
+                      URI.create("http://" + credentials + url.getHost() + ":" + url.getPort()))
+                  ::connectors)
+          .hasMessageContaining("401");
+    }
+    Properties worker = new Properties();
+    worker.load(new StringReader(Disk.read(folder.resolve("connect/connect.properties"))));
+    Map<String, Object> settings =
+        new HashMap<>(Map.of("bootstrap.servers", worker.get("bootstrap.servers")));
+    settings.putAll(Kafka.clientSettings("wrong"));
+    try (Admin admin = Admin.create(settings)) {
+      assertThatThrownBy(admin.listTopics().names()::get)
+          .hasCauseInstanceOf(SaslAuthenticationException.class);
     }
   }
 }

@@ -159,7 +159,12 @@ class SourceHarmIT {
     try (Postgres server = server(Map.of());
         Link link = Cluster.shared().link(server).onBoth(TABLE).withSource("slot.name", null)) {
       link.source.query("SELECT pg_create_logical_replication_slot('debezium', 'pgoutput')");
-      link.source.execute("INSERT INTO t VALUES (1)");
+      link.source.execute("INSERT INTO t VALUES (1); CREATE ROLE app LOGIN PASSWORD 'app'");
+      link.source
+          .as("app", "app")
+          .query(
+              "SELECT pg_logical_emit_message(true, 'lockstep.slot', ?::text)",
+              "debezium " + link.name + "\nunsigned");
       String slot =
           "SELECT confirmed_flush_lsn FROM pg_replication_slots WHERE slot_name = 'debezium'";
       List<String> position = link.source.query(slot);

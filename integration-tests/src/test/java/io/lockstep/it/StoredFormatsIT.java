@@ -23,14 +23,14 @@ import org.junit.jupiter.params.provider.ValueSource;
  */
 class StoredFormatsIT {
   private static final List<Long> SCRIPT_DIGESTS =
-      List.of(0xa841bbf05d2efc8dL, 0xd68fa3b2b6979e08L, 0x12c06353a648e14eL);
+      List.of(0xa841bbf05d2efc8dL, 0xd68fa3b2b6979e08L, 0x12c06353a648e14eL, 0x3e403bd96eb8d907L);
 
   private static Path sample(String file) {
     return Home.resolve("integration-tests/src/test/resources/formats/" + file);
   }
 
   @ParameterizedTest
-  @ValueSource(ints = {1, 2, 3})
+  @ValueSource(ints = {1, 2, 3, 4})
   void aSinkGoesOnFromVersion(int version) throws Exception {
     String stream = "stored" + version;
     try (Link link = Cluster.shared().link();

@@ -83,9 +83,9 @@ public final class Comparison {
       throws SQLException {
     return Database.query(
             connection,
-            "SELECT concat(count(*), ' ', sum(('x' || left(h, 16))::bit(64)::bigint), ' ', sum(('x' || right(h, 16))::bit(64)::bigint)) FROM (SELECT md5(ROW("
+            "SELECT concat(count(*), ' ', sum(('x' || left(h, 16))::bit(64)::bigint), ' ', sum(('x' || right(h, 16))::bit(64)::bigint)) FROM (SELECT md5(convert_to(ROW("
                 + columns
-                + ")::text) AS h FROM "
+                + ")::text, 'UTF8')) AS h FROM "
                 + rows
                 + " t OFFSET 0) hashes")
         .get(0);

@@ -55,10 +55,16 @@ public final class Link implements AutoCloseable {
     return this;
   }
 
-  /** Puts an unmodified Debezium in our source's place, and accepts what it loses. */
+  /**
+   * Puts an unmodified Debezium in our source's place, with its default value modes, and accepts
+   * what it loses.
+   */
   public Link stock() {
     capture =
-        SchemaRegistry.ifAskedFor(Connector.debezium(name, source).with("poll.interval.ms", "50"));
+        SchemaRegistry.ifAskedFor(
+            only(
+                Connector.debezium(name, source).with("poll.interval.ms", "50"),
+                "(?!.*\\.handling\\.mode|include\\.unknown).*"));
     return withSink("debezium.losses", "accept");
   }
 

@@ -56,14 +56,14 @@ public final class MigrationMix {
     // Every root keeps a partition, since a table with none is not replicated.
     String leaf =
         any(
-            "relispartition AND (SELECT count(*) FROM pg_inherits WHERE inhparent = pg_partition_root(c.oid)) > 1");
+            "relkind = 'r' AND relispartition AND (SELECT count(*) FROM pg_inherits WHERE inhparent = pg_partition_root(c.oid)) > 1");
     String parent =
         leaf == null
             ? null
             : source.query("SELECT pg_partition_root(?::text::regclass)", leaf).get(0);
     String unlisted =
         any(
-            "relispartition AND EXISTS (SELECT FROM pg_index WHERE indrelid = pg_partition_root(c.oid)) AND c.oid NOT IN (SELECT prrelid FROM pg_publication_rel)");
+            "relkind = 'r' AND relispartition AND EXISTS (SELECT FROM pg_index WHERE indrelid = pg_partition_root(c.oid)) AND c.oid NOT IN (SELECT prrelid FROM pg_publication_rel)");
     String child = any("NOT relispartition AND c.oid IN (SELECT inhrelid FROM pg_inherits)");
     String either = random.nextBoolean() ? plain : root;
     String fresh = "n" + ++counter;

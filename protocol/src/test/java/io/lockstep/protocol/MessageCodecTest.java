@@ -20,18 +20,26 @@ class MessageCodecTest {
             List.of(0),
             flag,
             List.of(name),
-            List.of(new Name("up", name)));
+            List.of(new Name("up", name)),
+            flag
+                ? Shape.Definition.UNKNOWN
+                : new Shape.Definition(
+                    4_000_000_000L, List.of(7L), List.of(8L), Map.of(name, name), name));
     assertThat(MessageCodec.read(MessageCodec.write(shape))).contains(shape);
   }
 
   @Test
-  void receiptsOriginsAndFloorsSurvive() {
+  void theOtherMessagesSurvive() {
     for (Message message :
         List.of(
             new Receipt(
                 Position.at(-5), new Position(-4, 7), Map.of(new Partition("a.b-1", 3), 9L)),
             new Origin(7, "123", 3, Map.of(1L, 100L, 2L, 200L)),
             new Origin(8, "123", 1, Map.of(), "east"),
+            new ProblemList(
+                List.of(
+                    Problem.ofStream("lost"),
+                    Problem.ofTable(new Name("a", "b.c"), List.of(new Name("a", "up")), "waits"))),
             new Floor(1_798_191_341_867_000L))) {
       assertThat(MessageCodec.read(MessageCodec.write(message))).contains(message);
     }

@@ -92,11 +92,10 @@ final class Evolution {
         follow(column, merged);
       }
     }
-    replaceKeysOver(gone);
     for (String name : gone) {
       TargetColumn column = table.columns().get(name);
       if (column != null && column.notNull() && routes.applies(shape, name)) {
-        ddl.alter(change, owner(name), "ALTER " + column.sql() + " DROP NOT NULL");
+        allowNull(name);
       }
     }
     if (layout == null || !layout.shape().columns().equals(shape.columns())) {
@@ -108,45 +107,46 @@ final class Evolution {
   }
 
   /**
-   * A dropped column took its primary key with it. The table gets the source's new one, if the rows
-   * here are known to fit that.
+   * Drops a column's NOT NULL, and first a primary key that it is in, which the source cannot have
+   * any more.
    */
-  private void replaceKeysOver(Set<String> gone) throws SQLException {
-    String[] columns =
-        gone.stream().filter(name -> routes.applies(shape, name)).toArray(String[]::new);
-    if (columns.length == 0) {
-      return;
-    }
-    boolean keyed =
-        !shape.primaryKey().isEmpty()
-            && (change.kind() == Change.Kind.LOAD
-                || Set.copyOf(shape.identifying()).equals(Set.copyOf(shape.primaryKey())));
-    String addition =
-        keyed
-            ? shape.keyNames().stream()
-                    .map(Name::quote)
-                    .collect(joining(", ", ", ADD PRIMARY KEY (", ")"))
-                + (shape.deferrableKey() ? " DEFERRABLE" : "")
-            : "";
-    for (String drop :
-        Sql.texts(
-            connection,
-            """
-            WITH RECURSIVE down(oid) AS (SELECT to_regclass(?)::oid UNION SELECT inhrelid FROM down JOIN pg_inherits ON inhparent = down.oid)
-            SELECT format('ALTER TABLE %s DROP CONSTRAINT %I', conrelid::regclass, conname) FROM down JOIN pg_constraint ON conrelid = down.oid
-            WHERE contype = 'p' AND conparentid = 0 AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = conrelid AND attnum = ANY (conkey) AND attname = ANY (?::name[]))""",
-            family.sql(),
-            columns)) {
-      ddl.run(change, drop + addition);
-    }
+  void allowNull(String column) throws SQLException {
+    replaceKeysOver(column);
+    ddl.alter(change, owner(column), "ALTER " + Name.quote(column) + " DROP NOT NULL");
   }
 
   /**
-   * A row has NULL in a column that is NOT NULL on the source today, so the source must have
-   * allowed it for a while.
+   * The table gets the source's new key, if the rows here are known to fit that. If not, it gets a
+   * plain index, so that rows are found as fast as before.
    */
-  void allowNull(String column) throws SQLException {
-    ddl.alter(change, owner(column), "ALTER " + Name.quote(column) + " DROP NOT NULL");
+  private void replaceKeysOver(String column) throws SQLException {
+    boolean keyed =
+        !shape.primaryKey().isEmpty()
+            && !shape.keyNames().contains(column)
+            && (change.kind() == Change.Kind.LOAD
+                || Set.copyOf(shape.identifying()).equals(Set.copyOf(shape.primaryKey())));
+    String addition =
+        shape.keyNames().stream()
+                .map(Name::quote)
+                .collect(joining(", ", ", ADD PRIMARY KEY (", ")"))
+            + (shape.deferrableKey() ? " DEFERRABLE" : "");
+    for (List<String> key :
+        Sql.query(
+            connection,
+            """
+            WITH RECURSIVE down(oid) AS (SELECT to_regclass(?)::oid UNION SELECT inhrelid FROM down JOIN pg_inherits ON inhparent = down.oid)
+            SELECT format('ALTER TABLE %s DROP CONSTRAINT %I', conrelid::regclass, conname), format('CREATE INDEX ON %s (%s)', conrelid::regclass,
+              (SELECT string_agg(quote_ident(attname), ', ' ORDER BY array_position(conkey, attnum)) FROM pg_attribute WHERE attrelid = conrelid AND attnum = ANY (conkey)))
+            FROM down JOIN pg_constraint ON conrelid = down.oid
+            WHERE contype = 'p' AND conparentid = 0 AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = conrelid AND attnum = ANY (conkey) AND attname = ?::name)""",
+            row -> List.of(row.getString(1), row.getString(2)),
+            family.sql(),
+            column)) {
+      ddl.run(change, key.get(0) + (keyed ? addition : ""));
+      if (!keyed) {
+        ddl.run(change, key.get(1));
+      }
+    }
   }
 
   /** A reload has emptied the table, so a new column in an old one's place can take it over. */
@@ -204,7 +204,7 @@ final class Evolution {
       if (existing.notNull()
           && !column.required()
           && previous.getOrDefault(column.name(), column).required()) {
-        ddl.alter(change, owner(column.name()), "ALTER " + existing.sql() + " DROP NOT NULL");
+        allowNull(column.name());
       }
       if (isNew && !existing.generated()) {
         if (!ddl.isOperators()) {
