@@ -11,5 +11,6 @@ COMMENT ON CONSTRAINT positive ON mark IS 'kept';
 INSERT INTO mark VALUES (1, 9, -1), (2, 1, 1);
 -- @changes
 INSERT INTO mark VALUES (3, 2, 2);
+UPDATE mark SET n = 5 WHERE id = 1;
 -- @holds
 SELECT count(*) = 3 AND max(obj_description(oid, 'pg_constraint')) = 'kept' FROM pg_constraint WHERE NOT convalidated

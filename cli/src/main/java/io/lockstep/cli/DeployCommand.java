@@ -108,10 +108,14 @@ final class DeployCommand implements Callable<Integer> {
       changes.put(source.name(), ConfigChanges.lines(oldSource, source, key -> true));
       deploysSource = !keepsSettings || !source.config().equals(oldSource.config());
       sink = options.overrides.onSink(StreamOptions.told(sink, source));
+    } else {
+      options.requireFree(source.name());
     }
     if (oldSink != null) {
       requireSame(oldSink, sink, "connection.url");
       changes.put(sink.name(), ConfigChanges.lines(oldSink, sink, key -> true));
+    } else {
+      options.requireFree(sink.name());
     }
     if (!ConfigChanges.confirm(changes, yes, output.terminal())
         || (deploysSource

@@ -151,8 +151,8 @@ final class LibpqOptions {
       }
       options.remove("sslrootcert");
       options.put("sslfactory", "org.postgresql.ssl.DefaultJavaSSLFactory");
-    } else if (Files.exists(Path.of(root)) && options.replace("sslmode", "require", "verify-ca")) {
-      options.put("sslrootcert", root);
+    } else if (Files.exists(Path.of(root))) {
+      options.replace("sslmode", "require", "verify-ca");
     }
     // A worker that run starts has another working directory.
     List.of("sslrootcert", "sslcert", "sslkey")

@@ -98,7 +98,10 @@ final class StreamOptions {
   static Connector told(Connector sink, Connector source) {
     Connector told = sink;
     for (String key : isStock(source) ? StockLosses.SETTINGS : List.<String>of()) {
-      told = told.with(Settings.DEBEZIUM + key, source.config().get(key));
+      // Connect ignores a converter's settings unless the connector names the converter too.
+      boolean ignored =
+          key.startsWith("value.converter.") && !source.config().containsKey("value.converter");
+      told = told.with(Settings.DEBEZIUM + key, ignored ? null : source.config().get(key));
     }
     return told;
   }
@@ -121,6 +124,16 @@ final class StreamOptions {
                             suffix ->
                                 SinkConfig.subscription(connector.config()).test(name + suffix)))
         .toList();
+  }
+
+  /** Refuses a name that another stream's connector has. */
+  void requireFree(String connector) {
+    if (deployed().stream().anyMatch(each -> each.name().equals(connector))) {
+      throw new IllegalStateException(
+          "Connector "
+              + connector
+              + " exists, and is not part of this stream. Choose another name with --sink or --stream.");
+    }
   }
 
   /** The name for a stream that may not exist yet. */

@@ -115,6 +115,16 @@ class LeakIT {
       assertThat(link.command(1, "deploy"))
           .contains("- column.exclude.list=public.t.secret", "Nothing was changed")
           .doesNotContain(link.source.password());
+      assertThat(
+              link.command(
+                  2,
+                  "deploy",
+                  "--yes",
+                  "--stream",
+                  link.name + "x",
+                  "--sink",
+                  link.name + "-second"))
+          .contains("is not part of this stream");
       assertThat(source.call()).isEqualTo(before);
 
       link.source.execute("INSERT INTO t VALUES (2, 'SECRET')");

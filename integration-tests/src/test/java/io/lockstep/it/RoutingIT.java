@@ -64,4 +64,15 @@ class RoutingIT {
           .containsExactlyInAnyOrder(first.name, second.name);
     }
   }
+
+  @Test
+  void twoTablesThatGoToOneAreRefusedHoweverFarApartTheyAreInTheLoad() throws Exception {
+    try (Link link = Cluster.shared().link().withSink("schema.map", "a=x, z=x")) {
+      link.source.execute(
+          "CREATE SCHEMA a; CREATE SCHEMA z; CREATE TABLE a.t (id int PRIMARY KEY); INSERT INTO a.t VALUES (1);"
+              + " DO $$ BEGIN FOR n IN 1..110 LOOP EXECUTE format('CREATE TABLE t%s (id int PRIMARY KEY)', n); END LOOP; END $$; CREATE TABLE z.t (id int PRIMARY KEY)");
+      link.deploy();
+      assertThat(link.sinkFailure()).contains("also goes to x.t");
+    }
+  }
 }

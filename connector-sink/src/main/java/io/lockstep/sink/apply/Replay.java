@@ -17,6 +17,7 @@ import java.sql.SQLException;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
+import org.postgresql.util.ServerErrorMessage;
 
 /**
  * Applies changes with the effect of source order, when every earlier batch has committed. It tries
@@ -116,16 +117,27 @@ final class Replay {
         throw e;
       }
       Sql.execute(flight.connection(), "ROLLBACK TO attempt; RELEASE attempt");
-      return steps.isEmpty() || steps.get(0).changes().get(0).unit().kind() == Unit.Kind.TRANSACTION
-          ? e
-          : attemptPastNotValid(steps, e);
+      return mayHaveOldValues(steps, e) ? attemptPastNotValid(steps, e) : e;
     }
   }
 
   /**
-   * A load has the rows that are older than a NOT VALID constraint, which the server would check as
-   * new ones.
+   * A load has rows that are older than a NOT VALID constraint. So has an update, in columns that
+   * the source did not assign, and so did not check against their domain.
    */
+  private static boolean mayHaveOldValues(List<Step> steps, SQLException error) {
+    ServerErrorMessage server = SqlErrors.server(error);
+    return steps.stream()
+        .flatMap(step -> step.changes().stream())
+        .anyMatch(
+            change ->
+                change.unit().kind() != Unit.Kind.TRANSACTION
+                    || (change.kind() == Change.Kind.UPDATE
+                        && server != null
+                        && server.getDatatype() != null));
+  }
+
+  /** Makes the steps with such constraints dropped, and puts those back. */
   private @Nullable SQLException attemptPastNotValid(List<Step> steps, SQLException error)
       throws SQLException {
     List<Constraints.NotValid> constraints = Constraints.notValid(flight.connection(), error);
@@ -147,9 +159,9 @@ final class Replay {
       }
       throw new Refusal(
           steps.get(0).changes().get(0),
-          "it has rows that a NOT VALID constraint tolerates, and the sink cannot drop that for the load: "
+          "it has rows that a NOT VALID constraint tolerates, and the sink cannot drop that for a moment: "
               + SqlErrors.describe(e)
-              + ". Make the sink's role the table's owner, or drop the constraint until the load has ended, and restart the task.");
+              + ". Make the sink's role the table's owner, or drop the constraint until the sink is past this, and restart the task.");
     }
   }
 

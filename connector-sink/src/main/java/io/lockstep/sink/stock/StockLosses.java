@@ -79,7 +79,7 @@ public final class StockLosses {
   private @Nullable String ofNull() {
     if (!has("value.converter.replace.null.with.default", "false")
         && !has("value.converter.ignore.default.for.nullables", "true")) {
-      return "NULL becomes the default, unless Debezium has value.converter.replace.null.with.default=false";
+      return "NULL becomes the default, unless Debezium names its own value.converter and has value.converter.replace.null.with.default=false";
     }
     return config.jsonConverter() && !config.keepsNulls()
         ? "NULL becomes the default, unless this sink's value.converter is ByteArrayConverter or has replace.null.with.default=false"

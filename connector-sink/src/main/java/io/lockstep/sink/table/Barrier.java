@@ -53,7 +53,7 @@ final class Barrier {
     this.relations = new Relations(connection, stream);
     this.merges = config.existingRows() == SinkConfig.ExistingRows.MERGE;
     this.placement = new Placement(catalog, registry, relations, ddl, routes);
-    this.clearing = new Clearing(connection, registry, placement, config);
+    this.clearing = new Clearing(connection, registry, relations, placement, config);
   }
 
   void truncate(List<Change> truncates, Bindings bindings) throws SQLException {

@@ -26,13 +26,20 @@ final class Clearing {
   private final Connection connection;
   private final Catalog catalog;
   private final Registry registry;
+  private final Relations relations;
   private final Placement placement;
   private final Routes routes;
   private final SinkConfig.ExistingRows policy;
   private final boolean besideWriters;
   private final List<Change> occupied = new ArrayList<>();
 
-  Clearing(Connection connection, Registry registry, Placement placement, SinkConfig config) {
+  Clearing(
+      Connection connection,
+      Registry registry,
+      Relations relations,
+      Placement placement,
+      SinkConfig config) {
+    this.relations = relations;
     this.besideWriters = config.latestWins();
     this.connection = connection;
     this.catalog = new Catalog(connection);
@@ -68,7 +75,9 @@ final class Clearing {
             && !registry.anyMerged(table.name());
     boolean initial =
         first.unit().kind() == Unit.Kind.START
-            || (first.unit().kind() == Unit.Kind.PIECE && !first.unit().isStock());
+            || (first.unit().kind() == Unit.Kind.PIECE
+                && !first.unit().isStock()
+                && !anyFromThisLoad(residents, allLoaded));
     if (initial) {
       for (Name resident : residents) {
         registry.forget(resident);
@@ -97,6 +106,19 @@ final class Clearing {
       Sql.execute(connection, "DELETE FROM " + table.rows());
     } else {
       occupied.add(first);
+    }
+    return false;
+  }
+
+  /**
+   * Whether an earlier group of the initial load had one of these tables. The load began by
+   * forgetting every OID.
+   */
+  private boolean anyFromThisLoad(List<Name> residents, Set<Name> group) throws SQLException {
+    for (Name resident : residents) {
+      if (!group.contains(resident) && relations.bySource(resident).isPresent()) {
+        return true;
+      }
     }
     return false;
   }

@@ -1,21 +1,25 @@
 package io.lockstep.sink.table;
 
+import io.lockstep.protocol.Name;
 import io.lockstep.protocol.Shape;
 import io.lockstep.scheduler.Change;
 import io.lockstep.sink.config.Routes;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Map;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** The target computes a generated column itself, so it must do so as the source does. */
 final class GeneratedColumns {
-  private static final Pattern QUALIFIER =
-      Pattern.compile("(?:[a-z_]\\w*|\"[^\"]*\")\\.(?=[a-z_\"])");
-  private static final Pattern CAST_OR_LAYOUT =
+  private static final String NAME = "(?:[\\p{L}_][\\p{L}\\w$]*+|\"(?:[^\"]|\"\")*+\")";
+  private static final Pattern TOKEN =
       Pattern.compile(
-          "::(?:\\w+|\"[^\"]*\")(?: varying| precision| with(?:out)? time zone)?(?:\\(\\d+(?:,\\d+)?\\))?|[\\s()]");
+          "'(?:[^']|'')*+'|(?<cast>::(?:%1$s\\.)?%1$s(?: varying| precision)?(?:\\(\\d+(?:,\\d+)?\\))?(?: with(?:out)? time zone)?)|(?<schema>%1$s)\\.|(?<opens>%1$s?\\()|%1$s|[\\d.]+|\\S"
+              .formatted(NAME));
 
   private GeneratedColumns() {}
 
@@ -39,7 +43,9 @@ final class GeneratedColumns {
           || !column.generated()
           || !routes.applies(shape, column.name())
           || wanted.getValue().equals(before)
-          || areAlike(wanted.getValue(), column.expression(), before != null)) {
+          || (before == null
+              ? areAlike(wanted.getValue(), column.expression())
+              : areSame(wanted.getValue(), column.expression(), routes))) {
         continue;
       }
       String alter = "ALTER TABLE " + Evolution.familyOf(table, shape).sql();
@@ -66,13 +72,45 @@ final class GeneratedColumns {
     }
   }
 
-  /** Schemas may be mapped, and wider columns change the casts. */
-  static boolean areAlike(String one, String other, boolean strictly) {
-    return essence(one, strictly).equals(essence(other, strictly));
+  /** Whether they are the same, as they stand or under {@code schema.map}. */
+  static boolean areSame(String source, String target, Routes routes) {
+    Matcher token = TOKEN.matcher(source);
+    return source.equals(target)
+        || token
+            .replaceAll(
+                unused ->
+                    Matcher.quoteReplacement(
+                        token.group("schema") == null
+                            ? token.group()
+                            : routes
+                                    .inMappedSchema(
+                                        new Name(token.group("schema").replace("\"", ""), ""))
+                                    .schema()
+                                + "."))
+            .replace("\"", "")
+            .equals(target.replace("\"", ""));
   }
 
-  private static String essence(String expression, boolean strictly) {
-    String unqualified = QUALIFIER.matcher(expression).replaceAll("");
-    return strictly ? unqualified : CAST_OR_LAYOUT.matcher(unqualified).replaceAll("");
+  /** Whether they differ in no more than their schemas, and the casts that wider columns bring. */
+  static boolean areAlike(String one, String other) {
+    return essence(TOKEN.matcher(one)).equals(essence(TOKEN.matcher(other)));
+  }
+
+  /**
+   * The terms up to the next closing parenthesis. A cast puts its operand in a pair, so a pair
+   * round one term is dropped.
+   */
+  private static List<String> essence(Matcher token) {
+    List<String> terms = new ArrayList<>();
+    while (token.find() && !token.group().equals(")")) {
+      String text = token.group();
+      if (token.group("opens") != null) {
+        List<String> inner = essence(token);
+        terms.add(text.equals("(") && inner.size() == 1 ? inner.get(0) : text + inner);
+      } else if (token.group("cast") == null && token.group("schema") == null) {
+        terms.add(text);
+      }
+    }
+    return terms;
   }
 }

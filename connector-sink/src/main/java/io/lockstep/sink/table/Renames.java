@@ -1,7 +1,9 @@
 package io.lockstep.sink.table;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
+import io.lockstep.protocol.MessageCodec;
 import io.lockstep.protocol.Name;
 import io.lockstep.protocol.Shape;
 import io.lockstep.scheduler.Change;
@@ -26,6 +28,17 @@ final class Renames {
   /** The foreign keys from a table or to it, each as the statement that drops it. */
   private static final String FOREIGN_KEYS =
       "SELECT format('ALTER TABLE %s DROP CONSTRAINT %I', conrelid::regclass, conname) FROM pg_constraint WHERE contype = 'f' AND conparentid = 0 AND to_regclass(?) IN (conrelid, confrelid)";
+
+  /**
+   * The indexes and sequences that would move with a table, and whose names another schema has
+   * already.
+   */
+  private static final String CLASHES =
+      """
+    SELECT DISTINCT c.relname FROM to_regclass(?) t, LATERAL (SELECT indexrelid FROM pg_index WHERE indrelid = t
+      UNION SELECT objid FROM pg_depend WHERE (classid, refclassid, refobjid) = ('pg_class'::regclass, 'pg_class'::regclass, t)) part(oid)
+    JOIN pg_class c USING (oid) JOIN pg_class other USING (relname) JOIN pg_namespace n ON n.oid = other.relnamespace
+    WHERE c.relkind IN ('i', 'I', 'S') AND nspname = ?::name""";
 
   /** The name that a table has in the reload. */
   private record Claim(long oid, Name source, boolean partitioned, Change cause) {}
@@ -87,7 +100,7 @@ final class Renames {
     Relations.Relation holder = relations.bySource(claim.source()).orElse(null);
     boolean dropped = holder != null && !alive.contains(holder.oid());
     if (holder != null && dropped && mayTakeOver(claim, own, holder)) {
-      takeOver(claim, holder);
+      takeOver(claim, holder, alive);
       return;
     }
     if (holder != null) {
@@ -119,12 +132,14 @@ final class Renames {
         && Sql.texts(connection, FOREIGN_KEYS, table.name().sql()).isEmpty();
   }
 
-  private void takeOver(Claim claim, Relations.Relation holder) throws SQLException {
+  private void takeOver(Claim claim, Relations.Relation holder, Set<Long> loaded)
+      throws SQLException {
     Name table = holder.target();
     if (claim.partitioned()
         && table.equals(holder.current())
         && !ddl.isOperators()
         && !registry.anyMerged(table)
+        && !isInUse(claim, table, loaded)
         && registry.otherStreams(table).isEmpty()) {
       Sql.execute(connection, "DELETE FROM " + table.sql());
       for (Name resident : registry.residents(table)) {
@@ -134,6 +149,24 @@ final class Renames {
     relations.put(
         new Relations.Relation(
             claim.oid(), claim.source(), table, holder.current(), holder.shape()));
+  }
+
+  /**
+   * Whether a table already has rows of the claim's partitions, which this reload does not bring
+   * again.
+   */
+  private boolean isInUse(Claim claim, Name table, Set<Long> loaded) throws SQLException {
+    for (Name resident : registry.residents(table)) {
+      if (relations
+          .bySource(resident)
+          .filter(each -> !loaded.contains(each.oid()))
+          .map(Relations.Relation::shape)
+          .filter(shape -> shape.definition().ancestorOids().contains(claim.oid()))
+          .isPresent()) {
+        return true;
+      }
+    }
+    return false;
   }
 
   private void setAside(Change cause, Relations.Relation holder, boolean dropped)
@@ -150,13 +183,17 @@ final class Renames {
     move(cause, holder, aside(holder.source(), holder.oid()), aside(holder.target(), holder.oid()));
   }
 
-  /** It fits PostgreSQL's 63 bytes whatever the characters are. */
   private static Name aside(Name name, long oid) {
+    return suffixed(name, "_replaced_" + oid);
+  }
+
+  /** It fits PostgreSQL's 63 bytes whatever the characters are. */
+  private static Name suffixed(Name name, String suffix) {
     String stem = name.name();
     while (stem.getBytes(UTF_8).length > 40) {
       stem = stem.substring(0, stem.offsetByCodePoints(stem.length(), -1));
     }
-    return new Name(name.schema(), stem + "_replaced_" + oid);
+    return new Name(name.schema(), stem + suffix);
   }
 
   /**
@@ -172,7 +209,7 @@ final class Renames {
         relations.forget(relation.oid());
         return;
       }
-      rename(cause, current, target);
+      rename(cause, relation, current, target);
       vacated.add(current);
       vacated.remove(target);
       given.put(relation.oid(), target);
@@ -186,14 +223,35 @@ final class Renames {
         new Relations.Relation(relation.oid(), source, target, current, relation.shape()));
   }
 
-  private void rename(Change cause, Name from, Name to) throws SQLException {
+  private void rename(Change cause, Relations.Relation relation, Name from, Name to)
+      throws SQLException {
     if (!catalog.hasSchema(to.schema())) {
       ddl.run(cause, "CREATE SCHEMA " + Name.quote(to.schema()));
     }
     Name at = from;
     if (!from.schema().equals(to.schema())) {
-      ddl.alter(cause, from, "SET SCHEMA " + Name.quote(to.schema()));
-      at = new Name(to.schema(), from.name());
+      for (String name :
+          Sql.texts(connection, CLASHES, requireNonNull(relation.current()).sql(), to.schema())) {
+        Name part = new Name(from.schema(), name);
+        ddl.alter(
+            cause,
+            part,
+            "RENAME TO "
+                + Name.quote(
+                    suffixed(
+                            part,
+                            "_"
+                                + Long.toHexString(
+                                    MessageCodec.digest(part + cause.unit().describe())))
+                        .name()));
+      }
+      if (!from.name().equals(to.name())
+          && catalog.table(new Name(to.schema(), from.name())).isPresent()) {
+        at = aside(from, relation.oid());
+        ddl.alter(cause, from, "RENAME TO " + Name.quote(at.name()));
+      }
+      ddl.alter(cause, at, "SET SCHEMA " + Name.quote(to.schema()));
+      at = new Name(to.schema(), at.name());
     }
     if (!at.equals(to)) {
       ddl.alter(cause, at, "RENAME TO " + Name.quote(to.name()));

@@ -13,7 +13,14 @@ import org.junit.jupiter.params.provider.CsvSource;
 class StockLossesTest {
   private static StockLosses told(String setting, String value) {
     return new StockLosses(
-        SinkConfig.of(Map.of("connection.url", "postgresql://h/d", "debezium." + setting, value))
+        SinkConfig.of(
+                Map.of(
+                    "connection.url",
+                    "postgresql://h/d",
+                    "value.converter",
+                    "ByteArrayConverter",
+                    "debezium." + setting,
+                    value))
             .stock());
   }
 

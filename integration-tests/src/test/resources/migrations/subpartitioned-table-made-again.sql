@@ -1,0 +1,21 @@
+-- A partition with partitions of its own is dropped and made again. A reload of one of those must leave the other's rows.
+-- @schema
+CREATE TABLE m (k int, id int, PRIMARY KEY (k, id)) PARTITION BY LIST (k);
+CREATE TABLE m_0 PARTITION OF m FOR VALUES IN (0);
+CREATE TABLE m_1 PARTITION OF m FOR VALUES IN (1) PARTITION BY LIST (id);
+CREATE TABLE m_1a PARTITION OF m_1 FOR VALUES IN (1);
+CREATE TABLE m_1b PARTITION OF m_1 FOR VALUES IN (2, 3);
+-- @existing
+INSERT INTO m VALUES (0, 0), (1, 1), (1, 2);
+-- @changes
+DROP TABLE m_1;
+SELECT pg_sleep(5);
+CREATE TABLE m_1 PARTITION OF m FOR VALUES IN (1) PARTITION BY LIST (id);
+CREATE TABLE m_1a PARTITION OF m_1 FOR VALUES IN (1);
+CREATE TABLE m_1b PARTITION OF m_1 FOR VALUES IN (2, 3);
+INSERT INTO m VALUES (1, 1), (1, 3);
+SELECT pg_sleep(4);
+BEGIN;
+ALTER TABLE m_1a SET UNLOGGED; ALTER TABLE m_1a SET LOGGED;
+COMMIT;
+SELECT pg_sleep(4);
