@@ -80,8 +80,31 @@ class LeakIT {
 
       link.source.execute("ALTER TABLE p DETACH PARTITION p1; UPDATE p1 SET note = 'SECRET'");
       link.awaitProblem("public.p1", "no longer cover [mail, card, note]");
+      link.source.execute(
+          "ALTER TABLE p RENAME TO q; CREATE TABLE q5 PARTITION OF q FOR VALUES IN (5); INSERT INTO q VALUES ('SECRET', 5, 'SECRET', 'SECRET')");
+      link.awaitProblem("public.q5 is held back");
       link.catchUp();
       assertThat(everythingInKafka(link)).contains("***").doesNotContain("SECRET", "\"k\":7777777");
+    }
+  }
+
+  @Test
+  void aPartitionThatLeavesThePublicationComesBackWithItsColumnsStillHidden() throws Exception {
+    try (Link link =
+        Cluster.shared()
+            .link()
+            .withSource("publication.name", "given")
+            .withSource("column.exclude.list", "public.p.secret")) {
+      link.source.execute(
+          "CREATE TABLE p (id int PRIMARY KEY, secret text) PARTITION BY LIST (id); CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1); CREATE TABLE p2 PARTITION OF p DEFAULT;"
+              + " INSERT INTO p VALUES (1, 'SECRET'); CREATE PUBLICATION given FOR TABLE p");
+      link.start().source.execute("ALTER TABLE p DETACH PARTITION p1");
+      link.awaitHealthy(() -> link.target.query("SELECT id FROM p").isEmpty());
+      link.catchUp();
+      link.restart(link.capture);
+      link.source.execute("ALTER PUBLICATION given ADD TABLE p1");
+      link.awaitProblem("public.p1 is held back");
+      assertThat(everythingInKafka(link)).doesNotContain("SECRET");
     }
   }
 
@@ -230,6 +253,29 @@ class LeakIT {
               "SELECT pg_logical_emit_message(true, 'app', repeat(repeat('x', 1000), 400000))");
       link.source.execute("INSERT INTO t VALUES (1)");
       link.assertEqualOnceCaughtUp();
+    }
+  }
+
+  @Test
+  void aPrefixThatIsNotValidTextCostsNoReload() throws Exception {
+    Cluster cluster = Cluster.shared();
+    try (Link link =
+        cluster
+            .link(
+                cluster.newDatabase(cluster.newDatabase(), "TEMPLATE template0 ENCODING SQL_ASCII"))
+            .onBoth(TABLE)) {
+      link.source.execute("INSERT INTO t VALUES (1)");
+      link.start();
+      List<String> loaded = link.target.query("SELECT xmin FROM t");
+      ordinaryRole(link).execute("SELECT pg_logical_emit_message(true, E'\\xff', 'x')");
+      link.source.execute("INSERT INTO t VALUES (2)");
+      link.awaitWell();
+      assertThat(link.target.query("SELECT xmin FROM t WHERE id = 1")).isEqualTo(loaded);
+
+      link.catchUp();
+      link.target.execute("DELETE FROM t");
+      link.askForReload("t");
+      link.awaitWell();
     }
   }
 

@@ -75,4 +75,19 @@ class RoutingIT {
       assertThat(link.sinkFailure()).contains("also goes to x.t");
     }
   }
+
+  @Test
+  void aChildThatLeavesItsParentAndTheFiltersTakesItsRowsOutOfThatParent() throws Exception {
+    try (Link link =
+        Cluster.shared()
+            .link()
+            .onBoth(
+                "CREATE TABLE m (id int PRIMARY KEY); CREATE TABLE m1 (PRIMARY KEY (id)) INHERITS (m)")
+            .withSource("schema.include.list", "public")) {
+      link.source.execute(
+          "CREATE SCHEMA archive; INSERT INTO m VALUES (1); INSERT INTO m1 VALUES (2)");
+      link.start().source.execute("ALTER TABLE m1 NO INHERIT m; ALTER TABLE m1 SET SCHEMA archive");
+      link.awaitHealthy(() -> link.target.query("SELECT id FROM m").equals(List.of("1")));
+    }
+  }
 }

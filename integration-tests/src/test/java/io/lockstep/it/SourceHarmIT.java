@@ -94,7 +94,7 @@ class SourceHarmIT {
   }
 
   @Test
-  void aFastShutdownEndsWhileKafkaTakesNothing() throws Exception {
+  void whileKafkaTakesNothingATableGetsItsIdentityAndAFastShutdownEnds() throws Exception {
     try (Postgres server = server(Map.of());
         Link link = Cluster.shared().link(server).onBoth(TABLE).start()) {
       link.withSource("producer.override.bootstrap.servers", "127.0.0.1:" + Child.freePort())
@@ -107,6 +107,13 @@ class SourceHarmIT {
                   link.source
                       .query("SELECT wait_event FROM pg_stat_activity")
                       .contains("WalSenderWriteData"));
+      link.source.execute("ALTER TABLE t DROP CONSTRAINT t_pkey");
+      link.await()
+          .until(
+              () ->
+                  link.source
+                      .query("SELECT relreplident FROM pg_class WHERE relname = 't'")
+                      .equals(List.of("f")));
       server.process().signal("INT");
       try {
         link.await().atMost(Duration.ofMinutes(1)).until(() -> !server.process().isAlive());
@@ -176,6 +183,55 @@ class SourceHarmIT {
       assertThat(link.source.query("SELECT pubname FROM pg_publication")).isEmpty();
       assertThat(link.command(0, "remove", "--yes")).contains("Slot debezium stays");
       assertThat(link.source.query(slot)).isEqualTo(position);
+    }
+  }
+
+  @Test
+  void aResetKeepsItsOwnSlotAndClaimsNoOther() throws Exception {
+    try (Link link =
+        Cluster.shared()
+            .link()
+            .onBoth(TABLE)
+            .withSource("publication.name", "given")
+            .withSink("load.existing.rows", "replace")) {
+      link.source.execute("CREATE PUBLICATION given FOR TABLE t; INSERT INTO t VALUES (1)");
+      link.start().await().until(() -> link.connect.hasOffsets(link.capture.name()));
+      awaitSlotPast(link, Lsn.parse(link.source.query("SELECT pg_current_wal_lsn()").get(0)));
+      link.stop(link.capture);
+      link.target.execute("DELETE FROM t");
+      link.connect.resetOffsets(link.capture.name());
+      link.connect.resume(link.capture.name());
+      link.awaitWell();
+
+      link.await().until(() -> link.connect.hasOffsets(link.capture.name()));
+      link.stop(link.capture);
+      link.source.query(
+          "SELECT pg_create_logical_replication_slot(?::name, 'pgoutput')", link.name + "_foreign");
+      link.connect.deploy(link.withSource("slot.name", link.name + "_foreign").capture);
+      link.connect.resetOffsets(link.capture.name());
+      link.connect.resume(link.capture.name());
+      assertThat(link.failureOf(link.capture)).contains("is left alone");
+    }
+  }
+
+  @Test
+  void aTableThatIsRenamedOutOfTheFiltersAndLosesItsKeyStaysWritable() throws Exception {
+    try (Link link =
+        Cluster.shared()
+            .link()
+            .onBoth(TABLE)
+            .withSource("table.include.list", "public.t")
+            .start()) {
+      link.source.execute(
+          "ALTER TABLE t RENAME TO old; ALTER TABLE old DROP CONSTRAINT t_pkey; INSERT INTO old VALUES (1); "
+              + TABLE);
+      link.await()
+          .until(
+              () ->
+                  link.source
+                      .query("SELECT tablename FROM pg_publication_tables")
+                      .equals(List.of("t")));
+      assertThat(link.source.query("DELETE FROM old RETURNING id")).containsExactly("1");
     }
   }
 

@@ -71,7 +71,8 @@ public final class Comparison {
       return new Result(
           table[0], rows, expected.equals(digest(to, (own ? "ONLY " : "") + table[0], table[2])));
     } catch (SQLException e) {
-      if (Set.of("42P01", "42703").contains(requireNonNullElse(e.getSQLState(), ""))) {
+      // The sink may be in the middle of DDL, which can deadlock with a reader.
+      if (Set.of("42P01", "42703", "40P01").contains(requireNonNullElse(e.getSQLState(), ""))) {
         return new Result(table[0], rows, false);
       }
       throw e;

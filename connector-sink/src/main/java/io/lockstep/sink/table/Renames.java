@@ -101,6 +101,13 @@ final class Renames {
     boolean dropped = holder != null && !alive.contains(holder.oid());
     if (holder != null && dropped && mayTakeOver(claim, own, holder)) {
       takeOver(claim, holder, alive);
+      if (own != null) {
+        // The table that it had until now stands for the dropped one, so that a later claim to that
+        // name knows it for dead.
+        relations.put(
+            new Relations.Relation(
+                holder.oid(), own.source(), own.target(), own.current(), own.shape()));
+      }
       return;
     }
     if (holder != null) {

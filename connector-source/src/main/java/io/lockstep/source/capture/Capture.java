@@ -26,6 +26,7 @@ import org.slf4j.LoggerFactory;
 public final class Capture {
   private static final Logger LOG = LoggerFactory.getLogger(Capture.class);
   private static final long FIRST_PAUSE_MILLIS = 200;
+  private static final long LAST_NOTE_MILLIS = 2_000;
   private static final long LONGEST_PAUSE_MILLIS = 10_000;
 
   /** The SQLSTATEs, or classes of them, that time can mend. */
@@ -87,6 +88,11 @@ public final class Capture {
     } catch (ConnectException e) {
       report("The source connector has stopped. " + e.getMessage());
       throw e;
+    } finally {
+      if (offsets.isSlotOwned()) {
+        Thread.interrupted(); // The driver would not wait for a connection.
+        SlotNotes.writeOwnedAtEnd(config);
+      }
     }
   }
 
@@ -149,5 +155,10 @@ public final class Capture {
     stopping = true;
     thread.interrupt();
     sessions.abortAll();
+    try {
+      thread.join(LAST_NOTE_MILLIS);
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    }
   }
 }

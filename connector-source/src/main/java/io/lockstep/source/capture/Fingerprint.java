@@ -14,7 +14,6 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -132,23 +131,14 @@ record Fingerprint(
         && (storage.toast() == 0 || storage.toast() != then.toast());
   }
 
-  /**
-   * The columns that a filter or a mask covered, and that a new name has taken out from under the
-   * same settings.
-   */
   List<String> exposed(CatalogTable table, SourceConfig config) {
-    if (context == null
-        || context.hidden().signum() == 0
-        || context.rules() != config.columns().digest()) {
-      return List.of();
-    }
-    return IntStream.range(0, table.attributes().size())
-        .filter(context.hidden()::testBit)
-        .mapToObj(table.attributes()::get)
-        .filter(
-            column -> !column.dropped() && !config.columns().hides(table.names(), column.name()))
-        .map(CatalogTable.Attribute::name)
-        .toList();
+    return hidden().map(columns -> columns.exposedIn(table, config)).orElse(List.of());
+  }
+
+  Optional<HiddenColumns> hidden() {
+    return Optional.ofNullable(context)
+        .filter(known -> known.hidden().signum() != 0)
+        .map(known -> new HiddenColumns(known.rules(), known.hidden()));
   }
 
   /**

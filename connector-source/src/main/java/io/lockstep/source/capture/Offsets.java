@@ -7,12 +7,24 @@ import org.jspecify.annotations.Nullable;
 
 /** Where the next run starts, and how far the slot may be moved. */
 final class Offsets {
+  /** How a run gets past WAL that the server cannot decode. */
+  enum Detour {
+    NONE,
+    /**
+     * Any role can write a logical message whose prefix is not valid text, and that must cost no
+     * reload.
+     */
+    WITHOUT_MESSAGES,
+    SKIP_AND_RELOAD
+  }
+
   private final Supplier<@Nullable Map<String, ?>> store;
 
   // Only the capture thread touches these.
   private @Nullable SourceOffset receipted;
   private long lastRun;
-  private boolean undecodable;
+  private boolean slotOwned;
+  private Detour detour = Detour.NONE;
 
   private volatile @Nullable SourceOffset stored;
 
@@ -45,14 +57,22 @@ final class Offsets {
   }
 
   /** The WAL after the latest offset has something that the server cannot decode. */
-  void markUndecodable() {
-    undecodable = true;
+  void markUndecodable(Detour next) {
+    detour = next;
   }
 
-  boolean takeUndecodable() {
-    boolean taken = undecodable;
-    undecodable = false;
+  Detour takeDetour() {
+    Detour taken = detour;
+    detour = Detour.NONE;
     return taken;
+  }
+
+  void markSlotOwned() {
+    slotOwned = true;
+  }
+
+  boolean isSlotOwned() {
+    return slotOwned;
   }
 
   boolean isFirstRun() {

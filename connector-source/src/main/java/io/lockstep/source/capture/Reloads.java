@@ -225,7 +225,7 @@ final class Reloads implements AutoCloseable {
     for (Member member : departed) {
       if (member.root != 0
           ? catalog.hasLeft(member.oid, member.root)
-          : member.child && !catalog.exists(member.oid)) {
+          : member.child && !catalog.inherits(member.oid)) {
         former.add(member);
       }
     }

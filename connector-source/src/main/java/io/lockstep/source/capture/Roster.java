@@ -12,12 +12,14 @@ import io.lockstep.source.postgres.CatalogTable;
 import io.lockstep.source.postgres.WalMessage;
 import io.lockstep.source.publish.Formats;
 import io.lockstep.source.publish.TableFormat;
+import java.math.BigInteger;
 import java.sql.SQLException;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -36,6 +38,7 @@ final class Roster {
   private static final Logger LOG = LoggerFactory.getLogger(Roster.class);
 
   private static final String STRICT = "strict";
+  private static final String HIDDEN = "hidden.";
   private final SourceConfig config;
   private final Formats formats;
   private final Map<Long, Member> members = new LinkedHashMap<>();
@@ -52,6 +55,9 @@ final class Roster {
   /** Hashes of the names of the tables that were in the stream, and are now unlogged. */
   private Set<Integer> unlogged;
 
+  /** What was hidden of the tables that have left the stream and may come back, by OID. */
+  private final Map<Long, HiddenColumns> departed = new HashMap<>();
+
   /** The topics in use, by the name that Kafka compares them by. */
   private final Map<String, String> topics = new HashMap<>();
 
@@ -65,12 +71,18 @@ final class Roster {
     List<String> head = List.of(parts[0].split("!", -1));
     filters = stored.isEmpty() ? currentFilters() : head.get(0);
     strict = head.contains(STRICT);
-    unlogged =
-        head.stream()
-            .skip(1)
-            .filter(part -> !part.equals(STRICT))
-            .map(Integer::valueOf)
-            .collect(Collectors.toSet());
+    unlogged = new HashSet<>();
+    for (String part : head.subList(1, head.size())) {
+      if (part.startsWith(HIDDEN)) {
+        String[] numbers = part.split("\\.", -1);
+        departed.put(
+            Long.valueOf(numbers[1]),
+            new HiddenColumns(Integer.parseInt(numbers[2]), new BigInteger(numbers[3])));
+      } else if (!part.equals(STRICT)) {
+        unlogged.add(Integer.valueOf(part));
+      }
+    }
+
     Arrays.stream(parts)
         .skip(1)
         .map(Member::read)
@@ -90,7 +102,18 @@ final class Roster {
       String head =
           filters
               + (strict ? "!" + STRICT : "")
-              + unlogged.stream().map(name -> "!" + name).collect(joining());
+              + unlogged.stream().map(name -> "!" + name).collect(joining())
+              + departed.entrySet().stream()
+                  .map(
+                      each ->
+                          "!"
+                              + HIDDEN
+                              + each.getKey()
+                              + "."
+                              + each.getValue().rules()
+                              + "."
+                              + each.getValue().bits())
+                  .collect(joining());
       written =
           Packing.pack(
               Stream.concat(Stream.of(head), members.values().stream().map(Member::write))
@@ -277,10 +300,8 @@ final class Roster {
 
   /** What somebody must mend before a table is reloaded. */
   Optional<String> whyNotReloadable(CatalogTable table) {
-    List<String> exposed =
-        member(table.oid())
-            .map(member -> member.fingerprint.exposed(table, config))
-            .orElse(List.of());
+    List<String> exposed = exposed(table);
+
     if (!exposed.isEmpty()) {
       return Optional.of(
           "is held back: after a rename or a detach, the column filters and masks no longer cover "
@@ -291,6 +312,30 @@ final class Roster {
         ? Optional.empty()
         : Optional.of(
             "cannot be loaded, because the connector's role cannot read all its rows. Grant it USAGE on the schema and SELECT on the table, and BYPASSRLS if that has row security.");
+  }
+
+  /**
+   * The columns that were hidden and no longer would be. A table that has not been sent yet goes by
+   * what it was before it left, and by its family.
+   */
+  private List<String> exposed(CatalogTable table) {
+    Set<String> columns = new LinkedHashSet<>();
+    member(table.oid())
+        .ifPresent(member -> columns.addAll(member.fingerprint.exposed(table, config)));
+    if (!config.columns().isEmpty() && !isDescribed(table.oid())) {
+      Optional.ofNullable(departed.get(table.oid()))
+          .ifPresent(hidden -> columns.addAll(hidden.exposedIn(table, config)));
+      for (Member other : members.values()) {
+        if (other.withheld
+            && other.seen != null
+            && ((table.root() != 0 && other.seen.root() == table.root())
+                || table.family().parentOids().contains(other.oid))) {
+          columns.addAll(other.fingerprint.exposed(other.seen, config));
+        }
+      }
+      columns.removeIf(column -> config.columns().hides(table.names(), column));
+    }
+    return List.copyOf(columns);
   }
 
   /** The tables that await a reload. {@code delay} says what all reloads are waiting for. */
@@ -328,7 +373,18 @@ final class Roster {
 
   void forget(Member member) {
     members.remove(member.oid);
+    member.fingerprint.hidden().ifPresent(hidden -> departed.putIfAbsent(member.oid, hidden));
     written = null;
+  }
+
+  /** Forgets the departed tables that have been dropped. */
+  void prune(Catalog catalog) throws SQLException {
+    for (long oid : List.copyOf(departed.keySet())) {
+      if (!catalog.exists(oid)) {
+        departed.remove(oid);
+        written = null;
+      }
+    }
   }
 
   /**
@@ -396,6 +452,7 @@ final class Roster {
 
   private TableFormat sent(long oid, TableFormat format) {
     requireNonNull(members.get(oid)).shapeId = format.shapeId();
+    departed.remove(oid);
     written = null;
     return format;
   }

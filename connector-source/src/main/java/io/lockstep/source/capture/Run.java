@@ -47,10 +47,14 @@ final class Run {
   private final Slots slots;
   private final Catalog catalog;
   private final Publication publication;
+  private final PublicationKeeper keeper;
   private final Versioning versioning;
   private final Origin origin;
   private final Connection connection;
   private final SlotNotes notes;
+
+  /** Up to this LSN the stream leaves logical messages out. */
+  private long mutedUntil;
 
   Run(SourceConfig config, Sessions sessions, Connection connection, Outbox outbox, Offsets offsets)
       throws SQLException {
@@ -63,6 +67,7 @@ final class Run {
     this.catalog = new Catalog(config, connection);
     this.publication = new Publication(config, connection);
     this.origin = Slots.identify(sessions, offsets.nextRun(slots.clock())).named(config.node());
+    this.keeper = new PublicationKeeper(config, sessions, publication);
     this.versioning = new Versioning(config, connection);
     this.connection = connection;
     this.notes = new SlotNotes(config, connection);
@@ -73,6 +78,7 @@ final class Run {
     Slots.Slot slot = slots.find().orElse(null);
     SourceOffset last = offsets.latest();
     SlotNotes.Findings noted = slot == null ? null : requireOwn(slot, last);
+    offsets.markSlotOwned();
     versioning.install();
     boolean mayLoadAgain =
         config.snapshotMode() == SnapshotMode.WHEN_NEEDED
@@ -85,7 +91,15 @@ final class Run {
     } else {
       publication.prepare();
     }
-    SourceOffset resumed = resumePoint(slot, noted == null ? null : noted.loaded());
+    try (keeper) {
+      keeper.start();
+      capture(slot, resumePoint(slot, noted == null ? null : noted.loaded()));
+    }
+  }
+
+  private void capture(Slots.@Nullable Slot found, @Nullable SourceOffset resumed)
+      throws SQLException, InterruptedException {
+    Slots.Slot slot = found;
     if (slot != null
         && slot.lost()
         && resumed == null
@@ -125,7 +139,10 @@ final class Run {
     if (config.snapshotMode() == SnapshotMode.NO_DATA) {
       return null;
     }
-    boolean owned = last != null && (last.slot().isEmpty() || last.slot().equals(config.slot()));
+    boolean owned =
+        last != null
+            && last.system().equals(origin.system())
+            && (last.slot().isEmpty() || last.slot().equals(config.slot()));
     SlotNotes.Findings noted = null;
     if (!slot.lost()
         && (!owned
@@ -212,7 +229,9 @@ final class Run {
       offset =
           offset.at(SourceOffset.Phase.STREAMING, Position.at(slot.confirmed()), offset.tables());
     }
-    boolean undecodable = offsets.takeUndecodable();
+    Offsets.Detour detour = offsets.takeDetour();
+    mutedUntil = detour == Offsets.Detour.WITHOUT_MESSAGES ? slots.walEnd() : 0;
+    boolean undecodable = detour == Offsets.Detour.SKIP_AND_RELOAD;
     if (undecodable) {
       roster.withholdAll();
     }
@@ -317,13 +336,17 @@ final class Run {
                 ? offsets.durable(stream)
                 : 0;
     feed.publisher().flush();
-    try (WalStream wal = new WalStream(sessions, config, from, confirmed);
+    try (WalStream wal = new WalStream(sessions, config, from, mutedUntil, confirmed);
         Reloads reloads = new Reloads(feed, slots);
         Running running = new Running(feed, catalog)) {
       LOG.info("Streaming from {} of slot {}", Lsn.format(from), config.slot());
-      new Streamer(feed, connection, wal, running, reloads).stream();
+      new Streamer(feed, connection, wal, running, reloads, keeper).stream();
     } catch (UndecodableException e) {
-      offsets.markUndecodable();
+      // A node's versions are messages, so it cannot do without them.
+      offsets.markUndecodable(
+          e.mayBeMessage() && config.node().isEmpty()
+              ? Offsets.Detour.WITHOUT_MESSAGES
+              : Offsets.Detour.SKIP_AND_RELOAD);
       throw e;
     }
   }

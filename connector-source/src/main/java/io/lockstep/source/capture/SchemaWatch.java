@@ -39,7 +39,7 @@ final class SchemaWatch {
 
   private final Feed feed;
   private final Catalog catalog;
-  private final Publication publication;
+  private final PublicationKeeper publication;
   private final Versioning versioning;
   private final Slots slots;
   private final Map<Long, CatalogTable> described = new HashMap<>();
@@ -48,7 +48,11 @@ final class SchemaWatch {
   private long nextLook = System.nanoTime();
 
   SchemaWatch(
-      Feed feed, Catalog catalog, Publication publication, Versioning versioning, Slots slots) {
+      Feed feed,
+      Catalog catalog,
+      PublicationKeeper publication,
+      Versioning versioning,
+      Slots slots) {
     this.versioning = versioning;
     this.feed = feed;
     this.catalog = catalog;
@@ -151,6 +155,7 @@ final class SchemaWatch {
         feed.roster().leave(member);
       }
     }
+    feed.roster().prune(catalog);
     Set<CatalogTable> settled = new HashSet<>(then);
     List<CatalogTable> changed =
         now.stream()

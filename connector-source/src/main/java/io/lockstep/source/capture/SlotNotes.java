@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.fasterxml.jackson.jr.ob.JSON;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.postgres.MessageSenders;
+import io.lockstep.source.postgres.Publication;
 import io.lockstep.source.postgres.Sessions;
 import io.lockstep.source.postgres.Slots;
 import io.lockstep.source.postgres.Sql;
@@ -130,9 +131,12 @@ public final class SlotNotes {
     try (Connection connection = new Sessions(config).open()) {
       SlotNotes notes = new SlotNotes(config, connection);
       notes.write(LOADED, notes.connector());
-      if (hadOffsets && notes.slots.isLost()) {
+      // The settings may have changed since those offsets, so it takes the publication to show
+      // whose the slot is.
+      boolean owned = hadOffsets && new Publication(config, connection).isKeptForSlot();
+      if (owned && notes.slots.isLost()) {
         notes.slots.drop(); // No note could be read from it.
-      } else if (hadOffsets) {
+      } else if (owned) {
         notes.writeOwned();
       }
     } catch (SQLException e) {
@@ -144,13 +148,22 @@ public final class SlotNotes {
     }
   }
 
+  /** Leaves the note for a start that follows a reset, as the slot has passed the first one. */
+  static void writeOwnedAtEnd(SourceConfig config) {
+    try (Connection connection = new Sessions(config).open()) {
+      new SlotNotes(config, connection).writeOwned();
+    } catch (SQLException e) {
+      LOG.info("Cannot write a note to the source's WAL: {}", e.getMessage());
+    }
+  }
+
   /** Reads the slot to its end, without moving it. */
   Findings read(Sessions sessions, long confirmed) throws SQLException {
     boolean allTrusted = senders.areAllTrusted();
     boolean owned = false;
     String last = "";
     long end = slots.walEnd();
-    try (WalStream wal = new WalStream(sessions, config, confirmed, () -> 0)) {
+    try (WalStream wal = new WalStream(sessions, config, confirmed, 0, () -> 0)) {
       for (long reached = confirmed; reached < end; ) {
         WalMessage message = wal.read();
         if (message instanceof WalMessage.KeepAlive keepAlive) {

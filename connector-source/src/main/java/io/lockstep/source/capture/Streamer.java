@@ -6,7 +6,6 @@ import io.lockstep.protocol.Floor;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.postgres.Catalog;
 import io.lockstep.source.postgres.MessageSenders;
-import io.lockstep.source.postgres.Publication;
 import io.lockstep.source.postgres.Slots;
 import io.lockstep.source.postgres.Spool;
 import io.lockstep.source.postgres.Versioning;
@@ -64,7 +63,13 @@ final class Streamer {
   /** Every commit before this has been read. */
   private long reached;
 
-  Streamer(Feed feed, Connection connection, WalStream wal, Running running, Reloads reloads)
+  Streamer(
+      Feed feed,
+      Connection connection,
+      WalStream wal,
+      Running running,
+      Reloads reloads,
+      PublicationKeeper keeper)
       throws SQLException {
     SourceConfig config = feed.config();
     Slots slots = new Slots(config, connection);
@@ -74,12 +79,7 @@ final class Streamer {
     this.running = running;
     this.ahead = new LookAhead(wal, feed.publisher());
     this.schemas =
-        new SchemaWatch(
-            feed,
-            catalog,
-            new Publication(config, connection),
-            new Versioning(config, connection),
-            slots);
+        new SchemaWatch(feed, catalog, keeper, new Versioning(config, connection), slots);
     this.reloads = reloads;
     this.requests = new ReloadRequests(feed.roster(), catalog, new MessageSenders(connection));
     this.problems = new ProblemReports(feed.publisher(), schemas, reloads, wal);
@@ -102,7 +102,7 @@ final class Streamer {
         }
         if (reach(endOf(message))
             && xid == 0
-            && wal.isAdvanceDue(reached)
+            && wal.isRestartDue(reached)
             && running.isWorthRestarting()) {
           restartAt(reached);
         }

@@ -384,6 +384,11 @@ public final class Catalog {
         root);
   }
 
+  public boolean inherits(long oid) throws SQLException {
+    return Sql.holds(
+        connection, "SELECT true FROM pg_inherits WHERE inhrelid = ?::oid LIMIT 1", oid);
+  }
+
   public boolean exists(long oid) throws SQLException {
     return Sql.holds(connection, "SELECT true FROM pg_class WHERE oid = ?::oid", oid);
   }

@@ -91,6 +91,11 @@ public final class Publication {
         .findFirst();
   }
 
+  /** Whether a connector with this slot made the publication. */
+  public boolean isKeptForSlot() throws SQLException {
+    return find().filter(found -> found.comment().equals(COMMENT + config.slot())).isPresent();
+  }
+
   /** Whether this connector keeps the publication, or will create it. */
   public boolean isManaged() throws SQLException {
     return isManaged(find().orElse(null));

@@ -179,10 +179,11 @@ final class PublicationEdits {
    */
   private Set<Name> unwanted(boolean uncapturedToo) {
     Set<Name> unwanted = new HashSet<>();
-    if (uncapturedToo) {
-      all.forEach(table -> unwanted.addAll(table.line()));
-      captured.forEach(table -> table.line().forEach(unwanted::remove));
-    }
+    all.stream()
+        .filter(table -> uncapturedToo || !table.identified() || table.isUnpublishable())
+        .forEach(table -> unwanted.addAll(table.line()));
+    captured.forEach(table -> table.line().forEach(unwanted::remove));
+
     Set<Name> harmful = harmfulRoots();
     for (Candidate table : captured) {
       if (harmful.contains(table.root())) {

@@ -34,7 +34,8 @@ final class ReplicationCopy implements AutoCloseable {
   private final PGStream socket;
   private final int backend;
 
-  ReplicationCopy(Sessions sessions, SourceConfig config, long lsn) throws SQLException {
+  ReplicationCopy(Sessions sessions, SourceConfig config, long lsn, boolean messages)
+      throws SQLException {
     connection = sessions.openReplication();
     try {
       backend = Integer.parseInt(Sql.text(connection, "SELECT pg_backend_pid()"));
@@ -58,7 +59,9 @@ final class ReplicationCopy implements AutoCloseable {
                       + (config.streamsInProgress()
                           ? " (proto_version '2', streaming 'on'"
                           : " (proto_version '1'")
-                      + ", messages 'true', publication_names "
+                      + ", messages '"
+                      + messages
+                      + "', publication_names "
                       + Sql.literal(Name.quote(config.publication()))
                       + ")");
     } catch (SQLException e) {

@@ -4,18 +4,29 @@ import java.sql.SQLException;
 
 /** The WAL sender has met something that it will fail on at every attempt. */
 public final class UndecodableException extends SQLException {
-  private UndecodableException(SQLException cause) {
+  private final boolean mayBeMessage;
+
+  private UndecodableException(SQLException cause, boolean mayBeMessage) {
     super(cause.getMessage(), cause.getSQLState(), cause);
+    this.mayBeMessage = mayBeMessage;
   }
 
   /**
-   * This, for a publication that was missing at the time or a value that is not valid text; or else
-   * the error itself.
+   * This, for a publication that was missing at the time, text that is not valid, or a logical
+   * message that is too long in UTF-8; or else the error itself.
    */
-  static SQLException orSame(SQLException error) {
+  static SQLException orSame(SQLException error, boolean withMessages) {
     String state = Sql.state(error);
-    return state.equals("42704") || state.startsWith("22")
-        ? new UndecodableException(error)
+    if (state.equals("42704")) {
+      return new UndecodableException(error, false);
+    }
+    return state.startsWith("22") || (withMessages && state.equals("54000"))
+        ? new UndecodableException(error, withMessages)
         : error;
+  }
+
+  /** Whether a stream with no logical messages could get past it. */
+  public boolean mayBeMessage() {
+    return mayBeMessage;
   }
 }

@@ -40,6 +40,7 @@ public final class WalStream implements AutoCloseable {
   private final SourceConfig config;
   private final Connection session;
   private final Slots slots;
+  private final long mutedUntil;
   private final LongSupplier confirmed;
   private final Thread ticker = new Thread(this::tick, "lockstep-source-status");
   private volatile ReplicationCopy copy;
@@ -56,9 +57,14 @@ public final class WalStream implements AutoCloseable {
   private boolean waiting;
   private long waitingSince;
 
-  /** Streams the commits from {@code lsn} on, and moves the slot to {@code confirmed}. */
-  public WalStream(Sessions sessions, SourceConfig config, long lsn, LongSupplier confirmed)
+  /**
+   * Streams the commits from {@code lsn} on, and moves the slot to {@code confirmed}. Logical
+   * messages are left out until a restart at {@code mutedUntil} or later.
+   */
+  public WalStream(
+      Sessions sessions, SourceConfig config, long lsn, long mutedUntil, LongSupplier confirmed)
       throws SQLException {
+    this.mutedUntil = mutedUntil;
     this.sessions = sessions;
     this.config = config;
     this.confirmed = confirmed;
@@ -76,7 +82,7 @@ public final class WalStream implements AutoCloseable {
 
   private ReplicationCopy connect(long lsn) throws SQLException {
     start = lsn;
-    ReplicationCopy opened = new ReplicationCopy(sessions, config, lsn);
+    ReplicationCopy opened = new ReplicationCopy(sessions, config, lsn, lsn >= mutedUntil);
     try {
       // The server would silently start later. Nothing else can move the slot now that it is held.
       if (slots.find().orElseThrow().confirmed() > lsn) {
@@ -91,14 +97,15 @@ public final class WalStream implements AutoCloseable {
   }
 
   /**
-   * Whether the slot can move only by a restart, and it is time for one. The stream has come to
-   * {@code reached}.
+   * Whether it is time for a restart: to have logical messages again, or because only that can move
+   * the slot. The stream has come to {@code reached}.
    */
-  public boolean isAdvanceDue(long reached) {
-    return standby == SynchronousStandby.WILDCARD
-        && reached > start
-        && System.nanoTime() - nextAdvance >= 0
-        && confirmed.getAsLong() > moved;
+  public boolean isRestartDue(long reached) {
+    return (start < mutedUntil && reached >= mutedUntil)
+        || (standby == SynchronousStandby.WILDCARD
+            && reached > start
+            && System.nanoTime() - nextAdvance >= 0
+            && confirmed.getAsLong() > moved);
   }
 
   /** Goes on from an LSN with a new WAL sender, and moves the slot in between. */
@@ -135,7 +142,7 @@ public final class WalStream implements AutoCloseable {
     } catch (SQLException e) {
       throw Sql.state(e).startsWith("08")
           ? requireNonNullElse(failure, e)
-          : UndecodableException.orSame(e);
+          : UndecodableException.orSame(e, start >= mutedUntil);
     }
     if (bytes == null) {
       waitForServer();
