@@ -325,4 +325,31 @@ class LossIT {
       link.assertEqualOnceCaughtUp();
     }
   }
+
+  @Test
+  void whatASinkLearntAfterTheStoredOffsetIsUndoneOnItToo() throws Exception {
+    try (Link link = Cluster.shared().link()) {
+      link.source.execute(
+          "CREATE TABLE a (id int PRIMARY KEY); INSERT INTO a VALUES (1); CREATE TABLE p (id int PRIMARY KEY) PARTITION BY LIST (id);"
+              + " CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1); CREATE TABLE p2 PARTITION OF p FOR VALUES IN (2); INSERT INTO p VALUES (1), (2)");
+      link.withSource("flush.lsn.source", "false").start();
+      awaitSourceOffsets(link);
+      link.stop(link.capture);
+      String path = "/connectors/" + link.capture.name() + "/offsets";
+      Object older = link.connect.call("GET", path, null);
+      link.connect.resume(link.capture.name());
+
+      link.source.execute(
+          "CREATE TABLE p3 PARTITION OF p FOR VALUES IN (3); INSERT INTO p VALUES (3)");
+      link.awaitWell();
+      link.source.execute("ALTER TABLE a RENAME TO b; ALTER TABLE p2 RENAME TO renamed");
+      link.awaitWell();
+      link.stop(link.capture);
+      link.source.execute("DROP TABLE p3, renamed; ALTER TABLE b RENAME TO a");
+      link.connect.call("PATCH", path, older);
+      link.connect.resume(link.capture.name());
+      link.catchUp();
+      link.awaitWell();
+    }
+  }
 }

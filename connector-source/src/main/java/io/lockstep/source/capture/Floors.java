@@ -1,6 +1,7 @@
 package io.lockstep.source.capture;
 
 import io.lockstep.protocol.Floor;
+import io.lockstep.protocol.MessageCodec;
 import io.lockstep.source.postgres.Slots;
 import java.sql.SQLException;
 import java.util.concurrent.TimeUnit;
@@ -34,7 +35,7 @@ final class Floors {
     }
     nextLook = System.nanoTime() + INTERVAL_NANOS;
     if (lsn != 0 && reached >= lsn) {
-      feed.publisher().floor(reached, new Floor(micros));
+      feed.publisher().message(reached, MessageCodec.write(new Floor(micros)));
       xid = 0;
       lsn = 0;
     }

@@ -36,6 +36,17 @@ final class Member {
   /** Whether it goes to its spare topic. */
   boolean spareTopic;
 
+  /** Whether a reload is about to describe it. */
+  boolean reloading;
+
+  /**
+   * Another shape that a sink may know it by, from a run that ended early, or 0; and a hash of the
+   * name in that.
+   */
+  long otherShapeId;
+
+  int otherName;
+
   /** The catalog as this run last saw it. */
   @Nullable CatalogTable seen;
 
@@ -64,7 +75,13 @@ final class Member {
             shapeId,
             (withheld ? 1 : 0) + (spareTopic ? 2 : 0) + (requested ? 4 : 0) + (child ? 8 : 0))
         .mapToObj(number -> Long.toString(number, Character.MAX_RADIX))
-        .collect(joining(":", "", ":" + fingerprint.write()));
+        .collect(
+            joining(
+                ":",
+                "",
+                ":"
+                    + fingerprint.write()
+                    + (otherShapeId == 0 ? "" : ":" + otherShapeId + ":" + otherName)));
   }
 
   static Member read(String text) {
@@ -81,6 +98,10 @@ final class Member {
     member.spareTopic = (numbers[4] & 2) != 0;
     member.requested = (numbers[4] & 4) != 0;
     member.child = (numbers[4] & 8) != 0;
+    if (parts.length > 6) {
+      member.otherShapeId = Long.parseLong(parts[6]);
+      member.otherName = Integer.parseInt(parts[7]);
+    }
     return member;
   }
 }

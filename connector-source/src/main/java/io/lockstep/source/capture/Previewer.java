@@ -81,7 +81,7 @@ final class Previewer {
           message instanceof WalMessage.Truncate
               || message instanceof WalMessage.StreamCommit
               || (message instanceof WalMessage.Emitted note
-                  && note.prefix().equals(MessageSenders.RELOAD));
+                  && List.of(MessageSenders.RELOAD, TableNotes.PREFIX).contains(note.prefix()));
     }
   }
 

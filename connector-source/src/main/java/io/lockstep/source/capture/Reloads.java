@@ -202,7 +202,7 @@ final class Reloads implements AutoCloseable {
     Catalog catalog = taken.catalog();
     List<Long> emptied = emptied(catalog);
     departed.forEach(roster::forget);
-    tables.forEach(roster::admit);
+    tables.forEach(roster::admitForReload);
     feed.publisher().begin(Unit.Kind.RELOAD, at);
     Map<CatalogTable, TableFormat> formats = InitialLoad.announce(feed, tables, catalog);
     emptied.forEach(feed.publisher()::load);
@@ -234,10 +234,19 @@ final class Reloads implements AutoCloseable {
             roster.member(table.oid()).filter(member -> member.root != 0).ifPresent(former::add));
     Set<Integer> taken =
         tables.stream().map(table -> table.name().hashCode()).collect(Collectors.toSet());
-    return former.stream()
-        .filter(member -> member.shapeId != 0 && !taken.contains(member.name))
-        .map(member -> member.shapeId)
-        .toList();
+    List<Long> shapes = new ArrayList<>();
+    for (Member member : former) {
+      if (member.shapeId != 0 && !taken.contains(member.name)) {
+        shapes.add(member.shapeId);
+      }
+      if (member.otherShapeId != 0
+          && member.otherName != member.name
+          && !taken.contains(member.otherName)
+          && departed.contains(member)) {
+        shapes.add(member.otherShapeId);
+      }
+    }
+    return shapes;
   }
 
   /** The position of the last reload's snapshot. */

@@ -62,6 +62,7 @@ final class Roster {
   private final Map<String, String> topics = new HashMap<>();
 
   private @Nullable String written;
+  private @Nullable TableNotes notes;
 
   /** A roster as {@link #write} left it; or, given nothing, an empty one. */
   Roster(SourceConfig config, Formats formats, String stored) {
@@ -151,6 +152,11 @@ final class Roster {
     return missed;
   }
 
+  void admitForReload(CatalogTable table) {
+    admit(table);
+    requireNonNull(members.get(table.oid())).reloading = true;
+  }
+
   /** Takes a table in as it is: the stream has all of it from here on. */
   void admit(CatalogTable table) {
     Fingerprint fingerprint = Fingerprint.of(table, config);
@@ -165,6 +171,7 @@ final class Roster {
     member.name = table.name().hashCode();
     member.withheld = false;
     member.requested = false;
+    member.otherShapeId = 0;
     see(member, table);
   }
 
@@ -450,10 +457,46 @@ final class Roster {
     return sent(table.oid(), formats.of(table.relation(), table, catalog, topic(table)));
   }
 
-  private TableFormat sent(long oid, TableFormat format) {
-    requireNonNull(members.get(oid)).shapeId = format.shapeId();
+  private TableFormat sent(long oid, TableFormat format) throws SQLException {
+    Member member = requireNonNull(members.get(oid));
+    boolean news =
+        member.reloading
+            ? member.shapeId != format.shapeId()
+            : member.shapeId == 0 && member.root != 0;
+    member.shapeId = format.shapeId();
+    if (news && notes != null) {
+      notes.write(member, format);
+    }
+    member.reloading = false;
     departed.remove(oid);
     written = null;
     return format;
+  }
+
+  /** From here on, new partitions and what reloads change are noted. */
+  void noteIn(TableNotes given) {
+    notes = given;
+  }
+
+  /** Takes in a table as an earlier run described it, and says whether that is news. */
+  boolean recall(Member noted, boolean reloaded) {
+    Member member = members.get(noted.oid);
+    if (member != null && member.shapeId == noted.shapeId) {
+      return false;
+    }
+    boolean followed = !reloaded && (member == null || !member.withheld);
+    if (member == null || member.shapeId == 0) {
+      members.put(noted.oid, noted);
+    } else {
+      member.otherShapeId = noted.shapeId;
+      member.otherName = noted.name;
+      member.root = member.root == 0 ? noted.root : member.root;
+      member.child |= noted.child;
+    }
+    if (!followed) {
+      withhold(noted.oid, "an earlier run loaded it, and a sink may have it in that form");
+    }
+    written = null;
+    return true;
   }
 }

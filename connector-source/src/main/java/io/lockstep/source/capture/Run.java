@@ -340,7 +340,9 @@ final class Run {
         Reloads reloads = new Reloads(feed, slots);
         Running running = new Running(feed, catalog)) {
       LOG.info("Streaming from {} of slot {}", Lsn.format(from), config.slot());
-      new Streamer(feed, connection, wal, running, reloads, keeper).stream();
+      TableNotes tableNotes = new TableNotes(feed, notes, origin.run());
+      feed.roster().noteIn(tableNotes);
+      new Streamer(feed, connection, wal, running, reloads, keeper, tableNotes).stream();
     } catch (UndecodableException e) {
       // A node's versions are messages, so it cannot do without them.
       offsets.markUndecodable(

@@ -75,6 +75,19 @@ public final class SlotNotes {
     write(OWNED, stream());
   }
 
+  void writeForStream(String prefix, String text) throws SQLException {
+    write(prefix, stream() + " " + text);
+  }
+
+  /** What {@link #writeForStream} was given, if the note is this connector's. */
+  Optional<String> readForStream(WalMessage.Emitted note) {
+    String whole = new String(note.bytes(), UTF_8);
+    String text = whole.substring(0, Math.max(0, whole.lastIndexOf('\n')));
+    return text.startsWith(stream() + " ") && whole.equals(signed(text))
+        ? Optional.of(text.substring(stream().length() + 1))
+        : Optional.empty();
+  }
+
   /** Says whether a later start would find the note, and believe it. */
   boolean writeLoaded(SourceOffset loaded) throws SQLException {
     try {

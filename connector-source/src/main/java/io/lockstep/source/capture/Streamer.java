@@ -37,6 +37,7 @@ final class Streamer {
   private final SchemaWatch schemas;
   private final Reloads reloads;
   private final ReloadRequests requests;
+  private final TableNotes notes;
   private final ProblemReports problems;
   private final Floors floors;
   private final boolean isNode;
@@ -69,7 +70,8 @@ final class Streamer {
       WalStream wal,
       Running running,
       Reloads reloads,
-      PublicationKeeper keeper)
+      PublicationKeeper keeper,
+      TableNotes notes)
       throws SQLException {
     SourceConfig config = feed.config();
     Slots slots = new Slots(config, connection);
@@ -81,6 +83,7 @@ final class Streamer {
     this.schemas =
         new SchemaWatch(feed, catalog, keeper, new Versioning(config, connection), slots);
     this.reloads = reloads;
+    this.notes = notes;
     this.requests = new ReloadRequests(feed.roster(), catalog, new MessageSenders(connection));
     this.problems = new ProblemReports(feed.publisher(), schemas, reloads, wal);
     this.floors = new Floors(feed, slots);
@@ -208,6 +211,8 @@ final class Streamer {
   private void emitted(WalMessage.Emitted note) throws SQLException {
     if (note.prefix().equals(MessageSenders.RELOAD)) {
       requests.accept(note, xid);
+    } else if (note.prefix().equals(TableNotes.PREFIX)) {
+      notes.accept(note);
     } else if (isNode && note.prefix().equals(Floor.APPLIED)) {
       marked = true;
     } else if (isNode && note.prefix().equals(Versioning.PREFIX)) {
@@ -239,6 +244,9 @@ final class Streamer {
   }
 
   private void betweenUnits() throws SQLException {
+    if (notes.follow(reached)) {
+      formats.clear();
+    }
     if (feed.publisher().isHeartbeatDue()) {
       feed.publisher().heartbeat(reached, SourceOffset.Phase.STREAMING, feed.roster().write());
     }

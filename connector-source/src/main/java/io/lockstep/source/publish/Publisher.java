@@ -2,7 +2,6 @@ package io.lockstep.source.publish;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.lockstep.protocol.Floor;
 import io.lockstep.protocol.Hint;
 import io.lockstep.protocol.HintCodec;
 import io.lockstep.protocol.Message;
@@ -168,9 +167,10 @@ public final class Publisher {
     end();
   }
 
-  public void floor(long lsn, Floor floor) {
+  /** Sends a control message in a unit of its own. */
+  public void message(long lsn, String json) {
     begin(Unit.Kind.HEARTBEAT, lsn);
-    control(Op.NOTE, 0, MessageCodec.write(floor));
+    control(Op.NOTE, 0, json);
     end();
   }
 
