@@ -197,6 +197,14 @@ class ProblemsIT {
       link.target.execute("DROP VIEW report");
       link.restartSink();
       link.awaitWell();
+
+      link.target.execute(
+          "CREATE FUNCTION refuse() RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN RAISE feature_not_supported; END $$; ALTER TABLE t ADD CONSTRAINT odd CHECK (refuse()) NOT VALID");
+      link.source.execute("INSERT INTO t VALUES (2)");
+      assertThat(link.sinkFailure()).contains("public.t", "0A000");
+      link.target.execute("ALTER TABLE t DROP CONSTRAINT odd");
+      link.restartSink();
+      link.awaitWell();
     }
   }
 

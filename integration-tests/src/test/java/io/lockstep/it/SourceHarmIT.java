@@ -93,27 +93,25 @@ class SourceHarmIT {
     }
   }
 
+  /** Leaves the source connector waiting for Kafka, with a backlog. */
+  private static void stall(Link link) throws SQLException {
+    link.withSource("producer.override.bootstrap.servers", "127.0.0.1:" + Child.freePort())
+        .restart(link.capture);
+    link.source.execute(
+        "INSERT INTO t SELECT n, repeat('x', 1000) FROM generate_series(1, 60000) n");
+    link.await()
+        .until(
+            () ->
+                link.source
+                    .query("SELECT wait_event FROM pg_stat_activity")
+                    .contains("WalSenderWriteData"));
+  }
+
   @Test
-  void whileKafkaTakesNothingATableGetsItsIdentityAndAFastShutdownEnds() throws Exception {
+  void aFastShutdownEndsWhileKafkaTakesNothing() throws Exception {
     try (Postgres server = server(Map.of());
         Link link = Cluster.shared().link(server).onBoth(TABLE).start()) {
-      link.withSource("producer.override.bootstrap.servers", "127.0.0.1:" + Child.freePort())
-          .restart(link.capture);
-      link.source.execute(
-          "INSERT INTO t SELECT n, repeat('x', 1000) FROM generate_series(1, 60000) n");
-      link.await()
-          .until(
-              () ->
-                  link.source
-                      .query("SELECT wait_event FROM pg_stat_activity")
-                      .contains("WalSenderWriteData"));
-      link.source.execute("ALTER TABLE t DROP CONSTRAINT t_pkey");
-      link.await()
-          .until(
-              () ->
-                  link.source
-                      .query("SELECT relreplident FROM pg_class WHERE relname = 't'")
-                      .equals(List.of("f")));
+      stall(link);
       server.process().signal("INT");
       try {
         link.await().atMost(Duration.ofMinutes(1)).until(() -> !server.process().isAlive());
@@ -121,6 +119,21 @@ class SourceHarmIT {
         server.crash();
         server.start();
       }
+    }
+  }
+
+  @Test
+  void aTableThatLosesItsKeyGetsAnIdentityWhileKafkaTakesNothing() throws Exception {
+    try (Postgres server = server(Map.of());
+        Link link = Cluster.shared().link(server).onBoth(TABLE).start()) {
+      stall(link);
+      link.source.execute("ALTER TABLE t DROP CONSTRAINT t_pkey");
+      link.await()
+          .until(
+              () ->
+                  link.source
+                      .query("SELECT relreplident FROM pg_class WHERE relname = 't'")
+                      .equals(List.of("f")));
     }
   }
 
