@@ -201,10 +201,10 @@ final class Roster {
    * Compares a table with what the stream knows of it, and withholds it if the stream cannot
    * follow.
    */
-  private void review(CatalogTable table) {
+  private void review(CatalogTable table, Set<Long> present) {
     Member member = members.get(table.oid());
     if (member == null) {
-      boolean followed = wasCapturedFromBirth(table);
+      boolean followed = wasCapturedFromBirth(table, present);
       admit(table);
       if (!followed) {
         withhold(table.oid(), "it is new to the stream");
@@ -226,23 +226,29 @@ final class Roster {
     }
   }
 
-  /** A partition made under a root that the stream has was published from its first row on. */
-  private boolean wasCapturedFromBirth(CatalogTable table) {
+  /**
+   * A partition made under a root that the stream has was published from its first row on. Only a
+   * partition that is still present can show that the root has not changed.
+   */
+  private boolean wasCapturedFromBirth(CatalogTable table, Set<Long> present) {
     return table.bornPartition()
         && !strict
         && table.membership() == 0
         && hasSameFilters()
         && members.values().stream()
-            .anyMatch(other -> other.root == table.root() && !other.withheld)
+            .anyMatch(
+                other ->
+                    other.root == table.root() && !other.withheld && present.contains(other.oid))
         && members.values().stream().noneMatch(other -> other.name == table.name().hashCode());
   }
 
   /** Reviews every table, known ones first so that they keep their topics. */
   void reviewAll(List<CatalogTable> tables) {
+    Set<Long> present = tables.stream().map(CatalogTable::oid).collect(Collectors.toSet());
     tables.stream()
         .sorted(Comparator.comparing(table -> !members.containsKey(table.oid())))
         .toList()
-        .forEach(this::review);
+        .forEach(table -> review(table, present));
     filters = currentFilters();
     written = null;
   }
@@ -448,7 +454,7 @@ final class Roster {
       reviewAll(all);
       return all.stream().filter(each -> each.oid() == oid).findAny();
     }
-    table.ifPresent(this::review);
+    table.ifPresent(found -> review(found, Set.of()));
     return table;
   }
 
