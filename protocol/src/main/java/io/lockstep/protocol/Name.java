@@ -16,6 +16,12 @@ public record Name(String schema, String name) {
     return '"' + identifier.replace("\"", "\"\"") + '"';
   }
 
+  /** Source offsets store this hash, so it is written out: Java does not specify a record's own. */
+  @Override
+  public int hashCode() {
+    return 31 * schema.hashCode() + name.hashCode();
+  }
+
   /** The name for people, quoted only where it could be misread. */
   @Override
   public String toString() {

@@ -54,4 +54,11 @@ class SourceOffsetTest {
     newer.put("version", 2L);
     assertThatThrownBy(() -> SourceOffset.parse(newer)).hasMessageContaining("version 2");
   }
+
+  @Test
+  void phasesKeepTheirStoredNames() {
+    assertThat(SourceOffset.Phase.values())
+        .extracting(Enum::name)
+        .contains("LOADING", "LOADED", "STREAMING");
+  }
 }

@@ -1,0 +1,73 @@
+package io.lockstep.sink;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.lockstep.protocol.Position;
+import io.lockstep.protocol.Unit;
+import io.lockstep.scheduler.Change;
+import io.lockstep.sink.apply.ConflictKind;
+import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.database.TakenOverException;
+import io.lockstep.sink.metrics.Stage;
+import io.lockstep.sink.table.Refusal;
+import org.junit.jupiter.api.Test;
+
+/**
+ * Users' configs, queries, dashboards and scripts hold these names, which the code derives from its
+ * own.
+ */
+class PublicNamesTest {
+  @Test
+  void valuesOfSettings() {
+    assertThat(SinkConfig.Losses.values()).extracting(Enum::name).contains("REFUSE", "ACCEPT");
+    assertThat(SinkConfig.StartFrom.values()).extracting(Enum::name).contains("BEGINNING", "GROUP");
+    assertThat(SinkConfig.BinaryMode.values())
+        .extracting(Enum::name)
+        .contains("BYTES", "BASE64", "BASE64_URL_SAFE", "HEX");
+    assertThat(SinkConfig.Evolution.values()).extracting(Enum::name).contains("BASIC", "NONE");
+    assertThat(SinkConfig.ExistingRows.values())
+        .extracting(Enum::name)
+        .contains("FAIL", "REPLACE", "MERGE");
+    assertThat(SinkConfig.ConflictPolicy.values())
+        .extracting(Enum::name)
+        .contains("FAIL", "SOURCE_WINS", "TARGET_WINS", "LATEST_WINS");
+    assertThat(SinkConfig.Unstamped.values()).extracting(Enum::name).contains("FAIL", "IGNORE");
+  }
+
+  @Test
+  void stagesInMetrics() {
+    assertThat(Stage.values())
+        .extracting(Enum::name)
+        .contains("CAPTURE", "REGROUP", "CONNECTION_WAIT", "APPLY", "TURN_WAIT", "COMMIT");
+  }
+
+  @Test
+  void kindsAndOperationsInTheConflictLog() {
+    assertThat(ConflictKind.labels())
+        .contains(
+            "insert_exists",
+            "update_exists",
+            "update_missing",
+            "delete_missing",
+            "update_origin_differs",
+            "delete_origin_differs",
+            "insert_deleted",
+            "skipped");
+    assertThat(Change.Kind.values())
+        .extracting(Enum::name)
+        .contains("INSERT", "UPDATE", "DELETE", "TRUNCATE", "LOAD", "DESCRIBE", "DETACH");
+  }
+
+  /** The command line strips this class name from a failed task's trace. */
+  @Test
+  void theExceptionOfATaskThatWasTakenOver() {
+    assertThat(TakenOverException.class.getSimpleName()).isEqualTo("TakenOverException");
+  }
+
+  /** {@code lockstep skip} reads the LSN out of this text. */
+  @Test
+  void theAdviceToSkip() {
+    Unit unit = new Unit(2, 2, Unit.Kind.TRANSACTION, Position.ZERO, Position.at(0x2B), 7, 0);
+    assertThat(Refusal.skipHint(unit)).contains("skip.transactions=0/2A");
+  }
+}
