@@ -227,7 +227,7 @@
                 </goals>
                 <configuration>
                   <testIncludes>
-                    <testInclude>**/Stages.java</testInclude>
+                    <testInclude>**/StageBenchmarks.java</testInclude>
                     <testInclude>**/jmh_generated/*.java</testInclude>
                   </testIncludes>
                   <outputDirectory>${project.build.directory}/jmh-classes</outputDirectory>

@@ -1,16 +1,16 @@
 package io.lockstep.cli;
 
+import io.lockstep.cli.check.DebeziumFindings;
 import io.lockstep.cli.check.Finding;
 import io.lockstep.cli.check.NodeFindings;
 import io.lockstep.cli.check.PlatformFindings;
 import io.lockstep.cli.check.ServerFindings;
-import io.lockstep.cli.check.StockFindings;
 import io.lockstep.cli.check.TableFindings;
 import io.lockstep.cli.stream.Progress;
-import io.lockstep.cli.stream.Scope;
-import io.lockstep.embedded.Connector;
+import io.lockstep.cli.stream.ReplicatedTables;
+import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.embedded.Disk;
-import io.lockstep.sink.config.SettingChecks;
+import io.lockstep.sink.config.SinkConfigValidator;
 import io.lockstep.sink.database.Sql;
 import java.io.IOException;
 import java.io.StringReader;
@@ -33,7 +33,7 @@ import picocli.CommandLine;
     description =
         "List everything that would go wrong, with the SQL that mends it. It changes nothing.")
 final class CheckCommand implements Callable<Integer> {
-  @CommandLine.Mixin Endpoints endpoints = new Endpoints();
+  @CommandLine.Mixin DatabaseOptions databases = new DatabaseOptions();
   @CommandLine.Mixin StreamOptions options = new StreamOptions();
   @CommandLine.Mixin Output output = new Output();
 
@@ -52,30 +52,31 @@ final class CheckCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws SQLException, IOException, InterruptedException {
-    endpoints.requireDistinct();
-    String name = options.newName(endpoints.source());
-    Connector source = options.overrides.onSource(Connector.source(name, endpoints.source()));
-    Connector sink = options.overrides.onSink(Connector.sink(name, endpoints.target()));
-    Optional<Connector> deployed = options.deployedSource(name);
+    databases.requireDistinct();
+    String name = options.newName(databases.source());
+    ConnectorSpec source =
+        options.overrides.onSource(ConnectorSpec.source(name, databases.source()));
+    ConnectorSpec sink = options.overrides.onSink(ConnectorSpec.sink(name, databases.target()));
+    Optional<ConnectorSpec> deployed = options.deployedSource(name);
     boolean stock = deployed.filter(StreamOptions::isStock).isPresent();
     List<Finding> findings = new ArrayList<>(ServerFindings.ofConnectors(source, sink));
     findings.removeIf(finding -> stock && finding.where().equals("source"));
-    if (SettingChecks.problems(SettingChecks.of(sink.config())).isEmpty()) {
-      Scope scope = options.scope(name, endpoints);
-      try (Connection from = Scope.open(endpoints.source());
-          Connection to = Scope.open(endpoints.target())) {
+    if (SinkConfigValidator.problems(SinkConfigValidator.of(sink.config())).isEmpty()) {
+      ReplicatedTables replicated = options.scope(name, databases);
+      try (Connection from = ReplicatedTables.open(databases.source());
+          Connection to = ReplicatedTables.open(databases.target())) {
         boolean started =
             Sql.holds(
                     to,
                     "SELECT true FROM pg_namespace WHERE nspname = 'lockstep' AND has_schema_privilege(oid, 'USAGE')")
                 && Progress.read(to, name).isPresent();
-        findings.addAll(ServerFindings.ofServers(from, to, scope, started));
-        findings.addAll(new TableFindings(from, to, scope, started).find());
-        findings.addAll(NodeFindings.of(from, to, scope));
+        findings.addAll(ServerFindings.ofServers(from, to, replicated, started));
+        findings.addAll(new TableFindings(from, to, replicated, started).find());
+        findings.addAll(NodeFindings.of(from, to, replicated));
         if (stock) {
-          findings.addAll(StockFindings.of(from, scope));
+          findings.addAll(DebeziumFindings.of(from, replicated));
         } else if (!started && deployed.isEmpty()) {
-          findings.addAll(ServerFindings.ofSlot(from, scope));
+          findings.addAll(ServerFindings.ofSlot(from, replicated));
         }
       }
     }

@@ -2,7 +2,7 @@ package io.lockstep.cli;
 
 import static java.util.Objects.requireNonNull;
 
-import io.lockstep.embedded.Connector;
+import io.lockstep.embedded.ConnectorSpec;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
@@ -28,7 +28,7 @@ final class ConfigChanges {
   private ConfigChanges() {}
 
   /** A line for each of those settings that goes, with '-', and for each that comes, with '+'. */
-  static List<String> lines(Connector deployed, Connector wanted, Predicate<String> keys) {
+  static List<String> lines(ConnectorSpec deployed, ConnectorSpec wanted, Predicate<String> keys) {
     Set<String> all = new TreeSet<>(deployed.config().keySet());
     all.addAll(wanted.config().keySet());
     List<String> lines = new ArrayList<>();

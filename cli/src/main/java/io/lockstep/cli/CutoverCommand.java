@@ -1,8 +1,8 @@
 package io.lockstep.cli;
 
 import io.lockstep.cli.stream.Progress;
-import io.lockstep.cli.stream.Scope;
-import io.lockstep.cli.stream.Sequences;
+import io.lockstep.cli.stream.ReplicatedTables;
+import io.lockstep.cli.stream.SequenceCopier;
 import io.lockstep.cli.verify.Verification;
 import io.lockstep.sink.database.Sql;
 import java.io.IOException;
@@ -22,9 +22,9 @@ final class CutoverCommand implements Callable<Integer> {
   private static final String STILL_WRITTEN =
       "The source is still being written, and a fence would leave those writes out. Stop the application, or pass --force.";
 
-  @CommandLine.Mixin Endpoints endpoints = new Endpoints();
+  @CommandLine.Mixin DatabaseOptions databases = new DatabaseOptions();
   @CommandLine.Mixin StreamOptions options = new StreamOptions();
-  @CommandLine.Mixin Verdicts verdicts = new Verdicts();
+  @CommandLine.Mixin VerifyOptions verifyOptions = new VerifyOptions();
   @CommandLine.Mixin Output output = new Output();
 
   @CommandLine.Option(
@@ -35,13 +35,13 @@ final class CutoverCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws SQLException, IOException, InterruptedException {
-    endpoints.requireDistinct();
-    try (Connection source = Scope.open(endpoints.source());
-        Connection target = Scope.open(endpoints.target())) {
+    databases.requireDistinct();
+    try (Connection source = ReplicatedTables.open(databases.source());
+        Connection target = ReplicatedTables.open(databases.target())) {
       String name = options.requiredNameIn(target);
-      Scope scope = options.scope(name, endpoints);
-      long end = Progress.sourceEnd(endpoints.source());
-      Follower.await(
+      ReplicatedTables replicated = options.scope(name, databases);
+      long end = Progress.sourceEnd(databases.source());
+      ProgressWaiter.await(
           target,
           name,
           "catching up",
@@ -49,18 +49,18 @@ final class CutoverCommand implements Callable<Integer> {
           () -> Progress.read(target, name).orElseThrow().hasReached(end));
       // The sink stays held from the snapshot on, so what is fenced is what was verified.
       try (Verification verification =
-          verdicts.snapshots(endpoints, scope, name, output.terminal())) {
+          verifyOptions.snapshots(databases, replicated, name, output.terminal())) {
         if (!force && verification.hold().holdsChangesBack()) {
           return refuse(STILL_WRITTEN);
         }
-        boolean equal = verdicts.compare(verification, table -> true, output.terminal());
+        boolean equal = verifyOptions.compare(verification, table -> true, output.terminal());
         if (!output.json) {
-          verdicts.lines().forEach(output::say);
+          verifyOptions.lines().forEach(output::say);
         }
         if (!force && (!equal || verification.hold().holdsChangesBack())) {
           return refuse(equal ? STILL_WRITTEN : "Repair the tables that differ, or pass --force.");
         }
-        Sequences.Outcome sequences = Sequences.copy(source, target, scope);
+        SequenceCopier.Outcome sequences = SequenceCopier.copy(source, target, replicated);
         List<String> views =
             Sql.texts(
                 target,
@@ -92,7 +92,7 @@ final class CutoverCommand implements Callable<Integer> {
                 "fenced",
                 true,
                 "tables",
-                verdicts.data(),
+                verifyOptions.data(),
                 "sequences",
                 sequences.copied(),
                 "missing_sequences",
@@ -107,7 +107,7 @@ final class CutoverCommand implements Callable<Integer> {
 
   private int refuse(String reason) throws IOException {
     output.result(
-        Map.of("fenced", false, "reason", reason, "tables", verdicts.data()),
+        Map.of("fenced", false, "reason", reason, "tables", verifyOptions.data()),
         List.of("Not cut over; the stream goes on. " + reason));
     return Lockstep.NO;
   }

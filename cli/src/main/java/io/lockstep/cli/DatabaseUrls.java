@@ -3,7 +3,7 @@ package io.lockstep.cli;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
-import io.lockstep.embedded.Database;
+import io.lockstep.embedded.ConnectionInfo;
 import java.net.URLDecoder;
 import java.util.Arrays;
 import java.util.Map;
@@ -27,12 +27,12 @@ final class DatabaseUrls {
 
   private DatabaseUrls() {}
 
-  static Database parse(String url) {
+  static ConnectionInfo parse(String url) {
     return parse(url, System.getenv());
   }
 
   /** A password comes from the URL, or else from PGPASSWORD, or else from the password file. */
-  static Database parse(String url, Map<String, String> environment) {
+  static ConnectionInfo parse(String url, Map<String, String> environment) {
     Matcher parts = FORM.matcher(url.strip());
     if (!parts.matches() || parts.group(4).contains(",")) {
       throw new CommandLine.TypeConversionException(
@@ -89,12 +89,13 @@ final class DatabaseUrls {
             options.remove("password"),
             decoded(parts.group(3), decode),
             environment.get("PGPASSWORD"));
-    Database database =
-        new Database(host, port, name, user, null, LibpqOptions.translate(options, environment));
+    ConnectionInfo database =
+        new ConnectionInfo(
+            host, port, name, user, null, LibpqOptions.translate(options, environment));
     return database.as(user, password.orElseGet(() -> fromPasswordFile(database)));
   }
 
-  private static @Nullable String fromPasswordFile(Database database) {
+  private static @Nullable String fromPasswordFile(ConnectionInfo database) {
     Properties given = new Properties();
     PGProperty.USER.set(given, database.user());
     Properties resolved = Driver.parseURL(database.jdbcUrl(), given);

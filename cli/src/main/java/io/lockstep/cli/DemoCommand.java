@@ -2,20 +2,20 @@ package io.lockstep.cli;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.lockstep.cli.bank.Auditor;
-import io.lockstep.cli.bank.Bank;
-import io.lockstep.cli.bank.Tellers;
-import io.lockstep.cli.stream.Gauge;
+import io.lockstep.cli.demo.Auditor;
+import io.lockstep.cli.demo.Bank;
+import io.lockstep.cli.demo.Tellers;
 import io.lockstep.cli.stream.Progress;
-import io.lockstep.cli.stream.Scope;
+import io.lockstep.cli.stream.ProgressLine;
+import io.lockstep.cli.stream.ReplicatedTables;
+import io.lockstep.cli.verify.OpenTransactionWaiter;
 import io.lockstep.cli.verify.Verification;
-import io.lockstep.cli.verify.Writers;
 import io.lockstep.embedded.Cleanup;
 import io.lockstep.embedded.ConnectClient;
-import io.lockstep.embedded.Connector;
-import io.lockstep.embedded.Database;
+import io.lockstep.embedded.ConnectionInfo;
+import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.embedded.Disk;
-import io.lockstep.embedded.Postgres;
+import io.lockstep.embedded.EmbeddedPostgres;
 import io.lockstep.embedded.PostgresBinaries;
 import java.nio.file.Path;
 import java.sql.Connection;
@@ -53,7 +53,7 @@ final class DemoCommand implements Callable<Integer> {
   @Nullable Integer nodes;
 
   private final Terminal terminal = new Terminal(System.out);
-  private final Gauge gauge = new Gauge();
+  private final ProgressLine line = new ProgressLine();
 
   @Override
   public Integer call() throws Exception {
@@ -70,39 +70,42 @@ final class DemoCommand implements Callable<Integer> {
       if (nodes != null) {
         return runMesh(nodes, bin, folder, cleanup);
       }
-      Database source = cleanup.add(new Postgres(bin, folder.resolve("source"), Map.of())).admin();
-      Database target = cleanup.add(new Postgres(bin, folder.resolve("target"), Map.of())).admin();
+      ConnectionInfo source =
+          cleanup.add(new EmbeddedPostgres(bin, folder.resolve("source"), Map.of())).admin();
+      ConnectionInfo target =
+          cleanup.add(new EmbeddedPostgres(bin, folder.resolve("target"), Map.of())).admin();
       ConnectClient connect = LocalConnect.start(folder, false, Map.of(), cleanup).client();
       Bank.open(source, ACCOUNTS);
       terminal.say("Deploying the recommended source and sink over REST...");
-      List<Connector> connectors =
-          List.of(Connector.source(STREAM, source), Connector.sink(STREAM, target));
-      Connectors.deploy(connect, connectors);
+      List<ConnectorSpec> connectors =
+          List.of(ConnectorSpec.source(STREAM, source), ConnectorSpec.sink(STREAM, target));
+      ConnectorDeployer.deploy(connect, connectors);
       Auditor auditor =
-          replicate(source, target, () -> Connectors.requireHealthy(connect, connectors));
+          replicate(source, target, () -> ConnectorDeployer.requireHealthy(connect, connectors));
       try (Verification verification =
           Verification.take(
               source,
               target,
-              new Scope(connectors.get(0), connectors.get(1)),
+              new ReplicatedTables(connectors.get(0), connectors.get(1)),
               STREAM,
               2,
-              new Writers(source, Duration.ofMinutes(1), terminal::live))) {
+              new OpenTransactionWaiter(source, Duration.ofMinutes(1), terminal::live))) {
         return report(auditor, verification);
       }
     }
   }
 
   private int runMesh(int count, Path bin, Path folder, Cleanup cleanup) throws Exception {
-    Map<String, Database> mesh = new HashMap<>();
+    Map<String, ConnectionInfo> mesh = new HashMap<>();
     for (String name : List.of("a", "b", "c").subList(0, count)) {
-      mesh.put(name, cleanup.add(new Postgres(bin, folder.resolve(name), Map.of())).admin());
+      mesh.put(
+          name, cleanup.add(new EmbeddedPostgres(bin, folder.resolve(name), Map.of())).admin());
     }
     ConnectClient connect = LocalConnect.start(folder, false, Map.of(), cleanup).client();
-    return new MeshDemo(terminal, connect, mesh).run(seconds) ? Lockstep.YES : Lockstep.NO;
+    return new MultiMasterDemo(terminal, connect, mesh).run(seconds) ? Lockstep.YES : Lockstep.NO;
   }
 
-  private Auditor replicate(Database source, Database target, Runnable healthCheck)
+  private Auditor replicate(ConnectionInfo source, ConnectionInfo target, Runnable healthCheck)
       throws SQLException, InterruptedException {
     try (Connection watcher = target.connect()) {
       watch(watcher, healthCheck, PATIENCE, progress -> !progress.loading(), () -> "");
@@ -148,7 +151,7 @@ final class DemoCommand implements Callable<Integer> {
         Thread.sleep(TICK.toMillis())) {
       healthCheck.run();
       Optional<Progress> progress = Progress.read(target, STREAM);
-      progress.ifPresent(now -> terminal.live(gauge.describe(now) + suffix.get()));
+      progress.ifPresent(now -> terminal.live(line.describe(now) + suffix.get()));
       if (progress.filter(done).isPresent()) {
         return;
       }
@@ -159,8 +162,8 @@ final class DemoCommand implements Callable<Integer> {
 
   private int report(Auditor auditor, Verification verification)
       throws SQLException, InterruptedException {
-    Verdicts verdicts = new Verdicts();
-    boolean equal = verdicts.compare(verification, table -> true, terminal);
+    VerifyOptions verifyOptions = new VerifyOptions();
+    boolean equal = verifyOptions.compare(verification, table -> true, terminal);
     terminal.say(
         String.format(
             Locale.ROOT,
@@ -168,7 +171,7 @@ final class DemoCommand implements Callable<Integer> {
             auditor.checked(),
             auditor.flaws().size()));
     auditor.flaws().stream().limit(3).forEach(terminal::say);
-    verdicts.lines().forEach(terminal::say);
+    verifyOptions.lines().forEach(terminal::say);
     return equal && auditor.flaws().isEmpty() ? Lockstep.YES : Lockstep.NO;
   }
 }

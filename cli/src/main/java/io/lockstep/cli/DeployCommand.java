@@ -4,7 +4,7 @@ import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.joining;
 
 import io.lockstep.embedded.ConnectClient;
-import io.lockstep.embedded.Connector;
+import io.lockstep.embedded.ConnectorSpec;
 import java.io.IOException;
 import java.sql.SQLException;
 import java.util.LinkedHashMap;
@@ -26,7 +26,7 @@ final class DeployCommand implements Callable<Integer> {
     STRIMZI
   }
 
-  @CommandLine.Mixin Endpoints endpoints = new Endpoints();
+  @CommandLine.Mixin DatabaseOptions databases = new DatabaseOptions();
   @CommandLine.Mixin StreamOptions options = new StreamOptions();
   @CommandLine.Mixin Output output = new Output();
 
@@ -65,11 +65,12 @@ final class DeployCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws SQLException, IOException, InterruptedException {
-    String name = options.newName(endpoints.source());
-    Connector source = options.overrides.onSource(Connector.source(name, endpoints.source()));
+    String name = options.newName(databases.source());
+    ConnectorSpec source =
+        options.overrides.onSource(ConnectorSpec.source(name, databases.source()));
     String named = requireNonNullElse(sinkName, name + "-sink");
-    Connector sink =
-        options.overrides.onSink(Connector.sink(name, endpoints.target())).named(named);
+    ConnectorSpec sink =
+        options.overrides.onSink(ConnectorSpec.sink(name, databases.target())).named(named);
     if (print != null) {
 
       System.out.print(
@@ -81,14 +82,14 @@ final class DeployCommand implements Callable<Integer> {
     return deploy(name, source, sink);
   }
 
-  private int deploy(String name, Connector wantedSource, Connector wantedSink)
+  private int deploy(String name, ConnectorSpec wantedSource, ConnectorSpec wantedSink)
       throws SQLException, IOException {
-    Connector source = wantedSource;
-    Connector sink = wantedSink;
+    ConnectorSpec source = wantedSource;
+    ConnectorSpec sink = wantedSink;
     ConnectClient connect = options.requiredClient();
-    endpoints.requireDistinct();
-    Connector oldSource = options.deployedSource(name).orElse(null);
-    Connector oldSink =
+    databases.requireDistinct();
+    ConnectorSpec oldSource = options.deployedSource(name).orElse(null);
+    ConnectorSpec oldSink =
         options.deployedSinks(name).stream()
             .filter(each -> each.name().equals(wantedSink.name()))
             .findAny()
@@ -121,18 +122,18 @@ final class DeployCommand implements Callable<Integer> {
         || (deploysSource
             && !yes
             && !StreamOptions.isStock(source)
-            && !Footprint.mayPublish(endpoints.source(), source, output.terminal()))) {
+            && !SourceWarnings.mayPublish(databases.source(), source, output.terminal()))) {
       return Lockstep.NO;
     }
-    List<Connector> connectors = deploysSource ? List.of(source, sink) : List.of(sink);
-    Connectors.deploy(connect, connectors);
-    connectors.forEach(connector -> Connectors.restart(connect, connector));
+    List<ConnectorSpec> connectors = deploysSource ? List.of(source, sink) : List.of(sink);
+    ConnectorDeployer.deploy(connect, connectors);
+    connectors.forEach(connector -> ConnectorDeployer.restart(connect, connector));
 
     output.result(
-        Map.of("stream", name, "connectors", connectors.stream().map(Connector::name).toList()),
+        Map.of("stream", name, "connectors", connectors.stream().map(ConnectorSpec::name).toList()),
         List.of(
             "Deployed "
-                + connectors.stream().map(Connector::name).collect(joining(" and "))
+                + connectors.stream().map(ConnectorSpec::name).collect(joining(" and "))
                 + ". Follow stream '"
                 + name
                 + "' with lockstep status --watch."));
@@ -140,7 +141,7 @@ final class DeployCommand implements Callable<Integer> {
   }
 
   /** A second deploy changes a stream's settings, but never points it at other databases. */
-  private static void requireSame(Connector deployed, Connector wanted, String... keys) {
+  private static void requireSame(ConnectorSpec deployed, ConnectorSpec wanted, String... keys) {
     for (String key : keys) {
       if (!deployed
           .config()

@@ -5,8 +5,8 @@ import static java.util.Objects.requireNonNull;
 import io.lockstep.embedded.Cleanup;
 import io.lockstep.embedded.ConnectWorker;
 import io.lockstep.embedded.Disk;
-import io.lockstep.embedded.Home;
-import io.lockstep.embedded.Kafka;
+import io.lockstep.embedded.EmbeddedKafka;
+import io.lockstep.embedded.Installation;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
@@ -38,7 +38,8 @@ final class LocalConnect {
       Disk.restrict(folder.resolve(part));
     }
     String password = password(folder.resolve("connect/password"));
-    Kafka kafka = cleanup.add(new Kafka(folder.resolve("kafka"), KAFKA_JVM, durable, password));
+    EmbeddedKafka kafka =
+        cleanup.add(new EmbeddedKafka(folder.resolve("kafka"), KAFKA_JVM, durable, password));
     Map<String, String> settings =
         new HashMap<>(
             Map.of(
@@ -51,18 +52,19 @@ final class LocalConnect {
                 "rest.extension.classes",
                 RestAuthentication.class.getName(),
                 RestAuthentication.SETTING,
-                Kafka.USER + ":" + password));
+                EmbeddedKafka.USER + ":" + password));
     for (String client : List.of("", "producer.", "consumer.", "admin.")) {
-      Kafka.clientSettings(password).forEach((key, value) -> settings.put(client + key, value));
+      EmbeddedKafka.clientSettings(password)
+          .forEach((key, value) -> settings.put(client + key, value));
     }
-    Path plugins = Home.installPlugins(folder.resolve("plugins"));
+    Path plugins = Installation.installPlugins(folder.resolve("plugins"));
     installAuthentication(plugins.resolve("rest-authentication"));
     return cleanup.add(
         new ConnectWorker(
             folder.resolve("connect"),
             kafka.address(),
             new ConnectWorker.Options("lockstep", plugins, CONNECT_JVM, settings, secrets),
-            Kafka.USER + ":" + password));
+            EmbeddedKafka.USER + ":" + password));
   }
 
   private static String password(Path file) {

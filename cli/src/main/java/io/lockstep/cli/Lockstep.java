@@ -3,7 +3,7 @@ package io.lockstep.cli;
 import static java.util.Objects.requireNonNullElse;
 
 import com.fasterxml.jackson.jr.ob.JSON;
-import io.lockstep.embedded.Database;
+import io.lockstep.embedded.ConnectionInfo;
 import java.util.Map;
 import picocli.CommandLine;
 
@@ -37,7 +37,7 @@ public final class Lockstep {
   public static void main(String[] arguments) {
     System.exit(
         new CommandLine(new Lockstep())
-            .registerConverter(Database.class, DatabaseUrls::parse)
+            .registerConverter(ConnectionInfo.class, DatabaseUrls::parse)
             .setCaseInsensitiveEnumValuesAllowed(true)
             .setExpandAtFiles(false)
             .setExecutionExceptionHandler(

@@ -1,7 +1,7 @@
 package io.lockstep.cli;
 
 import com.fasterxml.jackson.jr.ob.JSON;
-import io.lockstep.embedded.Connector;
+import io.lockstep.embedded.ConnectorSpec;
 import java.io.IOException;
 import java.util.LinkedHashMap;
 import java.util.Locale;
@@ -13,7 +13,7 @@ final class Manifests {
   private Manifests() {}
 
   /** An array of what {@code POST /connectors} takes. */
-  static String json(Connector source, Connector sink) throws IOException {
+  static String json(ConnectorSpec source, ConnectorSpec sink) throws IOException {
     return JSON.std
             .with(JSON.Feature.PRETTY_PRINT_OUTPUT)
             .asString(
@@ -29,7 +29,7 @@ final class Manifests {
         + "\n";
   }
 
-  static String strimzi(Connector source, Connector sink, String cluster, String secret)
+  static String strimzi(ConnectorSpec source, ConnectorSpec sink, String cluster, String secret)
       throws IOException {
     return resource(
             source.with("database.password", "${secrets:" + secret + ":source-password}"), cluster)
@@ -39,7 +39,7 @@ final class Manifests {
   }
 
   /** A JSON string is a YAML string too. */
-  private static String resource(Connector connector, String cluster) throws IOException {
+  private static String resource(ConnectorSpec connector, String cluster) throws IOException {
     StringBuilder yaml =
         new StringBuilder(
             """

@@ -1,6 +1,6 @@
 package io.lockstep.cli;
 
-import io.lockstep.embedded.Connector;
+import io.lockstep.embedded.ConnectorSpec;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.function.UnaryOperator;
@@ -20,21 +20,25 @@ final class Overrides {
       description = "A setting of the sink connector, such as apply.workers=8.")
   Map<String, String> sink = new LinkedHashMap<>();
 
-  Connector onSource(Connector connector) {
+  ConnectorSpec onSource(ConnectorSpec connector) {
     return with(
-        connector, source, io.lockstep.source.config.SettingChecks::unknown, "--source-set");
+        connector,
+        source,
+        io.lockstep.source.config.SourceConfigValidator::unknown,
+        "--source-set");
   }
 
-  Connector onSink(Connector connector) {
-    return with(connector, sink, io.lockstep.sink.config.SettingChecks::unknown, "--sink-set");
+  ConnectorSpec onSink(ConnectorSpec connector) {
+    return with(
+        connector, sink, io.lockstep.sink.config.SinkConfigValidator::unknown, "--sink-set");
   }
 
   /**
    * Spaces around the '=' belong to neither side. A value may begin with one only if the key ends
    * with none.
    */
-  private static Connector with(
-      Connector connector,
+  private static ConnectorSpec with(
+      ConnectorSpec connector,
       Map<String, String> settings,
       UnaryOperator<Map<String, String>> unknown,
       String option) {
@@ -49,6 +53,6 @@ final class Overrides {
     if (!problems.isEmpty()) {
       throw new IllegalStateException(option + ": " + String.join(" ", problems.values()));
     }
-    return new Connector(connector.name(), config);
+    return new ConnectorSpec(connector.name(), config);
   }
 }

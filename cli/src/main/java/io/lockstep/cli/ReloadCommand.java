@@ -2,13 +2,13 @@ package io.lockstep.cli;
 
 import static java.util.stream.Collectors.joining;
 
-import io.lockstep.cli.stream.Scope;
-import io.lockstep.protocol.Name;
-import io.lockstep.protocol.Unit;
-import io.lockstep.protocol.stock.StockRegrouper;
+import io.lockstep.cli.stream.ReplicatedTables;
+import io.lockstep.protocol.CommitUnit;
+import io.lockstep.protocol.QualifiedName;
+import io.lockstep.scheduler.debezium.DebeziumRegrouper;
 import io.lockstep.sink.database.Sql;
-import io.lockstep.source.postgres.Candidate;
 import io.lockstep.source.postgres.MessageSenders;
+import io.lockstep.source.postgres.PublishableTable;
 import java.io.IOException;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -35,7 +35,7 @@ final class ReloadCommand implements Callable<Integer> {
       SELECT slot_name FROM (SELECT slot_name, rank() OVER (ORDER BY application_name <> 'lockstep source') FROM pg_replication_slots
         JOIN pg_stat_activity ON pid = active_pid WHERE database = current_database() AND plugin = 'pgoutput' AND NOT temporary) slots WHERE rank = 1""";
 
-  @CommandLine.Mixin Endpoints endpoints = new Endpoints();
+  @CommandLine.Mixin DatabaseOptions databases = new DatabaseOptions();
   @CommandLine.Mixin StreamOptions options = new StreamOptions();
   @CommandLine.Mixin Output output = new Output();
 
@@ -47,17 +47,17 @@ final class ReloadCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws SQLException, IOException, InterruptedException {
-    try (Connection source = Scope.open(endpoints.source())) {
+    try (Connection source = ReplicatedTables.open(databases.source())) {
       MessageSenders senders = new MessageSenders(source);
       if (!senders.isTrusted()) {
         throw new IllegalStateException(
             "The source connector takes a request for a reload only from a superuser or a role with REPLICATION. Give --source the connector's role.");
       }
-      List<Name> tables = new ArrayList<>();
+      List<QualifiedName> tables = new ArrayList<>();
       for (String table : given) {
         tables.add(TableNames.resolve(source, table));
       }
-      if (endpoints.target == null) {
+      if (databases.target == null) {
         askAndStay(source, tables);
       } else {
         askAndWait(source, tables);
@@ -65,12 +65,12 @@ final class ReloadCommand implements Callable<Integer> {
       output.result(
           Map.of(
               "tables",
-              tables.stream().map(Name::toString).toList(),
+              tables.stream().map(QualifiedName::toString).toList(),
               "done",
-              endpoints.target != null),
+              databases.target != null),
           List.of(
-              (endpoints.target == null ? "Asked for a reload of " : "Reloaded ")
-                  + tables.stream().map(Name::toString).collect(joining(", "))
+              (databases.target == null ? "Asked for a reload of " : "Reloaded ")
+                  + tables.stream().map(QualifiedName::toString).collect(joining(", "))
                   + "."));
       return Lockstep.YES;
     }
@@ -80,13 +80,13 @@ final class ReloadCommand implements Callable<Integer> {
    * One transaction asks for them all, so they arrive together. The session vouches for it while it
    * stays connected.
    */
-  private static String ask(Connection source, List<Name> tables) throws SQLException {
+  private static String ask(Connection source, List<QualifiedName> tables) throws SQLException {
     return Sql.texts(
             source,
             "SELECT pg_logical_emit_message(true, ?::text, unnest(?::text[])) FROM "
                 + MessageSenders.VOUCH,
             MessageSenders.RELOAD,
-            tables.stream().map(Name::sql).toArray(String[]::new))
+            tables.stream().map(QualifiedName::sql).toArray(String[]::new))
         .get(0);
   }
 
@@ -94,7 +94,7 @@ final class ReloadCommand implements Callable<Integer> {
    * Unless every message is believed, it stays until the connectors that read this database have
    * stored the request.
    */
-  private void askAndStay(Connection source, List<Name> tables)
+  private void askAndStay(Connection source, List<QualifiedName> tables)
       throws SQLException, InterruptedException {
     if (new MessageSenders(source).areAllTrusted()) {
       ask(source, tables);
@@ -116,24 +116,24 @@ final class ReloadCommand implements Callable<Integer> {
     }
   }
 
-  private void askAndWait(Connection source, List<Name> tables)
+  private void askAndWait(Connection source, List<QualifiedName> tables)
       throws SQLException, InterruptedException {
-    try (Connection target = Scope.open(endpoints.target())) {
+    try (Connection target = ReplicatedTables.open(databases.target())) {
       String name = options.requiredNameIn(target);
       if (Sql.holds(
           target,
           "SELECT stream = ? AND run < ? FROM lockstep.progress WHERE name = ?",
-          Unit.STOCK,
-          StockRegrouper.HANDED_OVER,
+          CommitUnit.STOCK,
+          DebeziumRegrouper.HANDED_OVER,
           name)) {
         throw new IllegalStateException(
             "Stock Debezium writes stream '"
                 + name
                 + "', and takes no reloads. Have it take an incremental snapshot.");
       }
-      List<Candidate> members = new ArrayList<>();
-      List<Candidate> replicated = options.scope(name, endpoints).tables(source);
-      for (Name table : tables) {
+      List<PublishableTable> members = new ArrayList<>();
+      List<PublishableTable> replicated = options.scope(name, databases).tables(source);
+      for (QualifiedName table : tables) {
         if (!members.addAll(
             replicated.stream()
                 .filter(each -> each.name().equals(table) || each.ancestors().contains(table))
@@ -145,8 +145,8 @@ final class ReloadCommand implements Callable<Integer> {
         }
       }
       String lsn = ask(source, tables);
-      for (Candidate table : members) {
-        Follower.await(
+      for (PublishableTable table : members) {
+        ProgressWaiter.await(
             target,
             name,
             "reloading " + table.name(),
@@ -156,7 +156,7 @@ final class ReloadCommand implements Callable<Integer> {
     }
   }
 
-  private static String[] parts(Name name) {
+  private static String[] parts(QualifiedName name) {
     return new String[] {name.schema(), name.name()};
   }
 }

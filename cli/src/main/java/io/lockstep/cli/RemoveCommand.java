@@ -1,9 +1,9 @@
 package io.lockstep.cli;
 
-import io.lockstep.cli.stream.Scope;
+import io.lockstep.cli.stream.ReplicatedTables;
 import io.lockstep.embedded.ConnectClient;
-import io.lockstep.embedded.Connector;
-import io.lockstep.protocol.Name;
+import io.lockstep.embedded.ConnectorSpec;
+import io.lockstep.protocol.QualifiedName;
 import io.lockstep.sink.database.Sql;
 import io.lockstep.source.postgres.Publication;
 import java.io.IOException;
@@ -23,7 +23,7 @@ import picocli.CommandLine;
         "Take down a stream's connectors, and its slot and publication on the source. The target and the topics stay.")
 final class RemoveCommand implements Callable<Integer> {
 
-  @CommandLine.Mixin Endpoints endpoints = new Endpoints();
+  @CommandLine.Mixin DatabaseOptions databases = new DatabaseOptions();
   @CommandLine.Mixin StreamOptions options = new StreamOptions();
   @CommandLine.Mixin Output output = new Output();
 
@@ -36,15 +36,15 @@ final class RemoveCommand implements Callable<Integer> {
   public Integer call() throws SQLException, IOException, InterruptedException {
     ConnectClient connect = options.requiredClient();
     String name = options.nameInConnect();
-    Optional<Connector> deployed = options.deployedSource(name);
-    Connector source =
+    Optional<ConnectorSpec> deployed = options.deployedSource(name);
+    ConnectorSpec source =
         options.overrides.onSource(
-            deployed.orElseGet(() -> Connector.source(name, endpoints.source())));
+            deployed.orElseGet(() -> ConnectorSpec.source(name, databases.source())));
     String slot = source.config().getOrDefault("slot.name", "debezium");
     String publication = source.config().getOrDefault("publication.name", "dbz_publication");
-    List<Connector> connectors =
+    List<ConnectorSpec> connectors =
         Stream.concat(deployed.stream(), options.deployedSinks(name).stream()).toList();
-    try (Connection database = Scope.open(endpoints.source())) {
+    try (Connection database = ReplicatedTables.open(databases.source())) {
       boolean slotExists =
           Sql.holds(
               database,
@@ -60,7 +60,8 @@ final class RemoveCommand implements Callable<Integer> {
       // A source that was refused somebody else's slot has failed, and has no offset.
       boolean refused =
           deployed.isPresent()
-              && !slot.equals(Connector.source(name, endpoints.source()).config().get("slot.name"))
+              && !slot.equals(
+                  ConnectorSpec.source(name, databases.source()).config().get("slot.name"))
               && !connect.status(source.name()).state().equals("RUNNING")
               && !connect.hasOffsets(source.name());
       boolean hasSlot = slotExists && !refused;
@@ -96,8 +97,8 @@ final class RemoveCommand implements Callable<Integer> {
         output.result(Map.of("removed", List.of()), List.of("Nothing was changed."));
         return Lockstep.NO;
       }
-      for (Connector connector : connectors) {
-        Connectors.stop(connect, connector);
+      for (ConnectorSpec connector : connectors) {
+        ConnectorDeployer.stop(connect, connector);
         if (deployed.equals(Optional.of(connector))) {
           connect.resetOffsets(
               connector.name()); // Or a source of this name would look for the slot.
@@ -108,7 +109,7 @@ final class RemoveCommand implements Callable<Integer> {
         dropSlot(database, slot);
       }
       if (ownsPublication) {
-        Sql.execute(database, "DROP PUBLICATION " + Name.quote(publication));
+        Sql.execute(database, "DROP PUBLICATION " + QualifiedName.quote(publication));
       }
       output.result(
           Map.of("removed", doomed),
@@ -127,7 +128,7 @@ final class RemoveCommand implements Callable<Integer> {
 
   private static void dropSlot(Connection source, String slot)
       throws SQLException, InterruptedException {
-    long deadline = System.nanoTime() + Connectors.PATIENCE.toNanos();
+    long deadline = System.nanoTime() + ConnectorDeployer.PATIENCE.toNanos();
     while (Sql.holds(source, "SELECT active FROM pg_replication_slots WHERE slot_name = ?", slot)
         && System.nanoTime() - deadline < 0) {
       Thread.sleep(200);

@@ -2,16 +2,16 @@ package io.lockstep.cli;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.lockstep.cli.stream.Gauge;
 import io.lockstep.cli.stream.Progress;
-import io.lockstep.cli.stream.Scope;
+import io.lockstep.cli.stream.ProgressLine;
+import io.lockstep.cli.stream.ReplicatedTables;
 import io.lockstep.cli.stream.Status;
 import io.lockstep.embedded.Cleanup;
 import io.lockstep.embedded.ConnectWorker;
-import io.lockstep.embedded.Connector;
-import io.lockstep.embedded.Database;
+import io.lockstep.embedded.ConnectionInfo;
+import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.embedded.Disk;
-import io.lockstep.protocol.Name;
+import io.lockstep.protocol.QualifiedName;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.sql.Connection;
@@ -35,7 +35,7 @@ final class RunCommand implements Callable<Integer> {
   /** Connect shows a task's old failure for a moment after it was told to restart. */
   private static final Duration GRACE = Duration.ofSeconds(5);
 
-  @CommandLine.Mixin Endpoints endpoints = new Endpoints();
+  @CommandLine.Mixin DatabaseOptions databases = new DatabaseOptions();
   @CommandLine.Mixin Overrides overrides = new Overrides();
 
   @CommandLine.Option(
@@ -54,33 +54,37 @@ final class RunCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws IOException, SQLException, InterruptedException {
-    Database source = endpoints.source();
-    Database target = endpoints.target();
-    endpoints.requireDistinct();
+    ConnectionInfo source = databases.source();
+    ConnectionInfo target = databases.target();
+    databases.requireDistinct();
     try (Cleanup cleanup = Cleanup.atExit()) {
       DataFolder folder = cleanup.add(new DataFolder(data));
       String stream =
-          folder.stream(Endpoints.identify(source, "source"), Endpoints.identify(target, "target"));
+          folder.stream(
+              DatabaseOptions.identify(source, "source"),
+              DatabaseOptions.identify(target, "target"));
       Map<String, String> secrets = new HashMap<>();
-      Connector capture =
+      ConnectorSpec capture =
           overrides.onSource(
-              Connector.source(stream, hidePassword(source, "LOCKSTEP_SOURCE_PASSWORD", secrets)));
-      Connector apply =
+              ConnectorSpec.source(
+                  stream, hidePassword(source, "LOCKSTEP_SOURCE_PASSWORD", secrets)));
+      ConnectorSpec apply =
           overrides.onSink(
-              Connector.sink(stream, hidePassword(target, "LOCKSTEP_TARGET_PASSWORD", secrets)));
-      if (!yes && !Footprint.mayPublish(source, capture, terminal)) {
+              ConnectorSpec.sink(
+                  stream, hidePassword(target, "LOCKSTEP_TARGET_PASSWORD", secrets)));
+      if (!yes && !SourceWarnings.mayPublish(source, capture, terminal)) {
         return Lockstep.NO;
       }
       cleanup.atEnd(
           () ->
-              Footprint.farewell(source, capture)
+              SourceWarnings.farewell(source, capture)
                   .ifPresent(text -> terminal.say(text + "\nThen delete " + folder.path() + ".")));
       terminal.say("Starting Kafka and Connect in " + folder.path() + "...");
       ConnectWorker worker = LocalConnect.start(folder.path(), true, secrets, cleanup);
 
       Path url = Disk.write(folder.path().resolve("connect.url"), worker.url() + "\n");
       Map<String, List<String>> changes = new HashMap<>();
-      for (Connector deployed : worker.client().deployed()) {
+      for (ConnectorSpec deployed : worker.client().deployed()) {
         changes.put(
             deployed.name(),
             ConfigChanges.lines(
@@ -91,9 +95,9 @@ final class RunCommand implements Callable<Integer> {
       if (!ConfigChanges.confirm(changes, yes, terminal)) {
         return Lockstep.NO;
       }
-      List<Connector> connectors = List.of(capture, apply);
-      Connectors.deploy(worker.client(), connectors);
-      for (Connector connector : connectors) {
+      List<ConnectorSpec> connectors = List.of(capture, apply);
+      ConnectorDeployer.deploy(worker.client(), connectors);
+      for (ConnectorSpec connector : connectors) {
         worker.client().resume(connector.name());
         worker.client().restartFailed(connector.name());
         // Left running, they would start with these settings before the next run had deployed its
@@ -113,13 +117,17 @@ final class RunCommand implements Callable<Integer> {
               + ", and its log is "
               + worker.log()
               + ".");
-      watch(target, stream, cleanup, () -> Connectors.requireHealthy(worker.client(), connectors));
+      watch(
+          target,
+          stream,
+          cleanup,
+          () -> ConnectorDeployer.requireHealthy(worker.client(), connectors));
       return Lockstep.YES;
     }
   }
 
-  private static Database hidePassword(
-      Database database, String variable, Map<String, String> secrets) {
+  private static ConnectionInfo hidePassword(
+      ConnectionInfo database, String variable, Map<String, String> secrets) {
     if (database.password() == null) {
       return database;
     }
@@ -127,9 +135,9 @@ final class RunCommand implements Callable<Integer> {
     return database.as(database.user(), "${env:" + variable + "}");
   }
 
-  private void watch(Database target, String stream, Cleanup cleanup, Runnable healthCheck)
+  private void watch(ConnectionInfo target, String stream, Cleanup cleanup, Runnable healthCheck)
       throws InterruptedException {
-    Gauge gauge = new Gauge();
+    ProgressLine line = new ProgressLine();
     long trusted = System.nanoTime() + GRACE.toNanos();
     List<String> shown = List.of();
     long nextLook = trusted;
@@ -147,7 +155,7 @@ final class RunCommand implements Callable<Integer> {
           }
           terminal.live(
               Progress.read(connection, stream)
-                  .map(gauge::describe)
+                  .map(line::describe)
                   .orElse("waiting for the first records"));
         }
       } catch (SQLException e) {
@@ -163,7 +171,7 @@ final class RunCommand implements Callable<Integer> {
   private List<String> showProblems(Connection target, String stream, List<String> shown)
       throws SQLException {
     Status status =
-        Scope.exists(target, new Name("lockstep", "status"))
+        ReplicatedTables.exists(target, new QualifiedName("lockstep", "status"))
             ? Status.read(target, stream).orElse(null)
             : null;
     List<String> problems = new ArrayList<>(status == null ? List.of() : status.problems());

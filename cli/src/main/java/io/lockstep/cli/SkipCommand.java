@@ -1,9 +1,9 @@
 package io.lockstep.cli;
 
 import io.lockstep.embedded.ConnectClient;
-import io.lockstep.embedded.Connector;
+import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.protocol.Lsn;
-import io.lockstep.sink.config.Settings;
+import io.lockstep.sink.config.SinkConfigDef;
 import java.io.IOException;
 import java.util.List;
 import java.util.Map;
@@ -39,8 +39,8 @@ final class SkipCommand implements Callable<Integer> {
   public Integer call() throws IOException {
     ConnectClient connect = options.requiredClient();
     String name = options.nameInConnect();
-    List<Connector> all = options.deployedSinks(name);
-    List<Connector> sinks =
+    List<ConnectorSpec> all = options.deployedSinks(name);
+    List<ConnectorSpec> sinks =
         all.size() == 1
             ? all
             : all.stream().filter(each -> connect.status(each.name()).hasFailed()).toList();
@@ -54,7 +54,7 @@ final class SkipCommand implements Callable<Integer> {
               + sinks.size()
               + " have stopped. Set skip.transactions on the one that you mean.");
     }
-    Connector sink = sinks.get(0);
+    ConnectorSpec sink = sinks.get(0);
     String error = connect.status(sink.name()).error();
     Matcher hint = HINT.matcher(error);
     if (given == null && !hint.find()) {
@@ -74,10 +74,10 @@ final class SkipCommand implements Callable<Integer> {
         return Lockstep.NO;
       }
     }
-    String earlier = sink.config().getOrDefault(Settings.SKIP, "");
-    Connectors.stop(connect, sink);
-    connect.deploy(sink.with(Settings.SKIP, earlier.isBlank() ? lsn : earlier + "," + lsn));
-    Connectors.restart(connect, sink);
+    String earlier = sink.config().getOrDefault(SinkConfigDef.SKIP, "");
+    ConnectorDeployer.stop(connect, sink);
+    connect.deploy(sink.with(SinkConfigDef.SKIP, earlier.isBlank() ? lsn : earlier + "," + lsn));
+    ConnectorDeployer.restart(connect, sink);
     output.result(
         Map.of("skipped", List.of(lsn)),
         List.of(

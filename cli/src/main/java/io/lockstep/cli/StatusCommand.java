@@ -4,10 +4,10 @@ import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.joining;
 
 import io.lockstep.cli.stream.Progress;
-import io.lockstep.cli.stream.Scope;
+import io.lockstep.cli.stream.ReplicatedTables;
 import io.lockstep.cli.stream.Status;
 import io.lockstep.embedded.ConnectClient;
-import io.lockstep.embedded.Connector;
+import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.protocol.Lsn;
 import io.lockstep.sink.database.Sql;
 import java.io.IOException;
@@ -34,7 +34,7 @@ final class StatusCommand implements Callable<Integer> {
       SELECT pg_current_wal_lsn() - restart_lsn, wal_status = 'lost' FROM pg_replication_slots
       WHERE database = current_database() AND slot_name = ?""";
 
-  @CommandLine.Mixin Endpoints endpoints = new Endpoints();
+  @CommandLine.Mixin DatabaseOptions databases = new DatabaseOptions();
   @CommandLine.Mixin StreamOptions options = new StreamOptions();
   @CommandLine.Mixin Output output = new Output();
 
@@ -88,7 +88,7 @@ final class StatusCommand implements Callable<Integer> {
     data.clear();
     figures.clear();
     troubles.clear();
-    try (Connection target = Scope.open(endpoints.target())) {
+    try (Connection target = ReplicatedTables.open(databases.target())) {
       List<Status> all = Status.all(target);
       boolean deployedOnly =
           options.client().isPresent()
@@ -109,7 +109,7 @@ final class StatusCommand implements Callable<Integer> {
         show("rows", status.changes(), "rows", String.format(Locale.ROOT, "%,d", status.changes()));
         show("lsn", Lsn.format(status.lsn()), "", "");
         show("busy_connections", status.busyConnections(), "", "");
-        if (endpoints.source != null) {
+        if (databases.source != null) {
           readSource(status, Progress.read(target, name).orElseThrow().loading());
         }
         show(
@@ -129,8 +129,8 @@ final class StatusCommand implements Callable<Integer> {
   }
 
   private void readSource(Status status, boolean loading) throws SQLException {
-    Scope scope = options.scope(status.name(), endpoints);
-    try (Connection source = Scope.open(endpoints.source())) {
+    ReplicatedTables replicated = options.scope(status.name(), databases);
+    try (Connection source = ReplicatedTables.open(databases.source())) {
       if (loading) {
         // The planner's estimate, or for a table that was never analysed a guess from its size.
         double rows =
@@ -139,7 +139,7 @@ final class StatusCommand implements Callable<Integer> {
                     "SELECT sum(CASE WHEN reltuples > 0 THEN reltuples ELSE pg_relation_size(oid) / 100 END) FROM pg_class WHERE oid = ANY (?::regclass[])",
                     row -> row.getDouble(1),
                     (Object)
-                        scope.tables(source).stream()
+                        replicated.tables(source).stream()
                             .map(table -> table.name().sql())
                             .toArray(String[]::new))
                 .get(0);
@@ -154,11 +154,12 @@ final class StatusCommand implements Callable<Integer> {
                   Lsn.format(status.lsn()))
               .get(0);
       show("lag_bytes", behind, "behind", size(behind));
-      List<Long> held = Sql.query(source, SLOT, row -> row.getLong(1), scope.capture.slot());
-      if (Sql.query(source, SLOT, row -> row.getBoolean(2), scope.capture.slot()).contains(true)) {
+      List<Long> held = Sql.query(source, SLOT, row -> row.getLong(1), replicated.capture.slot());
+      if (Sql.query(source, SLOT, row -> row.getBoolean(2), replicated.capture.slot())
+          .contains(true)) {
         troubles.add(
             "Slot "
-                + scope.capture.slot()
+                + replicated.capture.slot()
                 + " is lost: the source has removed WAL that it needs (see max_slot_wal_keep_size)."
                 + " To load again, reset the source connector's offsets, and set load.existing.rows=replace on the sink.");
       }
@@ -167,7 +168,7 @@ final class StatusCommand implements Callable<Integer> {
           held.isEmpty() ? null : held.get(0),
           "slot holds",
           held.isEmpty()
-              ? "unknown: no slot " + scope.capture.slot() + "; pass --connect"
+              ? "unknown: no slot " + replicated.capture.slot() + "; pass --connect"
               : size(held.get(0)));
     }
   }
@@ -183,7 +184,7 @@ final class StatusCommand implements Callable<Integer> {
 
   private void readConnect(ConnectClient connect, String name) {
     Map<String, String> states = new LinkedHashMap<>();
-    for (Connector connector :
+    for (ConnectorSpec connector :
         Stream.concat(options.deployedSource(name).stream(), options.deployedSinks(name).stream())
             .toList()) {
       ConnectClient.Status status = connect.status(connector.name());

@@ -1,14 +1,14 @@
 package io.lockstep.cli;
 
-import io.lockstep.cli.stream.Scope;
+import io.lockstep.cli.stream.ReplicatedTables;
 import io.lockstep.cli.stream.Status;
 import io.lockstep.embedded.ConnectClient;
-import io.lockstep.embedded.Connector;
-import io.lockstep.embedded.Database;
-import io.lockstep.protocol.Message;
-import io.lockstep.sink.config.Settings;
+import io.lockstep.embedded.ConnectionInfo;
+import io.lockstep.embedded.ConnectorSpec;
+import io.lockstep.protocol.ControlMessage;
 import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.sink.stock.StockLosses;
+import io.lockstep.sink.config.SinkConfigDef;
+import io.lockstep.sink.debezium.DebeziumLosses;
 import java.net.URI;
 import java.net.URISyntaxException;
 import java.sql.Connection;
@@ -41,7 +41,7 @@ final class StreamOptions {
 
   @CommandLine.Mixin Overrides overrides = new Overrides();
 
-  private @Nullable List<Connector> deployed;
+  private @Nullable List<ConnectorSpec> deployed;
 
   private @Nullable ConnectClient client;
 
@@ -73,21 +73,21 @@ final class StreamOptions {
                     "Give Connect's URL with --connect, or in LOCKSTEP_CONNECT."));
   }
 
-  private List<Connector> deployed() {
+  private List<ConnectorSpec> deployed() {
     if (deployed == null) {
       deployed = client().map(ConnectClient::deployed).orElse(List.of());
     }
     return deployed;
   }
 
-  private static boolean isSource(Connector connector) {
+  private static boolean isSource(ConnectorSpec connector) {
     return connector
         .config()
         .getOrDefault("connector.class", "")
         .matches(".*(LockstepSource|Postgres)(Connector)?");
   }
 
-  static boolean isStock(Connector source) {
+  static boolean isStock(ConnectorSpec source) {
     return !source.config().getOrDefault("connector.class", "").contains("Lockstep");
   }
 
@@ -95,18 +95,18 @@ final class StreamOptions {
    * A sink that knows those settings of its source that decide what is lost, if that is stock
    * Debezium.
    */
-  static Connector told(Connector sink, Connector source) {
-    Connector told = sink;
-    for (String key : isStock(source) ? StockLosses.SETTINGS : List.<String>of()) {
+  static ConnectorSpec told(ConnectorSpec sink, ConnectorSpec source) {
+    ConnectorSpec told = sink;
+    for (String key : isStock(source) ? DebeziumLosses.SETTINGS : List.<String>of()) {
       // Connect ignores a converter's settings unless the connector names the converter too.
       boolean ignored =
           key.startsWith("value.converter.") && !source.config().containsKey("value.converter");
-      told = told.with(Settings.DEBEZIUM + key, ignored ? null : source.config().get(key));
+      told = told.with(SinkConfigDef.DEBEZIUM + key, ignored ? null : source.config().get(key));
     }
     return told;
   }
 
-  Optional<Connector> deployedSource(String name) {
+  Optional<ConnectorSpec> deployedSource(String name) {
     return deployed().stream()
         .filter(
             connector -> isSource(connector) && name.equals(connector.config().get("topic.prefix")))
@@ -114,12 +114,12 @@ final class StreamOptions {
   }
 
   /** The stream's sinks: one for each target. */
-  List<Connector> deployedSinks(String name) {
+  List<ConnectorSpec> deployedSinks(String name) {
     return deployed().stream()
         .filter(
             connector ->
                 connector.config().getOrDefault("connector.class", "").endsWith(SINK_CLASS)
-                    && Stream.of(Message.TOPIC_SUFFIX, ".transaction")
+                    && Stream.of(ControlMessage.TOPIC_SUFFIX, ".transaction")
                         .anyMatch(
                             suffix ->
                                 SinkConfig.subscription(connector.config()).test(name + suffix)))
@@ -137,7 +137,7 @@ final class StreamOptions {
   }
 
   /** The name for a stream that may not exist yet. */
-  String newName(Database source) {
+  String newName(ConnectionInfo source) {
     String name = stream != null ? stream : source.name().replaceAll("[^\\w-]", "_");
     if (!name.matches("[\\w.-]{1,50}")) {
       throw new IllegalStateException(
@@ -194,17 +194,17 @@ final class StreamOptions {
    * The filters of the deployed connectors, if Connect has them; or else those of the options.
    * Their addresses are replaced, since a config provider's placeholder would not parse.
    */
-  Scope scope(String name, Endpoints endpoints) {
-    Connector source =
+  ReplicatedTables scope(String name, DatabaseOptions databases) {
+    ConnectorSpec source =
         overrides.onSource(
             deployedSource(name)
-                .orElseGet(() -> Connector.source(name, endpoints.source()))
+                .orElseGet(() -> ConnectorSpec.source(name, databases.source()))
                 .with("database.port", "1"));
-    Connector sink =
+    ConnectorSpec sink =
         deployedSinks(name).stream()
             .findFirst()
-            .orElseGet(() -> Connector.sink(name, endpoints.target()))
-            .with("connection.url", endpoints.target().jdbcUrl());
-    return new Scope(source, overrides.onSink(told(sink, source)));
+            .orElseGet(() -> ConnectorSpec.sink(name, databases.target()))
+            .with("connection.url", databases.target().jdbcUrl());
+    return new ReplicatedTables(source, overrides.onSink(told(sink, source)));
   }
 }

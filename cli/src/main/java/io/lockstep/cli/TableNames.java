@@ -1,6 +1,6 @@
 package io.lockstep.cli;
 
-import io.lockstep.protocol.Name;
+import io.lockstep.protocol.QualifiedName;
 import io.lockstep.sink.database.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -14,15 +14,15 @@ final class TableNames {
   private TableNames() {}
 
   /** Reads a name as SQL would, with {@code public} as the default schema. */
-  static Name resolve(Connection source, String given) throws SQLException {
-    List<Name> found = List.of();
+  static QualifiedName resolve(Connection source, String given) throws SQLException {
+    List<QualifiedName> found = List.of();
     try {
       found =
           Sql.query(
               source,
               NAMES
                   + "relkind IN ('r', 'p') AND ARRAY[nspname::text, relname::text] IN (parse_ident(?), 'public'::text || parse_ident(?))",
-              row -> new Name(row.getString(1), row.getString(2)),
+              row -> new QualifiedName(row.getString(1), row.getString(2)),
               given,
               given);
     } catch (SQLException e) {
@@ -37,11 +37,11 @@ final class TableNames {
     return found.get(0);
   }
 
-  static Name root(Connection source, Name table) throws SQLException {
+  static QualifiedName root(Connection source, QualifiedName table) throws SQLException {
     return Sql.query(
             source,
             NAMES + "c.oid = coalesce(pg_partition_root(?::regclass), ?::regclass)",
-            row -> new Name(row.getString(1), row.getString(2)),
+            row -> new QualifiedName(row.getString(1), row.getString(2)),
             table.sql(),
             table.sql())
         .get(0);

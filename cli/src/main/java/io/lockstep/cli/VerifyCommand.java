@@ -1,9 +1,9 @@
 package io.lockstep.cli;
 
-import io.lockstep.cli.stream.Scope;
+import io.lockstep.cli.stream.ReplicatedTables;
 import io.lockstep.cli.stream.Status;
 import io.lockstep.cli.verify.Verification;
-import io.lockstep.protocol.Name;
+import io.lockstep.protocol.QualifiedName;
 import java.io.IOException;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -20,9 +20,9 @@ import picocli.CommandLine;
     description =
         "Compare the target with the source, exactly, while writes continue, and print the keys that differ.")
 final class VerifyCommand implements Callable<Integer> {
-  @CommandLine.Mixin Endpoints endpoints = new Endpoints();
+  @CommandLine.Mixin DatabaseOptions databases = new DatabaseOptions();
   @CommandLine.Mixin StreamOptions options = new StreamOptions();
-  @CommandLine.Mixin Verdicts verdicts = new Verdicts();
+  @CommandLine.Mixin VerifyOptions verifyOptions = new VerifyOptions();
   @CommandLine.Mixin Output output = new Output();
 
   @CommandLine.Parameters(
@@ -38,16 +38,16 @@ final class VerifyCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws SQLException, IOException, InterruptedException {
-    endpoints.requireDistinct();
-    Set<Name> wanted = new HashSet<>();
+    databases.requireDistinct();
+    Set<QualifiedName> wanted = new HashSet<>();
     String name;
     boolean holds;
-    try (Connection source = Scope.open(endpoints.source());
-        Connection target = Scope.open(endpoints.target())) {
+    try (Connection source = ReplicatedTables.open(databases.source());
+        Connection target = ReplicatedTables.open(databases.target())) {
       for (String table : tables) {
         wanted.add(TableNames.root(source, TableNames.resolve(source, table)));
       }
-      name = options.nameIn(target).orElseGet(() -> options.newName(endpoints.source()));
+      name = options.nameIn(target).orElseGet(() -> options.newName(databases.source()));
       Status status = Status.read(target, name).orElse(null);
       holds = !noHold && status != null && !status.state().equals("fenced");
       if (status != null && holds && status.state().matches("loading|stopped")) {
@@ -66,13 +66,13 @@ final class VerifyCommand implements Callable<Integer> {
       output.say("No stream is running to this target, so the two are compared as they are now.");
     }
     try (Verification verification =
-        verdicts.snapshots(
-            endpoints, options.scope(name, endpoints), holds ? name : null, output.terminal())) {
+        verifyOptions.snapshots(
+            databases, options.scope(name, databases), holds ? name : null, output.terminal())) {
       verification.release();
       boolean equal =
-          verdicts.compare(
+          verifyOptions.compare(
               verification, table -> wanted.isEmpty() || wanted.contains(table), output.terminal());
-      output.result(Map.of("equal", equal, "tables", verdicts.data()), verdicts.lines());
+      output.result(Map.of("equal", equal, "tables", verifyOptions.data()), verifyOptions.lines());
       return equal ? Lockstep.YES : Lockstep.NO;
     }
   }

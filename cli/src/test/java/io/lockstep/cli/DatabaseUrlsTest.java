@@ -3,7 +3,7 @@ package io.lockstep.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.lockstep.embedded.Database;
+import io.lockstep.embedded.ConnectionInfo;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -16,8 +16,9 @@ import org.junit.jupiter.params.provider.ValueSource;
 class DatabaseUrlsTest {
   @Test
   void readsBothKindsOfUrl() {
-    Database expected =
-        new Database("db.example", 6543, "my db", "me", "p@ss+", Map.of("sslmode", "require"));
+    ConnectionInfo expected =
+        new ConnectionInfo(
+            "db.example", 6543, "my db", "me", "p@ss+", Map.of("sslmode", "require"));
     assertThat(
             DatabaseUrls.parse(
                 "postgres://me:p%40ss+@db.example:6543/my%20db?sslmode=require", Map.of()))
@@ -33,7 +34,7 @@ class DatabaseUrlsTest {
   void theEnvironmentFillsWhatIsLeftOut() {
     assertThat(
             DatabaseUrls.parse("postgresql://[::1]", Map.of("PGUSER", "me", "PGPASSWORD", "hush")))
-        .isEqualTo(new Database("[::1]", 5432, "me", "me", "hush", Map.of()));
+        .isEqualTo(new ConnectionInfo("[::1]", 5432, "me", "me", "hush", Map.of()));
   }
 
   @Test

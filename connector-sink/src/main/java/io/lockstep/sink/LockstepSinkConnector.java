@@ -2,13 +2,13 @@ package io.lockstep.sink;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.lockstep.sink.config.SettingChecks;
-import io.lockstep.sink.config.Settings;
 import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.sink.database.Ledger;
-import io.lockstep.sink.database.ServerChecks;
-import io.lockstep.sink.database.Sessions;
+import io.lockstep.sink.config.SinkConfigDef;
+import io.lockstep.sink.config.SinkConfigValidator;
+import io.lockstep.sink.database.ProgressStore;
 import io.lockstep.sink.database.SqlErrors;
+import io.lockstep.sink.database.TargetConnections;
+import io.lockstep.sink.database.TargetServerValidator;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -46,7 +46,7 @@ public final class LockstepSinkConnector extends SinkConnector {
   }
 
   static SinkConfig checked(Map<String, String> settings) {
-    List<String> problems = SettingChecks.problems(SettingChecks.of(settings));
+    List<String> problems = SinkConfigValidator.problems(SinkConfigValidator.of(settings));
     if (!problems.isEmpty()) {
       throw new ConnectException(String.join("\n", problems));
     }
@@ -82,16 +82,16 @@ public final class LockstepSinkConnector extends SinkConnector {
 
   @Override
   public ConfigDef config() {
-    return Settings.definition();
+    return SinkConfigDef.definition();
   }
 
   @Override
   public Config validate(Map<String, String> given) {
-    Map<String, ConfigValue> values = SettingChecks.of(given);
-    if (SettingChecks.problems(values).isEmpty()) {
-      ServerChecks.check(
+    Map<String, ConfigValue> values = SinkConfigValidator.of(given);
+    if (SinkConfigValidator.problems(values).isEmpty()) {
+      TargetServerValidator.check(
           SinkConfig.of(given),
-          given.containsKey(Settings.USER) ? Settings.USER : Settings.USERNAME,
+          given.containsKey(SinkConfigDef.USER) ? SinkConfigDef.USER : SinkConfigDef.USERNAME,
           (key, problem) -> values.computeIfAbsent(key, ConfigValue::new).addErrorMessage(problem));
     }
     return new Config(new ArrayList<>(values.values()));
@@ -109,9 +109,9 @@ public final class LockstepSinkConnector extends SinkConnector {
               + " To leave a transaction out, use skip.transactions. To read the topics again, reset the offsets.");
     }
     SinkConfig config = checked(given);
-    try (Sessions sessions = new Sessions(config);
-        Connection connection = sessions.control()) {
-      Ledger.forgetOffsets(connection, config.connector());
+    try (TargetConnections connections = new TargetConnections(config);
+        Connection connection = connections.control()) {
+      ProgressStore.forgetOffsets(connection, config.connector());
       return true;
     } catch (SQLException e) {
       throw new ConnectException(

@@ -2,16 +2,16 @@ package io.lockstep.sink;
 
 import static java.util.Objects.requireNonNull;
 
-import io.lockstep.protocol.Partition;
+import io.lockstep.protocol.KafkaPartition;
 import io.lockstep.sink.apply.ConflictKind;
 import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.sink.database.Claimant;
+import io.lockstep.sink.consume.ConsumerAccess;
+import io.lockstep.sink.consume.PartitionControl;
 import io.lockstep.sink.database.Notice;
 import io.lockstep.sink.database.TakenOverException;
-import io.lockstep.sink.metrics.Meters;
-import io.lockstep.sink.regroup.Partitions;
-import io.lockstep.sink.regroup.Scout;
-import io.lockstep.sink.schedule.Trouble;
+import io.lockstep.sink.database.TaskIdentity;
+import io.lockstep.sink.metrics.SinkMetrics;
+import io.lockstep.sink.pipeline.Trouble;
 import java.sql.SQLException;
 import java.util.Collection;
 import java.util.HashMap;
@@ -39,13 +39,13 @@ public final class LockstepSinkTask extends SinkTask {
   /** What a task has from its start to its stop. */
   private record Started(
       SinkConfig config,
-      Claimant claimant,
-      Partitions partitions,
-      Scout scout,
-      Meters meters,
-      Recovery recovery,
+      TaskIdentity taskIdentity,
+      PartitionControl partitions,
+      ConsumerAccess consumerAccess,
+      SinkMetrics metrics,
+      RecoveryPolicy recovery,
       Notice notice,
-      WriterSearch search) {}
+      StreamDetector detector) {}
 
   private @Nullable Started started;
   private Pipeline.@Nullable Writer writer;
@@ -61,19 +61,19 @@ public final class LockstepSinkTask extends SinkTask {
   @Override
   public void start(Map<String, String> settings) {
     SinkConfig config = LockstepSinkConnector.checked(settings);
-    Partitions partitions = new Partitions(context);
-    Meters meters = new Meters(config.connector(), ConflictKind.labels());
-    Claimant claimant = new Claimant();
+    PartitionControl partitions = new PartitionControl(context);
+    SinkMetrics metrics = new SinkMetrics(config.connector(), ConflictKind.labels());
+    TaskIdentity taskIdentity = new TaskIdentity();
     started =
         new Started(
             config,
-            claimant,
+            taskIdentity,
             partitions,
-            new Scout(context, partitions, config.subscription()),
-            meters,
-            new Recovery(meters),
-            new Notice(config, claimant),
-            new WriterSearch(config));
+            new ConsumerAccess(context, partitions, config.subscription()),
+            metrics,
+            new RecoveryPolicy(metrics),
+            new Notice(config, taskIdentity),
+            new StreamDetector(config));
     context.timeout(IDLE_POLL_MILLIS);
   }
 
@@ -128,10 +128,10 @@ public final class LockstepSinkTask extends SinkTask {
   /** These records only name the stream. A new pipeline reads again from where the target says. */
   private void connect(Started task, Collection<SinkRecord> records, long nowMillis) {
     if (writer == null) {
-      writer = task.search().among(records, nowMillis);
+      writer = task.detector().among(records, nowMillis);
     }
     if (writer == null) {
-      task.scout().findTopics(nowMillis);
+      task.consumerAccess().findTopics(nowMillis);
     } else if (System.nanoTime() - retryAtNanos < 0) {
       task.partitions().pauseAll();
     } else {
@@ -141,11 +141,11 @@ public final class LockstepSinkTask extends SinkTask {
             new Pipeline(
                 writer,
                 task.config(),
-                task.claimant(),
-                task.recovery().caution(),
+                task.taskIdentity(),
+                task.recovery().fallback(),
                 task.partitions(),
-                task.scout(),
-                task.meters());
+                task.consumerAccess(),
+                task.metrics());
         timesStoodBack = 0;
       } catch (SQLException e) {
         recover(task, List.of(new Trouble(e, null)), false);
@@ -163,7 +163,7 @@ public final class LockstepSinkTask extends SinkTask {
     if (timesStoodBack++ >= STAND_BACK_SECONDS || !e.owner().equals(task.config().connector())) {
       throw e;
     }
-    task.claimant().takeOverIfAbandoned();
+    task.taskIdentity().takeOverIfAbandoned();
     retryAtNanos = System.nanoTime() + TimeUnit.SECONDS.toNanos(1);
   }
 
@@ -176,7 +176,7 @@ public final class LockstepSinkTask extends SinkTask {
         .problem()
         .ifPresent(
             problem -> {
-              task.meters().problems(1);
+              task.metrics().problems(1);
               task.notice()
                   .post(
                       requireNonNull(writer).stream(),
@@ -189,11 +189,11 @@ public final class LockstepSinkTask extends SinkTask {
   @Override
   public Map<TopicPartition, OffsetAndMetadata> preCommit(
       Map<TopicPartition, OffsetAndMetadata> consumed) {
-    Map<Partition, Long> saved = pipeline == null ? Map.of() : pipeline.savedOffsets();
+    Map<KafkaPartition, Long> saved = pipeline == null ? Map.of() : pipeline.savedOffsets();
     Map<TopicPartition, OffsetAndMetadata> offsets = new HashMap<>();
     consumed.forEach(
         (partition, limit) -> {
-          Long offset = saved.get(Partitions.of(partition));
+          Long offset = saved.get(PartitionControl.of(partition));
           if (offset != null && offset <= limit.offset()) {
             offsets.put(partition, new OffsetAndMetadata(offset));
           }
@@ -209,7 +209,7 @@ public final class LockstepSinkTask extends SinkTask {
     }
     if (started != null) {
       started.notice().close();
-      started.meters().close();
+      started.metrics().close();
     }
   }
 }

@@ -2,38 +2,38 @@ package io.lockstep.sink;
 
 import static java.util.Objects.requireNonNull;
 
-import io.lockstep.protocol.Cursor;
-import io.lockstep.protocol.Partition;
-import io.lockstep.protocol.regroup.BrokenStreamException;
-import io.lockstep.protocol.regroup.Chunk;
-import io.lockstep.protocol.stock.StockRegrouper;
-import io.lockstep.scheduler.Caution;
-import io.lockstep.scheduler.Scheduler;
-import io.lockstep.sink.apply.Worker;
+import io.lockstep.protocol.ApplyProgress;
+import io.lockstep.protocol.KafkaPartition;
+import io.lockstep.scheduler.batch.Scheduler;
+import io.lockstep.scheduler.batch.SerialFallback;
+import io.lockstep.scheduler.debezium.DebeziumRegrouper;
+import io.lockstep.scheduler.regroup.BrokenStreamException;
+import io.lockstep.scheduler.regroup.Chunk;
+import io.lockstep.sink.apply.ApplyWorker;
 import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.sink.database.Claimant;
-import io.lockstep.sink.database.Ledger;
-import io.lockstep.sink.database.Orders;
-import io.lockstep.sink.database.Sessions;
+import io.lockstep.sink.consume.ConsumerAccess;
+import io.lockstep.sink.consume.PartitionControl;
+import io.lockstep.sink.consume.SourceProblems;
+import io.lockstep.sink.consume.StampedStreamReader;
+import io.lockstep.sink.consume.StreamReader;
+import io.lockstep.sink.database.HoldStore;
+import io.lockstep.sink.database.ProgressStore;
+import io.lockstep.sink.database.TargetConnections;
+import io.lockstep.sink.database.TaskIdentity;
 import io.lockstep.sink.database.UncheckedSqlException;
-import io.lockstep.sink.decode.Decoder;
-import io.lockstep.sink.mesh.Peer;
-import io.lockstep.sink.mesh.Tombstones;
-import io.lockstep.sink.metrics.Meters;
-import io.lockstep.sink.regroup.FrontEnd;
-import io.lockstep.sink.regroup.Intake;
-import io.lockstep.sink.regroup.Partitions;
-import io.lockstep.sink.regroup.Scout;
-import io.lockstep.sink.regroup.SourceProblems;
-import io.lockstep.sink.schedule.Crew;
-import io.lockstep.sink.schedule.Keeper;
-import io.lockstep.sink.schedule.Planner;
-import io.lockstep.sink.schedule.ProblemBoard;
-import io.lockstep.sink.schedule.Trouble;
-import io.lockstep.sink.speculate.Spares;
-import io.lockstep.sink.stock.StockIntake;
-import io.lockstep.sink.stock.StockLedger;
-import io.lockstep.sink.table.Bindings;
+import io.lockstep.sink.debezium.DebeziumStreamReader;
+import io.lockstep.sink.debezium.SnapshotOffsetStore;
+import io.lockstep.sink.decode.ChangeDecoder;
+import io.lockstep.sink.metrics.SinkMetrics;
+import io.lockstep.sink.multimaster.PeerState;
+import io.lockstep.sink.multimaster.TombstoneCleaner;
+import io.lockstep.sink.pipeline.ApplyWorkerPool;
+import io.lockstep.sink.pipeline.Dispatcher;
+import io.lockstep.sink.pipeline.MaintenanceThread;
+import io.lockstep.sink.pipeline.ProblemBoard;
+import io.lockstep.sink.pipeline.Trouble;
+import io.lockstep.sink.schema.TableMappings;
+import io.lockstep.sink.speculation.SpeculativeWorkerPool;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
@@ -56,16 +56,16 @@ final class Pipeline implements AutoCloseable {
   private static final Duration ROOM_PATIENCE = Duration.ofMillis(200);
 
   private final Queue<Trouble> troubles = new ConcurrentLinkedQueue<>();
-  private final Sessions sessions;
-  private final Partitions partitions;
-  private final Meters meters;
+  private final TargetConnections connections;
+  private final PartitionControl partitions;
+  private final SinkMetrics metrics;
   private final long regroupBudget;
-  private final Cursor start;
-  private final FrontEnd intake;
-  private final Spares spares;
-  private final Crew crew;
-  private final Planner planner;
-  private final Keeper keeper;
+  private final ApplyProgress start;
+  private final StreamReader intake;
+  private final SpeculativeWorkerPool speculativeWorkers;
+  private final ApplyWorkerPool pool;
+  private final Dispatcher dispatcher;
+  private final MaintenanceThread maintenance;
   private @Nullable BrokenStreamException broken;
 
   /** Who wrote a stream's first record. */
@@ -75,82 +75,90 @@ final class Pipeline implements AutoCloseable {
   Pipeline(
       Writer writer,
       SinkConfig config,
-      Claimant claimant,
-      Caution caution,
-      Partitions partitions,
-      Scout scout,
-      Meters meters)
+      TaskIdentity task,
+      SerialFallback fallback,
+      PartitionControl partitions,
+      ConsumerAccess consumerAccess,
+      SinkMetrics metrics)
       throws SQLException {
     String stream = writer.stream();
     this.partitions = partitions;
-    this.meters = meters;
+    this.metrics = metrics;
     this.regroupBudget = config.bufferBytes() / 2;
-    this.sessions = new Sessions(config);
+    this.connections = new TargetConnections(config);
     try {
-      Connection control = sessions.control();
-      Ledger ledger = new Ledger(control, stream, config.connector(), claimant);
-      StockLedger stockLedger = new StockLedger(control, ledger);
-      Bindings bindings = new Bindings(config, stream);
-      Peer peer = new Peer();
-      SourceProblems problems = new SourceProblems(config.routes());
-      Orders orders = new Orders(control, ledger);
-      List<Worker> workers =
-          Crew.hire(
+      Connection control = connections.control();
+      ProgressStore store = new ProgressStore(control, stream, config.connector(), task);
+      SnapshotOffsetStore snapshotOffsets = new SnapshotOffsetStore(control, store);
+      TableMappings mappings = new TableMappings(config, stream);
+      PeerState peer = new PeerState();
+      SourceProblems problems = new SourceProblems(config.router());
+      HoldStore holds = new HoldStore(control, store);
+      List<ApplyWorker> workers =
+          ApplyWorkerPool.hire(
               config.workers(),
               () ->
-                  new Worker(
-                      sessions.apply(stream), config, ledger, stockLedger, bindings, peer, meters));
+                  new ApplyWorker(
+                      connections.apply(stream),
+                      config,
+                      store,
+                      snapshotOffsets,
+                      mappings,
+                      peer,
+                      metrics));
       String name = "lockstep-" + config.connector();
-      start = ledger.start().cursor();
-      spares = new Spares(config, sessions, ledger, meters, this::committed);
+      start = store.start().progress();
+      speculativeWorkers =
+          new SpeculativeWorkerPool(config, connections, store, metrics, this::committed);
       intake =
-          (start.equals(Cursor.NONE) ? writer.stock() : StockRegrouper.continues(start))
-              ? new StockIntake(stream, config, stockLedger, regroupBudget, partitions, scout)
-              : new Intake(
+          (start.equals(ApplyProgress.NONE) ? writer.stock() : DebeziumRegrouper.continues(start))
+              ? new DebeziumStreamReader(
+                  stream, config, snapshotOffsets, regroupBudget, partitions, consumerAccess)
+              : new StampedStreamReader(
                   stream,
-                  ledger.start(),
-                  ledger.facts(),
+                  store.start(),
+                  store.facts(),
                   config,
                   regroupBudget,
                   partitions,
-                  scout,
-                  spares,
+                  consumerAccess,
+                  speculativeWorkers,
                   peer,
                   problems,
-                  caution.inOrderUntil());
-      crew = new Crew(name, workers, spares, troubles::add);
+                  fallback.inOrderUntil());
+      pool = new ApplyWorkerPool(name, workers, speculativeWorkers, troubles::add);
       Scheduler scheduler =
           config.latestWins()
-              ? Scheduler.besideWriters(config.bufferBytes() / 3, caution)
-              : new Scheduler(config.workers(), config.bufferBytes() / 3, caution);
-      planner =
-          new Planner(
+              ? Scheduler.besideWriters(config.bufferBytes() / 3, fallback)
+              : new Scheduler(config.workers(), config.bufferBytes() / 3, fallback);
+      dispatcher =
+          new Dispatcher(
               name,
               start,
-              new Decoder(config, intake::shape),
+              new ChangeDecoder(config, intake::shape),
               scheduler,
-              crew,
+              pool,
               config.bufferBytes() / 6,
-              meters,
+              metrics,
               troubles::add);
       try {
-        keeper =
-            new Keeper(
+        maintenance =
+            new MaintenanceThread(
                 name,
-                ledger,
-                orders,
-                new ProblemBoard(orders, problems, meters, start),
-                new Tombstones(control, config, stream, peer),
-                planner,
-                crew,
-                spares,
+                store,
+                holds,
+                new ProblemBoard(holds, problems, metrics, start),
+                new TombstoneCleaner(control, config, stream, peer),
+                dispatcher,
+                pool,
+                speculativeWorkers,
                 troubles::add);
       } catch (SQLException e) {
-        planner.close();
+        dispatcher.close();
         throw e;
       }
     } catch (SQLException | RuntimeException e) {
-      sessions.close();
+      connections.close();
       throw e;
     }
     partitions.seekAll(intake::resumeAt);
@@ -165,7 +173,7 @@ final class Pipeline implements AutoCloseable {
   /** Takes records in, and says whether more is ready than the workers have room for. */
   boolean put(Collection<SinkRecord> records, long nowMillis) throws InterruptedException {
     if (broken != null) {
-      if (planner.bytes() == 0) {
+      if (dispatcher.bytes() == 0) {
         troubles.add(new Trouble(broken, null));
       }
       return false;
@@ -183,7 +191,7 @@ final class Pipeline implements AutoCloseable {
       intake.accept(record, nowMillis);
     }
     boolean heldBack = handOver();
-    if (heldBack && intake.bytes() > regroupBudget / 4 && planner.awaitRoom(ROOM_PATIENCE)) {
+    if (heldBack && intake.bytes() > regroupBudget / 4 && dispatcher.awaitRoom(ROOM_PATIENCE)) {
       heldBack = handOver();
     }
     try {
@@ -194,16 +202,16 @@ final class Pipeline implements AutoCloseable {
       partitions.pauseAll();
     }
     // The search for a missing record moves the offsets past it, and a restart must find it again.
-    if (broken == null && keeper.wantsBookmark()) {
-      keeper.keep(intake.bookmark(), intake.takeFacts());
+    if (broken == null && maintenance.wantsBookmark()) {
+      maintenance.keep(intake.checkpoint(), intake.takeFacts());
     }
-    keeper.report(intake.awaited().orElse(""));
-    meters.bufferedBytes(intake.bytes() + planner.bytes() + spares.bytes());
-    return heldBack || spares.bytes() > 0;
+    maintenance.report(intake.awaited().orElse(""));
+    metrics.bufferedBytes(intake.bytes() + dispatcher.bytes() + speculativeWorkers.bytes());
+    return heldBack || speculativeWorkers.bytes() > 0;
   }
 
   private boolean handOver() {
-    long room = planner.room();
+    long room = dispatcher.room();
     List<Chunk<Object>> chunks = new ArrayList<>();
     long bytes = 0;
     while (bytes < room) {
@@ -215,30 +223,31 @@ final class Pipeline implements AutoCloseable {
       bytes += chunk.bytes();
     }
     if (!chunks.isEmpty()) {
-      planner.offer(chunks, bytes);
+      dispatcher.offer(chunks, bytes);
     }
     return bytes >= room;
   }
 
-  long resumeAt(Partition partition) {
+  long resumeAt(KafkaPartition partition) {
     return intake.resumeAt(partition);
   }
 
-  Map<Partition, Long> savedOffsets() {
-    return keeper.saved();
+  Map<KafkaPartition, Long> savedOffsets() {
+    return maintenance.saved();
   }
 
-  private Cursor committed() {
-    return planner.committed();
+  private ApplyProgress committed() {
+    return dispatcher.committed();
   }
 
   boolean hasCommitted() {
-    return !planner.committed().equals(start);
+    return !dispatcher.committed().equals(start);
   }
 
   /** Whether it has applied all of stock Debezium's records, and our own source's come next. */
   boolean hasHandedOver() {
-    return intake instanceof StockIntake && planner.committed().run() == StockRegrouper.HANDED_OVER;
+    return intake instanceof DebeziumStreamReader
+        && dispatcher.committed().run() == DebeziumRegrouper.HANDED_OVER;
   }
 
   /** What has gone wrong, oldest first. It is complete once the pipeline is closed. */
@@ -248,12 +257,12 @@ final class Pipeline implements AutoCloseable {
 
   @Override
   public void close() {
-    keeper.close();
-    spares.close();
-    planner.close();
-    sessions.close();
-    crew.close();
-    meters.busyConnections(0);
-    meters.bufferedBytes(0);
+    maintenance.close();
+    speculativeWorkers.close();
+    dispatcher.close();
+    connections.close();
+    pool.close();
+    metrics.busyConnections(0);
+    metrics.bufferedBytes(0);
   }
 }

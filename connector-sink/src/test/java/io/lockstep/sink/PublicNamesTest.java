@@ -2,14 +2,14 @@ package io.lockstep.sink;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.lockstep.protocol.Position;
-import io.lockstep.protocol.Unit;
-import io.lockstep.scheduler.Change;
+import io.lockstep.protocol.CommitUnit;
+import io.lockstep.protocol.StreamPosition;
+import io.lockstep.scheduler.batch.Change;
 import io.lockstep.sink.apply.ConflictKind;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.database.TakenOverException;
 import io.lockstep.sink.metrics.Stage;
-import io.lockstep.sink.table.Refusal;
+import io.lockstep.sink.schema.CannotApplyException;
 import org.junit.jupiter.api.Test;
 
 /**
@@ -67,7 +67,9 @@ class PublicNamesTest {
   /** {@code lockstep skip} reads the LSN out of this text. */
   @Test
   void theAdviceToSkip() {
-    Unit unit = new Unit(2, 2, Unit.Kind.TRANSACTION, Position.ZERO, Position.at(0x2B), 7, 0);
-    assertThat(Refusal.skipHint(unit)).contains("skip.transactions=0/2A");
+    CommitUnit unit =
+        new CommitUnit(
+            2, 2, CommitUnit.Kind.TRANSACTION, StreamPosition.ZERO, StreamPosition.at(0x2B), 7, 0);
+    assertThat(CannotApplyException.skipHint(unit)).contains("skip.transactions=0/2A");
   }
 }

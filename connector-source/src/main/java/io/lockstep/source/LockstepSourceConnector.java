@@ -3,10 +3,10 @@ package io.lockstep.source;
 import static java.util.Objects.requireNonNullElse;
 
 import io.lockstep.source.capture.SlotNotes;
-import io.lockstep.source.config.Problems;
-import io.lockstep.source.config.SettingChecks;
 import io.lockstep.source.config.SourceConfig;
-import io.lockstep.source.postgres.ServerChecks;
+import io.lockstep.source.config.SourceConfigValidator;
+import io.lockstep.source.config.ValidationResult;
+import io.lockstep.source.postgres.SourceServerValidator;
 import io.lockstep.source.publish.SourceOffset;
 import java.util.HashMap;
 import java.util.List;
@@ -68,9 +68,9 @@ public final class LockstepSourceConnector extends SourceConnector {
 
   @Override
   public Config validate(Map<String, String> settings) {
-    Problems problems = SettingChecks.of(settings);
+    ValidationResult problems = SourceConfigValidator.of(settings);
     if (problems.isEmpty()) {
-      ServerChecks.check(new SourceConfig(settings), problems);
+      SourceServerValidator.check(new SourceConfig(settings), problems);
     }
     return problems.toConfig();
   }

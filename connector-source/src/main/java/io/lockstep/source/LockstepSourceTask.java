@@ -1,9 +1,9 @@
 package io.lockstep.source;
 
-import io.lockstep.source.capture.Capture;
-import io.lockstep.source.config.SettingChecks;
+import io.lockstep.source.capture.CaptureThread;
 import io.lockstep.source.config.SourceConfig;
-import io.lockstep.source.publish.Outbox;
+import io.lockstep.source.config.SourceConfigValidator;
+import io.lockstep.source.publish.RecordQueue;
 import io.lockstep.source.publish.SourceOffset;
 import java.util.List;
 import java.util.Map;
@@ -12,10 +12,10 @@ import org.apache.kafka.connect.source.SourceRecord;
 import org.apache.kafka.connect.source.SourceTask;
 import org.jspecify.annotations.Nullable;
 
-/** Hands the records that {@link Capture} makes to Connect, and Kafka's answers back. */
+/** Hands the records that {@link CaptureThread} makes to Connect, and Kafka's answers back. */
 public final class LockstepSourceTask extends SourceTask {
-  private final Outbox outbox = new Outbox();
-  private volatile @Nullable Capture capture;
+  private final RecordQueue queue = new RecordQueue();
+  private volatile @Nullable CaptureThread capture;
 
   @Override
   public String version() {
@@ -24,12 +24,12 @@ public final class LockstepSourceTask extends SourceTask {
 
   @Override
   public void start(Map<String, String> settings) {
-    SettingChecks.of(settings).throwIfAny();
+    SourceConfigValidator.of(settings).throwIfAny();
     SourceConfig config = new SourceConfig(settings);
-    Capture started =
-        new Capture(
+    CaptureThread started =
+        new CaptureThread(
             config,
-            outbox,
+            queue,
             () -> context.offsetStorageReader().offset(SourceOffset.partition(config.prefix())));
     capture = started;
     started.start();
@@ -37,17 +37,17 @@ public final class LockstepSourceTask extends SourceTask {
 
   @Override
   public List<SourceRecord> poll() throws InterruptedException {
-    return outbox.take();
+    return queue.take();
   }
 
   @Override
   public void commitRecord(SourceRecord record, @Nullable RecordMetadata metadata) {
-    outbox.acknowledge(record, metadata);
+    queue.acknowledge(record, metadata);
   }
 
   @Override
   public void commit() {
-    Capture running = capture;
+    CaptureThread running = capture;
     if (running != null) {
       running.offsetsFlushed();
     }
@@ -55,7 +55,7 @@ public final class LockstepSourceTask extends SourceTask {
 
   @Override
   public void stop() {
-    Capture running = capture;
+    CaptureThread running = capture;
     if (running != null) {
       running.stop();
     }

@@ -70,12 +70,12 @@ public final class ConnectClient {
   }
 
   /** Creates a connector, or changes its config. */
-  public void deploy(Connector connector) {
+  public void deploy(ConnectorSpec connector) {
     call("PUT", path(connector.name()) + "/config", connector.config());
   }
 
   /** The problems that Connect and the plugin find with a config, by key. */
-  public Map<String, String> validate(Connector connector) {
+  public Map<String, String> validate(ConnectorSpec connector) {
     Map<String, String> problems = new TreeMap<>();
     Object answer =
         call(
@@ -106,11 +106,11 @@ public final class ConnectClient {
   }
 
   /** Every connector, by name. It is one request, so none can be deleted in between. */
-  public List<Connector> deployed() {
+  public List<ConnectorSpec> deployed() {
     return ((Map<?, ?>) requireNonNull(call("GET", "/connectors?expand=info", null)))
         .values().stream()
-            .map(expanded -> Connector.of(requireNonNull(field(expanded, "info"))))
-            .sorted(Comparator.comparing(Connector::name))
+            .map(expanded -> ConnectorSpec.of(requireNonNull(field(expanded, "info"))))
+            .sorted(Comparator.comparing(ConnectorSpec::name))
             .toList();
   }
 

@@ -29,7 +29,7 @@ public final class ConnectWorker implements AutoCloseable {
   private final String url;
   private final Path config;
   private final ConnectClient client;
-  private Child worker;
+  private ChildProcess worker;
 
   /**
    * Starts the worker. {@code credentials} are the {@code user:password} that its REST API asks
@@ -38,7 +38,7 @@ public final class ConnectWorker implements AutoCloseable {
   public ConnectWorker(Path folder, String kafka, Options options, String credentials) {
     this.folder = folder;
     this.options = options;
-    id = "127.0.0.1:" + Child.freePort();
+    id = "127.0.0.1:" + ChildProcess.freePort();
     url = "http://" + (credentials.isEmpty() ? "" : credentials + "@") + id;
     Map<String, String> settings =
         new HashMap<>(
@@ -68,9 +68,9 @@ public final class ConnectWorker implements AutoCloseable {
     worker = launch();
   }
 
-  private Child launch() {
-    Child child =
-        Child.java(
+  private ChildProcess launch() {
+    ChildProcess child =
+        ChildProcess.java(
             "Connect",
             options.jvm(),
             List.of("org.apache.kafka.connect.cli.ConnectDistributed", config.toString()),
@@ -98,7 +98,7 @@ public final class ConnectWorker implements AutoCloseable {
     return client;
   }
 
-  public Child process() {
+  public ChildProcess process() {
     return worker;
   }
 

@@ -78,7 +78,8 @@ public final class PostgresBinaries {
             () -> {
               try (ZipFile jar =
                       new ZipFile(
-                          Home.resolve("embedded/target/postgres/" + version + ".jar").toFile());
+                          Installation.resolve("embedded/target/postgres/" + version + ".jar")
+                              .toFile());
                   TarArchiveInputStream tar =
                       new TarArchiveInputStream(
                           new XZInputStream(

@@ -1,6 +1,6 @@
 package io.lockstep.bench;
 
-import io.lockstep.embedded.Home;
+import io.lockstep.embedded.Installation;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Topics;
 import java.time.Duration;
@@ -91,7 +91,7 @@ final class Benchmark implements Callable<Integer> {
       System.err.println("Warming up");
       for (String workload : warmUps()) {
         run(
-            new Arena(cluster, topics, new Results(), Math.min(scale, 0.2)),
+            new BenchmarkRunner(cluster, topics, new Results(), Math.min(scale, 0.2)),
             workload,
             topics,
             false);
@@ -99,13 +99,13 @@ final class Benchmark implements Callable<Integer> {
       for (int run = 1; run <= runs; run++) {
         System.err.println("Run " + run + " of " + runs);
         for (String workload : workloads) {
-          run(new Arena(cluster, topics, results, scale), workload, topics, run > 1);
+          run(new BenchmarkRunner(cluster, topics, results, scale), workload, topics, run > 1);
         }
       }
       Report report = new Report(results, scale, Report.machine(cluster));
       System.out.println(report.markdown());
       if (write) {
-        report.write(Home.resolve("docs"));
+        report.write(Installation.resolve("docs"));
       }
     }
     return 0;
@@ -149,47 +149,49 @@ final class Benchmark implements Callable<Integer> {
             "20ms"),
         List.of("-Xms1g", "-Xmx1g", "-XX:+AlwaysPreTouch", "-XX:+UseParallelGC"),
         connect,
-        Map.of("plugin.path", Home.resolve("integration-tests/target/peers").toString()));
+        Map.of("plugin.path", Installation.resolve("integration-tests/target/peers").toString()));
   }
 
-  private void run(Arena arena, String workload, Topics topics, boolean again) throws Exception {
-    List<Entrant> entrants =
+  private void run(BenchmarkRunner runner, String workload, Topics topics, boolean again)
+      throws Exception {
+    List<Replicator> replicators =
         entrants(workload, topics).stream()
-            .filter(entrant -> only.matcher(entrant.label()).matches())
-            .filter(entrant -> !again || !once.matcher(workload + ", " + entrant.label()).find())
+            .filter(replicator -> only.matcher(replicator.label()).matches())
+            .filter(
+                replicator -> !again || !once.matcher(workload + ", " + replicator.label()).find())
             .toList();
-    if (entrants.isEmpty()) {
+    if (replicators.isEmpty()) {
       return;
     }
     switch (workload) {
-      case "load" -> arena.load(entrants);
-      case "latency" -> arena.latency(entrants);
-      default -> arena.drain(workload, entrants);
+      case "load" -> runner.load(replicators);
+      case "latency" -> runner.latency(replicators);
+      default -> runner.drain(workload, replicators);
     }
   }
 
-  private List<Entrant> entrants(String workload, Topics topics) {
-    Entrant split = LockstepEntrant.recommended(topics, true);
-    Entrant whole = LockstepEntrant.recommended(topics, false);
-    List<Entrant> all =
+  private List<Replicator> entrants(String workload, Topics topics) {
+    Replicator split = LockstepReplicator.recommended(topics, true);
+    Replicator whole = LockstepReplicator.recommended(topics, false);
+    List<Replicator> all =
         List.of(
-            new NativeEntrant(),
+            new NativeReplicator(),
             split,
             whole,
-            new JdbcEntrant(topics, true),
-            new JdbcEntrant(topics, false));
+            new JdbcSinkReplicator(topics, true),
+            new JdbcSinkReplicator(topics, false));
     return switch (workload) {
       case "insert", "update", "transfer", "transfer-hot" -> all;
       case "single-row" ->
           Stream.concat(
                   all.stream(),
                   Stream.of(
-                      new LockstepEntrant(
+                      new LockstepReplicator(
                           Report.FAR, topics, true, Duration.ofMillis(roundTrip), link -> {})))
               .toList();
-      case "load" -> List.of(new NativeEntrant(), whole, new JdbcEntrant(topics, false));
+      case "load" -> List.of(new NativeReplicator(), whole, new JdbcSinkReplicator(topics, false));
       // A subscription gives its commits the source's timestamps, so those cannot time it.
-      case "latency" -> List.of(whole, new JdbcEntrant(topics, false));
+      case "latency" -> List.of(whole, new JdbcSinkReplicator(topics, false));
       case "slow-target" -> workers.stream().map(count -> withWorkers(topics, count)).toList();
       case "hand-over" -> List.of(withWorkers(topics, 1), withWorkers(topics, 4));
       case "wide", "wide-toast" ->
@@ -198,15 +200,15 @@ final class Benchmark implements Callable<Integer> {
               sending(topics, "all", "lz4"),
               sending(topics, "changed", "none"),
               sending(topics, "changed", "lz4"));
-      case "stock-insert", "stock-update" -> List.of(new StockEntrant(topics));
+      case "stock-insert", "stock-update" -> List.of(new DebeziumReplicator(topics));
       case "keyless-x10" -> List.of(split);
       case "insert-x10" -> List.of(whole);
-      default -> List.of(new NativeEntrant(), split);
+      default -> List.of(new NativeReplicator(), split);
     };
   }
 
-  private static Entrant withWorkers(Topics topics, int count) {
-    return new LockstepEntrant(
+  private static Replicator withWorkers(Topics topics, int count) {
+    return new LockstepReplicator(
         Report.workers(count),
         topics,
         true,
@@ -214,8 +216,8 @@ final class Benchmark implements Callable<Integer> {
         link -> link.withSink("apply.workers", Integer.toString(count)));
   }
 
-  private static Entrant sending(Topics topics, String columns, String compression) {
-    return new LockstepEntrant(
+  private static Replicator sending(Topics topics, String columns, String compression) {
+    return new LockstepReplicator(
         Report.sending(columns, compression),
         topics,
         true,

@@ -3,10 +3,10 @@ package io.lockstep.bench;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
-import io.lockstep.cli.bank.Branches;
-import io.lockstep.embedded.Connector;
-import io.lockstep.embedded.Database;
-import io.lockstep.embedded.Postgres;
+import io.lockstep.cli.demo.MultiMasterBank;
+import io.lockstep.embedded.ConnectionInfo;
+import io.lockstep.embedded.ConnectorSpec;
+import io.lockstep.embedded.EmbeddedPostgres;
 import io.lockstep.rig.Cluster;
 import java.time.Duration;
 import java.util.HashMap;
@@ -36,7 +36,7 @@ final class MeshBenchmark implements Callable<Integer> {
   @Override
   public Integer call() throws Exception {
     try (Cluster cluster = Cluster.own("benchmark", Benchmark.tuning(List.of()))) {
-      List<Postgres> servers =
+      List<EmbeddedPostgres> servers =
           List.of(cluster.sourceServer(), cluster.targetServer(), cluster.addPostgres("third"));
       rate(cluster, servers, sizes.get(0));
       System.out.println(
@@ -59,27 +59,28 @@ final class MeshBenchmark implements Callable<Integer> {
   }
 
   /** The transfers, over the time until every node has them all. */
-  private double rate(Cluster cluster, List<Postgres> servers, int accounts) throws Exception {
-    Map<String, Database> nodes = new HashMap<>();
-    for (Postgres server : servers) {
-      Database node = cluster.newDatabase(server.admin());
+  private double rate(Cluster cluster, List<EmbeddedPostgres> servers, int accounts)
+      throws Exception {
+    Map<String, ConnectionInfo> nodes = new HashMap<>();
+    for (EmbeddedPostgres server : servers) {
+      ConnectionInfo node = cluster.newDatabase(server.admin());
       nodes.put(node.name(), node);
     }
-    Branches branches = new Branches(nodes, accounts);
-    List<Connector> connectors = servers.size() == 1 ? List.of() : branches.connectors();
+    MultiMasterBank bank = new MultiMasterBank(nodes, accounts);
+    List<ConnectorSpec> connectors = servers.size() == 1 ? List.of() : bank.connectors();
     connectors.forEach(cluster.worker().client()::deploy);
     ConditionFactory patience =
         await().atMost(Duration.ofMinutes(10)).pollInterval(Duration.ofMillis(250));
-    patience.until(branches.caughtUp());
+    patience.until(bank.caughtUp());
     long started = System.nanoTime();
-    try (Branches.Business unused = branches.open(TELLERS / servers.size(), Duration.ZERO)) {
+    try (MultiMasterBank.Business unused = bank.open(TELLERS / servers.size(), Duration.ZERO)) {
       Thread.sleep(seconds * 1_000L);
     }
-    patience.until(branches.caughtUp());
+    patience.until(bank.caughtUp());
     double elapsed = (System.nanoTime() - started) / 1e9;
     connectors.forEach(connector -> cluster.worker().client().delete(connector.name()));
-    Set<Branches.Books> books = Set.copyOf(branches.books().values());
-    assertThat(books).singleElement().matches(Branches.Books::addUp);
+    Set<MultiMasterBank.Books> books = Set.copyOf(bank.books().values());
+    assertThat(books).singleElement().matches(MultiMasterBank.Books::addUp);
     return books.iterator().next().transfers() / elapsed;
   }
 }

@@ -18,9 +18,9 @@ import java.util.stream.Stream;
 final class Report {
   static final String FAR = "Lockstep, far target";
 
-  private static final String US = LockstepEntrant.LABEL;
-  private static final String NATIVE = NativeEntrant.LABEL;
-  private static final String JDBC = JdbcEntrant.LABEL;
+  private static final String US = LockstepReplicator.LABEL;
+  private static final String NATIVE = NativeReplicator.LABEL;
+  private static final String JDBC = JdbcSinkReplicator.LABEL;
   private static final List<String> PHASES = List.of("capture", "apply", "whole");
   static final List<String> PROCESSES = List.of("source", "Kafka", "Connect", "target");
 
@@ -137,7 +137,7 @@ final class Report {
       ratio(
           "Apply, against the JDBC sink",
           name,
-          at(name, StockEntrant.JDBC, "apply") / at(name, StockEntrant.LABEL, "apply"),
+          at(name, DebeziumReplicator.JDBC, "apply") / at(name, DebeziumReplicator.LABEL, "apply"),
           3);
     }
     for (String name : List.of("wide", "wide-toast")) {

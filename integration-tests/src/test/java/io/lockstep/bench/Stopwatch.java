@@ -2,7 +2,7 @@ package io.lockstep.bench;
 
 import static org.awaitility.Awaitility.await;
 
-import io.lockstep.embedded.Child;
+import io.lockstep.embedded.ChildProcess;
 import io.lockstep.embedded.Disk;
 import io.lockstep.rig.Cluster;
 import java.io.IOException;
@@ -98,7 +98,7 @@ final class Stopwatch {
   }
 
   /** A process's CPU seconds, with those of its children, living and dead. It needs Linux. */
-  private static double cpu(Child child) {
+  private static double cpu(ChildProcess child) {
     return Stream.concat(Stream.of(child.handle()), child.handle().children())
         .mapToDouble(
             process -> {

@@ -3,13 +3,13 @@ package io.lockstep.bench;
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.lockstep.embedded.Database;
+import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.embedded.Disk;
-import io.lockstep.embedded.Home;
-import io.lockstep.embedded.Postgres;
+import io.lockstep.embedded.EmbeddedPostgres;
+import io.lockstep.embedded.Installation;
 import io.lockstep.rig.Cluster;
-import io.lockstep.rig.Link;
 import io.lockstep.rig.OpenTransaction;
+import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -28,7 +28,7 @@ import picocli.CommandLine;
     description =
         "Times one large transaction, with streaming off and parallel, beside a native subscription.")
 final class StreamingBenchmark implements Callable<Integer> {
-  private static final String US = LockstepEntrant.LABEL;
+  private static final String US = LockstepReplicator.LABEL;
   private static final List<String> MODES = List.of("off", "parallel");
   private static final String INSERT =
       "INSERT INTO foo SELECT id, id / 7.0 FROM generate_series(%s, %s) id";
@@ -73,7 +73,7 @@ final class StreamingBenchmark implements Callable<Integer> {
   private record Setup(String template, String memory, String tool, String mode) {}
 
   private interface Bout {
-    void run(Link link) throws Exception;
+    void run(TestStream link) throws Exception;
   }
 
   private final Results results = new Results();
@@ -133,15 +133,15 @@ final class StreamingBenchmark implements Callable<Integer> {
               .formatted(Report.machine(cluster), lags, times);
       System.out.println(page);
       if (write) {
-        Disk.write(Home.resolve("docs").resolve("figures-streaming.md"), page);
+        Disk.write(Installation.resolve("docs").resolve("figures-streaming.md"), page);
       }
     }
     return 0;
   }
 
   private void makeTemplates() throws SQLException {
-    for (Postgres server : List.of(cluster.sourceServer(), cluster.targetServer())) {
-      server.admin().named(EMPTY).execute(Workload.FOO + "; " + Entrant.FINISH_LINE);
+    for (EmbeddedPostgres server : List.of(cluster.sourceServer(), cluster.targetServer())) {
+      server.admin().named(EMPTY).execute(Workload.FOO + "; " + Replicator.FINISH_LINE);
       if (workloads.contains("update") || workloads.contains("delete")) {
         server.admin().execute("CREATE DATABASE " + FILLED);
         server.admin().named(FILLED).execute(INSERT.formatted(1, rows));
@@ -169,7 +169,7 @@ final class StreamingBenchmark implements Callable<Integer> {
   private void race(String workload, String template, int size, String sql) throws Exception {
     for (String memory : memories) {
       String key = workload + " " + memory;
-      for (String tool : List.of(US, NativeEntrant.LABEL)) {
+      for (String tool : List.of(US, NativeReplicator.LABEL)) {
         for (String mode : MODES) {
           time(key, new Setup(template, memory, tool, mode), sql);
         }
@@ -207,7 +207,7 @@ final class StreamingBenchmark implements Callable<Integer> {
                 .time(
                     "whole",
                     () -> link.source.execute(sql + "; INSERT INTO finish_line VALUES (1)"),
-                    () -> Entrant.hasFinished(target));
+                    () -> Replicator.hasFinished(target));
           }
         });
   }
@@ -215,7 +215,7 @@ final class StreamingBenchmark implements Callable<Integer> {
   /** Starts a replica, runs the bout on it, and checks that it ends with the source's rows. */
   private void bout(Setup setup, Bout bout) throws Exception {
     String copy = "TEMPLATE " + setup.template() + " STRATEGY file_copy";
-    Link link =
+    TestStream link =
         cluster.link(
             cluster.newDatabase(cluster.sourceServer().admin(), copy),
             cluster.newDatabase(cluster.targetServer().admin(), copy));
@@ -229,7 +229,7 @@ final class StreamingBenchmark implements Callable<Integer> {
     if (ours) {
       link.withSource("snapshot.mode", "no_data").withSource("streaming", setup.mode()).start();
     } else {
-      NativeEntrant.subscribe(link, "copy_data = false, streaming = " + setup.mode());
+      NativeReplicator.subscribe(link, "copy_data = false, streaming = " + setup.mode());
     }
     try (Connection source = link.source.connect();
         Connection target = link.target.connect()) {
@@ -239,15 +239,15 @@ final class StreamingBenchmark implements Callable<Integer> {
     if (ours) {
       link.close();
     } else {
-      new NativeEntrant().retire(link);
+      new NativeReplicator().retire(link);
     }
     assertThat(link.target.query(CHECKSUM)).isEqualTo(link.source.query(CHECKSUM));
     topics.delete(link.name + ".");
-    Arena.drop(link.source);
-    Arena.drop(link.target);
+    BenchmarkRunner.drop(link.source);
+    BenchmarkRunner.drop(link.target);
   }
 
-  private void lag(Link link, String mode) throws Exception {
+  private void lag(TestStream link, String mode) throws Exception {
     try (OpenTransaction large = new OpenTransaction(link, "INSERT INTO finish_line VALUES (1)");
         Connection source = link.source.connect();
         Connection target = link.target.connect()) {
@@ -272,7 +272,7 @@ final class StreamingBenchmark implements Callable<Integer> {
                 try (Connection watcher = link.target.connect()) {
                   link.await()
                       .pollInterval(Duration.ofMillis(5))
-                      .until(() -> Entrant.hasFinished(watcher));
+                      .until(() -> Replicator.hasFinished(watcher));
                   return (System.nanoTime() - committed) / 1e9;
                 }
               });
@@ -297,14 +297,14 @@ final class StreamingBenchmark implements Callable<Integer> {
   }
 
   /** Commits one row, and returns the seconds until the target has it. */
-  private static double roundTrip(Link link, Connection source, Connection target, int id)
+  private static double roundTrip(TestStream link, Connection source, Connection target, int id)
       throws SQLException {
-    Database.query(source, "INSERT INTO foo VALUES (?, 0) RETURNING id", id);
+    ConnectionInfo.query(source, "INSERT INTO foo VALUES (?, 0) RETURNING id", id);
     return secondsUntil(
-        link, () -> !Database.query(target, "SELECT 1 FROM foo WHERE id = ?", id).isEmpty());
+        link, () -> !ConnectionInfo.query(target, "SELECT 1 FROM foo WHERE id = ?", id).isEmpty());
   }
 
-  private static double secondsUntil(Link link, Callable<Boolean> done) {
+  private static double secondsUntil(TestStream link, Callable<Boolean> done) {
     long started = System.nanoTime();
     link.await().pollInterval(Duration.ofMillis(5)).until(done);
     return (System.nanoTime() - started) / 1e9;

@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.rig.Case;
 import io.lockstep.rig.Cluster;
-import io.lockstep.rig.Link;
 import io.lockstep.rig.Script;
+import io.lockstep.rig.TestStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -24,7 +24,7 @@ class CasesIT {
   @ParameterizedTest(name = "{0}")
   @MethodSource("cases")
   void endsEqualBySnapshotAndByStream(Case given) throws Exception {
-    try (Link link = Cluster.shared().link()) {
+    try (TestStream link = Cluster.shared().link()) {
       given.load(link);
       Script.run(link.source, given.get("changes"));
       link.catchUp();

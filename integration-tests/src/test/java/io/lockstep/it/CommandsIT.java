@@ -3,13 +3,13 @@ package io.lockstep.it;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.jr.ob.JSON;
-import io.lockstep.embedded.Database;
+import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.embedded.Disk;
-import io.lockstep.embedded.Home;
+import io.lockstep.embedded.Installation;
 import io.lockstep.rig.BusyBank;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Command;
-import io.lockstep.rig.Link;
+import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
 import java.io.IOException;
 import java.sql.Connection;
@@ -20,7 +20,7 @@ import org.junit.jupiter.api.Test;
 
 /** The commands that an operator uses on a Connect cluster, each as a process of its own. */
 class CommandsIT {
-  private static Map<String, String> environment(Link link) {
+  private static Map<String, String> environment(TestStream link) {
     return Map.of(
         "LOCKSTEP_SOURCE", Command.url(link.source),
         "LOCKSTEP_TARGET", Command.url(link.target),
@@ -28,7 +28,7 @@ class CommandsIT {
         "LOCKSTEP_STREAM", link.name);
   }
 
-  private static String run(Link link, int exitCode, String... arguments) throws Exception {
+  private static String run(TestStream link, int exitCode, String... arguments) throws Exception {
     try (Command command = new Command(environment(link), "", arguments)) {
       return command.finish(exitCode);
     }
@@ -41,7 +41,7 @@ class CommandsIT {
 
   @Test
   void checkPrintsTheSqlThatMendsEachProblemAndChangesNothing() throws Exception {
-    try (Link link = Cluster.shared().link();
+    try (TestStream link = Cluster.shared().link();
         Topics topics = new Topics(Cluster.shared())) {
       link.source.execute(
           """
@@ -97,7 +97,7 @@ class CommandsIT {
 
   @Test
   void aStreamIsDeployedWatchedSkippedPastCutOverAndRemoved() throws Exception {
-    try (Link link = Cluster.shared().link()) {
+    try (TestStream link = Cluster.shared().link()) {
       link.onBoth(
           "CREATE TABLE t (id serial PRIMARY KEY, v text); CREATE MATERIALIZED VIEW total AS SELECT count(*) FROM t WITH NO DATA");
       link.source.execute("INSERT INTO t (v) VALUES ('a'), ('b')");
@@ -113,7 +113,7 @@ class CommandsIT {
 
       try (Connection locker = link.target.connect()) {
         locker.setAutoCommit(false);
-        Database.query(locker, "SELECT 1 FROM t FOR UPDATE");
+        ConnectionInfo.query(locker, "SELECT 1 FROM t FOR UPDATE");
         link.source.execute("UPDATE t SET v = 'c'");
         link.awaitHealthy(
             () ->
@@ -127,7 +127,7 @@ class CommandsIT {
         assertThat(status.get("waiting_for").toString())
             .contains(
                 "a lock on public.t ",
-                "backend " + Database.query(locker, "SELECT pg_backend_pid()").get(0));
+                "backend " + ConnectionInfo.query(locker, "SELECT pg_backend_pid()").get(0));
       }
 
       link.target.execute("INSERT INTO t VALUES (3, 'in the way')");
@@ -160,7 +160,7 @@ class CommandsIT {
 
   @Test
   void verifyIsExactUnderWritesAndOneThatDiesLetsTheSinkGo() throws Exception {
-    try (Link link = Cluster.shared().link()) {
+    try (TestStream link = Cluster.shared().link()) {
       link.source.execute(
           "CREATE TABLE quiet (id int PRIMARY KEY, n numeric); INSERT INTO quiet SELECT id, 1.0 FROM generate_series(1, 9000) id");
       try (BusyBank bank = new BusyBank(link)) {
@@ -195,11 +195,12 @@ class CommandsIT {
 
   @Test
   void verifyOutlastsATransactionInAnotherDatabaseWithTheSinkRunning() throws Exception {
-    try (Link link = Cluster.shared().linkFromOwnServer();
+    try (TestStream link = Cluster.shared().linkFromOwnServer();
         Connection writer = link.source.named("postgres").connect()) {
       link.onBoth("CREATE TABLE t (id int PRIMARY KEY)").start();
       writer.setAutoCommit(false);
-      String backend = Database.query(writer, "SELECT pg_backend_pid(), txid_current()").get(0);
+      String backend =
+          ConnectionInfo.query(writer, "SELECT pg_backend_pid(), txid_current()").get(0);
       String culprit = "the transaction of backend " + backend + " in database postgres";
       assertThat(run(link, 2, "verify", "--wait", "1")).contains(culprit, "a longer --wait");
 
@@ -215,7 +216,7 @@ class CommandsIT {
 
   @Test
   void anApplicationReadsItsOwnWrites() throws Exception {
-    try (Link link =
+    try (TestStream link =
         Cluster.shared().link().onBoth("CREATE TABLE t (id int PRIMARY KEY)").start()) {
       String waitFor = "SELECT lockstep.wait_for(?::pg_lsn, ?::interval)";
       for (int id = 1; id <= 5; id++) {
@@ -230,7 +231,7 @@ class CommandsIT {
 
   @Test
   void theStrimziConnectorsAreWhatDeployPrints() throws Exception {
-    assertThat(Disk.read(Home.resolve("docker/strimzi/connectors.yaml")))
+    assertThat(Disk.read(Installation.resolve("docker/strimzi/connectors.yaml")))
         .endsWith(
             Command.run(
                 0,
@@ -245,7 +246,7 @@ class CommandsIT {
 
   @Test
   void thePrintedJsonIsWhatConnectTakes() throws Exception {
-    try (Link link = Cluster.shared().link()) {
+    try (TestStream link = Cluster.shared().link()) {
       link.source.execute("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)");
       for (Object connector :
           JSON.std.listFrom(

@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.embedded.Disk;
 import io.lockstep.rig.Cluster;
-import io.lockstep.rig.Link;
+import io.lockstep.rig.TestStream;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
@@ -22,8 +22,8 @@ class ConflictIT {
           "DELETE FROM t WHERE id = 2",
           "UPDATE t SET v = 'taken' WHERE id = 3");
 
-  private static Link diverged(String policy) throws SQLException {
-    Link link =
+  private static TestStream diverged(String policy) throws SQLException {
+    TestStream link =
         Cluster.shared()
             .link()
             .onBoth("CREATE TABLE t (id int PRIMARY KEY, v text UNIQUE)")
@@ -36,7 +36,7 @@ class ConflictIT {
     return link;
   }
 
-  private static List<String> settle(Link link) throws SQLException {
+  private static List<String> settle(TestStream link) throws SQLException {
     link.source.execute(String.join("; ", CONFLICTS));
     link.catchUp();
     return link.target.query(
@@ -45,7 +45,7 @@ class ConflictIT {
 
   @Test
   void sourceWinsKeepsWhatItOverwrites() throws Exception {
-    try (Link link = diverged("source-wins")) {
+    try (TestStream link = diverged("source-wins")) {
       assertThat(settle(link))
           .containsExactly(
               "insert_exists applied source ten target ten",
@@ -58,7 +58,7 @@ class ConflictIT {
 
   @Test
   void targetWinsKeepsWhatItDrops() throws Exception {
-    try (Link link = diverged("target-wins")) {
+    try (TestStream link = diverged("target-wins")) {
       assertThat(settle(link))
           .containsExactly(
               "insert_exists dropped source ten",
@@ -73,7 +73,7 @@ class ConflictIT {
   @Test
   void failStopsAtEachConflictAfterWhatCameBeforeAndASkipLeavesOutOneWholeTransaction()
       throws Exception {
-    try (Link link = diverged("fail")) {
+    try (TestStream link = diverged("fail")) {
       link.stop(link.apply);
       for (int i = 0; i < CONFLICTS.size(); i++) {
         link.source.execute("INSERT INTO t VALUES (" + (100 + i) + ", NULL)");
@@ -105,7 +105,7 @@ class ConflictIT {
 
   @Test
   void aConstraintOfTheTargetStopsTheTaskUntilItIsMended() throws Exception {
-    try (Link link =
+    try (TestStream link =
         Cluster.shared()
             .link()
             .onBoth("CREATE TABLE t (id int PRIMARY KEY, v text)")

@@ -13,11 +13,11 @@ import org.junit.jupiter.params.provider.EnumSource;
  */
 @Execution(ExecutionMode.CONCURRENT) // It mostly waits, so the other classes run beside it.
 class CrashIT {
-  private static Havoc havoc;
+  private static FaultInjector faults;
 
   @BeforeAll
   static void openTheBank() throws Exception {
-    havoc = new Havoc("crash", 1);
+    faults = new FaultInjector("crash", 1);
   }
 
   @ParameterizedTest
@@ -33,13 +33,13 @@ class CrashIT {
         "CRASH_IN_A_RELOAD",
         "CRASH_AFTER_A_SPECULATION"
       })
-  void recoversWithNoTornSnapshot(Havoc.Fault fault) throws Exception {
-    havoc.deal(fault);
+  void recoversWithNoTornSnapshot(FaultInjector.Fault fault) throws Exception {
+    faults.deal(fault);
   }
 
   @AfterAll
   static void endsEqual() throws Exception {
-    try (Havoc finished = havoc) {
+    try (FaultInjector finished = faults) {
       finished.bank.finish();
     }
   }

@@ -18,32 +18,32 @@ import org.junit.jupiter.api.Test;
  * to start are dealt five times as often as the rest.
  */
 class CrashLong {
-  private static final Set<Havoc.Fault> QUICK =
+  private static final Set<FaultInjector.Fault> QUICK =
       EnumSet.of(
-          Havoc.Fault.CRASH_THE_TARGET,
-          Havoc.Fault.CRASH_THE_SOURCE,
-          Havoc.Fault.CUT_A_COMMIT,
-          Havoc.Fault.RESTORE_THE_TARGET,
-          Havoc.Fault.RENAME_THE_SINK,
-          Havoc.Fault.ADD_PARTITIONS);
+          FaultInjector.Fault.CRASH_THE_TARGET,
+          FaultInjector.Fault.CRASH_THE_SOURCE,
+          FaultInjector.Fault.CUT_A_COMMIT,
+          FaultInjector.Fault.RESTORE_THE_TARGET,
+          FaultInjector.Fault.RENAME_THE_SINK,
+          FaultInjector.Fault.ADD_PARTITIONS);
 
   @Test
   void survivesEveryFault() throws Exception {
     long seed = Long.getLong("seed", 1);
-    List<Havoc.Fault> round =
-        Arrays.stream(Havoc.Fault.values())
+    List<FaultInjector.Fault> round =
+        Arrays.stream(FaultInjector.Fault.values())
             .filter(kind -> kind.name().contains(System.getProperty("kind", "")))
             .flatMap(kind -> Collections.nCopies(QUICK.contains(kind) ? 5 : 1, kind).stream())
             .toList();
-    List<Havoc.Fault> faults =
+    List<FaultInjector.Fault> faults =
         IntStream.range(0, Integer.getInteger("faults", 240))
             .mapToObj(i -> round.get(i % round.size()))
             .collect(Collectors.toCollection(ArrayList::new));
     Collections.shuffle(faults, new Random(seed));
-    try (Havoc havoc = new Havoc("crash-long-" + seed, seed)) {
+    try (FaultInjector faultInjector = new FaultInjector("crash-long-" + seed, seed)) {
       for (int i = 0; i < faults.size(); i++) {
         long started = System.nanoTime();
-        havoc.deal(faults.get(i));
+        faultInjector.deal(faults.get(i));
         System.out.printf(
             Locale.ROOT,
             "Fault %d of %d, %s: caught up after %.1f s%n",
@@ -52,12 +52,12 @@ class CrashLong {
             faults.get(i),
             (System.nanoTime() - started) / 1e9);
       }
-      havoc.bank.finish();
+      faultInjector.bank.finish();
       System.out.printf(
           Locale.ROOT,
           "%d faults, %,d snapshots checked, none torn, tables equal%n",
           faults.size(),
-          havoc.bank.snapshotsChecked());
+          faultInjector.bank.snapshotsChecked());
     }
   }
 }

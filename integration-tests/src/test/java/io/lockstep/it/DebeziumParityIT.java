@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.rig.Cluster;
-import io.lockstep.rig.Link;
+import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
 import java.util.ArrayList;
 import java.util.List;
@@ -27,9 +27,9 @@ class DebeziumParityIT {
 
   @Test
   void topicsKeysFiltersMasksAndEnvelopesAreTheSame() throws Exception {
-    try (Link raw = Cluster.shared().link();
-        Link structs = Cluster.shared().link(raw.source);
-        Link stock = Cluster.shared().link(raw.source);
+    try (TestStream raw = Cluster.shared().link();
+        TestStream structs = Cluster.shared().link(raw.source);
+        TestStream stock = Cluster.shared().link(raw.source);
         Topics topics = new Topics(Cluster.shared())) {
       raw.source.execute(
           """
@@ -43,7 +43,7 @@ class DebeziumParityIT {
           .withSource("connector.class", "io.debezium.connector.postgresql.PostgresConnector")
           .withSource("plugin.name", "pgoutput")
           .withSource("skipped.operations", "none");
-      for (Link link : List.of(raw, structs, stock)) {
+      for (TestStream link : List.of(raw, structs, stock)) {
         link.withSource("table.exclude.list", "public\\.hidden")
             .withSource("column.exclude.list", "public\\.people\\.secret")
             .withSource("column.mask.with.6.chars", "public\\.people\\.card")
@@ -69,14 +69,14 @@ class DebeziumParityIT {
           """);
       stock.awaitHealthy(() -> events(topics, stock).size() == 14);
       List<String> expected = events(topics, stock);
-      for (Link link : List.of(raw, structs)) {
+      for (TestStream link : List.of(raw, structs)) {
         link.awaitHealthy(() -> events(topics, link).size() >= expected.size());
         assertThat(events(topics, link)).isEqualTo(expected);
       }
     }
   }
 
-  private static List<String> events(Topics topics, Link link) throws Exception {
+  private static List<String> events(Topics topics, TestStream link) throws Exception {
     List<String> events = new ArrayList<>();
     for (String topic : topics.names(link.name + ".public.")) {
       for (ConsumerRecord<byte[], byte[]> record : topics.read(topic)) {

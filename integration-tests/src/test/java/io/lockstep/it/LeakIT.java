@@ -3,15 +3,15 @@ package io.lockstep.it;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.lockstep.embedded.Connector;
-import io.lockstep.embedded.Database;
+import io.lockstep.embedded.ConnectionInfo;
+import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.embedded.Disk;
-import io.lockstep.embedded.Home;
-import io.lockstep.embedded.Postgres;
+import io.lockstep.embedded.EmbeddedPostgres;
+import io.lockstep.embedded.Installation;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Command;
-import io.lockstep.rig.Link;
 import io.lockstep.rig.Mesh;
+import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
 import io.lockstep.source.postgres.MessageSenders;
 import java.sql.Connection;
@@ -33,7 +33,7 @@ class LeakIT {
   private static final String TABLE = "CREATE TABLE t (id int PRIMARY KEY, secret text)";
 
   /** Every key, value and header in a link's topics. */
-  private static String everythingInKafka(Link link) throws Exception {
+  private static String everythingInKafka(TestStream link) throws Exception {
     StringBuilder all = new StringBuilder();
     try (Topics topics = new Topics(Cluster.shared())) {
       for (String topic : topics.names(link.name + ".")) {
@@ -49,14 +49,14 @@ class LeakIT {
     return all.toString();
   }
 
-  private static Database ordinaryRole(Link link) throws SQLException {
+  private static ConnectionInfo ordinaryRole(TestStream link) throws SQLException {
     link.source.execute("CREATE ROLE " + link.name + "_app LOGIN PASSWORD 'app'");
     return link.source.as(link.name + "_app", "app");
   }
 
   @Test
   void rulesForAParentCoverItsPartitionsAndChildrenAndAMaskCoversTheKey() throws Exception {
-    try (Link link = Cluster.shared().link()) {
+    try (TestStream link = Cluster.shared().link()) {
       link.source.execute(
           """
           CREATE TABLE p (mail text, k int, card text, note text, shout text GENERATED ALWAYS AS (card || '!') STORED, PRIMARY KEY (mail, k)) PARTITION BY LIST (k);
@@ -90,7 +90,7 @@ class LeakIT {
 
   @Test
   void aPartitionThatLeavesThePublicationComesBackWithItsColumnsStillHidden() throws Exception {
-    try (Link link =
+    try (TestStream link =
         Cluster.shared()
             .link()
             .withSource("publication.name", "given")
@@ -110,7 +110,7 @@ class LeakIT {
 
   @Test
   void aMaskThatCannotBeHonouredIsRefused() throws Exception {
-    try (Link link = Cluster.shared().link().onBoth(TABLE)) {
+    try (TestStream link = Cluster.shared().link().onBoth(TABLE)) {
       assertThat(
               link.connect
                   .validate(link.capture.with("column.mask.with.3.chars", "public.t.id"))
@@ -121,18 +121,18 @@ class LeakIT {
 
   @Test
   void aSecondSinkLeavesTheSourceAloneAndAChangeIsShownFirst() throws Exception {
-    try (Link link = Cluster.shared().link()) {
+    try (TestStream link = Cluster.shared().link()) {
       link.source.execute(TABLE + "; INSERT INTO t VALUES (1, 'SECRET')");
       link.command(0, "deploy", "--source-set", "column.exclude.list = public.t.secret");
       link.catchUp();
-      Callable<List<Connector>> source =
+      Callable<List<ConnectorSpec>> source =
           () ->
               link.connect.deployed().stream()
                   .filter(each -> each.name().equals(link.capture.name()))
                   .toList();
-      List<Connector> before = source.call();
+      List<ConnectorSpec> before = source.call();
 
-      Database second = Cluster.shared().newTarget();
+      ConnectionInfo second = Cluster.shared().newTarget();
       link.command(
           0, "deploy", "--yes", "--sink", link.name + "-second", "--target", Command.url(second));
       assertThat(link.command(1, "deploy"))
@@ -161,7 +161,7 @@ class LeakIT {
 
   @Test
   void aMisspeltSettingIsRefusedWithTheNearestName() throws Exception {
-    try (Link link = Cluster.shared().link().onBoth(TABLE)) {
+    try (TestStream link = Cluster.shared().link().onBoth(TABLE)) {
       assertThat(
               link.connect.validate(
                   link.capture
@@ -199,7 +199,7 @@ class LeakIT {
 
   @Test
   void theCommandRefusesWherePsqlWould() throws Exception {
-    try (Link link = Cluster.shared().link().onBoth(TABLE);
+    try (TestStream link = Cluster.shared().link().onBoth(TABLE);
         Command command =
             new Command(
                 Map.of("PGSSLMODE", "verify-full"),
@@ -217,14 +217,14 @@ class LeakIT {
 
   @Test
   void anOrdinaryRoleNeitherReloadsNorStopsTheStream() throws Exception {
-    try (Link link =
+    try (TestStream link =
         Cluster.shared().link().onBoth(TABLE + "; CREATE TABLE u (id int PRIMARY KEY)")) {
       link.source.execute("INSERT INTO t VALUES (1); INSERT INTO u VALUES (1)");
-      Database app = ordinaryRole(link);
+      ConnectionInfo app = ordinaryRole(link);
       link.start();
       List<String> loaded = link.target.query("SELECT xmin FROM t");
       try (Connection session = app.connect()) {
-        Database.query(
+        ConnectionInfo.query(
             session,
             "SELECT pg_logical_emit_message(true, 'lockstep.reload', 'public.t') FROM "
                 + MessageSenders.VOUCH);
@@ -246,8 +246,8 @@ class LeakIT {
 
   @Test
   void aMessageThatIsLargerThanTheWorkersHeapIsPassedOver() throws Exception {
-    try (Postgres server = Cluster.shared().ownServer("", Map.of());
-        Link link = Cluster.shared().link(server).onBoth(TABLE).start()) {
+    try (EmbeddedPostgres server = Cluster.shared().ownServer("", Map.of());
+        TestStream link = Cluster.shared().link(server).onBoth(TABLE).start()) {
       ordinaryRole(link)
           .execute(
               "SELECT pg_logical_emit_message(true, 'app', repeat(repeat('x', 1000), 400000))");
@@ -259,7 +259,7 @@ class LeakIT {
   @Test
   void aPrefixThatIsNotValidTextCostsNoReload() throws Exception {
     Cluster cluster = Cluster.shared();
-    try (Link link =
+    try (TestStream link =
         cluster
             .link(
                 cluster.newDatabase(cluster.newDatabase(), "TEMPLATE template0 ENCODING SQL_ASCII"))
@@ -281,13 +281,13 @@ class LeakIT {
 
   @Test
   void aPlainRequestIsBelievedOnceOnlyTrustedRolesCanSendOne() throws Exception {
-    try (Link link = Cluster.shared().link().onBoth(TABLE)) {
+    try (TestStream link = Cluster.shared().link().onBoth(TABLE)) {
       ordinaryRole(link);
       link.source.execute("INSERT INTO t VALUES (1)");
       link.start().target.execute("DELETE FROM t");
       String revoke =
           Pattern.compile("(?s)```sql\\n(DO [^`]*REVOKE[^`]*)```")
-              .matcher(Disk.read(Home.resolve("docs/replicated.md")))
+              .matcher(Disk.read(Installation.resolve("docs/replicated.md")))
               .results()
               .findFirst()
               .orElseThrow()

@@ -4,10 +4,10 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.lockstep.embedded.Connector;
-import io.lockstep.embedded.Postgres;
+import io.lockstep.embedded.ConnectorSpec;
+import io.lockstep.embedded.EmbeddedPostgres;
 import io.lockstep.rig.Cluster;
-import io.lockstep.rig.Link;
+import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
 import java.sql.SQLException;
 import java.util.List;
@@ -22,25 +22,25 @@ import org.junit.jupiter.params.provider.ValueSource;
  * Whatever leaves a hole stops a task with its cause and remedy, after the transactions before it.
  */
 class LossIT {
-  private static Link twoTables() throws SQLException {
+  private static TestStream twoTables() throws SQLException {
     return Cluster.shared()
         .link()
         .onBoth("CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (id int PRIMARY KEY)");
   }
 
-  private static void writeAroundB(Link link) throws SQLException {
+  private static void writeAroundB(TestStream link) throws SQLException {
     link.source.execute("INSERT INTO a VALUES (1)");
     link.source.execute("INSERT INTO a VALUES (2); INSERT INTO b VALUES (2)");
     link.source.execute("INSERT INTO a VALUES (3)");
   }
 
-  private static void awaitSourceOffsets(Link link) {
+  private static void awaitSourceOffsets(TestStream link) {
     String offsets = "/connectors/" + link.capture.name() + "/offsets";
     link.await()
         .until(() -> String.valueOf(link.connect.call("GET", offsets, null)).contains("lsn"));
   }
 
-  private static void loadAgain(Link link) throws SQLException {
+  private static void loadAgain(TestStream link) throws SQLException {
     link.stop(link.capture);
     link.connect.resetOffsets(link.capture.name());
     link.connect.resume(link.capture.name());
@@ -51,7 +51,7 @@ class LossIT {
 
   @Test
   void aRecordRemovedByRetentionIsNoticedAndANewLoadMendsIt() throws Exception {
-    try (Link link = twoTables().start();
+    try (TestStream link = twoTables().start();
         Topics topics = new Topics(Cluster.shared())) {
       link.stop(link.apply);
       writeAroundB(link);
@@ -69,7 +69,7 @@ class LossIT {
     }
   }
 
-  private static Connector filteringB(Connector connector) {
+  private static ConnectorSpec filteringB(ConnectorSpec connector) {
     return connector
         .with("transforms", "drop")
         .with("transforms.drop.type", "org.apache.kafka.connect.transforms.Filter")
@@ -82,7 +82,7 @@ class LossIT {
 
   @Test
   void aTransformThatFiltersInTheSinkIsNoticedAndCanBeRemoved() throws Exception {
-    try (Link link = twoTables()) {
+    try (TestStream link = twoTables()) {
       link.apply = filteringB(link.apply);
       writeAroundB(link.start());
       assertThat(link.sinkFailure()).contains("A record is gone", "remove the transform");
@@ -94,7 +94,7 @@ class LossIT {
 
   @Test
   void aTransformThatFiltersInTheSourceIsNoticedAndCanBeRemoved() throws Exception {
-    try (Link link = twoTables()) {
+    try (TestStream link = twoTables()) {
       link.capture = filteringB(link.capture);
       writeAroundB(link.start());
       assertThat(link.failureOf(link.capture)).contains("Remove the transform");
@@ -105,13 +105,14 @@ class LossIT {
 
   @Test
   void aTopicThatTheSinkDoesNotReadIsNamed() throws Exception {
-    try (Link link = twoTables()) {
+    try (TestStream link = twoTables()) {
       writeAroundB(link.withSink("topics.regex", link.name + "\\.(lockstep|public\\.a)").start());
       assertThat(link.sinkFailure()).contains(link.name + ".public.b", "topics.regex");
     }
   }
 
-  private static void whileTheSourceIsStopped(Link link, String slotCall) throws SQLException {
+  private static void whileTheSourceIsStopped(TestStream link, String slotCall)
+      throws SQLException {
     link.source.execute("INSERT INTO a VALUES (1)");
     link.catchUp();
     link.stop(link.capture);
@@ -129,7 +130,7 @@ class LossIT {
 
   @Test
   void aSlotThatWasAdvancedStopsTheSink() throws Exception {
-    try (Link link = twoTables().start()) {
+    try (TestStream link = twoTables().start()) {
       whileTheSourceIsStopped(link, "pg_replication_slot_advance(?, pg_current_wal_lsn())");
       assertThat(link.sinkFailure()).contains("the slot was advanced", "To load the target again");
       assertThat(link.target.query("SELECT id FROM a")).containsExactly("1");
@@ -138,7 +139,7 @@ class LossIT {
 
   @Test
   void aSlotThatWasDroppedStopsTheSourceAndANewLoadMendsIt() throws Exception {
-    try (Link link = twoTables().start()) {
+    try (TestStream link = twoTables().start()) {
       whileTheSourceIsStopped(link, "pg_drop_replication_slot(?)");
       assertThat(link.failureOf(link.capture))
           .contains("is gone", "reset this connector's offsets");
@@ -147,14 +148,14 @@ class LossIT {
   }
 
   /** A link whose source is a server of its own. */
-  private static Link from(Postgres server) throws SQLException {
+  private static TestStream from(EmbeddedPostgres server) throws SQLException {
     return Cluster.shared().link(server.admin()).onBoth("CREATE TABLE a (id int PRIMARY KEY)");
   }
 
   @Test
   void aSlotThatWasInvalidatedStopsTheSource() throws Exception {
-    try (Postgres server = Cluster.shared().addPostgres("invalidated");
-        Link link = from(server).start()) {
+    try (EmbeddedPostgres server = Cluster.shared().addPostgres("invalidated");
+        TestStream link = from(server).start()) {
       link.stop(link.capture);
       link.source.execute("ALTER SYSTEM SET max_slot_wal_keep_size = 0");
       link.await()
@@ -173,8 +174,8 @@ class LossIT {
 
   @Test
   void aSourceThatFailedOverToAnEarlierPointStopsTheStream() throws Exception {
-    try (Postgres server = Cluster.shared().addPostgres("failed-over");
-        Link link = from(server).start()) {
+    try (EmbeddedPostgres server = Cluster.shared().addPostgres("failed-over");
+        TestStream link = from(server).start()) {
       String data = server.data().toString();
       server.crash();
       server.run("cp", "-a", data, data + ".standby");
@@ -207,8 +208,8 @@ class LossIT {
 
   @Test
   void theOlderOfTwoSinksStops() throws Exception {
-    try (Link link = twoTables().start()) {
-      Connector older = link.apply;
+    try (TestStream link = twoTables().start()) {
+      ConnectorSpec older = link.apply;
       link.apply = older.named(link.name + "-second");
       link.connect.deploy(link.apply);
       assertThat(link.failureOf(older))
@@ -220,7 +221,7 @@ class LossIT {
 
   @Test
   void aTaskGoesOnWhenItsLaterCopyHasGone() throws Exception {
-    try (Link link = twoTables().start()) {
+    try (TestStream link = twoTables().start()) {
       link.target.execute(
           "SELECT lockstep.claim('%s', '%s', gen_random_uuid(), now() + interval '1 hour', true)"
               .formatted(link.name, link.apply.name()));
@@ -229,7 +230,7 @@ class LossIT {
     }
   }
 
-  private static String failureAfterStray(Link link, String stamp) throws Exception {
+  private static String failureAfterStray(TestStream link, String stamp) throws Exception {
     link.stop(link.apply);
     writeAroundB(link);
     try (Topics topics = new Topics(Cluster.shared())) {
@@ -253,7 +254,7 @@ class LossIT {
 
   @Test
   void aRecordThatIsNotOursStopsTheSinkUnlessItMayBeIgnored() throws Exception {
-    try (Link link = twoTables().start()) {
+    try (TestStream link = twoTables().start()) {
       assertThat(failureAfterStray(link, null))
           .contains("offset", link.name + ".public.b", "unstamped.records=ignore");
       link.withSink("unstamped.records", "ignore").restartSink();
@@ -264,14 +265,14 @@ class LossIT {
 
   @Test
   void aStampOfANewerFormatAsksForAnUpgrade() throws Exception {
-    try (Link link = twoTables().start()) {
+    try (TestStream link = twoTables().start()) {
       assertThat(failureAfterStray(link, "L2.whatever")).contains("format 2", "Upgrade the sink");
     }
   }
 
   @Test
   void aNewerSchemaOnTheTargetAsksForAnUpgrade() throws Exception {
-    try (Link link = twoTables().start()) {
+    try (TestStream link = twoTables().start()) {
       link.target.execute("INSERT INTO lockstep.version VALUES (99)");
       link.connect.restartTask(link.apply.name());
       assertThat(link.sinkFailure()).contains("version 99", "newer release");
@@ -282,7 +283,7 @@ class LossIT {
   @NullSource
   @ValueSource(strings = "1000000")
   void aRowTooLargeForKafkaStopsTheSourceUntilTheLimitIsRaised(String limit) throws Exception {
-    try (Link link =
+    try (TestStream link =
         Cluster.shared()
             .link()
             .onBoth("CREATE TABLE t (id int PRIMARY KEY, v text)")
@@ -298,7 +299,7 @@ class LossIT {
 
   @Test
   void theSinksOffsetsCanBeReadAndResetButNotSet() throws Exception {
-    try (Link link = Cluster.shared().link().onBoth("CREATE TABLE log (line text)").start()) {
+    try (TestStream link = Cluster.shared().link().onBoth("CREATE TABLE log (line text)").start()) {
       String offsets = "/connectors/" + link.apply.name() + "/offsets";
       link.source.execute("INSERT INTO log VALUES ('once')");
       link.await()
@@ -328,7 +329,7 @@ class LossIT {
 
   @Test
   void whatASinkLearntAfterTheStoredOffsetIsUndoneOnItToo() throws Exception {
-    try (Link link = Cluster.shared().link()) {
+    try (TestStream link = Cluster.shared().link()) {
       link.source.execute(
           "CREATE TABLE a (id int PRIMARY KEY); INSERT INTO a VALUES (1); CREATE TABLE p (id int PRIMARY KEY) PARTITION BY LIST (id);"
               + " CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1); CREATE TABLE p2 PARTITION OF p FOR VALUES IN (2); INSERT INTO p VALUES (1), (2)");

@@ -3,7 +3,7 @@ package io.lockstep.it;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.rig.Cluster;
-import io.lockstep.rig.Link;
+import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
 import java.sql.SQLException;
 import java.time.Duration;
@@ -46,14 +46,14 @@ class MemoryIT {
     cluster.close();
   }
 
-  private static Link link(String schema) throws SQLException {
-    Link link = cluster.link();
+  private static TestStream link(String schema) throws SQLException {
+    TestStream link = cluster.link();
     link.patience = Duration.ofMinutes(LONG ? 60 : 5);
     link.source.execute(schema);
     return link.start();
   }
 
-  private static void drain(Link link, String what) throws SQLException {
+  private static void drain(TestStream link, String what) throws SQLException {
     long started = System.nanoTime();
     link.catchUp();
     System.out.printf(Locale.ROOT, "%s: %.0f s%n", what, (System.nanoTime() - started) / 1e9);
@@ -63,7 +63,7 @@ class MemoryIT {
   @Test
   void oneHugeTransaction() throws Exception {
     for (int rows : LONG ? List.of(5_000_000, 50_000_000) : List.of(1_500_000)) {
-      try (Link link = link("CREATE TABLE t (id int)")) {
+      try (TestStream link = link("CREATE TABLE t (id int)")) {
         link.source.execute("INSERT INTO t SELECT generate_series(1, " + rows + ")");
         drain(link, "One transaction of " + rows + " rows");
       }
@@ -73,7 +73,7 @@ class MemoryIT {
   @Test
   void rowsOfOneMegabyte() throws Exception {
     int rows = LONG ? 10_000 : 600;
-    try (Link link = link("CREATE TABLE t (id int PRIMARY KEY, v text )")) {
+    try (TestStream link = link("CREATE TABLE t (id int PRIMARY KEY, v text )")) {
       link.source.execute(
           "INSERT INTO t SELECT id, repeat(md5(id::text), 32768) FROM generate_series(1, "
               + rows
@@ -87,7 +87,7 @@ class MemoryIT {
     int tables = LONG ? 1_000 : 20;
     String each =
         "DO $$ BEGIN FOR t IN 1.." + tables + " LOOP EXECUTE format('%s', t); END LOOP; END $$";
-    try (Link link =
+    try (TestStream link =
         link(
             each.formatted(
                 "CREATE TABLE t%1$s (id int PRIMARY KEY); INSERT INTO t%1$s VALUES (0)"))) {
@@ -100,7 +100,7 @@ class MemoryIT {
   void aBacklogThatGrewWhileTheTargetWasDown() throws Exception {
     // The long one is three hours of 500 rows a second.
     int transactions = LONG ? 540_000 : 40_000;
-    try (Link link = link("CREATE TABLE t (id int PRIMARY KEY, v text)");
+    try (TestStream link = link("CREATE TABLE t (id int PRIMARY KEY, v text)");
         Topics topics = new Topics(cluster)) {
       cluster.targetServer().crash();
       link.source.execute(

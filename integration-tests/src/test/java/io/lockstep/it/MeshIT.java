@@ -4,17 +4,17 @@ import static java.util.stream.Collectors.toMap;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.lockstep.cli.bank.Branches;
-import io.lockstep.embedded.Connector;
-import io.lockstep.embedded.Database;
+import io.lockstep.cli.demo.MultiMasterBank;
+import io.lockstep.embedded.ConnectionInfo;
+import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.embedded.Disk;
-import io.lockstep.embedded.Home;
+import io.lockstep.embedded.Installation;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Command;
-import io.lockstep.rig.Link;
 import io.lockstep.rig.Mesh;
 import io.lockstep.rig.OpenTransaction;
-import io.lockstep.rig.Relay;
+import io.lockstep.rig.TcpProxy;
+import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
 import java.sql.SQLException;
 import java.time.Duration;
@@ -31,11 +31,11 @@ class MeshIT {
   private static final String TABLE =
       "CREATE TABLE t (id int PRIMARY KEY, v text, n numeric(12, 2) NOT NULL DEFAULT 0); ALTER TABLE t REPLICA IDENTITY FULL";
 
-  private static String versions(Database node) throws SQLException {
+  private static String versions(ConnectionInfo node) throws SQLException {
     return node.query("SELECT versions FROM lockstep.versioned").get(0);
   }
 
-  private static long records(Topics topics, Database node) throws Exception {
+  private static long records(Topics topics, ConnectionInfo node) throws Exception {
     return topics.count(node.name() + ".public.t");
   }
 
@@ -87,7 +87,7 @@ class MeshIT {
   void aWriteBeatsWhatItsNodeHadSeenFromAClockThatIsAheadAndOldTombstonesGo() throws Exception {
     try (Mesh mesh =
         new Mesh(Cluster.shared(), 2, TABLE).withSinks("tombstone.retention.ms", "0").start()) {
-      Database ahead = mesh.nodes.get(0);
+      ConnectionInfo ahead = mesh.nodes.get(0);
       String versions = versions(ahead);
       ahead.execute(
           "INSERT INTO t VALUES (1, 'first'), (2, 'first'), (3, 'first'); UPDATE "
@@ -99,7 +99,7 @@ class MeshIT {
           .execute("UPDATE t SET v = 'today' WHERE id = 1; DELETE FROM t WHERE id > 1");
       mesh.assertConverges();
       assertThat(ahead.query("SELECT v FROM t")).containsExactly("today");
-      for (Database node : mesh.nodes) {
+      for (ConnectionInfo node : mesh.nodes) {
         String kept = versions(node);
         mesh.links
             .get(0)
@@ -138,7 +138,7 @@ class MeshIT {
     try (Mesh mesh = new Mesh(Cluster.shared(), 2, TABLE)) {
       mesh.nodes.get(0).execute("INSERT INTO t VALUES (1, 'here')");
       mesh.nodes.get(1).execute("INSERT INTO t VALUES (1, 'there')");
-      mesh.links.forEach(Link::deploy);
+      mesh.links.forEach(TestStream::deploy);
       assertThat(mesh.links.get(0).sinkFailure())
           .contains("the row (1) was loaded with no version", "make the nodes equal");
     }
@@ -148,7 +148,7 @@ class MeshIT {
   void aNodesLoadLeavesOutTheRowsThatOthersWrote() throws Exception {
     try (Mesh mesh = new Mesh(Cluster.shared(), 2, TABLE).withSinks("load.existing.rows", "merge");
         Topics topics = new Topics(Cluster.shared())) {
-      Database own = mesh.nodes.get(0);
+      ConnectionInfo own = mesh.nodes.get(0);
       mesh.nodes.get(1).execute("INSERT INTO t VALUES (1, 'loaded')");
       mesh.start().apart("INSERT INTO t VALUES (2, 'own')", "INSERT INTO t VALUES (3, 'streamed')");
       mesh.assertConverges();
@@ -176,7 +176,7 @@ class MeshIT {
       mesh.start().apart("INSERT INTO t VALUES ('a')", "INSERT INTO t VALUES ('b')");
       mesh.assertConverges();
       mesh.assertConverges(); // An echo would have come by now.
-      for (Database node : mesh.nodes) {
+      for (ConnectionInfo node : mesh.nodes) {
         assertThat(records(topics, node)).isOne();
       }
     }
@@ -188,22 +188,23 @@ class MeshIT {
     try (Mesh mesh =
             new Mesh(Cluster.shared(), 3, "")
                 .withSinks("additive.columns", "public.accounts.balance");
-        Relay relay = new Relay(mesh.nodes.get(1), Duration.ZERO)) {
-      Branches branches =
-          new Branches(mesh.nodes.stream().collect(toMap(Database::name, node -> node)), 100);
-      Link cut = mesh.links.get(0).withSink("connection.url", relay.database().jdbcUrl());
+        TcpProxy proxy = new TcpProxy(mesh.nodes.get(1), Duration.ZERO)) {
+      MultiMasterBank bank =
+          new MultiMasterBank(
+              mesh.nodes.stream().collect(toMap(ConnectionInfo::name, node -> node)), 100);
+      TestStream cut = mesh.links.get(0).withSink("connection.url", proxy.database().jdbcUrl());
       mesh.start();
-      try (Branches.Business unused = branches.open(2, Duration.ofMillis(30))) {
-        relay.sever(true);
+      try (MultiMasterBank.Business unused = bank.open(2, Duration.ofMillis(30))) {
+        proxy.sever(true);
         cut.awaitHealthy(
-            () -> branches.books().values().stream().allMatch(books -> books.transfers() > 200));
-        relay.sever(false);
-        relay.cutAfterNextCommit().get(2, TimeUnit.MINUTES);
+            () -> bank.books().values().stream().allMatch(books -> books.transfers() > 200));
+        proxy.sever(false);
+        proxy.cutAfterNextCommit().get(2, TimeUnit.MINUTES);
       }
       mesh.assertConverges();
-      assertThat(Set.copyOf(branches.books().values()))
+      assertThat(Set.copyOf(bank.books().values()))
           .singleElement()
-          .matches(Branches.Books::addUp);
+          .matches(MultiMasterBank.Books::addUp);
     }
   }
 
@@ -239,8 +240,8 @@ class MeshIT {
     String add =
         "ALTER TABLE t ADD c int DEFAULT 1, ADD \"100%?\" text; ALTER TABLE t ALTER c SET DEFAULT 2;";
     try (Mesh mesh = new Mesh(Cluster.shared(), 3, schema).start()) {
-      Database first = mesh.nodes.get(0);
-      Database last = mesh.nodes.get(2);
+      ConnectionInfo first = mesh.nodes.get(0);
+      ConnectionInfo last = mesh.nodes.get(2);
       mesh.nodes.get(1).execute(add);
       first.execute(add + "UPDATE t SET c = 5, \"100%?\" = 'new'");
       last.execute("UPDATE t SET v = 'old' WHERE id < 3; INSERT INTO t VALUES (4, 'old')");
@@ -249,7 +250,7 @@ class MeshIT {
           .awaitHealthy(() -> first.query("SELECT id FROM t WHERE v = 'old'").size() == 3);
       last.execute(add);
 
-      mesh.links.forEach(Link::awaitEqual);
+      mesh.links.forEach(TestStream::awaitEqual);
       mesh.assertConverges();
       assertThat(first.query("SELECT t::text FROM t ORDER BY id"))
           .containsExactly("(1,old,1,)", "(2,old,1,)", "(3,,5,new)", "(4,old,1,)");
@@ -267,19 +268,19 @@ class MeshIT {
         new Mesh(Cluster.shared(), 2, TABLE + "; INSERT INTO t VALUES (1)")
             .withSinks("column.exclude.list", "public.t.n")
             .start()) {
-      for (Database dropping : mesh.nodes) {
+      for (ConnectionInfo dropping : mesh.nodes) {
         dropping.execute("ALTER TABLE t DROP n");
-        for (Link link : mesh.links) {
+        for (TestStream link : mesh.links) {
           link.source.execute("UPDATE t SET v = concat(v, 'x')");
           link.catchUp();
         }
       }
       mesh.assertConverges();
-      Database node = mesh.nodes.get(0);
+      ConnectionInfo node = mesh.nodes.get(0);
       assertThat(node.query("SELECT v FROM t")).containsExactly("xxxx");
 
       mesh.close();
-      String manual = Disk.read(Home.resolve("docs/nodes.md"));
+      String manual = Disk.read(Installation.resolve("docs/nodes.md"));
       node.execute(manual.substring(manual.indexOf("DO $$"), manual.lastIndexOf("```")));
       node.execute("INSERT INTO t VALUES (2); TRUNCATE t");
       assertThat(
@@ -295,10 +296,10 @@ class MeshIT {
         new Mesh(Cluster.shared(), 2, TABLE).withSinks("load.existing.rows", "merge").start()) {
       mesh.apart("INSERT INTO t VALUES (1, 'a')", "INSERT INTO t VALUES (2, 'b')");
       mesh.assertConverges();
-      for (Database node : mesh.nodes) {
+      for (ConnectionInfo node : mesh.nodes) {
         node.execute("ALTER TABLE t RENAME v TO renamed");
       }
-      for (Link link : mesh.links) {
+      for (TestStream link : mesh.links) {
         link.awaitHealthy(
             () ->
                 link.target.query("SELECT shape ~ 'renamed' FROM lockstep.layouts").contains("t"));
@@ -313,15 +314,15 @@ class MeshIT {
     try (Mesh mesh = new Mesh(Cluster.shared(), 2, TABLE).start()) {
       mesh.apart("INSERT INTO t VALUES (1, 'a')", "INSERT INTO t VALUES (2, 'b')");
       mesh.assertConverges();
-      for (Database node : mesh.nodes) {
+      for (ConnectionInfo node : mesh.nodes) {
         node.execute("ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (v)");
       }
-      for (Link link : mesh.links) {
+      for (TestStream link : mesh.links) {
         assertThat(link.sinkFailure())
             .contains("its primary key has changed from [id] to [v]", "load.existing.rows=merge");
       }
       mesh.withSinks("load.existing.rows", "merge");
-      for (Link link : mesh.links) {
+      for (TestStream link : mesh.links) {
         link.restartSink();
       }
       mesh.assertConverges();
@@ -340,7 +341,7 @@ class MeshIT {
                 TABLE + "; CREATE UNIQUE INDEX ON t (v); INSERT INTO t VALUES (1, 'one')")
             .withSinks("tombstone.retention.ms", "0")
             .start()) {
-      Link link = mesh.links.get(0);
+      TestStream link = mesh.links.get(0);
       FutureTask<Void> upsert =
           new FutureTask<>(
               () -> {
@@ -384,7 +385,7 @@ class MeshIT {
           .containsExactly("Ann", "Bob");
 
       mesh.links.forEach(link -> link.stop(link.apply));
-      for (Link link : mesh.links) {
+      for (TestStream link : mesh.links) {
         link.source.execute(
             "UPDATE t SET v = current_database(); ALTER TABLE t ALTER code TYPE text");
         link.awaitHealthy(
@@ -394,7 +395,7 @@ class MeshIT {
                         "SELECT atttypid::regtype FROM lockstep.versioned JOIN pg_attribute ON attrelid = versions WHERE attname = 'code'")
                     .contains("text"));
       }
-      mesh.links.forEach(Link::restartSink);
+      mesh.links.forEach(TestStream::restartSink);
       mesh.assertConverges();
       assertThat(mesh.nodes.get(0).query("SELECT DISTINCT v FROM t"))
           .containsExactly(mesh.nodes.get(1).name());
@@ -430,10 +431,10 @@ class MeshIT {
           .doesNotContain("secret");
       mesh.links.get(1).sinkFailure();
 
-      for (Database node : mesh.nodes) {
+      for (ConnectionInfo node : mesh.nodes) {
         node.execute("UPDATE t SET v = id");
       }
-      mesh.links.forEach(Link::restartSink);
+      mesh.links.forEach(TestStream::restartSink);
       mesh.assertConverges();
     }
   }
@@ -448,7 +449,7 @@ class MeshIT {
       CREATE TABLE t (id int PRIMARY KEY, n float8); ALTER TABLE t REPLICA IDENTITY FULL | is double precision
       """)
   void whatCannotConvergeIsRefusedByTable(String schema, String cause) throws Exception {
-    try (Link link = Cluster.shared().link().onBoth(schema)) {
+    try (TestStream link = Cluster.shared().link().onBoth(schema)) {
       link.withSource("node.name", "a")
           .withSink("conflict.policy", "latest-wins")
           .withSink("additive.columns", "public.t.n")
@@ -459,12 +460,12 @@ class MeshIT {
 
   @Test
   void aRoleThatMayNotInstallTheTriggersIsGivenTheirSql() throws Exception {
-    try (Link link = Cluster.shared().link()) {
+    try (TestStream link = Cluster.shared().link()) {
       link.source.execute(
           TABLE
               + "; CREATE ROLE node_reader LOGIN REPLICATION PASSWORD 'x'; GRANT SELECT ON t TO node_reader; CREATE PUBLICATION given FOR TABLE t");
       link.capture =
-          Connector.source(link.name, link.source.as("node_reader", "x"))
+          ConnectorSpec.source(link.name, link.source.as("node_reader", "x"))
               .with("node.name", "a")
               .with("publication.name", "given");
       link.connect.deploy(link.capture);
@@ -479,7 +480,7 @@ class MeshIT {
 
   @Test
   void checkFindsWhatWouldNotConvergeAndSequencesThatWouldCollide() throws Exception {
-    Link link =
+    TestStream link =
         Cluster.shared()
             .link()
             .onBoth(
@@ -509,8 +510,8 @@ class MeshIT {
 
   @Test
   void withoutNodeNamesReplicasChain() throws Exception {
-    try (Link first = Cluster.shared().link();
-        Link second = Cluster.shared().link(first.target)) {
+    try (TestStream first = Cluster.shared().link();
+        TestStream second = Cluster.shared().link(first.target)) {
       first.withSource("node.name", "a");
       second.withSource("publication.autocreate.mode", "all_tables").start();
       first.source.execute(TABLE + "; INSERT INTO t VALUES (1, 'loaded')");

@@ -3,13 +3,13 @@ package io.lockstep.it;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
-import io.lockstep.cli.bank.Branches;
-import io.lockstep.embedded.Postgres;
+import io.lockstep.cli.demo.MultiMasterBank;
+import io.lockstep.embedded.EmbeddedPostgres;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Command;
-import io.lockstep.rig.Link;
 import io.lockstep.rig.Mesh;
-import io.lockstep.rig.Relay;
+import io.lockstep.rig.TcpProxy;
+import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
 import java.sql.SQLException;
 import java.time.Duration;
@@ -39,7 +39,7 @@ class MeshLong {
     String schema =
         "CREATE TABLE t (id int PRIMARY KEY, v text, n int NOT NULL); ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t SELECT id, '', 0 FROM generate_series(1, 100000) id";
     try (Mesh mesh = new Mesh(Cluster.shared(), 2, schema)) {
-      for (Link link : mesh.links) {
+      for (TestStream link : mesh.links) {
         run(
             link,
             "deploy",
@@ -56,19 +56,19 @@ class MeshLong {
             "--sink-set",
             "additive.columns=public.t.n");
       }
-      for (Link link : mesh.links) {
+      for (TestStream link : mesh.links) {
         link.awaitProgress(progress -> !progress.loading());
       }
       mesh.apart("UPDATE t SET v = 'a', n = n + 1", "UPDATE t SET v = 'b', n = n + 10");
       mesh.assertConverges();
-      Link first = mesh.links.get(0);
+      TestStream first = mesh.links.get(0);
       assertThat(first.source.query("SELECT DISTINCT v || n FROM t")).containsExactly("b11");
       assertThat(run(first, "verify", "--no-hold")).contains("The target equals the source");
       assertThat(run(first, "remove", "--yes")).contains("the node's triggers");
     }
   }
 
-  private static String run(Link link, String... arguments) throws Exception {
+  private static String run(TestStream link, String... arguments) throws Exception {
     return Command.run(
         0,
         Stream.concat(
@@ -90,10 +90,10 @@ class MeshLong {
   void everyTransferCountsThroughCrashesAndACutLink(int accounts) throws Exception {
     try (Cluster cluster = Cluster.own("mesh", Cluster.Tuning.TESTS);
         Topics topics = new Topics(cluster)) {
-      List<Postgres> servers =
+      List<EmbeddedPostgres> servers =
           List.of(cluster.sourceServer(), cluster.targetServer(), cluster.addPostgres("third"));
-      Branches branches =
-          new Branches(
+      MultiMasterBank bank =
+          new MultiMasterBank(
               Map.of(
                   "a",
                   servers.get(0).admin(),
@@ -102,9 +102,8 @@ class MeshLong {
                   "c",
                   servers.get(2).admin()),
               accounts);
-      try (Relay relay = new Relay(servers.get(1).admin(), Duration.ZERO)) {
-        branches
-            .connectors()
+      try (TcpProxy proxy = new TcpProxy(servers.get(1).admin(), Duration.ZERO)) {
+        bank.connectors()
             .forEach(
                 connector ->
                     cluster
@@ -112,38 +111,40 @@ class MeshLong {
                         .client()
                         .deploy(
                             connector.name().equals("a-to-b")
-                                ? connector.with("connection.url", relay.database().jdbcUrl())
+                                ? connector.with("connection.url", proxy.database().jdbcUrl())
                                 : connector));
-        catchUp(cluster, branches);
-        try (Branches.Business unused = branches.open(2, Duration.ofMillis(20))) {
-          relay.sever(true);
+        catchUp(cluster, bank);
+        try (MultiMasterBank.Business unused = bank.open(2, Duration.ofMillis(20))) {
+          proxy.sever(true);
           awaitTransfers(servers.get(2), 300);
           servers.get(2).crash();
           servers.get(2).start();
           awaitTransfers(servers.get(2), 300);
-          relay.sever(false);
-          relay.cutAfterNextCommit().get(2, TimeUnit.MINUTES);
+          proxy.sever(false);
+          proxy.cutAfterNextCommit().get(2, TimeUnit.MINUTES);
           cluster.worker().process().kill();
           cluster.worker().restart();
           servers.get(0).crash();
           servers.get(0).start();
           cluster.broker().process().kill();
           cluster.broker().restart();
-          catchUp(cluster, branches);
-          assertThat(branches.books().values())
+          catchUp(cluster, bank);
+          assertThat(bank.books().values())
               .as("while they write")
-              .allMatch(Branches.Books::addUp);
+              .allMatch(MultiMasterBank.Books::addUp);
         }
-        catchUp(cluster, branches);
-        Map<String, Branches.Books> books = branches.books();
+        catchUp(cluster, bank);
+        Map<String, MultiMasterBank.Books> books = bank.books();
         System.out.println(books);
-        assertThat(Set.copyOf(books.values())).singleElement().matches(Branches.Books::addUp);
+        assertThat(Set.copyOf(books.values()))
+            .singleElement()
+            .matches(MultiMasterBank.Books::addUp);
         assertThat(servers.get(1).admin().query("SELECT DISTINCT branch FROM transfers"))
             .hasSize(3);
 
         long records = records(topics);
-        catchUp(cluster, branches);
-        catchUp(cluster, branches);
+        catchUp(cluster, bank);
+        catchUp(cluster, bank);
         assertThat(records(topics))
             .as("change records, once writes have stopped")
             .isEqualTo(records);
@@ -159,7 +160,7 @@ class MeshLong {
     return records;
   }
 
-  private static void awaitTransfers(Postgres server, int more) throws SQLException {
+  private static void awaitTransfers(EmbeddedPostgres server, int more) throws SQLException {
     Callable<Long> count =
         () ->
             Long.parseLong(
@@ -171,15 +172,15 @@ class MeshLong {
         .until(count, now -> now >= goal);
   }
 
-  private static void catchUp(Cluster cluster, Branches branches) throws SQLException {
-    Callable<Boolean> caughtUp = branches.caughtUp();
+  private static void catchUp(Cluster cluster, MultiMasterBank bank) throws SQLException {
+    Callable<Boolean> caughtUp = bank.caughtUp();
     await()
         .atMost(Duration.ofMinutes(3))
         .pollInterval(Duration.ofMillis(500))
         .pollInSameThread()
         .until(
             () -> {
-              assertThat(branches.connectors())
+              assertThat(bank.connectors())
                   .allSatisfy(
                       connector ->
                           assertThat(cluster.worker().client().status(connector.name()).error())

@@ -3,12 +3,12 @@ package io.lockstep.it;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.lockstep.embedded.Child;
+import io.lockstep.embedded.ChildProcess;
 import io.lockstep.embedded.ConnectWorker;
 import io.lockstep.embedded.Disk;
-import io.lockstep.embedded.Home;
+import io.lockstep.embedded.Installation;
 import io.lockstep.rig.Cluster;
-import io.lockstep.rig.Link;
+import io.lockstep.rig.TestStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.URI;
@@ -25,7 +25,7 @@ class MetricsIT {
 
   @Test
   void everySeriesOfTheDashboardAndTheAlertsIsExported() throws Exception {
-    int port = Child.freePort();
+    int port = ChildProcess.freePort();
     ConnectWorker worker =
         Cluster.shared()
             .addWorker(
@@ -33,12 +33,12 @@ class MetricsIT {
                 Map.of("session.timeout.ms", "45000"),
                 List.of(
                     "-javaagent:"
-                        + Home.resolve("integration-tests/target/exporter.jar")
+                        + Installation.resolve("integration-tests/target/exporter.jar")
                         + "=127.0.0.1:"
                         + port
                         + ":"
-                        + Home.resolve("docker/monitoring/exporter.yaml")));
-    try (Link link = Cluster.shared().link().onBoth("CREATE TABLE t (id int PRIMARY KEY)")) {
+                        + Installation.resolve("docker/monitoring/exporter.yaml")));
+    try (TestStream link = Cluster.shared().link().onBoth("CREATE TABLE t (id int PRIMARY KEY)")) {
       link.connect = worker.client();
       link.withSink("conflict.policy", "source-wins").start();
       link.source.execute("INSERT INTO t VALUES (1), (2)");
@@ -52,14 +52,17 @@ class MetricsIT {
               .until(
                   () -> scrape(port), text -> value(text, "lockstep_transactions_total", "") == 2);
       for (String file : List.of("dashboard.json", "alerts.yaml")) {
-        assertThat(SERIES.matcher(Disk.read(Home.resolve("docker/monitoring/" + file))).results())
+        assertThat(
+                SERIES
+                    .matcher(Disk.read(Installation.resolve("docker/monitoring/" + file)))
+                    .results())
             .isNotEmpty()
             .allSatisfy(
                 series ->
                     assertThat(scraped)
                         .contains("\n" + series.group() + "{connector=\"" + link.name));
       }
-      assertThat(Disk.read(Home.resolve("docs/metrics.md")))
+      assertThat(Disk.read(Installation.resolve("docs/metrics.md")))
           .contains(SERIES.matcher(scraped).results().map(MatchResult::group).toList());
       assertThat(value(scraped, "lockstep_rows_total", "")).isEqualTo(3);
       assertThat(value(scraped, "lockstep_replays_total", "")).isOne();

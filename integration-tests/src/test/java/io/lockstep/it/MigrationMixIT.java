@@ -1,8 +1,8 @@
 package io.lockstep.it;
 
 import io.lockstep.rig.Cluster;
-import io.lockstep.rig.Link;
 import io.lockstep.rig.MigrationMix;
+import io.lockstep.rig.TestStream;
 import java.sql.SQLException;
 import java.util.SplittableRandom;
 import java.util.stream.LongStream;
@@ -26,7 +26,7 @@ class MigrationMixIT {
   @MethodSource("seeds")
   void theTargetEndsEqual(long seed) throws Exception {
     SplittableRandom random = new SplittableRandom(seed);
-    try (Link link = Cluster.shared().link().withSource("publication.name", "lockstep")) {
+    try (TestStream link = Cluster.shared().link().withSource("publication.name", "lockstep")) {
       MigrationMix mix = new MigrationMix(link.source, random);
       try {
         link.start();
@@ -62,7 +62,7 @@ class MigrationMixIT {
     }
   }
 
-  private static boolean toggle(Link link, MigrationMix mix, boolean running) {
+  private static boolean toggle(TestStream link, MigrationMix mix, boolean running) {
     mix.note(running ? "stop" : "resume");
     if (running) {
       link.stop(link.capture);

@@ -2,12 +2,12 @@ package io.lockstep.it;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.lockstep.embedded.Connector;
-import io.lockstep.embedded.Postgres;
+import io.lockstep.embedded.ConnectorSpec;
+import io.lockstep.embedded.EmbeddedPostgres;
 import io.lockstep.rig.Case;
 import io.lockstep.rig.Cluster;
-import io.lockstep.rig.Link;
 import io.lockstep.rig.Script;
+import io.lockstep.rig.TestStream;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
@@ -31,11 +31,11 @@ class MigrationsIT {
   void endsEqualOrStopsWithARemedyThatWorks(Case given) throws Exception {
     Cluster cluster = Cluster.shared();
     String encoding = given.get("source-encoding");
-    try (Postgres own =
+    try (EmbeddedPostgres own =
             given.get("server").isEmpty()
                 ? null
                 : cluster.ownServer(given.get("server"), Map.of());
-        Link link =
+        TestStream link =
             cluster.link(
                 cluster.newDatabase(
                     own == null ? cluster.newDatabase() : own.admin(),
@@ -57,8 +57,8 @@ class MigrationsIT {
     }
   }
 
-  private static void mend(Link link, Case given) throws Exception {
-    Connector stopped = given.get("source-remedy").isEmpty() ? link.apply : link.capture;
+  private static void mend(TestStream link, Case given) throws Exception {
+    ConnectorSpec stopped = given.get("source-remedy").isEmpty() ? link.apply : link.capture;
     String message = link.failureOf(stopped);
     assertThat(message).contains(given.get("stops")).doesNotContain("source-wins");
     link.awaitProblem(given.get("stops"));

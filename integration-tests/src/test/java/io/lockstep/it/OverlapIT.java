@@ -2,9 +2,9 @@ package io.lockstep.it;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.lockstep.embedded.Database;
+import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.rig.Cluster;
-import io.lockstep.rig.Link;
+import io.lockstep.rig.TestStream;
 import java.sql.Connection;
 import org.junit.jupiter.api.Test;
 
@@ -14,7 +14,7 @@ class OverlapIT {
 
   @Test
   void laterBatchesWriteWhileAnEarlierOneIsHeldUpAndCommitAfterIt() throws Exception {
-    try (Link link = Cluster.shared().link().onBoth("CREATE TABLE t (id int PRIMARY KEY)")) {
+    try (TestStream link = Cluster.shared().link().onBoth("CREATE TABLE t (id int PRIMARY KEY)")) {
       // Row 1 waits at a gate. A sequence counts the rows that were tried, committed or not.
       link.target.execute(
           """
@@ -28,7 +28,7 @@ class OverlapIT {
               .formatted(GATE));
       link.withSink("apply.workers", "16").withSource("heartbeat.interval.ms", "2000").start();
       try (Connection gate = link.target.connect()) {
-        Database.query(gate, "SELECT pg_advisory_lock(?)", GATE);
+        ConnectionInfo.query(gate, "SELECT pg_advisory_lock(?)", GATE);
         for (int id = 1; id <= 3; id++) {
           link.source.execute("INSERT INTO t VALUES (" + id + ")");
           String tried = Integer.toString(id);

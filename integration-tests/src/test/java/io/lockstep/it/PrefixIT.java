@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.rig.BusyBank;
 import io.lockstep.rig.Cluster;
-import io.lockstep.rig.Link;
+import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
 import org.junit.jupiter.api.Test;
 
@@ -12,21 +12,21 @@ import org.junit.jupiter.api.Test;
 class PrefixIT {
   @Test
   void holdsWithTheRecommendedConfigs() throws Exception {
-    try (Link link = Cluster.shared().link()) {
+    try (TestStream link = Cluster.shared().link()) {
       audit(link);
     }
   }
 
   @Test
   void holdsWithBareConfigsAndDefaultConverters() throws Exception {
-    try (Link link = Cluster.shared().link().bare()) {
+    try (TestStream link = Cluster.shared().link().bare()) {
       audit(link);
     }
   }
 
   @Test
   void holdsWithJsonWithoutSchemas() throws Exception {
-    try (Link link = Cluster.shared().link().bare()) {
+    try (TestStream link = Cluster.shared().link().bare()) {
       link.withSource("value.converter", "org.apache.kafka.connect.json.JsonConverter")
           .withSource("value.converter.schemas.enable", "false");
       link.withSink("value.converter", "org.apache.kafka.connect.json.JsonConverter")
@@ -35,7 +35,7 @@ class PrefixIT {
     }
   }
 
-  private static void audit(Link link) throws Exception {
+  private static void audit(TestStream link) throws Exception {
     try (BusyBank bank = new BusyBank(link);
         Topics topics = new Topics(Cluster.shared())) {
       bank.awaitStates(100);

@@ -2,13 +2,13 @@ package io.lockstep.it;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.lockstep.embedded.Connector;
-import io.lockstep.embedded.Database;
+import io.lockstep.embedded.ConnectionInfo;
+import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.embedded.Disk;
-import io.lockstep.embedded.Home;
-import io.lockstep.embedded.Postgres;
+import io.lockstep.embedded.EmbeddedPostgres;
+import io.lockstep.embedded.Installation;
 import io.lockstep.rig.Cluster;
-import io.lockstep.rig.Link;
+import io.lockstep.rig.TestStream;
 import java.nio.file.Path;
 import java.sql.SQLException;
 import java.util.Map;
@@ -22,10 +22,10 @@ class PrivilegeIT {
 
   @Test
   void theDocumentedRolesAreEnough() throws Exception {
-    try (Postgres server = Cluster.shared().addPostgres("tls")) {
+    try (EmbeddedPostgres server = Cluster.shared().addPostgres("tls")) {
       Path certificate = requireTls(server);
-      Database source = Cluster.shared().newDatabase(server.admin());
-      Database target = Cluster.shared().newDatabase(server.admin());
+      ConnectionInfo source = Cluster.shared().newDatabase(server.admin());
+      ConnectionInfo target = Cluster.shared().newDatabase(server.admin());
       String schema =
           "CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE child (id int PRIMARY KEY REFERENCES parent ON DELETE CASCADE)";
       source.execute(
@@ -44,11 +44,11 @@ class PrivilegeIT {
 
       Map<String, String> tls =
           Map.of("sslmode", "verify-full", "sslrootcert", certificate.toString());
-      try (Link link = Cluster.shared().link(source, target)) {
+      try (TestStream link = Cluster.shared().link(source, target)) {
         link.capture =
-            Connector.source(
+            ConnectorSpec.source(
                     link.name,
-                    new Database(
+                    new ConnectionInfo(
                         source.host(),
                         source.port(),
                         source.name(),
@@ -57,9 +57,9 @@ class PrivilegeIT {
                         tls))
                 .with("publication.name", "lockstep");
         link.apply =
-            Connector.sink(
+            ConnectorSpec.sink(
                 link.name,
-                new Database(
+                new ConnectionInfo(
                     target.host(), target.port(), target.name(), "lockstep_sink", PASSWORD, tls));
         link.start()
             .source
@@ -93,12 +93,12 @@ class PrivilegeIT {
   private static String documented(String side) {
     Matcher block =
         Pattern.compile("(?s)-- On the " + side + "\\n(.*?)```")
-            .matcher(Disk.read(Home.resolve("docs/deployment.md")));
+            .matcher(Disk.read(Installation.resolve("docs/deployment.md")));
     assertThat(block.find()).isTrue();
     return block.group(1).replace("'...'", "'" + PASSWORD + "'");
   }
 
-  private static Path requireTls(Postgres server) throws SQLException {
+  private static Path requireTls(EmbeddedPostgres server) throws SQLException {
     Path data = server.data();
     server.run(
         "sh",

@@ -3,13 +3,13 @@ package io.lockstep.it;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 
-import io.lockstep.embedded.Connector;
-import io.lockstep.embedded.Database;
-import io.lockstep.embedded.Postgres;
+import io.lockstep.embedded.ConnectionInfo;
+import io.lockstep.embedded.ConnectorSpec;
+import io.lockstep.embedded.EmbeddedPostgres;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Command;
-import io.lockstep.rig.Link;
 import io.lockstep.rig.OpenTransaction;
+import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
 import java.sql.Connection;
 import java.util.List;
@@ -26,13 +26,13 @@ import org.junit.jupiter.api.Test;
 class ProblemsIT {
   private static final String TABLE = "CREATE TABLE t (id int PRIMARY KEY, v text)";
 
-  private static String status(Link link, int exitCode) throws Exception {
+  private static String status(TestStream link, int exitCode) throws Exception {
     return Command.run(exitCode, "status", "--target", Command.url(link.target));
   }
 
   @Test
   void aTableThatIsNotOursToPublishAndOneThatIsUnlogged() throws Exception {
-    try (Link link = Cluster.shared().link().withSource("publication.name", "given")) {
+    try (TestStream link = Cluster.shared().link().withSource("publication.name", "given")) {
       link.source.execute(
           "CREATE TABLE p (id int PRIMARY KEY) PARTITION BY HASH (id); CREATE TABLE p1 PARTITION OF p FOR VALUES WITH (MODULUS 1, REMAINDER 0);"
               + " CREATE UNLOGGED TABLE cache (n int); CREATE PUBLICATION given FOR TABLE p");
@@ -54,10 +54,10 @@ class ProblemsIT {
 
   @Test
   void aReloadThatWaitsForATransactionASlotOrAWalSenderHoldsNothingElseUp() throws Exception {
-    try (Postgres server =
+    try (EmbeddedPostgres server =
             Cluster.shared()
                 .ownServer("", Map.of("max_replication_slots", "2", "max_wal_senders", "2"));
-        Link link =
+        TestStream link =
             Cluster.shared()
                 .link(server)
                 .onBoth(TABLE + "; CREATE TABLE other (n int PRIMARY KEY)")
@@ -81,8 +81,8 @@ class ProblemsIT {
       link.source.query("SELECT pg_drop_replication_slot('hog')");
       link.awaitWell();
 
-      Database replication =
-          new Database(
+      ConnectionInfo replication =
+          new ConnectionInfo(
               link.source.host(),
               link.source.port(),
               link.source.name(),
@@ -109,7 +109,7 @@ class ProblemsIT {
 
   @Test
   void aLostSlotAndThenANewLoad() throws Exception {
-    try (Postgres server =
+    try (EmbeddedPostgres server =
             Cluster.shared()
                 .ownServer(
                     "",
@@ -120,7 +120,7 @@ class ProblemsIT {
                         "0",
                         "min_wal_size",
                         "32MB"));
-        Link link = Cluster.shared().link(server).onBoth(TABLE).start()) {
+        TestStream link = Cluster.shared().link(server).onBoth(TABLE).start()) {
       link.catchUp();
       link.await().until(() -> link.connect.hasOffsets(link.capture.name()));
       link.stop(link.capture);
@@ -156,14 +156,14 @@ class ProblemsIT {
 
   @Test
   void aSinkThatRetriesOnAFullDiskOrAConnectionLimit() throws Exception {
-    try (Link link = Cluster.shared().link().onBoth(TABLE)) {
+    try (TestStream link = Cluster.shared().link().onBoth(TABLE)) {
       String role = link.name + "_sink";
       link.target.execute(
           """
           CREATE ROLE %1$s LOGIN PASSWORD 'sink' CONNECTION LIMIT 3; GRANT ALL ON DATABASE %2$s TO %1$s; GRANT ALL ON t TO %1$s;
           CREATE FUNCTION no_room() RETURNS bool LANGUAGE plpgsql AS $$ BEGIN RAISE disk_full; END $$"""
               .formatted(role, link.target.name()));
-      link.apply = Connector.sink(link.name, link.target.as(role, "sink"));
+      link.apply = ConnectorSpec.sink(link.name, link.target.as(role, "sink"));
       link.deploy();
       link.await()
           .ignoreExceptions()
@@ -187,7 +187,7 @@ class ProblemsIT {
 
   @Test
   void aFeatureThatTheTargetDoesNotSupportStopsTheSink() throws Exception {
-    try (Link link =
+    try (TestStream link =
         Cluster.shared().link().onBoth("CREATE TABLE t (id int PRIMARY KEY, v varchar(3))")) {
       link.target.execute("CREATE VIEW report AS TABLE t");
       link.start()
@@ -210,7 +210,7 @@ class ProblemsIT {
 
   @Test
   void aTopicThatComesBackWithFewerPartitionsStopsTheSink() throws Exception {
-    try (Link link =
+    try (TestStream link =
             Cluster.shared()
                 .link()
                 .onBoth(TABLE)
@@ -247,8 +247,8 @@ class ProblemsIT {
    */
   @Test
   void aWalSenderThatIsSilentForLongIsWaitedFor() throws Exception {
-    try (Postgres server = Cluster.shared().ownServer("14", Map.of());
-        Link link = Cluster.shared().link(server).onBoth(TABLE).start()) {
+    try (EmbeddedPostgres server = Cluster.shared().ownServer("14", Map.of());
+        TestStream link = Cluster.shared().link(server).onBoth(TABLE).start()) {
       link.catchUp();
       String sender =
           link.source
@@ -267,7 +267,7 @@ class ProblemsIT {
 
   @Test
   void aSourceConnectorThatIsStopped() throws Exception {
-    try (Link link = Cluster.shared().link().onBoth(TABLE).start()) {
+    try (TestStream link = Cluster.shared().link().onBoth(TABLE).start()) {
       link.stop(link.capture);
       link.awaitProblem("waiting for the source connector");
       status(link, 1);
@@ -278,7 +278,7 @@ class ProblemsIT {
 
   @Test
   void aUsersTableNamedLikePostgissIsReplicatedAndPostgissOwnIsNamed() throws Exception {
-    try (Link link = Cluster.shared().link()) {
+    try (TestStream link = Cluster.shared().link()) {
       link.source.execute(
           """
           CREATE TABLE spatial_ref_sys (srid int PRIMARY KEY); INSERT INTO spatial_ref_sys VALUES (1);
@@ -293,7 +293,7 @@ class ProblemsIT {
 
   @Test
   void checkForetellsRowSecurityAndASinkThatCannotAlter() throws Exception {
-    try (Link link = Cluster.shared().link().onBoth(TABLE)) {
+    try (TestStream link = Cluster.shared().link().onBoth(TABLE)) {
       String role = link.name + "_owner";
       link.source.execute(
           "CREATE ROLE %1$s LOGIN REPLICATION PASSWORD 'x'; GRANT ALL ON DATABASE %2$s TO %1$s; ALTER TABLE t OWNER TO %1$s, ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY"

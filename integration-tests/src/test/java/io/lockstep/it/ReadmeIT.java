@@ -4,10 +4,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.jr.ob.JSON;
 import io.lockstep.embedded.Disk;
-import io.lockstep.embedded.Home;
+import io.lockstep.embedded.Installation;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Command;
-import io.lockstep.rig.Link;
+import io.lockstep.rig.TestStream;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -34,7 +34,7 @@ class ReadmeIT {
   @BeforeAll
   static void unzip() throws IOException {
     Disk.unzip(
-        Disk.list(Home.resolve("cli/target")).stream()
+        Disk.list(Installation.resolve("cli/target")).stream()
             .filter(file -> file.toString().endsWith(".zip"))
             .findAny()
             .orElseThrow(),
@@ -46,7 +46,7 @@ class ReadmeIT {
 
   private static List<String> commands() {
     return COMMAND
-        .matcher(Disk.read(Home.resolve("README.md")))
+        .matcher(Disk.read(Installation.resolve("README.md")))
         .results()
         .map(match -> match.group(1))
         .toList();
@@ -70,7 +70,7 @@ class ReadmeIT {
   @Test
   void theQuickStartEndsWithAFreshIdOnTheTarget() throws Exception {
     // This is in place of pg_dump, which Maven's PostgreSQL does not have.
-    Link link =
+    TestStream link =
         Cluster.shared().link().onBoth("CREATE TABLE orders (id serial PRIMARY KEY, item text)");
     link.source.execute("INSERT INTO orders (item) VALUES ('loaded')");
     Map<String, String> environment =

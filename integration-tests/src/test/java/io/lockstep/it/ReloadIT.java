@@ -2,11 +2,11 @@ package io.lockstep.it;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.lockstep.cli.bank.Bank;
-import io.lockstep.cli.bank.Tellers;
+import io.lockstep.cli.demo.Bank;
+import io.lockstep.cli.demo.Tellers;
 import io.lockstep.rig.BusyBank;
 import io.lockstep.rig.Cluster;
-import io.lockstep.rig.Link;
+import io.lockstep.rig.TestStream;
 import java.sql.SQLException;
 import java.time.Duration;
 import org.junit.jupiter.api.Test;
@@ -15,8 +15,9 @@ import org.junit.jupiter.api.Test;
 class ReloadIT {
   private static final String TABLE = "CREATE TABLE t (id int PRIMARY KEY, v text)";
 
-  private static Link occupied() throws SQLException {
-    Link link = Cluster.shared().link().onBoth(TABLE + "; CREATE TABLE u (id int PRIMARY KEY)");
+  private static TestStream occupied() throws SQLException {
+    TestStream link =
+        Cluster.shared().link().onBoth(TABLE + "; CREATE TABLE u (id int PRIMARY KEY)");
     link.source.execute("INSERT INTO t VALUES (1, 'source'), (2, 'source')");
     link.target.execute(
         "INSERT INTO t VALUES (2, 'target'), (3, 'target'); INSERT INTO u VALUES (1)");
@@ -25,7 +26,7 @@ class ReloadIT {
 
   @Test
   void tablesWithRowsAreNamedAndThenReplacedIfTheUserSaysSo() throws Exception {
-    try (Link link = occupied()) {
+    try (TestStream link = occupied()) {
       link.deploy();
       assertThat(link.sinkFailure()).contains("public.t, public.u", "load.existing.rows");
       assertThat(link.target.query("SELECT id FROM t")).hasSize(2);
@@ -36,7 +37,7 @@ class ReloadIT {
 
   @Test
   void aMergeOverwritesByKeyAndKeepsTheRest() throws Exception {
-    try (Link link = occupied().withSink("load.existing.rows", "merge").start()) {
+    try (TestStream link = occupied().withSink("load.existing.rows", "merge").start()) {
       assertThat(link.target.query("SELECT id || v FROM t ORDER BY id"))
           .containsExactly("1source", "2source", "3target");
     }
@@ -44,7 +45,8 @@ class ReloadIT {
 
   @Test
   void aSpoiledTableIsRepairedAndANewOneAddedWhileTheRestKeepsItsPromises() throws Exception {
-    try (Link link = Cluster.shared().link().withSource("table.exclude.list", "public\\.extra")) {
+    try (TestStream link =
+        Cluster.shared().link().withSource("table.exclude.list", "public\\.extra")) {
       link.source.execute(
           TABLE
               + "; INSERT INTO t SELECT id, 'v' FROM generate_series(1, 3000) id; CREATE TABLE extra (LIKE t INCLUDING ALL); INSERT INTO extra TABLE t");
@@ -65,7 +67,7 @@ class ReloadIT {
 
   @Test
   void aTableThatIsBeingWrittenIsReloadedWithNothingLostOrDoubled() throws Exception {
-    try (Link link = Cluster.shared().link()) {
+    try (TestStream link = Cluster.shared().link()) {
       Bank.open(link.source, 100);
       try (Tellers tellers = new Tellers(link.source, 100, 3, Duration.ofMillis(2))) {
         link.start().target.execute("INSERT INTO ledger VALUES (0, -1)");
@@ -79,7 +81,8 @@ class ReloadIT {
 
   @Test
   void aKeylessTableGetsAnIdentityBeforeItIsPublishedAndOneLeftOutIsUntouched() throws Exception {
-    try (Link link = Cluster.shared().link().withSource("table.exclude.list", "public\\.scratch")) {
+    try (TestStream link =
+        Cluster.shared().link().withSource("table.exclude.list", "public\\.scratch")) {
       link.source.execute(
           "CREATE TABLE log AS SELECT 'x' AS line; CREATE TABLE scratch AS TABLE log");
       link.start().source.execute("DELETE FROM scratch; UPDATE log SET line = 'y'");

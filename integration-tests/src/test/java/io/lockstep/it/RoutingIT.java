@@ -3,7 +3,7 @@ package io.lockstep.it;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.rig.Cluster;
-import io.lockstep.rig.Link;
+import io.lockstep.rig.TestStream;
 import java.sql.SQLException;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -11,7 +11,7 @@ import org.junit.jupiter.api.Test;
 class RoutingIT {
   @Test
   void tablesAndColumnsAreRenamedOrLeftOutWithoutHoles() throws Exception {
-    try (Link link = Cluster.shared().link()) {
+    try (TestStream link = Cluster.shared().link()) {
       link.source.execute(
           """
           CREATE TABLE a (id int PRIMARY KEY, secret text); CREATE TABLE b (id int PRIMARY KEY); CREATE TABLE noise (id int PRIMARY KEY);
@@ -38,9 +38,9 @@ class RoutingIT {
 
   @Test
   void twoStreamsFeedOneDatabase() throws Exception {
-    try (Link first = Cluster.shared().link();
-        Link second = Cluster.shared().link()) {
-      for (Link link : List.of(first, second)) {
+    try (TestStream first = Cluster.shared().link();
+        TestStream second = Cluster.shared().link()) {
+      for (TestStream link : List.of(first, second)) {
         link.source.execute(
             "CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, '"
                 + link.name
@@ -49,7 +49,7 @@ class RoutingIT {
             .withSink("schema.map", "public=" + link.name)
             .deploy();
       }
-      for (Link link : List.of(first, second)) {
+      for (TestStream link : List.of(first, second)) {
         link.source.execute("INSERT INTO t VALUES (2, 'streamed')");
         link.await()
             .ignoreExceptionsInstanceOf(SQLException.class)
@@ -67,7 +67,7 @@ class RoutingIT {
 
   @Test
   void twoTablesThatGoToOneAreRefusedHoweverFarApartTheyAreInTheLoad() throws Exception {
-    try (Link link = Cluster.shared().link().withSink("schema.map", "a=x, z=x")) {
+    try (TestStream link = Cluster.shared().link().withSink("schema.map", "a=x, z=x")) {
       link.source.execute(
           "CREATE SCHEMA a; CREATE SCHEMA z; CREATE TABLE a.t (id int PRIMARY KEY); INSERT INTO a.t VALUES (1);"
               + " DO $$ BEGIN FOR n IN 1..110 LOOP EXECUTE format('CREATE TABLE t%s (id int PRIMARY KEY)', n); END LOOP; END $$; CREATE TABLE z.t (id int PRIMARY KEY)");
@@ -78,7 +78,7 @@ class RoutingIT {
 
   @Test
   void aChildThatLeavesItsParentAndTheFiltersTakesItsRowsOutOfThatParent() throws Exception {
-    try (Link link =
+    try (TestStream link =
         Cluster.shared()
             .link()
             .onBoth(

@@ -5,10 +5,10 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.Disk;
-import io.lockstep.embedded.Kafka;
+import io.lockstep.embedded.EmbeddedKafka;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Command;
-import io.lockstep.rig.Link;
+import io.lockstep.rig.TestStream;
 import java.io.StringReader;
 import java.net.URI;
 import java.nio.file.Files;
@@ -32,7 +32,7 @@ class RunIT {
 
   @Test
   void runCarriesOnAfterAStopAndLeavesNoProcessBehind(@TempDir Path folder) throws Exception {
-    Link link = Cluster.shared().link();
+    TestStream link = Cluster.shared().link();
     Files.setPosixFilePermissions(folder, PosixFilePermissions.fromString("rwxr-xr-x"));
     link.source.execute(
         "CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE log (line text); INSERT INTO t VALUES (1); INSERT INTO log VALUES ('loaded')");
@@ -117,7 +117,7 @@ class RunIT {
     worker.load(new StringReader(Disk.read(folder.resolve("connect/connect.properties"))));
     Map<String, Object> settings =
         new HashMap<>(Map.of("bootstrap.servers", worker.get("bootstrap.servers")));
-    settings.putAll(Kafka.clientSettings("wrong"));
+    settings.putAll(EmbeddedKafka.clientSettings("wrong"));
     try (Admin admin = Admin.create(settings)) {
       assertThatThrownBy(admin.listTopics().names()::get)
           .hasCauseInstanceOf(SaslAuthenticationException.class);

@@ -6,8 +6,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.lockstep.embedded.Disk;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Comparison;
-import io.lockstep.rig.Link;
 import io.lockstep.rig.Script;
+import io.lockstep.rig.TestStream;
 import java.nio.file.Path;
 import java.util.Comparator;
 import java.util.List;
@@ -48,7 +48,7 @@ class SamplesCheck {
             .toList();
     String whole = String.join("\n", files);
     int rowsBegin = files.size() > 1 ? files.get(0).length() : whole.indexOf("INSERT INTO");
-    try (Link link = Cluster.shared().link()) {
+    try (TestStream link = Cluster.shared().link()) {
       Script.run(link.source, whole.substring(0, rowsBegin));
       Script.run(link.target, whole.substring(0, rowsBegin));
       if (!fillFirst) {

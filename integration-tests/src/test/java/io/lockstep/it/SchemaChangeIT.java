@@ -3,10 +3,10 @@ package io.lockstep.it;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.rig.Cluster;
-import io.lockstep.rig.Link;
+import io.lockstep.rig.TestStream;
 import io.lockstep.source.config.SourceConfig;
-import io.lockstep.source.postgres.Catalog;
-import io.lockstep.source.postgres.CatalogTable;
+import io.lockstep.source.postgres.PublishedTable;
+import io.lockstep.source.postgres.PublishedTableReader;
 import java.lang.reflect.Proxy;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -61,7 +61,7 @@ class SchemaChangeIT {
   @ParameterizedTest(name = "{0}")
   @MethodSource("changes")
   void aTargetThatWasMadeByHandFollows(String ddl) throws Exception {
-    try (Link link = Cluster.shared().link().onBoth(TABLE + "; " + PARTITIONED)) {
+    try (TestStream link = Cluster.shared().link().onBoth(TABLE + "; " + PARTITIONED)) {
       follow(link, ddl);
     }
   }
@@ -80,7 +80,7 @@ class SchemaChangeIT {
         "CREATE TABLE p3 (LIKE p INCLUDING ALL); INSERT INTO p3 VALUES (7, 3, 'attached'); ALTER TABLE p ATTACH PARTITION p3 FOR VALUES IN (3)"
       })
   void aTargetThatTheSinkMadeFollows(String ddl) throws Exception {
-    try (Link link = Cluster.shared().link()) {
+    try (TestStream link = Cluster.shared().link()) {
       link.source.execute(TABLE + "; " + PARTITIONED);
       follow(link, ddl);
       assertThat(
@@ -99,7 +99,8 @@ class SchemaChangeIT {
         "DROP TABLE p2"
       })
   void aTablePublishedAsItsRootIsFollowed(String ddl) throws Exception {
-    try (Link link = Cluster.shared().link().withSource("publish.via.partition.root", "true")) {
+    try (TestStream link =
+        Cluster.shared().link().withSource("publish.via.partition.root", "true")) {
       link.source.execute(TABLE + "; " + PARTITIONED);
       follow(link, ddl);
     }
@@ -108,7 +109,7 @@ class SchemaChangeIT {
   @ParameterizedTest(name = "{0}")
   @ValueSource(strings = {"TRUNCATE p3", "DROP TABLE p3"})
   void aPartitionWithNoTableOfItsOwnNeverEmptiesItsRoot(String ddl) throws Exception {
-    try (Link link =
+    try (TestStream link =
         Cluster.shared()
             .link()
             .onBoth(TABLE + "; " + PARTITIONED)
@@ -129,7 +130,7 @@ class SchemaChangeIT {
 
   @Test
   void aStreamThatWasTakenOverNeverEmptiesASharedTableForOnePartition() throws Exception {
-    try (Link link =
+    try (TestStream link =
         Cluster.shared()
             .link()
             .withSource("snapshot.mode", "no_data")
@@ -150,7 +151,7 @@ class SchemaChangeIT {
 
   @Test
   void aColumnThatComesBackInAParentComesBackInItsChildren() throws Exception {
-    try (Link link =
+    try (TestStream link =
         Cluster.shared()
             .link()
             .onBoth(TABLE + "; CREATE TABLE child (PRIMARY KEY (id)) INHERITS (t)")) {
@@ -164,7 +165,7 @@ class SchemaChangeIT {
 
   @Test
   void aRewriteInTheMiddleOfALookAtTheCatalogIsSeenWholeOrNotAtAll() throws Exception {
-    Link link = Cluster.shared().link().withSource("publication.name", "given");
+    TestStream link = Cluster.shared().link().withSource("publication.name", "given");
     link.source.execute(TABLE + "; CREATE PUBLICATION given FOR TABLE t");
     SourceConfig config = new SourceConfig(link.capture.config());
     try (Connection real = link.source.connect()) {
@@ -180,15 +181,15 @@ class SchemaChangeIT {
                     }
                     return method.invoke(real, arguments);
                   });
-      List<CatalogTable> before = new Catalog(config, real).tables();
-      assertThat(new Catalog(config, interrupted).tables()).isEqualTo(before);
-      assertThat(new Catalog(config, real).tables()).isNotEqualTo(before);
+      List<PublishedTable> before = new PublishedTableReader(config, real).tables();
+      assertThat(new PublishedTableReader(config, interrupted).tables()).isEqualTo(before);
+      assertThat(new PublishedTableReader(config, real).tables()).isNotEqualTo(before);
     }
   }
 
   @Test
   void aLockedTableHoldsNoOtherUp() throws Exception {
-    try (Link link =
+    try (TestStream link =
             Cluster.shared().linkFromOwnServer().onBoth(TABLE + "; " + PARTITIONED).start();
         Connection locker = link.source.connect();
         Statement statement = locker.createStatement()) {
@@ -204,7 +205,7 @@ class SchemaChangeIT {
     }
   }
 
-  private static void follow(Link link, String ddl) throws SQLException {
+  private static void follow(TestStream link, String ddl) throws SQLException {
     link.source.execute(ROWS + "; " + PARTITIONED_ROWS);
     link.start();
     link.source.execute(ddl);
@@ -213,7 +214,7 @@ class SchemaChangeIT {
 
   @Test
   void changesMadeWhileTheSourceConnectorIsStoppedAreNoticed() throws Exception {
-    try (Link link = Cluster.shared().link().onBoth(TABLE)) {
+    try (TestStream link = Cluster.shared().link().onBoth(TABLE)) {
       link.source.execute(ROWS);
       link.start().stop(link.capture);
       link.source.execute(
@@ -225,7 +226,7 @@ class SchemaChangeIT {
 
   @Test
   void aDroppedColumnKeepsItsDataEvenWhenItsNameComesBack() throws Exception {
-    try (Link link = Cluster.shared().link().onBoth(TABLE)) {
+    try (TestStream link = Cluster.shared().link().onBoth(TABLE)) {
       link.source.execute(ROWS);
       link.start();
       link.source.execute("ALTER TABLE t DROP a; INSERT INTO t VALUES (3, 3)");
@@ -239,7 +240,8 @@ class SchemaChangeIT {
 
   @Test
   void withoutEvolutionTheSinkPrintsTheDdlAndGoesOnOnceItHasRun() throws Exception {
-    try (Link link = Cluster.shared().link().onBoth(TABLE).withSink("schema.evolution", "none")) {
+    try (TestStream link =
+        Cluster.shared().link().onBoth(TABLE).withSink("schema.evolution", "none")) {
       link.source.execute(ROWS);
       link.start();
       link.source.execute("INSERT INTO t VALUES (3, 'first', 3)");
@@ -256,7 +258,7 @@ class SchemaChangeIT {
 
   @Test
   void aColumnThatWasAddedAheadOnTheTargetGetsTheSourcesOldValue() throws Exception {
-    try (Link link = Cluster.shared().link().onBoth(TABLE)) {
+    try (TestStream link = Cluster.shared().link().onBoth(TABLE)) {
       link.source.execute(ROWS);
       link.start().target.execute("ALTER TABLE t ADD d int");
       link.source.execute(
@@ -267,7 +269,7 @@ class SchemaChangeIT {
 
   @Test
   void aMissingTypeAndAMissingLabelAreReported() throws Exception {
-    try (Link link = Cluster.shared().link()) {
+    try (TestStream link = Cluster.shared().link()) {
       String type = "CREATE TYPE \"mo'od\" AS ENUM ('calm')";
       link.source.execute(
           type
@@ -293,7 +295,7 @@ class SchemaChangeIT {
         "ALTER TYPE pair ADD ATTRIBUTE c int"
       })
   void aTypeChangeThatAltersOldRowsIsReportedUntilTheTargetHasItToo(String ddl) throws Exception {
-    try (Link link =
+    try (TestStream link =
         Cluster.shared()
             .link()
             .onBoth(
@@ -309,7 +311,7 @@ class SchemaChangeIT {
 
   @Test
   void aColumnThatWouldChangeValuesIsRefused() throws Exception {
-    try (Link link = Cluster.shared().link()) {
+    try (TestStream link = Cluster.shared().link()) {
       link.source.execute(
           "CREATE TABLE t (id int PRIMARY KEY, price numeric(10, 4)); INSERT INTO t VALUES (1, 1.2345)");
       link.target.execute("CREATE TABLE t (id int PRIMARY KEY, price numeric(10, 2))");

@@ -4,12 +4,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 
 import io.lockstep.cli.stream.Progress;
-import io.lockstep.embedded.Child;
+import io.lockstep.embedded.ChildProcess;
 import io.lockstep.embedded.ConnectWorker;
-import io.lockstep.embedded.Postgres;
+import io.lockstep.embedded.EmbeddedPostgres;
 import io.lockstep.protocol.Lsn;
 import io.lockstep.rig.Cluster;
-import io.lockstep.rig.Link;
+import io.lockstep.rig.TestStream;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
@@ -25,23 +25,23 @@ import org.junit.jupiter.api.Test;
 class SourceHarmIT {
   private static final String TABLE = "CREATE TABLE t (id int PRIMARY KEY, v text)";
 
-  private static Postgres server(Map<String, String> settings) {
+  private static EmbeddedPostgres server(Map<String, String> settings) {
     return Cluster.shared().ownServer("", settings);
   }
 
   /** Only the sessions that ask for it wait for a standby, so that the test's own never do. */
-  private static void nameStandbys(Postgres server, String names) throws SQLException {
+  private static void nameStandbys(EmbeddedPostgres server, String names) throws SQLException {
     server.admin().execute("ALTER SYSTEM SET synchronous_standby_names = '" + names + "'");
     server.admin().execute("SELECT pg_reload_conf()");
   }
 
-  private static CompletableFuture<Void> commitSynchronously(Link link, String sql) {
+  private static CompletableFuture<Void> commitSynchronously(TestStream link, String sql) {
     return CompletableFuture.runAsync(
         () -> assertDoesNotThrow(() -> link.source.execute("SET synchronous_commit = on; " + sql)),
         task -> new Thread(task).start());
   }
 
-  private static void awaitSlotPast(Link link, long lsn) {
+  private static void awaitSlotPast(TestStream link, long lsn) {
     link.awaitHealthy(
         () ->
             link.source
@@ -53,8 +53,8 @@ class SourceHarmIT {
 
   @Test
   void aWildcardNeverMakesItTheSynchronousStandbyAndItsSlotStillMoves() throws Exception {
-    try (Postgres server = server(Map.of("synchronous_commit", "local"));
-        Link link = Cluster.shared().link(server).onBoth(TABLE).start()) {
+    try (EmbeddedPostgres server = server(Map.of("synchronous_commit", "local"));
+        TestStream link = Cluster.shared().link(server).onBoth(TABLE).start()) {
       nameStandbys(server, "*");
       link.source.execute("INSERT INTO t VALUES (1)");
       link.catchUp();
@@ -77,8 +77,8 @@ class SourceHarmIT {
 
   @Test
   void commitsThatAreMeantToWaitForItNeverDeadlockWithIt() throws Exception {
-    try (Postgres server = server(Map.of("synchronous_commit", "local"));
-        Link link = Cluster.shared().link(server).onBoth(TABLE).start()) {
+    try (EmbeddedPostgres server = server(Map.of("synchronous_commit", "local"));
+        TestStream link = Cluster.shared().link(server).onBoth(TABLE).start()) {
       nameStandbys(server, "\"lockstep source\"");
       link.await()
           .until(
@@ -94,8 +94,8 @@ class SourceHarmIT {
   }
 
   /** Leaves the source connector waiting for Kafka, with a backlog. */
-  private static void stall(Link link) throws SQLException {
-    link.withSource("producer.override.bootstrap.servers", "127.0.0.1:" + Child.freePort())
+  private static void stall(TestStream link) throws SQLException {
+    link.withSource("producer.override.bootstrap.servers", "127.0.0.1:" + ChildProcess.freePort())
         .restart(link.capture);
     link.source.execute(
         "INSERT INTO t SELECT n, repeat('x', 1000) FROM generate_series(1, 60000) n");
@@ -109,8 +109,8 @@ class SourceHarmIT {
 
   @Test
   void aFastShutdownEndsWhileKafkaTakesNothing() throws Exception {
-    try (Postgres server = server(Map.of());
-        Link link = Cluster.shared().link(server).onBoth(TABLE).start()) {
+    try (EmbeddedPostgres server = server(Map.of());
+        TestStream link = Cluster.shared().link(server).onBoth(TABLE).start()) {
       stall(link);
       server.process().signal("INT");
       try {
@@ -124,8 +124,8 @@ class SourceHarmIT {
 
   @Test
   void aTableThatLosesItsKeyGetsAnIdentityWhileKafkaTakesNothing() throws Exception {
-    try (Postgres server = server(Map.of());
-        Link link = Cluster.shared().link(server).onBoth(TABLE).start()) {
+    try (EmbeddedPostgres server = server(Map.of());
+        TestStream link = Cluster.shared().link(server).onBoth(TABLE).start()) {
       stall(link);
       link.source.execute("ALTER TABLE t DROP CONSTRAINT t_pkey");
       link.await()
@@ -154,9 +154,9 @@ class SourceHarmIT {
           EXECUTE format('CREATE TABLE t%%s (id int PRIMARY KEY, a int UNIQUE, b int UNIQUE, c int UNIQUE)', i); COMMIT;
         END LOOP; END $$"""
             .formatted(tables);
-    try (Postgres source = server(small);
-        Postgres target = server(small);
-        Link link =
+    try (EmbeddedPostgres source = server(small);
+        EmbeddedPostgres target = server(small);
+        TestStream link =
             Cluster.shared()
                 .link(
                     Cluster.shared().newDatabase(source.admin()),
@@ -176,8 +176,9 @@ class SourceHarmIT {
 
   @Test
   void somebodyElsesSlotIsLeftAloneByTheConnectorAndByRemove() throws Exception {
-    try (Postgres server = server(Map.of());
-        Link link = Cluster.shared().link(server).onBoth(TABLE).withSource("slot.name", null)) {
+    try (EmbeddedPostgres server = server(Map.of());
+        TestStream link =
+            Cluster.shared().link(server).onBoth(TABLE).withSource("slot.name", null)) {
       link.source.query("SELECT pg_create_logical_replication_slot('debezium', 'pgoutput')");
       link.source.execute("INSERT INTO t VALUES (1); CREATE ROLE app LOGIN PASSWORD 'app'");
       link.source
@@ -201,7 +202,7 @@ class SourceHarmIT {
 
   @Test
   void aResetKeepsItsOwnSlotAndClaimsNoOther() throws Exception {
-    try (Link link =
+    try (TestStream link =
         Cluster.shared()
             .link()
             .onBoth(TABLE)
@@ -229,7 +230,7 @@ class SourceHarmIT {
 
   @Test
   void aTableThatIsRenamedOutOfTheFiltersAndLosesItsKeyStaysWritable() throws Exception {
-    try (Link link =
+    try (TestStream link =
         Cluster.shared()
             .link()
             .onBoth(TABLE)
@@ -250,8 +251,8 @@ class SourceHarmIT {
 
   @Test
   void aTableThatNoPublicationCanTakeStaysWritableAndShows() throws Exception {
-    try (Postgres server = Cluster.shared().ownServer("18", Map.of());
-        Link link = Cluster.shared().link(server)) {
+    try (EmbeddedPostgres server = Cluster.shared().ownServer("18", Map.of());
+        TestStream link = Cluster.shared().link(server)) {
       link.source.execute(
           TABLE
               + "; CREATE TABLE w (id int PRIMARY KEY, n int, twice int GENERATED ALWAYS AS (2 * n) VIRTUAL); ALTER TABLE w REPLICA IDENTITY FULL; INSERT INTO w VALUES (1, 1)");

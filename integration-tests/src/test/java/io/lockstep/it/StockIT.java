@@ -3,10 +3,10 @@ package io.lockstep.it;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 
-import io.lockstep.embedded.Connector;
+import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.rig.BusyBank;
 import io.lockstep.rig.Cluster;
-import io.lockstep.rig.Link;
+import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
 import java.sql.SQLException;
 import java.util.List;
@@ -20,13 +20,13 @@ import org.junit.jupiter.params.provider.CsvSource;
 class StockIT {
   private static final String JSON_CONVERTER = "org.apache.kafka.connect.json.JsonConverter";
 
-  private static Link link() throws SQLException {
+  private static TestStream link() throws SQLException {
     return Cluster.shared().link().stock();
   }
 
   @Test
   void noSnapshotIsTornAndOurSourceTakesTheSlotOverWithNoReload() throws Exception {
-    try (Link link = link();
+    try (TestStream link = link();
         Topics topics = new Topics(Cluster.shared())) {
       link.source.execute("CREATE TABLE still (id int PRIMARY KEY); INSERT INTO still VALUES (1)");
       try (BusyBank bank = new BusyBank(link)) {
@@ -41,7 +41,7 @@ class StockIT {
         link.stop(link.capture);
         link.connect.delete(link.capture.name());
         link.capture =
-            Connector.source(link.name, link.source)
+            ConnectorSpec.source(link.name, link.source)
                 .with("snapshot.mode", "no_data")
                 .named(link.name + "-ours");
         link.connect.deploy(link.capture);
@@ -56,12 +56,12 @@ class StockIT {
 
   @Test
   void takesOverFromAJdbcSinkInMidStream() throws Exception {
-    try (Link link = link()) {
+    try (TestStream link = link()) {
       link.onBoth("CREATE TABLE keyed (id int PRIMARY KEY, n int); CREATE TABLE log (n int)");
       link.source.execute("INSERT INTO keyed SELECT generate_series(1, 20), 0");
-      Connector ours = link.apply;
+      ConnectorSpec ours = link.apply;
       link.apply =
-          new Connector(
+          new ConnectorSpec(
               ours.name(),
               Map.of(
                   "connector.class",
@@ -125,7 +125,7 @@ class StockIT {
             .formatted(fraction, past, span)
             .replace("'NaN'", converted ? "0.1" : "'NaN'")
             .replace(" BC 12:00:00+00", " 12:00:00+00 BC");
-    try (Link link = link()) {
+    try (TestStream link = link()) {
       link.onBoth(
           """
           CREATE EXTENSION hstore; CREATE TYPE mood AS ENUM ('calm');
@@ -156,7 +156,7 @@ class StockIT {
 
   @Test
   void everyKindOfRecordIsUnderstood() throws Exception {
-    try (Link link = link()) {
+    try (TestStream link = link()) {
       link.onBoth(
           """
           CREATE TABLE big (id int PRIMARY KEY, n int, note text DEFAULT 'none', doc text, blob bytea, ints int[]);
@@ -201,7 +201,7 @@ class StockIT {
   })
   void whatItCannotReadStopsItWithTheSettingToChange(String key, String value, String remedy)
       throws Exception {
-    try (Link link = link().onBoth("CREATE TABLE t (id int PRIMARY KEY, d date, b bytea)")) {
+    try (TestStream link = link().onBoth("CREATE TABLE t (id int PRIMARY KEY, d date, b bytea)")) {
       link.withSource("transforms.flat.type", "io.debezium.transforms.ExtractNewRecordState")
           .withSource(key, value)
           .deploy();
@@ -221,7 +221,7 @@ class StockIT {
 
   @Test
   void lossyTopicsAreRefusedUntilTheSinkIsToldSafeSettings() throws Exception {
-    try (Link link =
+    try (TestStream link =
         link()
             .withSink("debezium.losses", null)
             .onBoth("CREATE TABLE t (id int PRIMARY KEY, note text DEFAULT 'none', n numeric)")) {

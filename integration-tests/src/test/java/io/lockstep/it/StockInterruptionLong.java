@@ -4,9 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.cli.stream.Progress;
 import io.lockstep.embedded.ConnectWorker;
-import io.lockstep.embedded.Database;
+import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.rig.Cluster;
-import io.lockstep.rig.Link;
+import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
 import java.sql.Connection;
 import java.time.Duration;
@@ -58,7 +58,7 @@ class StockInterruptionLong {
   @ParameterizedTest
   @MethodSource("runs")
   void endsEqualOrNamesTheTransaction(int run) throws Exception {
-    try (Link link =
+    try (TestStream link =
             Cluster.shared()
                 .link()
                 .stock()
@@ -90,7 +90,7 @@ class StockInterruptionLong {
             .until(
                 () -> {
                   assertThat(
-                          Database.query(
+                          ConnectionInfo.query(
                               target,
                               "SELECT (SELECT count(*) FROM keyed) - count(*) || ' ' || count(*) % "
                                   + ROWS

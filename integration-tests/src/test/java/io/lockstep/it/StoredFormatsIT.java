@@ -4,11 +4,11 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.embedded.Disk;
-import io.lockstep.embedded.Home;
-import io.lockstep.protocol.MessageCodec;
+import io.lockstep.embedded.Installation;
+import io.lockstep.protocol.ControlMessageCodec;
 import io.lockstep.rig.Cluster;
-import io.lockstep.rig.Link;
 import io.lockstep.rig.Script;
+import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
 import java.nio.file.Path;
 import java.util.List;
@@ -26,24 +26,24 @@ class StoredFormatsIT {
       List.of(0xa841bbf05d2efc8dL, 0xd68fa3b2b6979e08L, 0x12c06353a648e14eL, 0x3e403bd96eb8d907L);
 
   private static Path sample(String file) {
-    return Home.resolve("integration-tests/src/test/resources/formats/" + file);
+    return Installation.resolve("integration-tests/src/test/resources/formats/" + file);
   }
 
   @ParameterizedTest
   @ValueSource(ints = {1, 2, 3, 4})
   void aSinkGoesOnFromVersion(int version) throws Exception {
     String stream = "stored" + version;
-    try (Link link = Cluster.shared().link();
+    try (TestStream link = Cluster.shared().link();
         Topics topics = new Topics(Cluster.shared())) {
       link.target.execute("CREATE SCHEMA lockstep");
       for (int step = 1; step <= version; step++) {
         String script =
             Disk.read(
-                Home.resolve(
+                Installation.resolve(
                     "connector-sink/src/main/resources/io/lockstep/sink/database/schema-"
                         + step
                         + ".sql"));
-        assertThat(MessageCodec.digest(script))
+        assertThat(ControlMessageCodec.digest(script))
             .as("A released script never changes. Add another.")
             .isEqualTo(SCRIPT_DIGESTS.get(step - 1));
         Script.run(link.target, script);

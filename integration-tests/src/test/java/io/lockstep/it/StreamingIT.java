@@ -3,8 +3,8 @@ package io.lockstep.it;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.rig.Cluster;
-import io.lockstep.rig.Link;
 import io.lockstep.rig.OpenTransaction;
+import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
 import java.sql.SQLException;
 import java.util.List;
@@ -18,8 +18,8 @@ class StreamingIT {
   private static final String FILL =
       "INSERT INTO %s SELECT id, 'v' FROM generate_series(%d, %d) id";
 
-  private static Link link(String... tables) throws SQLException {
-    Link link = Cluster.shared().link().streaming();
+  private static TestStream link(String... tables) throws SQLException {
+    TestStream link = Cluster.shared().link().streaming();
     for (String table : tables) {
       link.onBoth(TABLE.formatted(table));
     }
@@ -27,7 +27,7 @@ class StreamingIT {
   }
 
   /** The sink has to find the hints' topic while the stream moves. */
-  private static Link turnedOnLater(Link link) throws SQLException {
+  private static TestStream turnedOnLater(TestStream link) throws SQLException {
     link.start().streaming().restart(link.capture);
     link.catchUp();
     return link;
@@ -37,7 +37,7 @@ class StreamingIT {
   @ValueSource(booleans = {false, true})
   void nobodySeesItsRowsUntilItCommitsAndThenTheSpeculationIsWhatCommits(boolean bare)
       throws Exception {
-    try (Link link =
+    try (TestStream link =
             bare ? turnedOnLater(link("big", "small").bare()) : link("big", "small").start();
         Topics topics = new Topics(Cluster.shared());
         OpenTransaction open = new OpenTransaction(link, FILL.formatted("big", 1, 6_000))) {
@@ -67,7 +67,7 @@ class StreamingIT {
 
   @Test
   void twoAreAppliedAtOnceAThirdWaitsForItsCommitAndAnAbortLeavesNothing() throws Exception {
-    try (Link link = link("a", "b", "c").start();
+    try (TestStream link = link("a", "b", "c").start();
         OpenTransaction first = new OpenTransaction(link, FILL.formatted("a", 1, 6_000));
         OpenTransaction second = new OpenTransaction(link, FILL.formatted("b", 1, 6_000));
         OpenTransaction third = new OpenTransaction(link, FILL.formatted("c", 1, 6_000))) {
@@ -87,7 +87,7 @@ class StreamingIT {
   /** The sink reads none of the tables' topics, so only hints can bring it rows. */
   @Test
   void theTransactionsBehindALargeOneOvertakeItsOrdinaryCopy() throws Exception {
-    try (Link link =
+    try (TestStream link =
         link("big", "small", "unwanted")
             .withSource("table.exclude.list", "public.unwanted")
             .withSource("publication.autocreate.mode", "all_tables")) {
@@ -118,7 +118,7 @@ class StreamingIT {
         "INSERT INTO small VALUES (9, repeat('x', 400000))"
       })
   void noPreviewPassesWhatItCannotCarry(String sql) throws Exception {
-    try (Link link = link("big", "small").start();
+    try (TestStream link = link("big", "small").start();
         OpenTransaction open = new OpenTransaction(link, FILL.formatted("big", 1, 8_000))) {
       open.awaitSpeculation("big");
       open.run(
@@ -131,7 +131,7 @@ class StreamingIT {
 
   @Test
   void aSpeculatorThatBlocksAnEarlierTransactionIsEnded() throws Exception {
-    try (Link link =
+    try (TestStream link =
         link("big").onBoth("CREATE TABLE twins (v int); ALTER TABLE twins REPLICA IDENTITY FULL")) {
       link.source.execute("INSERT INTO twins VALUES (1), (1)");
       // The two delete different rows on the source, but cannot be told apart on the target.
@@ -158,7 +158,7 @@ class StreamingIT {
         "DO $$ BEGIN FOR i IN 1..1200 LOOP BEGIN UPDATE big SET v = 'w' WHERE id = i; PERFORM 1 / (i % 9); EXCEPTION WHEN division_by_zero THEN END; END LOOP; END $$"
       })
   void whatCannotBeSpeculatedOnIsAppliedAfterItsCommit(String sql) throws Exception {
-    try (Link link = link("big", "small").start();
+    try (TestStream link = link("big", "small").start();
         OpenTransaction open = new OpenTransaction(link, FILL.formatted("big", 1, 6_000))) {
       open.awaitSpeculation("big");
       open.run(sql + "; " + FILL.formatted("big", 10_001, 13_000));
@@ -172,7 +172,7 @@ class StreamingIT {
 
   @Test
   void tablesThatAreRewrittenOrRenamedInOrBehindASpeculationAreReloaded() throws Exception {
-    try (Link link = Cluster.shared().linkFromOwnServer().streaming()) {
+    try (TestStream link = Cluster.shared().linkFromOwnServer().streaming()) {
       link.onBoth(
               TABLE.formatted("big")
                   + "; "
@@ -198,7 +198,7 @@ class StreamingIT {
 
   @Test
   void rowsThatAreManyTimesLongerAsJsonAreStillSpeculatedOn() throws Exception {
-    try (Link link = link("big").start();
+    try (TestStream link = link("big").start();
         OpenTransaction open =
             new OpenTransaction(
                 link,
@@ -212,7 +212,7 @@ class StreamingIT {
 
   @Test
   void aSpeculationHasExactValuesAndTheConnectorsFilters() throws Exception {
-    try (Link link =
+    try (TestStream link =
         link("big")
             .withSource("column.mask.with.3.chars", "public.masked.v")
             .withSink("table.exclude.list", "public.left_out")) {
@@ -245,7 +245,7 @@ class StreamingIT {
 
   @Test
   void aConflictEndsTheSpeculationAndIsSettledByThePolicy() throws Exception {
-    try (Link link = link("big").withSink("conflict.policy", "source-wins").start()) {
+    try (TestStream link = link("big").withSink("conflict.policy", "source-wins").start()) {
       link.target.execute("INSERT INTO big VALUES (5000, 'in the way')");
       link.source.execute(FILL.formatted("big", 1, 6_000));
       link.assertEqualOnceCaughtUp();
@@ -256,7 +256,7 @@ class StreamingIT {
 
   @Test
   void aFullSpoolStopsTheSourceUntilItsLimitIsRaised() throws Exception {
-    try (Link link = link("big").withSource("streaming.spool.max.bytes", "100000").start()) {
+    try (TestStream link = link("big").withSource("streaming.spool.max.bytes", "100000").start()) {
       link.source.execute(FILL.formatted("big", 1, 6_000));
       assertThat(link.failureOf(link.capture))
           .contains("100000 bytes of streaming.spool.max.bytes", "Raise that");

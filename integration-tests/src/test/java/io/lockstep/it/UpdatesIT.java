@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.rig.Cluster;
-import io.lockstep.rig.Link;
+import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -17,7 +17,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 class UpdatesIT {
   @Test
   void aReplicaTriggerSeesEveryChangeInSourceOrder() throws Exception {
-    try (Link link = Cluster.shared().link().onBoth("CREATE TABLE t (id int PRIMARY KEY, v int)")) {
+    try (TestStream link =
+        Cluster.shared().link().onBoth("CREATE TABLE t (id int PRIMARY KEY, v int)")) {
       link.target.execute(
           """
           CREATE TABLE seen (n serial, what text);
@@ -40,7 +41,7 @@ class UpdatesIT {
   void anUnchangedLargeValueIsNotWrittenAgain(String columns) throws Exception {
     String schema =
         "CREATE TABLE %1$s (id int %2$s, n int, note text, big text); ALTER TABLE %1$s REPLICA IDENTITY FULL, ALTER big SET STORAGE EXTERNAL";
-    try (Link link =
+    try (TestStream link =
             Cluster.shared()
                 .link()
                 .onBoth(schema.formatted("keyed", "PRIMARY KEY"))
@@ -68,7 +69,7 @@ class UpdatesIT {
     }
   }
 
-  private static List<String> toastedValues(Link link) throws SQLException {
+  private static List<String> toastedValues(TestStream link) throws SQLException {
     List<String> ids = new ArrayList<>();
     for (String toast :
         link.target.query(

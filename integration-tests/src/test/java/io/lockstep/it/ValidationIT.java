@@ -3,14 +3,14 @@ package io.lockstep.it;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.lockstep.embedded.Child;
-import io.lockstep.embedded.Connector;
+import io.lockstep.embedded.ChildProcess;
+import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.embedded.Disk;
-import io.lockstep.embedded.Postgres;
+import io.lockstep.embedded.EmbeddedPostgres;
 import io.lockstep.embedded.PostgresBinaries;
 import io.lockstep.rig.Cluster;
-import io.lockstep.rig.Link;
 import io.lockstep.rig.OpenTransaction;
+import io.lockstep.rig.TestStream;
 import java.nio.file.Path;
 import java.sql.SQLException;
 import java.util.HashMap;
@@ -22,7 +22,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 /** Each problem with a config is on the key that mends it, with the remedy. */
 class ValidationIT {
-  private static Link link;
+  private static TestStream link;
 
   @BeforeAll
   static void createDatabases() throws SQLException {
@@ -78,7 +78,7 @@ class ValidationIT {
 
   @Test
   void aSourceWhoseSlotIsStillBeingCreatedHasNoProblems() throws SQLException {
-    try (Link other = Cluster.shared().link().onBoth("CREATE TABLE t (id int PRIMARY KEY)");
+    try (TestStream other = Cluster.shared().link().onBoth("CREATE TABLE t (id int PRIMARY KEY)");
         OpenTransaction delay = new OpenTransaction(other, "SELECT pg_current_xact_id()")) {
       other.connect.deploy(other.capture);
       other
@@ -108,13 +108,13 @@ class ValidationIT {
 
   @Test
   void aServerThatIsNotThereIsBlamedOnItsAddress() {
-    int closed = Child.freePort();
+    int closed = ChildProcess.freePort();
     assertOnly(
-        Connector.source(link.name, link.source.onPort(closed)),
+        ConnectorSpec.source(link.name, link.source.onPort(closed)),
         "database.hostname",
         "that the worker can reach");
     assertOnly(
-        Connector.sink(link.name, link.target.onPort(closed)),
+        ConnectorSpec.sink(link.name, link.target.onPort(closed)),
         "connection.url",
         "that the worker can reach");
   }
@@ -122,13 +122,13 @@ class ValidationIT {
   @Test
   void aSourceWithoutLogicalDecodingIsToldHowToGetIt() {
     Path folder = Cluster.shared().folder();
-    try (Postgres server =
-        new Postgres(
+    try (EmbeddedPostgres server =
+        new EmbeddedPostgres(
             PostgresBinaries.find(folder),
             folder.resolve("physical"),
             Map.of("wal_level", "replica"))) {
       assertOnly(
-          Connector.source(link.name, server.admin()),
+          ConnectorSpec.source(link.name, server.admin()),
           "database.hostname",
           "ALTER SYSTEM SET wal_level = logical");
     }
@@ -139,10 +139,10 @@ class ValidationIT {
     link.onBoth("CREATE ROLE humble LOGIN PASSWORD 'humble'");
     assertThat(
             link.connect
-                .validate(Connector.source(link.name, link.source.as("humble", "humble")))
+                .validate(ConnectorSpec.source(link.name, link.source.as("humble", "humble")))
                 .get("database.user"))
         .contains("ALTER ROLE \"humble\" REPLICATION", "GRANT SELECT ON");
-    Connector sink = Connector.sink(link.name, link.target.as("humble", "humble"));
+    ConnectorSpec sink = ConnectorSpec.sink(link.name, link.target.as("humble", "humble"));
     assertOnly(sink, "connection.username", "CREATE SCHEMA lockstep AUTHORIZATION \"humble\"");
     link.target.execute(
         "GRANT CREATE ON DATABASE "
@@ -157,7 +157,7 @@ class ValidationIT {
 
   @Test
   void settingsMayBeWrittenAsPeopleWriteThem() throws SQLException {
-    try (Link other = Cluster.shared().link().onBoth("CREATE TABLE t (id int PRIMARY KEY)")) {
+    try (TestStream other = Cluster.shared().link().onBoth("CREATE TABLE t (id int PRIMARY KEY)")) {
       other
           .withSink("connection.url", " " + other.target.jdbcUrl().substring("jdbc:".length()))
           .withSink("connection.username", null)
@@ -179,7 +179,7 @@ class ValidationIT {
     }
   }
 
-  private static void assertOnly(Connector connector, String key, String remedy) {
+  private static void assertOnly(ConnectorSpec connector, String key, String remedy) {
     Map<String, String> problems = link.connect.validate(connector);
     assertThat(problems).containsOnlyKeys(key);
     assertThat(problems.get(key)).contains(remedy);

@@ -2,10 +2,10 @@ package io.lockstep.it;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.lockstep.embedded.Database;
+import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.rig.BusyBank;
 import io.lockstep.rig.Cluster;
-import io.lockstep.rig.Link;
+import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
 import java.sql.Connection;
 import org.junit.jupiter.api.Order;
@@ -24,7 +24,7 @@ class WorkerKillIT {
         BusyBank bare = new BusyBank(cluster.link().bare())) {
       // The source's snapshot stops at a gate after its first table, which the target has begun to
       // load.
-      Link loading =
+      TestStream loading =
           cluster
               .link()
               .withSource("snapshot.select.statement.overrides", "public.last")
@@ -37,7 +37,7 @@ class WorkerKillIT {
           "CREATE TABLE first AS SELECT id % 100 AS v FROM generate_series(1, 20000) id; ALTER TABLE first REPLICA IDENTITY FULL;"
               + " CREATE TABLE last (id int PRIMARY KEY); INSERT INTO last VALUES (1)");
       try (Connection gate = loading.source.connect()) {
-        Database.query(gate, "SELECT pg_advisory_lock(?)", GATE);
+        ConnectionInfo.query(gate, "SELECT pg_advisory_lock(?)", GATE);
         loading.deploy();
         loading.awaitProgress(progress -> progress.changes() > 0);
         bare.awaitStates(20);

@@ -2,9 +2,9 @@ package io.lockstep.rig;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.lockstep.cli.bank.Auditor;
-import io.lockstep.cli.bank.Bank;
-import io.lockstep.cli.bank.Tellers;
+import io.lockstep.cli.demo.Auditor;
+import io.lockstep.cli.demo.Bank;
+import io.lockstep.cli.demo.Tellers;
 import java.sql.SQLException;
 import java.time.Duration;
 
@@ -17,12 +17,12 @@ public final class BusyBank implements AutoCloseable {
 
   private static final Duration PAUSE = Duration.ofMillis(20);
 
-  private final Link link;
+  private final TestStream link;
   private final Tellers tellers;
   private Auditor auditor;
   private long checkedBefore;
 
-  public BusyBank(Link link) throws SQLException {
+  public BusyBank(TestStream link) throws SQLException {
     this.link = link;
     Bank.open(link.source, ACCOUNTS);
     // JSON with schemas costs many times as much for each row, and a starved sink would never catch

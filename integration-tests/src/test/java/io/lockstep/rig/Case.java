@@ -3,7 +3,7 @@ package io.lockstep.rig;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.embedded.Disk;
-import io.lockstep.embedded.Home;
+import io.lockstep.embedded.Installation;
 import java.util.Map;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
@@ -19,7 +19,8 @@ public record Case(String file, Map<String, String> sections) {
 
   /** The cases in a folder of the tests' resources. */
   public static Stream<Case> in(String folder) {
-    return Disk.list(Home.resolve("integration-tests/src/test/resources/" + folder)).stream()
+    return Disk.list(Installation.resolve("integration-tests/src/test/resources/" + folder))
+        .stream()
         .filter(
             file ->
                 Pattern.compile(System.getProperty("cases", ""))
@@ -42,7 +43,7 @@ public record Case(String file, Map<String, String> sections) {
   }
 
   /** Fills both databases, starts the link, and checks the load. */
-  public void load(Link link) throws Exception {
+  public void load(TestStream link) throws Exception {
     int version = Integer.parseInt(link.source.query("SHOW server_version_num").get(0)) / 10_000;
     if (version < Integer.parseInt("0" + get("requires"))) {
       System.err.println(

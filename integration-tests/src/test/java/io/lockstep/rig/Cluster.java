@@ -2,11 +2,11 @@ package io.lockstep.rig;
 
 import io.lockstep.embedded.Cleanup;
 import io.lockstep.embedded.ConnectWorker;
-import io.lockstep.embedded.Database;
+import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.embedded.Disk;
-import io.lockstep.embedded.Home;
-import io.lockstep.embedded.Kafka;
-import io.lockstep.embedded.Postgres;
+import io.lockstep.embedded.EmbeddedKafka;
+import io.lockstep.embedded.EmbeddedPostgres;
+import io.lockstep.embedded.Installation;
 import io.lockstep.embedded.PostgresBinaries;
 import java.nio.file.Path;
 import java.sql.SQLException;
@@ -35,7 +35,8 @@ public final class Cluster implements AutoCloseable {
             Map.of("fsync", "off", "autovacuum", "off", "track_commit_timestamp", "on"),
             List.of("-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"),
             List.of("-Xms256m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"),
-            Map.of("plugin.path", Home.resolve("integration-tests/target/peers").toString()));
+            Map.of(
+                "plugin.path", Installation.resolve("integration-tests/target/peers").toString()));
   }
 
   /**
@@ -50,19 +51,19 @@ public final class Cluster implements AutoCloseable {
   private final Path folder = Disk.temporary("lockstep-test");
   private final Path logs;
   private final Tuning tuning;
-  private final Path plugins = Home.installPlugins(folder.resolve("plugins"));
+  private final Path plugins = Installation.installPlugins(folder.resolve("plugins"));
   private final List<ConnectWorker> workers = new ArrayList<>();
-  private Postgres sourceServer;
-  private Postgres targetServer;
-  private Kafka broker;
+  private EmbeddedPostgres sourceServer;
+  private EmbeddedPostgres targetServer;
+  private EmbeddedKafka broker;
   private Addresses addresses;
 
   /** Where the servers are, whoever started them. */
-  record Addresses(Database source, Database target, String kafka) {}
+  record Addresses(ConnectionInfo source, ConnectionInfo target, String kafka) {}
 
   private Cluster(String name, Tuning tuning) {
     this.tuning = tuning;
-    this.logs = Home.resolve("integration-tests/target").resolve("workers/" + name);
+    this.logs = Installation.resolve("integration-tests/target").resolve("workers/" + name);
     Disk.delete(logs);
     // Hundreds of databases take longer to delete than a test JVM may take to exit.
     open.add(() -> new ProcessBuilder("rm", "-rf", folder.toString()).start());
@@ -93,9 +94,9 @@ public final class Cluster implements AutoCloseable {
   }
 
   private Addresses startEmbedded() {
-    CompletableFuture<Kafka> kafka =
+    CompletableFuture<EmbeddedKafka> kafka =
         CompletableFuture.supplyAsync(
-            () -> new Kafka(folder.resolve("kafka"), tuning.kafkaJvm(), false, null));
+            () -> new EmbeddedKafka(folder.resolve("kafka"), tuning.kafkaJvm(), false, null));
     sourceServer = addPostgres("source");
     targetServer = addPostgres("target");
     broker = kafka.join();
@@ -103,7 +104,7 @@ public final class Cluster implements AutoCloseable {
     return new Addresses(sourceServer.admin(), targetServer.admin(), broker.address());
   }
 
-  public Postgres addPostgres(String name) {
+  public EmbeddedPostgres addPostgres(String name) {
     return addPostgres(name, "", Map.of());
   }
 
@@ -111,16 +112,16 @@ public final class Cluster implements AutoCloseable {
    * A server for one test, which closes it. {@code version} is one of Maven's builds, or nothing
    * for the usual one.
    */
-  public Postgres ownServer(String version, Map<String, String> settings) {
+  public EmbeddedPostgres ownServer(String version, Map<String, String> settings) {
     return addPostgres("own-" + databases.incrementAndGet(), version, settings);
   }
 
-  private synchronized Postgres addPostgres(
+  private synchronized EmbeddedPostgres addPostgres(
       String name, String version, Map<String, String> settings) {
     Map<String, String> all = new HashMap<>(tuning.postgres());
     all.putAll(settings);
-    Postgres server =
-        new Postgres(
+    EmbeddedPostgres server =
+        new EmbeddedPostgres(
             version.isEmpty()
                 ? PostgresBinaries.find(folder)
                 : PostgresBinaries.unpack(version, folder),
@@ -167,7 +168,7 @@ public final class Cluster implements AutoCloseable {
   }
 
   /** A new stream, between two new and empty databases. */
-  public Link link() throws SQLException {
+  public TestStream link() throws SQLException {
     return link(newDatabase(addresses.source()));
   }
 
@@ -175,37 +176,37 @@ public final class Cluster implements AutoCloseable {
    * The same from a new server. An open transaction delays every reload and verify on its server,
    * so this is for a test that would hold one up, or be held up.
    */
-  public Link linkFromOwnServer() throws SQLException {
+  public TestStream linkFromOwnServer() throws SQLException {
     return link(newDatabase(addPostgres("source-" + databases.incrementAndGet()).admin()));
   }
 
   /** A new stream from a new database of that server. */
-  public Link link(Postgres server) throws SQLException {
+  public TestStream link(EmbeddedPostgres server) throws SQLException {
     return link(newDatabase(server.admin()));
   }
 
   /** A new stream from that database to a new and empty one. */
-  public Link link(Database source) throws SQLException {
+  public TestStream link(ConnectionInfo source) throws SQLException {
     return link(source, newDatabase(addresses.target()));
   }
 
-  public Link link(Database source, Database target) {
-    return new Link(this, target.name(), source, target);
+  public TestStream link(ConnectionInfo source, ConnectionInfo target) {
+    return new TestStream(this, target.name(), source, target);
   }
 
-  public Database newDatabase() throws SQLException {
+  public ConnectionInfo newDatabase() throws SQLException {
     return newDatabase(addresses.source());
   }
 
-  public Database newTarget() throws SQLException {
+  public ConnectionInfo newTarget() throws SQLException {
     return newDatabase(addresses.target());
   }
 
-  public Database newDatabase(Database server) throws SQLException {
+  public ConnectionInfo newDatabase(ConnectionInfo server) throws SQLException {
     return newDatabase(server, "");
   }
 
-  public Database newDatabase(Database server, String options) throws SQLException {
+  public ConnectionInfo newDatabase(ConnectionInfo server, String options) throws SQLException {
     String name = "s" + databases.incrementAndGet();
     server.execute("CREATE DATABASE " + name + " " + options);
     return server.named(name);
@@ -219,15 +220,15 @@ public final class Cluster implements AutoCloseable {
     return addresses.kafka();
   }
 
-  public Kafka broker() {
+  public EmbeddedKafka broker() {
     return broker;
   }
 
-  public Postgres sourceServer() {
+  public EmbeddedPostgres sourceServer() {
     return sourceServer;
   }
 
-  public Postgres targetServer() {
+  public EmbeddedPostgres targetServer() {
     return targetServer;
   }
 

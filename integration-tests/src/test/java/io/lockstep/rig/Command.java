@@ -3,9 +3,9 @@ package io.lockstep.rig;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.lockstep.embedded.Database;
+import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.embedded.Disk;
-import io.lockstep.embedded.Home;
+import io.lockstep.embedded.Installation;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Files;
@@ -33,9 +33,12 @@ public final class Command implements AutoCloseable {
                 Path.of(System.getProperty("java.home"), "bin", "java").toString(),
                 "-XX:TieredStopAtLevel=1",
                 "-XX:+UseSerialGC",
-                "-Dlockstep.home=" + Home.resolve("."),
+                "-Dlockstep.home=" + Installation.resolve("."),
                 "-cp",
-                Home.resolve("cli/target/classes") + ":" + Home.resolve("cli/target/lib") + "/*",
+                Installation.resolve("cli/target/classes")
+                    + ":"
+                    + Installation.resolve("cli/target/lib")
+                    + "/*",
                 "io.lockstep.cli.Lockstep"));
     command.addAll(List.of(arguments));
     return new ProcessBuilder(command);
@@ -67,7 +70,7 @@ public final class Command implements AutoCloseable {
     }
   }
 
-  public static String url(Database database) {
+  public static String url(ConnectionInfo database) {
     return "postgresql://"
         + database.user()
         + (database.password() == null ? "" : ":" + database.password())

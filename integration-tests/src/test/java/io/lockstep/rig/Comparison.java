@@ -2,7 +2,7 @@ package io.lockstep.rig;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.lockstep.embedded.Database;
+import io.lockstep.embedded.ConnectionInfo;
 import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
@@ -39,7 +39,7 @@ public final class Comparison {
 
   private Comparison() {}
 
-  public static List<Result> of(Database source, Database target) throws SQLException {
+  public static List<Result> of(ConnectionInfo source, ConnectionInfo target) throws SQLException {
     try (Connection from = source.connect();
         Connection to = target.connect();
         Statement fromStatement = from.createStatement();
@@ -60,7 +60,7 @@ public final class Comparison {
       throws SQLException {
     boolean own =
         !table[1].isEmpty()
-            && Database.query(
+            && ConnectionInfo.query(
                     to,
                     "SELECT 1 FROM pg_class WHERE oid = to_regclass(?) AND relkind = 'p'",
                     table[0])
@@ -82,7 +82,7 @@ public final class Comparison {
   /** The count, and the sums of each half of the rows' hashes, which no order changes. */
   private static String digest(Connection connection, String rows, String columns)
       throws SQLException {
-    return Database.query(
+    return ConnectionInfo.query(
             connection,
             "SELECT concat(count(*), ' ', sum(('x' || left(h, 16))::bit(64)::bigint), ' ', sum(('x' || right(h, 16))::bit(64)::bigint)) FROM (SELECT md5(convert_to(ROW("
                 + columns

@@ -1,6 +1,6 @@
 package io.lockstep.rig;
 
-import io.lockstep.embedded.Database;
+import io.lockstep.embedded.ConnectionInfo;
 import java.util.Map;
 import java.util.function.Consumer;
 import org.testcontainers.DockerClientFactory;
@@ -27,7 +27,7 @@ final class Containers {
     return new Cluster.Addresses(postgres(open), postgres(open), kafka.getBootstrapServers());
   }
 
-  private static Database postgres(Consumer<AutoCloseable> open) {
+  private static ConnectionInfo postgres(Consumer<AutoCloseable> open) {
     String wanted = System.getProperty("lockstep.postgres", "");
     PostgreSQLContainer server =
         new PostgreSQLContainer("postgres:" + (wanted.matches("\\d+") ? wanted : "18"))
@@ -37,7 +37,7 @@ final class Containers {
                 "postgres -c fsync=off -c track_commit_timestamp=on -c wal_level=logical -c max_replication_slots=40 -c max_wal_senders=40 -c max_connections=200");
     open.accept(server);
     server.start();
-    return new Database(
+    return new ConnectionInfo(
         server.getHost(),
         server.getMappedPort(5432),
         "postgres",

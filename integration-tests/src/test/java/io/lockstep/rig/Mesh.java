@@ -2,31 +2,31 @@ package io.lockstep.rig;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.lockstep.embedded.Database;
+import io.lockstep.embedded.ConnectionInfo;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
 
 /** Links between every two of some databases, each of which is a node. */
 public final class Mesh implements AutoCloseable {
-  public final List<Database> nodes = new ArrayList<>();
+  public final List<ConnectionInfo> nodes = new ArrayList<>();
 
   /**
    * From the first node to each other, then from the second, and so on. Those of one node share
    * their source.
    */
-  public final List<Link> links = new ArrayList<>();
+  public final List<TestStream> links = new ArrayList<>();
 
   public Mesh(Cluster cluster, int count, String schema) throws SQLException {
     while (nodes.size() < count) {
       nodes.add(cluster.newDatabase());
       nodes.get(nodes.size() - 1).execute(schema);
     }
-    for (Database from : nodes) {
-      for (Database to : nodes) {
+    for (ConnectionInfo from : nodes) {
+      for (ConnectionInfo to : nodes) {
         if (!from.equals(to)) {
-          Link link =
-              new Link(cluster, from.name(), from, to)
+          TestStream link =
+              new TestStream(cluster, from.name(), from, to)
                   .withSource("node.name", from.name())
                   .withSink("conflict.policy", "latest-wins");
           link.apply = link.apply.named(from.name() + "-to-" + to.name());
@@ -42,8 +42,8 @@ public final class Mesh implements AutoCloseable {
   }
 
   public Mesh start() throws SQLException {
-    links.forEach(Link::deploy);
-    for (Link link : links) {
+    links.forEach(TestStream::deploy);
+    for (TestStream link : links) {
       link.awaitProgress(progress -> !progress.loading());
     }
     return this;
@@ -51,7 +51,7 @@ public final class Mesh implements AutoCloseable {
 
   /** Waits until every node has every other's load of a table. */
   public void awaitLoaded(String table) {
-    for (Link link : links) {
+    for (TestStream link : links) {
       link.awaitHealthy(
           () ->
               !link.target
@@ -73,17 +73,17 @@ public final class Mesh implements AutoCloseable {
   }
 
   public void assertConverges() throws SQLException {
-    for (Link link : links) {
+    for (TestStream link : links) {
       link.catchUp();
     }
-    for (Link link : links) {
+    for (TestStream link : links) {
       assertThat(link.differences()).as(link.apply.name()).isEmpty();
     }
   }
 
   @Override
   public void close() throws SQLException {
-    for (Link link : links) {
+    for (TestStream link : links) {
       link.close();
     }
   }

@@ -1,6 +1,6 @@
 package io.lockstep.rig;
 
-import io.lockstep.embedded.Database;
+import io.lockstep.embedded.ConnectionInfo;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -15,14 +15,14 @@ public final class MigrationMix {
   private static final String PLAIN =
       "relkind = 'r' AND relname <> 'base' AND NOT EXISTS (SELECT FROM pg_inherits WHERE c.oid IN (inhrelid, inhparent))";
 
-  private final Database source;
+  private final ConnectionInfo source;
   private final SplittableRandom random;
   private final List<String> history = new ArrayList<>();
 
   /** Makes every name, id and partition bound a new one. */
   private int counter = 10;
 
-  public MigrationMix(Database source, SplittableRandom random) throws SQLException {
+  public MigrationMix(ConnectionInfo source, SplittableRandom random) throws SQLException {
     this.source = source;
     this.random = random;
     run(

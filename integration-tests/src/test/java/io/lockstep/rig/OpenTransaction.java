@@ -9,10 +9,10 @@ import java.util.List;
  * A transaction on a link's source that stays open, and what the target does about it meanwhile.
  */
 public final class OpenTransaction implements AutoCloseable {
-  private final Link link;
+  private final TestStream link;
   private final Connection connection;
 
-  public OpenTransaction(Link link, String sql) throws SQLException {
+  public OpenTransaction(TestStream link, String sql) throws SQLException {
     this.link = link;
     this.connection = link.source.connect();
     run("BEGIN; " + sql);

@@ -1,9 +1,9 @@
 package io.lockstep.rig;
 
-import io.lockstep.embedded.Child;
-import io.lockstep.embedded.Connector;
+import io.lockstep.embedded.ChildProcess;
+import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.embedded.Disk;
-import io.lockstep.embedded.Home;
+import io.lockstep.embedded.Installation;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
@@ -19,8 +19,8 @@ final class SchemaRegistry {
 
   private SchemaRegistry() {}
 
-  static Connector ifAskedFor(Connector given) {
-    Connector connector = given;
+  static ConnectorSpec ifAskedFor(ConnectorSpec given) {
+    ConnectorSpec connector = given;
     for (String part : IS_ASKED_FOR ? List.of("key", "value") : List.<String>of()) {
       connector =
           connector
@@ -36,11 +36,11 @@ final class SchemaRegistry {
 
   private static synchronized String url() {
     if (url == null) {
-      Path folder = Home.resolve("integration-tests/target/registry");
+      Path folder = Installation.resolve("integration-tests/target/registry");
       Path log = folder.resolve("registry.log");
       Disk.delete(log);
-      int port = Child.freePort();
-      new Child(
+      int port = ChildProcess.freePort();
+      new ChildProcess(
               "Registry",
               List.of(
                   Path.of(System.getProperty("java.home"), "bin", "java").toString(),

@@ -1,6 +1,6 @@
 package io.lockstep.rig;
 
-import io.lockstep.embedded.Database;
+import io.lockstep.embedded.ConnectionInfo;
 import java.io.IOException;
 import java.io.StringReader;
 import java.sql.Connection;
@@ -26,7 +26,7 @@ public final class Script {
 
   private Script() {}
 
-  public static void run(Database database, String given) throws SQLException, IOException {
+  public static void run(ConnectionInfo database, String given) throws SQLException, IOException {
     String script =
         given
                 .replace(":'HOST'", "'127.0.0.1'")
@@ -46,7 +46,7 @@ public final class Script {
         }
         String sql = script.substring(start, token.start());
         if (token.group(3) != null) {
-          for (String generated : Database.query(connection, sql)) {
+          for (String generated : ConnectionInfo.query(connection, sql)) {
             statement.execute(generated);
           }
         } else if (COPY.matcher(sql).matches()) {

@@ -3,7 +3,7 @@ package io.lockstep.protocol;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One column of a {@link Shape}.
+ * One column of a {@link TableSchema}.
  *
  * @param field the column's name in an envelope
  * @param base the type under any domains
@@ -22,5 +22,5 @@ public record Column(
     boolean required,
     @Nullable String missing) {
   /** A type and its modifier, such as a length, in the catalog's encoding; -1 for none. */
-  public record Type(Name name, int modifier) {}
+  public record Type(QualifiedName name, int modifier) {}
 }

@@ -10,12 +10,13 @@ import java.util.stream.Stream;
  *     stream
  * @param text the cause and the remedy
  */
-public record Problem(List<Name> tables, String text) {
+public record Problem(List<QualifiedName> tables, String text) {
   public static Problem ofStream(String text) {
     return new Problem(List.of(), text);
   }
 
-  public static Problem ofTable(Name table, List<Name> ancestors, String predicate) {
+  public static Problem ofTable(
+      QualifiedName table, List<QualifiedName> ancestors, String predicate) {
     return new Problem(
         Stream.concat(Stream.of(table), ancestors.stream()).toList(),
         "Table " + table + " " + predicate);

@@ -5,20 +5,26 @@ import java.util.List;
 /**
  * A record's place in the stream.
  *
- * @param shape the id of the table's {@link Shape}, or 0 if the record concerns no table
+ * @param shape the id of the table's {@link TableSchema}, or 0 if the record concerns no table
  * @param unchanged the columns, by index in the shape, whose new value was not sent
  * @param version on a writable node, the row's new version: its time, and then any amounts that it
  *     takes over
  */
 public record Stamp(
-    Unit unit,
+    CommitUnit unit,
     long ordinal,
     boolean last,
-    Op op,
+    RecordType op,
     long shape,
     List<Integer> unchanged,
     String version) {
-  public Stamp(Unit unit, long ordinal, boolean last, Op op, long shape, List<Integer> unchanged) {
+  public Stamp(
+      CommitUnit unit,
+      long ordinal,
+      boolean last,
+      RecordType op,
+      long shape,
+      List<Integer> unchanged) {
     this(unit, ordinal, last, op, shape, unchanged, "");
   }
 

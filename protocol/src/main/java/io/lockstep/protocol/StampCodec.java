@@ -26,10 +26,10 @@ import org.jspecify.annotations.Nullable;
 public final class StampCodec {
   private static final int VERSION = 1;
   private static final Pattern VERSIONED = Pattern.compile("L(\\d{1,9})\\..*");
-  private static final Op[] OPS = Op.values();
-  private static final Unit.Kind[] KINDS = Unit.Kind.values();
+  private static final RecordType[] OPS = RecordType.values();
+  private static final CommitUnit.Kind[] KINDS = CommitUnit.Kind.values();
 
-  private @Nullable Unit unit;
+  private @Nullable CommitUnit unit;
   private String unitText = "";
   private String text = "";
   private int at;
@@ -58,7 +58,7 @@ public final class StampCodec {
         .collect(joining(".", written + ";u=", ""));
   }
 
-  private static String write(Unit unit) {
+  private static String write(CommitUnit unit) {
     StringBuilder out =
         new StringBuilder(80).append('L').append(VERSION).append('.').append(unit.kind().letter);
     long[] numbers = {
@@ -86,7 +86,7 @@ public final class StampCodec {
     }
     at = unitText.length();
     long shape = number('.');
-    Op op = op();
+    RecordType op = op();
     long ordinal = number();
     boolean last = skip("!");
     List<Integer> unchanged = List.of();
@@ -105,7 +105,7 @@ public final class StampCodec {
     return new Stamp(unit, ordinal, last, op, shape, unchanged, version);
   }
 
-  private Unit readUnit() {
+  private CommitUnit readUnit() {
     at = 0;
     if (!skip("L" + VERSION + ".")) {
       Matcher version = VERSIONED.matcher(text);
@@ -119,17 +119,17 @@ public final class StampCodec {
       }
       throw malformed();
     }
-    Unit.Kind kind = kind();
+    CommitUnit.Kind kind = kind();
     long stream = number('.');
     long run = number('.');
-    Position from = new Position(number('.'), number('.'));
-    Position to = new Position(number('.'), number('.'));
-    return new Unit(stream, run, kind, from, to, number('.'), number('/'));
+    StreamPosition from = new StreamPosition(number('.'), number('.'));
+    StreamPosition to = new StreamPosition(number('.'), number('.'));
+    return new CommitUnit(stream, run, kind, from, to, number('.'), number('/'));
   }
 
-  private Unit.Kind kind() {
+  private CommitUnit.Kind kind() {
     char letter = letter();
-    for (Unit.Kind kind : KINDS) {
+    for (CommitUnit.Kind kind : KINDS) {
       if (kind.letter == letter) {
         return kind;
       }
@@ -137,9 +137,9 @@ public final class StampCodec {
     throw malformed();
   }
 
-  private Op op() {
+  private RecordType op() {
     char letter = letter();
-    for (Op op : OPS) {
+    for (RecordType op : OPS) {
       if (op.letter == letter) {
         return op;
       }

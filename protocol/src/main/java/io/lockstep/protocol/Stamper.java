@@ -17,17 +17,17 @@ public final class Stamper<R> {
   /** The step at which an initial load ends, however many pieces it had. */
   private static final long LOADED_STEP = 1L << 40;
 
-  private record Held<R>(R record, Op op, long shape, List<Integer> unchanged) {}
+  private record Held<R>(R record, RecordType op, long shape, List<Integer> unchanged) {}
 
   private final long stream;
   private final long run;
   private final BiConsumer<Stamp, R> out;
   private final List<Held<R>> held = new ArrayList<>();
-  private Position position;
-  private @Nullable Unit open;
+  private StreamPosition position;
+  private @Nullable CommitUnit open;
   private long ordinal;
 
-  public Stamper(long stream, long run, Position start, BiConsumer<Stamp, R> out) {
+  public Stamper(long stream, long run, StreamPosition start, BiConsumer<Stamp, R> out) {
     this.stream = stream;
     this.run = run;
     this.position = start;
@@ -35,34 +35,34 @@ public final class Stamper<R> {
   }
 
   /** Where the last whole unit ended. */
-  public Position position() {
+  public StreamPosition position() {
     return position;
   }
 
   public void beginTransaction(long commitLsn, long xid, long micros) {
-    open(Unit.Kind.TRANSACTION, Position.at(commitLsn + 1), xid, micros);
+    open(CommitUnit.Kind.TRANSACTION, StreamPosition.at(commitLsn + 1), xid, micros);
   }
 
   /** Begins a unit that is no transaction. No commit that is still to come lies before lsn. */
-  public void begin(Unit.Kind kind, long lsn, long micros) {
-    Position reached = Position.at(lsn);
-    if (kind == Unit.Kind.LOADED) {
-      open(kind, new Position(position.lsn(), LOADED_STEP), 0, micros);
+  public void begin(CommitUnit.Kind kind, long lsn, long micros) {
+    StreamPosition reached = StreamPosition.at(lsn);
+    if (kind == CommitUnit.Kind.LOADED) {
+      open(kind, new StreamPosition(position.lsn(), LOADED_STEP), 0, micros);
     } else {
       open(kind, position.isBefore(reached) ? reached : position.nextStep(), 0, micros);
     }
   }
 
-  private void open(Unit.Kind kind, Position to, long xid, long micros) {
+  private void open(CommitUnit.Kind kind, StreamPosition to, long xid, long micros) {
     if (open != null || !position.isBefore(to)) {
       throw new IllegalStateException("A unit that ends at " + to + " cannot follow " + position);
     }
-    open = new Unit(stream, run, kind, position, to, xid, micros);
+    open = new CommitUnit(stream, run, kind, position, to, xid, micros);
     ordinal = 0;
   }
 
-  public void add(R record, Op op, long shape, List<Integer> unchanged) {
-    if (op != Op.EXTRA) {
+  public void add(R record, RecordType op, long shape, List<Integer> unchanged) {
+    if (op != RecordType.EXTRA) {
       release(false);
     }
     held.add(new Held<>(record, op, shape, unchanged));
@@ -70,7 +70,7 @@ public final class Stamper<R> {
 
   /** Ends the unit. One that has no record is left out, and the next unit covers its interval. */
   public void end() {
-    if (!held.isEmpty() && held.get(0).op() != Op.EXTRA) {
+    if (!held.isEmpty() && held.get(0).op() != RecordType.EXTRA) {
       position = requireNonNull(open).to();
     }
     release(true);
@@ -78,9 +78,9 @@ public final class Stamper<R> {
   }
 
   private void release(boolean last) {
-    Unit unit = requireNonNull(open, "No unit is open");
+    CommitUnit unit = requireNonNull(open, "No unit is open");
     for (Held<R> next : held) {
-      boolean member = next.op() != Op.EXTRA;
+      boolean member = next.op() != RecordType.EXTRA;
       out.accept(
           new Stamp(
               unit,

@@ -16,17 +16,17 @@ class StampCodecTest {
 
   private static final Stamp STAMP =
       new Stamp(
-          new Unit(
+          new CommitUnit(
               0x19b5401a2c0L,
               0x19b5401a7e4L,
-              Unit.Kind.TRANSACTION,
-              Position.at(0x1a2b3c8),
-              Position.at(0x1a2b4f1),
+              CommitUnit.Kind.TRANSACTION,
+              StreamPosition.at(0x1a2b3c8),
+              StreamPosition.at(0x1a2b4f1),
               753,
               0x646c2f3a1b200L),
           42,
           true,
-          Op.UPDATE,
+          RecordType.UPDATE,
           0x7fe3a9c1d2b04e55L,
           List.of(1, 11));
 
@@ -62,16 +62,16 @@ class StampCodecTest {
     Random random = new Random(seed);
     StampCodec writer = new StampCodec();
     StampCodec reader = new StampCodec();
-    Unit unit = STAMP.unit();
+    CommitUnit unit = STAMP.unit();
     for (int i = 0; i < 10; i++) {
       if (random.nextBoolean()) {
         unit =
-            new Unit(
+            new CommitUnit(
                 random.nextLong(),
                 random.nextLong(),
-                any(random, Unit.Kind.values()),
-                new Position(random.nextLong(), random.nextInt(3)),
-                new Position(random.nextLong(), random.nextInt(3)),
+                any(random, CommitUnit.Kind.values()),
+                new StreamPosition(random.nextLong(), random.nextInt(3)),
+                new StreamPosition(random.nextLong(), random.nextInt(3)),
                 random.nextLong(),
                 random.nextLong());
       }
@@ -80,7 +80,7 @@ class StampCodecTest {
               unit,
               random.nextInt(1000),
               random.nextBoolean(),
-              any(random, Op.values()),
+              any(random, RecordType.values()),
               random.nextLong(),
               random.ints(random.nextInt(3), 0, 1600).boxed().toList());
       assertThat(reader.read(writer.write(stamp))).isEqualTo(stamp);

@@ -8,12 +8,12 @@ import org.junit.jupiter.api.Test;
 class StoredNamesTest {
   @Test
   void theHashOfATablesName() {
-    assertThat(new Name("public", "orders").hashCode()).isEqualTo(-1244136036);
+    assertThat(new QualifiedName("public", "orders").hashCode()).isEqualTo(-1244136036);
   }
 
   @Test
   void recordTypesInStampsAndSpeculativeMessages() {
-    assertThat(Op.values())
+    assertThat(RecordType.values())
         .extracting(op -> op.letter + " " + op.name())
         .contains(
             "c INSERT",
@@ -30,6 +30,8 @@ class StoredNamesTest {
 
   @Test
   void replicaIdentitiesInTableSchemas() {
-    assertThat(Shape.Identity.values()).extracting(Enum::name).contains("KEY", "FULL", "NONE");
+    assertThat(TableSchema.Identity.values())
+        .extracting(Enum::name)
+        .contains("KEY", "FULL", "NONE");
   }
 }

@@ -4,12 +4,12 @@ import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toSet;
 
 import io.lockstep.protocol.Column;
-import io.lockstep.protocol.Name;
-import io.lockstep.protocol.Position;
-import io.lockstep.protocol.Shape;
-import io.lockstep.scheduler.Change;
-import io.lockstep.scheduler.Row;
-import io.lockstep.scheduler.Table;
+import io.lockstep.protocol.QualifiedName;
+import io.lockstep.protocol.StreamPosition;
+import io.lockstep.protocol.TableSchema;
+import io.lockstep.scheduler.batch.Change;
+import io.lockstep.scheduler.batch.KeyedTable;
+import io.lockstep.scheduler.batch.Row;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -28,9 +28,9 @@ final class History {
    * Its columns are the key, a value that is unique if the history says so, and one that updates
    * may leave out.
    */
-  static final Table KEYED = table("keyed", Shape.Identity.KEY, "id", "seat", "large");
+  static final KeyedTable KEYED = table("keyed", TableSchema.Identity.KEY, "id", "seat", "large");
 
-  static final Table BAG = table("bag", Shape.Identity.FULL, "value");
+  static final KeyedTable BAG = table("bag", TableSchema.Identity.FULL, "value");
   static final int LSN_STEP = 10;
 
   private static final int KEYS = 12;
@@ -67,11 +67,11 @@ final class History {
     }
   }
 
-  private static Table table(String name, Shape.Identity identity, String... columns) {
-    Column.Type text = new Column.Type(new Name("pg_catalog", "text"), -1);
-    return new Table(
-        new Shape(
-            new Name("public", name),
+  private static KeyedTable table(String name, TableSchema.Identity identity, String... columns) {
+    Column.Type text = new Column.Type(new QualifiedName("pg_catalog", "text"), -1);
+    return new KeyedTable(
+        new TableSchema(
+            new QualifiedName("public", name),
             Arrays.stream(columns)
                 .map(
                     column ->
@@ -86,7 +86,7 @@ final class History {
                             null))
                 .toList(),
             identity,
-            identity == Shape.Identity.KEY ? List.of(0) : List.of(),
+            identity == TableSchema.Identity.KEY ? List.of(0) : List.of(),
             false,
             List.of(),
             List.of()));
@@ -97,7 +97,7 @@ final class History {
   }
 
   /** How many transactions lie behind a position. */
-  int behind(Position position) {
+  int behind(StreamPosition position) {
     return (int) Math.min(transactions.size(), Math.max(0, position.lsn() - 1) / LSN_STEP);
   }
 
@@ -146,7 +146,7 @@ final class History {
         row(bag.get(bag.size() - 1)));
   }
 
-  static Change change(Change.Kind kind, Table table, Row before, Row after) {
+  static Change change(Change.Kind kind, KeyedTable table, Row before, Row after) {
     return new Change(null, kind, table, before, after);
   }
 
@@ -159,7 +159,7 @@ final class History {
     return inserts
         .map(
             insert ->
-                IntStream.range(0, insert.table().shape().columns().size())
+                IntStream.range(0, insert.table().schema().columns().size())
                     .mapToObj(insert.newRow()::get)
                     .collect(joining(" ")))
         .sorted()

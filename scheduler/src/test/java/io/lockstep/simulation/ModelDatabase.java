@@ -1,11 +1,11 @@
 package io.lockstep.simulation;
 
-import io.lockstep.protocol.Cursor;
-import io.lockstep.protocol.Origin;
-import io.lockstep.protocol.Partition;
-import io.lockstep.scheduler.Change;
-import io.lockstep.scheduler.Step;
-import io.lockstep.scheduler.Table;
+import io.lockstep.protocol.ApplyProgress;
+import io.lockstep.protocol.KafkaPartition;
+import io.lockstep.protocol.ServerIdentity;
+import io.lockstep.scheduler.batch.Change;
+import io.lockstep.scheduler.batch.KeyedTable;
+import io.lockstep.scheduler.batch.StatementGroup;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
@@ -35,9 +35,9 @@ final class ModelDatabase {
   private final Set<Transaction> open = new LinkedHashSet<>();
   private long nextId;
 
-  Cursor progress = Cursor.NONE;
-  Map<Partition, Long> offsets = Map.of();
-  final List<Origin> origins = new ArrayList<>();
+  ApplyProgress progress = ApplyProgress.NONE;
+  Map<KafkaPartition, Long> offsets = Map.of();
+  final List<ServerIdentity> servers = new ArrayList<>();
 
   Transaction begin() {
     Transaction transaction = new Transaction();
@@ -45,7 +45,7 @@ final class ModelDatabase {
     return transaction;
   }
 
-  void commit(Transaction transaction, Cursor to) {
+  void commit(Transaction transaction, ApplyProgress to) {
     overlay(committed, transaction.writes);
     progress = to;
     open.remove(transaction);
@@ -75,11 +75,11 @@ final class ModelDatabase {
   /**
    * Runs a statement whole, or not at all. It finds its rows in the snapshot that it began with.
    */
-  Outcome run(Transaction transaction, Step step) {
+  Outcome run(Transaction transaction, StatementGroup group) {
     Map<Long, Change> unmatched = overlay(new TreeMap<>(committed), transaction.writes);
     Map<Long, Change> visible = new TreeMap<>(unmatched);
     Map<Long, Change> writes = new HashMap<>(transaction.writes);
-    for (Change change : step.changes()) {
+    for (Change change : group.changes()) {
       if (!change.kind().isRow()) {
         if (open.stream()
             .anyMatch(other -> !other.equals(transaction) && hasWritten(other, change.table()))) {
@@ -114,7 +114,7 @@ final class ModelDatabase {
     return Outcome.DONE;
   }
 
-  private boolean hasWritten(Transaction transaction, Table table) {
+  private boolean hasWritten(Transaction transaction, KeyedTable table) {
     return transaction.writes.entrySet().stream()
         .map(write -> write.getValue() == null ? committed.get(write.getKey()) : write.getValue())
         .anyMatch(row -> row != null && row.table().equals(table));
@@ -133,7 +133,7 @@ final class ModelDatabase {
 
   private static Change merge(Change change, Change old) {
     String[] values =
-        IntStream.range(0, change.table().shape().columns().size())
+        IntStream.range(0, change.table().schema().columns().size())
             .mapToObj(column -> (change.newRow().has(column) ? change : old).newRow().get(column))
             .toArray(String[]::new);
     return History.change(Change.Kind.INSERT, change.table(), null, History.row(values));

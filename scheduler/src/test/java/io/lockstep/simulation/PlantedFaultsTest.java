@@ -29,18 +29,18 @@ class PlantedFaultsTest {
       delimiter = '#',
       textBlock =
           """
-      order: a unit may skip its predecessor # protocol/Cursor # position.isBefore(unit.from()) ? Place.AHEAD : Place.NEXT # Place.NEXT
-      order: a record may skip its predecessor # protocol/regroup/RunBuffer # head.ordinal() == nextOrdinal() # true
-      order: a batch may follow a barrier at once # scheduler/Scheduler # flights.getLast().alone # false
-      duplicates: the last unit is taken again # protocol/Cursor # !position.isBefore(unit.to()) # unit.to().isBefore(position)
-      duplicates: a retried record is kept # protocol/regroup/Lane # order < 0 # false
-      dependencies: no key blocks a row # scheduler/Plan # blocker.contains(key) # false
-      dependencies: a row's old key is ignored # scheduler/Plan # effect.before(), keys # null, keys
-      net effects: an unchanged value is lost # scheduler/NetEffects # after.over(lineage.current) # after
-      speculation: a lost hint goes unnoticed # protocol/regroup/Speculations # stamp.ordinal() != open.nextOrdinal++ # open.nextOrdinal++ < 0
-          speculation: its ordinary copy is applied too # protocol/regroup/Speculations # regrouper.pass(unit); # ;
-          previews: one may skip its predecessor # protocol/regroup/Previews # !regrouper.isNext(first.unit()) # false
-          memory: nothing is evicted # protocol/regroup/Regrouper # bytes() > budget) # false)
+      order: a unit may skip its predecessor # protocol/ApplyProgress # position.isBefore(unit.from()) ? Place.AHEAD : Place.NEXT # Place.NEXT
+      order: a record may skip its predecessor # scheduler/regroup/EpochBuffer # head.ordinal() == nextOrdinal() # true
+      order: a batch may follow a barrier at once # scheduler/batch/Scheduler # flights.getLast().alone # false
+      duplicates: the last unit is taken again # protocol/ApplyProgress # !position.isBefore(unit.to()) # unit.to().isBefore(position)
+      duplicates: a retried record is kept # scheduler/regroup/PartitionBuffer # order < 0 # false
+      dependencies: no key blocks a row # scheduler/batch/BatchPlan # blocker.contains(key) # false
+      dependencies: a row's old key is ignored # scheduler/batch/BatchPlan # effect.before(), keys # null, keys
+      net effects: an unchanged value is lost # scheduler/batch/NetEffects # after.over(lineage.current) # after
+      speculation: a lost hint goes unnoticed # scheduler/regroup/SpeculationCoordinator # stamp.ordinal() != open.nextOrdinal++ # open.nextOrdinal++ < 0
+          speculation: its ordinary copy is applied too # scheduler/regroup/SpeculationCoordinator # regrouper.pass(unit); # ;
+          previews: one may skip its predecessor # scheduler/regroup/EarlyCopyBuffer # !regrouper.isNext(first.unit()) # false
+          memory: nothing is evicted # scheduler/regroup/Regrouper # bytes() > budget) # false)
       """)
   void isCaught(String fault, String file, String sound, String broken, @TempDir Path folder)
       throws Exception {

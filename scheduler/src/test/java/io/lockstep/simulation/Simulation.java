@@ -1,10 +1,10 @@
 package io.lockstep.simulation;
 
-import io.lockstep.protocol.Partition;
-import io.lockstep.protocol.regroup.BrokenStreamException;
-import io.lockstep.scheduler.Batch;
-import io.lockstep.scheduler.Caution;
-import io.lockstep.scheduler.Change;
+import io.lockstep.protocol.KafkaPartition;
+import io.lockstep.scheduler.batch.Batch;
+import io.lockstep.scheduler.batch.Change;
+import io.lockstep.scheduler.batch.SerialFallback;
+import io.lockstep.scheduler.regroup.BrokenStreamException;
 import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.HashMap;
@@ -43,18 +43,18 @@ public final class Simulation {
 
   private final Random random;
   private final History history;
-  private final Map<Partition, List<SourceRun.Written>> kafka = new HashMap<>();
+  private final Map<KafkaPartition, List<ModelSource.Written>> kafka = new HashMap<>();
   private final ModelDatabase database = new ModelDatabase();
-  private final List<SourceRun> replaced = new ArrayList<>();
+  private final List<ModelSource> replaced = new ArrayList<>();
   private final long budget;
   private final int workers;
   private final boolean streams;
   private boolean loses;
   private boolean lost;
-  private SourceRun.Offset stored;
-  private SourceRun source;
-  private SinkEpoch sink;
-  private Caution caution = Caution.NONE;
+  private ModelSource.Offset stored;
+  private ModelSource source;
+  private ModelSink sink;
+  private SerialFallback fallback = SerialFallback.NONE;
   private int committed;
   private int applied;
   private long runs;
@@ -64,11 +64,11 @@ public final class Simulation {
     this.random = new Random(new SplittableRandom(seed).nextLong());
     this.loses = loses;
     history = new History(random);
-    budget = (16L + random.nextInt(random.nextBoolean() ? 40 : 400)) * SinkEpoch.RECORD_BYTES;
+    budget = (16L + random.nextInt(random.nextBoolean() ? 40 : 400)) * ModelSink.RECORD_BYTES;
     workers = 1 + random.nextInt(5);
     streams = random.nextBoolean();
     committed = random.nextInt(5);
-    SourceRun.ALL.forEach(partition -> kafka.put(partition, new ArrayList<>()));
+    ModelSource.ALL.forEach(partition -> kafka.put(partition, new ArrayList<>()));
     startSource();
     startSink();
   }
@@ -144,7 +144,7 @@ public final class Simulation {
       }
     } else if (sink.failed != null && sink.failed.speculated()) {
       seen.add(Event.SPECULATION_FAILS_IN_ITS_TURN);
-      caution = new Caution(sink.failed.to(), Long.MIN_VALUE, null);
+      fallback = new SerialFallback(sink.failed.to(), Long.MIN_VALUE, null);
       startSink();
     } else if (sink.failed != null) {
       check(!sink.failed.inOrder(), "exactly once: a change failed in source order");
@@ -152,7 +152,7 @@ public final class Simulation {
           history.hasHiddenDependencies || handsKeysOn(sink.failed),
           "dependencies: the fast mode failed, though the keys showed every dependency");
       seen.add(Event.REPLAY);
-      caution = new Caution(sink.failed.to(), Long.MIN_VALUE, null);
+      fallback = new SerialFallback(sink.failed.to(), Long.MIN_VALUE, null);
       startSink();
     }
   }
@@ -161,7 +161,7 @@ public final class Simulation {
   private static boolean handsKeysOn(Batch batch) {
     List<Change> moves =
         Stream.concat(batch.early().stream(), batch.late().stream())
-            .flatMap(step -> step.changes().stream())
+            .flatMap(group -> group.changes().stream())
             .filter(
                 change ->
                     change.kind() == Change.Kind.UPDATE
@@ -203,15 +203,15 @@ public final class Simulation {
       case 4 -> loseRecord();
       default -> {
         seen.add(Event.SINK_RESTART);
-        caution = Caution.NONE;
+        fallback = SerialFallback.NONE;
         startSink();
       }
     }
   }
 
   private void loseRecord() {
-    List<SourceRun.Written> log =
-        kafka.get(SourceRun.PARTITIONS.get(random.nextInt(SourceRun.PARTITIONS.size())));
+    List<ModelSource.Written> log =
+        kafka.get(ModelSource.PARTITIONS.get(random.nextInt(ModelSource.PARTITIONS.size())));
     if (loses && !log.isEmpty()) {
       log.set(Math.max(0, log.size() - 1 - random.nextInt(5)), null);
       loses = false;
@@ -221,11 +221,12 @@ public final class Simulation {
 
   private void startSource() {
     source =
-        new SourceRun(++runs, stored, committed, random, history, kafka, offset -> stored = offset);
+        new ModelSource(
+            ++runs, stored, committed, random, history, kafka, offset -> stored = offset);
   }
 
   private void startSink() {
-    sink = new SinkEpoch(random, database, kafka, budget, workers, caution, seen);
+    sink = new ModelSink(random, database, kafka, budget, workers, fallback, seen);
   }
 
   private static void check(boolean holds, String promise) {

@@ -1,11 +1,11 @@
 package io.lockstep.cli.check;
 
-import io.lockstep.cli.stream.Scope;
-import io.lockstep.protocol.Name;
+import io.lockstep.cli.stream.ReplicatedTables;
+import io.lockstep.protocol.QualifiedName;
 import io.lockstep.sink.database.Sql;
-import io.lockstep.sink.mesh.Convergence;
-import io.lockstep.sink.table.TargetColumn;
-import io.lockstep.source.postgres.Candidate;
+import io.lockstep.sink.multimaster.ConvergenceValidator;
+import io.lockstep.sink.schema.ColumnDefinition;
+import io.lockstep.source.postgres.PublishableTable;
 import java.math.BigInteger;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -39,20 +39,22 @@ public final class NodeFindings {
 
   private NodeFindings() {}
 
-  public static List<Finding> of(Connection source, Connection target, Scope scope)
+  public static List<Finding> of(Connection source, Connection target, ReplicatedTables replicated)
       throws SQLException {
     Set<Finding> findings = new LinkedHashSet<>();
-    if (scope.apply.latestWins() && scope.capture.node().isEmpty()) {
+    if (replicated.apply.latestWins() && replicated.capture.node().isEmpty()) {
       findings.add(
           Finding.problem(
               "source",
               "conflict.policy=latest-wins needs a node.name on the source connector.",
               ""));
     }
-    for (Candidate table :
-        scope.capture.node().isEmpty() ? List.<Candidate>of() : scope.tables(source)) {
+    for (PublishableTable table :
+        replicated.capture.node().isEmpty()
+            ? List.<PublishableTable>of()
+            : replicated.tables(source)) {
       String name = table.name().sql();
-      if (scope.apply.latestWins()
+      if (replicated.apply.latestWins()
           && !Sql.holds(
               source,
               "SELECT NOT condeferrable FROM pg_constraint WHERE conrelid = to_regclass(?) AND contype = 'p'",
@@ -65,7 +67,7 @@ public final class NodeFindings {
                     + " needs a primary key that is not deferrable, or it cannot converge.",
                 ""));
       }
-      if (scope.apply.latestWins()
+      if (replicated.apply.latestWins()
           && Sql.holds(
               source,
               "SELECT relreplident <> 'f' FROM pg_class WHERE oid = to_regclass(?)",
@@ -76,9 +78,9 @@ public final class NodeFindings {
                 "Table " + table.name() + " does not send its old rows, which latest-wins needs.",
                 "ALTER TABLE " + name + " REPLICA IDENTITY FULL"));
       }
-      for (TargetColumn column : scope.columns(source, table)) {
-        if (scope.apply.additive().getOrDefault(table.root(), Set.of()).contains(column.name())
-            && !Convergence.addsExactly(column)) {
+      for (ColumnDefinition column : replicated.columns(source, table)) {
+        if (replicated.apply.additive().getOrDefault(table.root(), Set.of()).contains(column.name())
+            && !ConvergenceValidator.addsExactly(column)) {
           findings.add(
               Finding.problem(
                   "source",
@@ -93,7 +95,7 @@ public final class NodeFindings {
         }
       }
       for (Sequence own : sequences(source, table.root())) {
-        for (Sequence other : sequences(target, scope.apply.routes().target(table.root()))) {
+        for (Sequence other : sequences(target, replicated.apply.router().target(table.root()))) {
           if (own.column().equals(other.column()) && own.collidesWith(other)) {
             findings.add(
                 Finding.warning(
@@ -116,7 +118,8 @@ public final class NodeFindings {
     return List.copyOf(findings);
   }
 
-  private static List<Sequence> sequences(Connection connection, Name table) throws SQLException {
+  private static List<Sequence> sequences(Connection connection, QualifiedName table)
+      throws SQLException {
     return Sql.query(
         connection,
         SEQUENCES,

@@ -4,8 +4,8 @@ import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import io.lockstep.embedded.ConnectClient;
-import io.lockstep.embedded.Connector;
-import io.lockstep.protocol.Hint;
+import io.lockstep.embedded.ConnectorSpec;
+import io.lockstep.protocol.SpeculativeMessage;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -32,10 +32,11 @@ public final class PlatformFindings {
   /**
    * The worker's plugins, and the topics that the source connector's config would have it create.
    */
-  public static List<Finding> ofConnect(ConnectClient connect, Connector source, Connector sink) {
+  public static List<Finding> ofConnect(
+      ConnectClient connect, ConnectorSpec source, ConnectorSpec sink) {
     List<Finding> findings = new ArrayList<>();
     List<String> plugins = connect.plugins();
-    for (Connector connector : List.of(source, sink)) {
+    for (ConnectorSpec connector : List.of(source, sink)) {
       String plugin = connector.config().get("connector.class");
       if (!plugins.contains(plugin)) {
         findings.add(
@@ -68,7 +69,7 @@ public final class PlatformFindings {
   }
 
   /** The stream's topics; or, before it has any, the brokers' defaults. */
-  public static List<Finding> ofKafka(Properties client, Connector source)
+  public static List<Finding> ofKafka(Properties client, ConnectorSpec source)
       throws InterruptedException {
     client.putIfAbsent("default.api.timeout.ms", TIMEOUT_MILLIS);
     client.putIfAbsent("request.timeout.ms", TIMEOUT_MILLIS);
@@ -76,7 +77,7 @@ public final class PlatformFindings {
       List<ConfigResource> topics =
           admin.listTopics().names().get().stream()
               .filter(name -> name.startsWith(source.config().get("topic.prefix") + "."))
-              .filter(name -> !name.endsWith(Hint.TOPIC_SUFFIX))
+              .filter(name -> !name.endsWith(SpeculativeMessage.TOPIC_SUFFIX))
               .sorted()
               .map(name -> new ConfigResource(ConfigResource.Type.TOPIC, name))
               .toList();

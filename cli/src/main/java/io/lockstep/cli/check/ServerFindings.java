@@ -1,9 +1,9 @@
 package io.lockstep.cli.check;
 
 import io.debezium.connector.postgresql.PostgresConnectorConfig;
-import io.lockstep.cli.stream.Scope;
-import io.lockstep.embedded.Connector;
-import io.lockstep.protocol.Name;
+import io.lockstep.cli.stream.ReplicatedTables;
+import io.lockstep.embedded.ConnectorSpec;
+import io.lockstep.protocol.QualifiedName;
 import io.lockstep.sink.LockstepSinkConnector;
 import io.lockstep.sink.database.Sql;
 import io.lockstep.source.LockstepSourceConnector;
@@ -21,7 +21,7 @@ import org.apache.kafka.common.config.Config;
 public final class ServerFindings {
   private ServerFindings() {}
 
-  public static List<Finding> ofConnectors(Connector source, Connector sink) {
+  public static List<Finding> ofConnectors(ConnectorSpec source, ConnectorSpec sink) {
     return Stream.concat(
             problems(
                 "source",
@@ -49,17 +49,18 @@ public final class ServerFindings {
   }
 
   /** For a stream that is new. */
-  public static List<Finding> ofSlot(Connection source, Scope scope) throws SQLException {
-    return scope.capture.snapshotMode() != PostgresConnectorConfig.SnapshotMode.NO_DATA
+  public static List<Finding> ofSlot(Connection source, ReplicatedTables replicated)
+      throws SQLException {
+    return replicated.capture.snapshotMode() != PostgresConnectorConfig.SnapshotMode.NO_DATA
             && Sql.holds(
                 source,
                 "SELECT true FROM pg_replication_slots WHERE slot_name = ?",
-                scope.capture.slot())
+                replicated.capture.slot())
         ? List.of(
             Finding.problem(
                 "source",
                 "Slot "
-                    + scope.capture.slot()
+                    + replicated.capture.slot()
                     + " exists, and a connector leaves a slot alone that it did not make."
                     + " Set another slot.name, set snapshot.mode=no_data to take it over, or drop it.",
                 ""))
@@ -67,7 +68,8 @@ public final class ServerFindings {
   }
 
   public static List<Finding> ofServers(
-      Connection source, Connection target, Scope scope, boolean started) throws SQLException {
+      Connection source, Connection target, ReplicatedTables replicated, boolean started)
+      throws SQLException {
     List<Finding> findings = new ArrayList<>();
     if (Sql.holds(source, "SELECT current_setting('max_slot_wal_keep_size') = '-1'")) {
       findings.add(
@@ -76,12 +78,12 @@ public final class ServerFindings {
               "Nothing limits the WAL that a slot keeps while its connector is down, so it can fill the disk. Choose a limit that the disk can hold.",
               "ALTER SYSTEM SET max_slot_wal_keep_size = '50GB'; SELECT pg_reload_conf()"));
     }
-    for (Name table :
+    for (QualifiedName table :
         Sql.query(
             source,
             "SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'r' AND relpersistence = 'u'",
-            row -> new Name(row.getString(1), row.getString(2)))) {
-      if (scope.capture.captures(table, List.of())) {
+            row -> new QualifiedName(row.getString(1), row.getString(2)))) {
+      if (replicated.capture.captures(table, List.of())) {
         findings.add(
             Finding.warning(
                 "source",
@@ -89,7 +91,7 @@ public final class ServerFindings {
                 "ALTER TABLE " + table.sql() + " SET LOGGED"));
       }
     }
-    new Publication(scope.capture, source)
+    new Publication(replicated.capture, source)
         .spatialRefSys()
         .ifPresent(
             table ->
@@ -105,12 +107,12 @@ public final class ServerFindings {
             target,
             "SELECT current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int - count(*) < ?"
                 + " FROM pg_stat_activity WHERE datid IS NOT NULL",
-            scope.apply.workers())) {
+            replicated.apply.workers())) {
       findings.add(
           Finding.problem(
               "target",
               "There are not "
-                  + (scope.apply.workers() + 1)
+                  + (replicated.apply.workers() + 1)
                   + " free connections. Lower apply.workers, or raise max_connections and restart the server.",
               ""));
     }

@@ -3,15 +3,15 @@ package io.lockstep.cli.check;
 import static java.util.stream.Collectors.joining;
 
 import io.debezium.connector.postgresql.PostgresConnectorConfig;
-import io.lockstep.cli.stream.Scope;
-import io.lockstep.protocol.Name;
+import io.lockstep.cli.stream.ReplicatedTables;
+import io.lockstep.protocol.QualifiedName;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.database.Sql;
-import io.lockstep.sink.table.Bindings;
-import io.lockstep.sink.table.TargetColumn;
-import io.lockstep.sink.table.Types;
-import io.lockstep.source.postgres.Candidate;
+import io.lockstep.sink.schema.ColumnDefinition;
+import io.lockstep.sink.schema.TableMappings;
+import io.lockstep.sink.schema.TypeCompatibility;
 import io.lockstep.source.postgres.Publication;
+import io.lockstep.source.postgres.PublishableTable;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.LinkedHashSet;
@@ -24,38 +24,39 @@ import org.jspecify.annotations.Nullable;
 public final class TableFindings {
   private final Connection source;
   private final Connection target;
-  private final Scope scope;
+  private final ReplicatedTables replicated;
   private final boolean started;
   private final boolean evolves;
   private final String role;
   private final Set<Finding> findings = new LinkedHashSet<>();
 
   /** With {@code started}, the target's rows are the stream's own. */
-  public TableFindings(Connection source, Connection target, Scope scope, boolean started)
+  public TableFindings(
+      Connection source, Connection target, ReplicatedTables replicated, boolean started)
       throws SQLException {
     this.source = source;
     this.target = target;
-    this.scope = scope;
+    this.replicated = replicated;
     this.started = started;
-    this.evolves = scope.apply.evolution() == SinkConfig.Evolution.BASIC;
-    this.role = Name.quote(Sql.texts(target, "SELECT current_user").get(0));
+    this.evolves = replicated.apply.evolution() == SinkConfig.Evolution.BASIC;
+    this.role = QualifiedName.quote(Sql.texts(target, "SELECT current_user").get(0));
   }
 
   public List<Finding> find() throws SQLException {
-    List<Candidate> tables = scope.tables(source);
+    List<PublishableTable> tables = replicated.tables(source);
     if (tables.isEmpty()) {
       findings.add(Finding.warning("source", "No table passes the filters.", ""));
     }
-    Publication publication = new Publication(scope.capture, source);
+    Publication publication = new Publication(replicated.capture, source);
     boolean managed = publication.isManaged();
-    Set<Candidate> unpublished =
+    Set<PublishableTable> unpublished =
         Sql.holds(
                 source,
                 "SELECT true FROM pg_publication WHERE pubname = ?",
-                scope.capture.publication())
+                replicated.capture.publication())
             ? Set.copyOf(publication.unpublished(tables))
             : Set.of();
-    for (Candidate table : tables) {
+    for (PublishableTable table : tables) {
       if (table.isUnpublishable()) {
         findings.add(Finding.problem("source", table.problem(table.whyUnpublishable()).text(), ""));
       } else if (!table.identified()) {
@@ -76,7 +77,7 @@ public final class TableFindings {
                     + table.name()
                     + " passes the filters, but the connector may not publish it. Leave it out with table.exclude.list, or else:",
                 "ALTER PUBLICATION "
-                    + Name.quote(scope.capture.publication())
+                    + QualifiedName.quote(replicated.capture.publication())
                     + " ADD TABLE "
                     + table.name().sql()));
       }
@@ -84,7 +85,7 @@ public final class TableFindings {
       if (!Sql.holds(source, "SELECT has_schema_privilege(?, 'USAGE')", table.name().schema())) {
         continue; // The source connector's validation has said so.
       }
-      Name home = scope.home(target, table).orElse(null);
+      QualifiedName home = replicated.home(target, table).orElse(null);
       if (home == null) {
         missing(table);
       } else if (isWritable(home)) {
@@ -94,9 +95,9 @@ public final class TableFindings {
     return List.copyOf(findings);
   }
 
-  private void missing(Candidate table) throws SQLException {
-    Name name = scope.apply.routes().target(table.root());
-    List<TargetColumn> columns = scope.columns(source, table);
+  private void missing(PublishableTable table) throws SQLException {
+    QualifiedName name = replicated.apply.router().target(table.root());
+    List<ColumnDefinition> columns = replicated.columns(source, table);
     boolean mayCreate =
         Sql.holds(
             target,
@@ -107,7 +108,7 @@ public final class TableFindings {
             ? "schema.evolution is none"
             : !mayCreate
                 ? "the role may not create it"
-                : columns.stream().anyMatch(TargetColumn::generated)
+                : columns.stream().anyMatch(ColumnDefinition::generated)
                     ? "it has generated columns"
                     : null;
     String dump = " Copy the schema with pg_dump --schema-only";
@@ -122,7 +123,7 @@ public final class TableFindings {
                   + " to have them.",
               ""));
     } else {
-      List<String> key = Scope.key(source, table.name());
+      List<String> key = ReplicatedTables.key(source, table.name());
       findings.add(
           Finding.problem(
               "target",
@@ -133,7 +134,7 @@ public final class TableFindings {
                   + "."
                   + dump
                   + ".",
-              columns.stream().anyMatch(TargetColumn::generated)
+              columns.stream().anyMatch(ColumnDefinition::generated)
                   ? ""
                   : "CREATE TABLE "
                       + name.sql()
@@ -144,22 +145,22 @@ public final class TableFindings {
                       + (key.isEmpty() ? "" : ", PRIMARY KEY " + list(key))
                       + ")"));
     }
-    for (TargetColumn column : columns) {
+    for (ColumnDefinition column : columns) {
       type(column);
     }
   }
 
   private static String list(List<String> columns) {
-    return columns.stream().map(Name::quote).collect(joining(", ", "(", ")"));
+    return columns.stream().map(QualifiedName::quote).collect(joining(", ", "(", ")"));
   }
 
-  private boolean isWritable(Name home) throws SQLException {
+  private boolean isWritable(QualifiedName home) throws SQLException {
     if (!Sql.holds(target, "SELECT has_schema_privilege(?, 'USAGE')", home.schema())) {
       findings.add(
           Finding.problem(
               "target",
               "The role may not use schema " + home.schema() + ".",
-              "GRANT USAGE ON SCHEMA " + Name.quote(home.schema()) + " TO " + role));
+              "GRANT USAGE ON SCHEMA " + QualifiedName.quote(home.schema()) + " TO " + role));
       return false;
     }
     if (!Sql.holds(
@@ -184,13 +185,13 @@ public final class TableFindings {
     return true;
   }
 
-  private void present(Candidate table, Name home) throws SQLException {
-    Map<String, TargetColumn> own = Bindings.columns(target, home);
-    List<TargetColumn> columns = scope.columns(source, table);
+  private void present(PublishableTable table, QualifiedName home) throws SQLException {
+    Map<String, ColumnDefinition> own = TableMappings.columns(target, home);
+    List<ColumnDefinition> columns = replicated.columns(source, table);
     // A partition's columns can only be changed at its root.
-    Name owner =
-        Scope.exists(target, scope.apply.routes().target(table.root()))
-            ? scope.apply.routes().target(table.root())
+    QualifiedName owner =
+        ReplicatedTables.exists(target, replicated.apply.router().target(table.root()))
+            ? replicated.apply.router().target(table.root())
             : home;
     boolean sinkMends =
         evolves
@@ -198,7 +199,7 @@ public final class TableFindings {
                 target,
                 "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = to_regclass(?)",
                 owner.sql());
-    if (evolves && !sinkMends && !scope.apply.latestWins()) {
+    if (evolves && !sinkMends && !replicated.apply.latestWins()) {
       findings.add(
           Finding.problem(
               "target",
@@ -207,7 +208,7 @@ public final class TableFindings {
                   + ", so the sink would stop at its first schema change. Set schema.evolution=none and run such DDL yourself, or else:",
               "ALTER TABLE " + owner.sql() + " OWNER TO " + role));
     }
-    for (TargetColumn column : columns) {
+    for (ColumnDefinition column : columns) {
       column(column, own.get(column.name()), owner, sinkMends);
     }
     for (String name :
@@ -225,10 +226,14 @@ public final class TableFindings {
                     + "."
                     + name
                     + " is NOT NULL, and the source may give it no value.",
-                "ALTER TABLE " + owner.sql() + " ALTER " + Name.quote(name) + " DROP NOT NULL"));
+                "ALTER TABLE "
+                    + owner.sql()
+                    + " ALTER "
+                    + QualifiedName.quote(name)
+                    + " DROP NOT NULL"));
       }
     }
-    List<String> key = Scope.key(source, table.name());
+    List<String> key = ReplicatedTables.key(source, table.name());
     if (!key.isEmpty()
         && !Sql.holds(
             target,
@@ -244,9 +249,9 @@ public final class TableFindings {
               "CREATE UNIQUE INDEX ON " + home.sql() + " " + list(key)));
     }
     if (!started
-        && !scope.apply.latestWins()
-        && scope.apply.existingRows() == SinkConfig.ExistingRows.FAIL
-        && scope.capture.snapshotMode() != PostgresConnectorConfig.SnapshotMode.NO_DATA
+        && !replicated.apply.latestWins()
+        && replicated.apply.existingRows() == SinkConfig.ExistingRows.FAIL
+        && replicated.capture.snapshotMode() != PostgresConnectorConfig.SnapshotMode.NO_DATA
         && Sql.holds(target, "SELECT EXISTS (SELECT FROM " + home.sql() + ")")) {
       findings.add(
           Finding.problem(
@@ -259,7 +264,10 @@ public final class TableFindings {
   }
 
   private void column(
-      TargetColumn wanted, @Nullable TargetColumn own, Name table, boolean sinkMends)
+      ColumnDefinition wanted,
+      @Nullable ColumnDefinition own,
+      QualifiedName table,
+      boolean sinkMends)
       throws SQLException {
     String name = table + "." + wanted.name();
     String alter = "ALTER TABLE " + table.sql() + " ";
@@ -281,8 +289,8 @@ public final class TableFindings {
               "target",
               "Column " + name + " is generated on the target only.",
               alter + "ALTER " + own.sql() + " DROP EXPRESSION"));
-    } else if (!Types.holds(own.base(), wanted.base())) {
-      boolean widens = sinkMends && Types.holds(wanted.base(), own.base());
+    } else if (!TypeCompatibility.holds(own.base(), wanted.base())) {
+      boolean widens = sinkMends && TypeCompatibility.holds(wanted.base(), own.base());
       findings.add(
           new Finding(
               !widens,
@@ -310,8 +318,8 @@ public final class TableFindings {
     }
   }
 
-  private void type(TargetColumn column) throws SQLException {
-    Name type = column.base().name();
+  private void type(ColumnDefinition column) throws SQLException {
+    QualifiedName type = column.base().name();
     if (type.schema().equals("pg_catalog")) {
       return;
     }

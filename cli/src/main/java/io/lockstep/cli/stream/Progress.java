@@ -2,7 +2,7 @@ package io.lockstep.cli.stream;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.lockstep.embedded.Database;
+import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.protocol.Lsn;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
@@ -58,7 +58,7 @@ public record Progress(
   }
 
   /** A position that lies after every transaction that the source has committed. */
-  public static long sourceEnd(Database source) throws SQLException {
+  public static long sourceEnd(ConnectionInfo source) throws SQLException {
     return Lsn.parse(
         source.query("SELECT pg_logical_emit_message(true, 'lockstep.mark', '')").get(0));
   }

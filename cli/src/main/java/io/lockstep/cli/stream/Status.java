@@ -1,7 +1,7 @@
 package io.lockstep.cli.stream;
 
 import io.lockstep.protocol.Lsn;
-import io.lockstep.protocol.Name;
+import io.lockstep.protocol.QualifiedName;
 import io.lockstep.sink.database.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -27,10 +27,10 @@ public record Status(
     List<String> problems) {
   /** Every stream that a sink has started on. */
   public static List<Status> all(Connection target) throws SQLException {
-    if (!Scope.exists(target, new Name("lockstep", "progress"))) {
+    if (!ReplicatedTables.exists(target, new QualifiedName("lockstep", "progress"))) {
       return List.of();
     }
-    if (!Scope.exists(target, new Name("lockstep", "status"))) {
+    if (!ReplicatedTables.exists(target, new QualifiedName("lockstep", "status"))) {
       throw new IllegalStateException(
           "The target's schema lockstep is older than this command. Upgrade the sink, and let it start.");
     }
@@ -60,7 +60,7 @@ public record Status(
    * no fences.
    */
   public static boolean isFenced(Connection target, String stream) throws SQLException {
-    return Scope.exists(target, new Name("lockstep", "status"))
+    return ReplicatedTables.exists(target, new QualifiedName("lockstep", "status"))
         && Sql.holds(
             target, "SELECT fenced_at IS NOT NULL FROM lockstep.streams WHERE name = ?", stream);
   }

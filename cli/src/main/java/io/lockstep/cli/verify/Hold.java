@@ -1,9 +1,9 @@
 package io.lockstep.cli.verify;
 
-import io.lockstep.cli.stream.Scope;
+import io.lockstep.cli.stream.ReplicatedTables;
 import io.lockstep.cli.stream.Status;
 import io.lockstep.cli.stream.Vigil;
-import io.lockstep.embedded.Database;
+import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.protocol.Lsn;
 import io.lockstep.sink.database.Sql;
 import java.sql.Connection;
@@ -25,9 +25,9 @@ public final class Hold implements AutoCloseable {
    * Stops the stream where it is. Every transaction that the target will have was committed before
    * this returns.
    */
-  Hold(Database database, String stream) throws SQLException, InterruptedException {
+  Hold(ConnectionInfo database, String stream) throws SQLException, InterruptedException {
     this.stream = stream;
-    this.target = Scope.open(database);
+    this.target = ReplicatedTables.open(database);
     try {
       Sql.run(
           target,

@@ -3,7 +3,7 @@ package io.lockstep.cli.verify;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
-import io.lockstep.protocol.Name;
+import io.lockstep.protocol.QualifiedName;
 import io.lockstep.sink.database.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -48,12 +48,12 @@ final class TableComparison {
     void read(Connection connection, int side, String range) throws SQLException;
   }
 
-  private final Pair pair;
-  private final List<View> views;
+  private final TablePair pair;
+  private final List<ParallelSnapshotReader> views;
   private final int buckets;
   private final String hashed;
 
-  TableComparison(Pair pair, View source, View target) {
+  TableComparison(TablePair pair, ParallelSnapshotReader source, ParallelSnapshotReader target) {
     this.pair = pair;
     this.views = List.of(source, target);
     this.buckets = (int) Math.min(MOST_BUCKETS, 1 + pair.pages() / PAGES_PER_BUCKET);
@@ -69,7 +69,7 @@ final class TableComparison {
 
   private static String row(List<String> columns) {
     return columns.stream()
-        .map(column -> "t." + Name.quote(column))
+        .map(column -> "t." + QualifiedName.quote(column))
         .collect(joining(", ", "ROW(", ")::text"));
   }
 
@@ -78,10 +78,10 @@ final class TableComparison {
   }
 
   /** {@code progress} learns of the pages that have been read. */
-  TableVerdict run(int mostKeys, LongConsumer progress) throws SQLException, InterruptedException {
+  TableDiff run(int mostKeys, LongConsumer progress) throws SQLException, InterruptedException {
     if (pair.problem() != null) {
       progress.accept(pair.pages());
-      return new TableVerdict(pair.table().toString(), 0, 0, pair.problem(), List.of(), false);
+      return new TableDiff(pair.table().toString(), 0, 0, pair.problem(), List.of(), false);
     }
     List<AtomicLongArray> sums =
         List.of(new AtomicLongArray(buckets * SUMS), new AtomicLongArray(buckets * SUMS));
@@ -112,9 +112,9 @@ final class TableComparison {
         chosen++) {
       held += sums.get(0).get(differing[chosen] * SUMS) + sums.get(1).get(differing[chosen] * SUMS);
     }
-    List<TableVerdict.Difference> keys =
+    List<TableDiff.Difference> keys =
         chosen == 0 ? List.of() : name(Arrays.copyOf(differing, chosen));
-    return new TableVerdict(
+    return new TableDiff(
         pair.table().toString(),
         count(sums.get(0)),
         count(sums.get(1)),
@@ -127,8 +127,7 @@ final class TableComparison {
     return IntStream.range(0, buckets).mapToLong(bucket -> sums.get(bucket * SUMS)).sum();
   }
 
-  private List<TableVerdict.Difference> name(int[] chosen)
-      throws SQLException, InterruptedException {
+  private List<TableDiff.Difference> name(int[] chosen) throws SQLException, InterruptedException {
     Map<String, Tally> tallies = new HashMap<>();
     read(
         pages -> {},
@@ -157,7 +156,7 @@ final class TableComparison {
                 .thenComparing(tally -> tally.key))
         .map(
             tally ->
-                new TableVerdict.Difference(
+                new TableDiff.Difference(
                     tally.rows[0] > tally.rows[1]
                         ? "missing"
                         : tally.rows[0] < tally.rows[1] ? "extra" : "different",
@@ -169,7 +168,7 @@ final class TableComparison {
       throws SQLException, InterruptedException {
     List<Future<?>> jobs = new ArrayList<>();
     for (int side : List.of(0, 1)) {
-      for (Pair.Range range : side == 0 ? pair.source() : pair.target()) {
+      for (TablePair.Range range : side == 0 ? pair.source() : pair.target()) {
         jobs.add(
             views
                 .get(side)

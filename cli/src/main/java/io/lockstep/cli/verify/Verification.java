@@ -3,15 +3,15 @@ package io.lockstep.cli.verify;
 import static java.util.Objects.requireNonNull;
 
 import io.lockstep.cli.stream.Progress;
-import io.lockstep.cli.stream.Scope;
+import io.lockstep.cli.stream.ReplicatedTables;
 import io.lockstep.embedded.Cleanup;
-import io.lockstep.embedded.Connector;
-import io.lockstep.embedded.Database;
-import io.lockstep.protocol.Name;
+import io.lockstep.embedded.ConnectionInfo;
+import io.lockstep.embedded.ConnectorSpec;
+import io.lockstep.protocol.QualifiedName;
 import io.lockstep.sink.database.SqlErrors;
 import io.lockstep.source.config.SourceConfig;
-import io.lockstep.source.postgres.Sessions;
 import io.lockstep.source.postgres.Snapshot;
+import io.lockstep.source.postgres.SourceConnections;
 import java.sql.SQLException;
 import java.sql.SQLTimeoutException;
 import java.time.Duration;
@@ -33,10 +33,10 @@ public final class Verification implements AutoCloseable {
 
   private static final Duration MOST_PAUSE = Duration.ofSeconds(10);
 
-  private final Scope scope;
+  private final ReplicatedTables replicated;
   private final Cleanup open = new Cleanup();
-  private final View source;
-  private final View target;
+  private final ParallelSnapshotReader source;
+  private final ParallelSnapshotReader target;
   private @Nullable Hold hold;
 
   /**
@@ -47,13 +47,18 @@ public final class Verification implements AutoCloseable {
    *     nothing is writing
    */
   public static Verification take(
-      Database from, Database to, Scope scope, @Nullable String stream, int jobs, Writers writers)
+      ConnectionInfo from,
+      ConnectionInfo to,
+      ReplicatedTables replicated,
+      @Nullable String stream,
+      int jobs,
+      OpenTransactionWaiter writers)
       throws SQLException, InterruptedException {
     for (Duration pause = LEAST_PAUSE;
         ;
         pause = Collections.min(List.of(pause.multipliedBy(2), MOST_PAUSE))) {
       try {
-        return new Verification(from, to, scope, stream, jobs, pause);
+        return new Verification(from, to, replicated, stream, jobs, pause);
       } catch (SQLTimeoutException e) {
         writers.outlast();
       }
@@ -61,26 +66,31 @@ public final class Verification implements AutoCloseable {
   }
 
   private Verification(
-      Database from, Database to, Scope scope, @Nullable String stream, int jobs, Duration pause)
+      ConnectionInfo from,
+      ConnectionInfo to,
+      ReplicatedTables replicated,
+      @Nullable String stream,
+      int jobs,
+      Duration pause)
       throws SQLException, InterruptedException {
-    this.scope = scope;
+    this.replicated = replicated;
     try {
       if (stream == null) {
-        source = open.add(new View(from, null, jobs));
-        target = open.add(new View(to, null, jobs));
+        source = open.add(new ParallelSnapshotReader(from, null, jobs));
+        target = open.add(new ParallelSnapshotReader(to, null, jobs));
         return;
       }
       // The sink is stopped first, or it could pass the snapshot before it heard of it.
       Hold held = open.add(new Hold(to, stream));
       hold = held;
-      try (Snapshot snapshot = snapshot(Connector.source(stream, from), pause)) {
-        source = open.add(new View(from, snapshot.export(), jobs));
+      try (Snapshot snapshot = snapshot(ConnectorSpec.source(stream, from), pause)) {
+        source = open.add(new ParallelSnapshotReader(from, snapshot.export(), jobs));
         // Stock Debezium sends nothing while the source is idle, and the sink must see something
         // later.
         Progress.sourceEnd(from);
         held.moveTo(snapshot.lsn());
       }
-      target = open.add(new View(to, null, jobs));
+      target = open.add(new ParallelSnapshotReader(to, null, jobs));
       held.requireUnbroken();
     } catch (SQLException | InterruptedException | RuntimeException e) {
       close();
@@ -88,11 +98,12 @@ public final class Verification implements AutoCloseable {
     }
   }
 
-  private static Snapshot snapshot(Connector capture, Duration pause) throws SQLTimeoutException {
+  private static Snapshot snapshot(ConnectorSpec capture, Duration pause)
+      throws SQLTimeoutException {
     SourceConfig config = new SourceConfig(capture.config());
     try {
       return Snapshot.ofTemporarySlot(
-          new Sessions(config), config, pause, new Snapshot.Listener() {});
+          new SourceConnections(config), config, pause, new Snapshot.Listener() {});
     } catch (SQLException e) {
       if (SqlErrors.state(e).equals(SqlErrors.LOCK_TIMEOUT)) {
         throw new SQLTimeoutException(e);
@@ -120,22 +131,22 @@ public final class Verification implements AutoCloseable {
    * Compares the tables that {@code wanted} takes. {@code progress} learns which is being read, and
    * the share that is done.
    */
-  public List<TableVerdict> compare(
-      Predicate<Name> wanted, int mostKeys, ObjDoubleConsumer<String> progress)
+  public List<TableDiff> compare(
+      Predicate<QualifiedName> wanted, int mostKeys, ObjDoubleConsumer<String> progress)
       throws SQLException, InterruptedException {
-    List<Pair> pairs =
-        Pair.all(source.connection, target.connection, scope).stream()
+    List<TablePair> pairs =
+        TablePair.all(source.connection, target.connection, replicated).stream()
             .filter(pair -> wanted.test(pair.table()))
             .toList();
     if (pairs.isEmpty()) {
       throw new IllegalStateException(
           "The source has no replicated table to compare. Check --source, the filters and the tables' names.");
     }
-    double all = (double) pairs.stream().mapToLong(Pair::pages).sum();
+    double all = (double) pairs.stream().mapToLong(TablePair::pages).sum();
     AtomicLong done = new AtomicLong();
-    List<TableVerdict> verdicts = new ArrayList<>();
-    for (Pair pair : pairs) {
-      verdicts.add(
+    List<TableDiff> diffs = new ArrayList<>();
+    for (TablePair pair : pairs) {
+      diffs.add(
           new TableComparison(pair, source, target)
               .run(
                   mostKeys,
@@ -143,7 +154,7 @@ public final class Verification implements AutoCloseable {
                       progress.accept(
                           pair.table().toString(), (double) done.addAndGet(pages) / all)));
     }
-    return verdicts;
+    return diffs;
   }
 
   @Override

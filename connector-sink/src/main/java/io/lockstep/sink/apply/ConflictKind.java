@@ -1,8 +1,8 @@
 package io.lockstep.sink.apply;
 
-import io.lockstep.scheduler.Change;
+import io.lockstep.scheduler.batch.Change;
 import io.lockstep.sink.database.SqlErrors;
-import io.lockstep.sink.mesh.LatestWins;
+import io.lockstep.sink.multimaster.LatestWinsApplier;
 import java.sql.SQLException;
 import java.util.Arrays;
 import java.util.List;
@@ -38,7 +38,7 @@ public enum ConflictKind {
     };
   }
 
-  static ConflictKind of(LatestWins.Conflict conflict) {
+  static ConflictKind of(LatestWinsApplier.Conflict conflict) {
     return switch (conflict.change().kind()) {
       case INSERT -> conflict.row() == null ? INSERT_DELETED : INSERT_EXISTS;
       case UPDATE -> conflict.row() == null ? UPDATE_MISSING : UPDATE_ORIGIN_DIFFERS;

@@ -3,16 +3,16 @@ package io.lockstep.sink.apply;
 import com.fasterxml.jackson.jr.ob.JSON;
 import io.lockstep.protocol.Column;
 import io.lockstep.protocol.Lsn;
-import io.lockstep.protocol.Shape;
-import io.lockstep.scheduler.Change;
-import io.lockstep.scheduler.Row;
-import io.lockstep.sink.config.Routes;
+import io.lockstep.protocol.TableSchema;
+import io.lockstep.scheduler.batch.Change;
+import io.lockstep.scheduler.batch.Row;
 import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.config.TableRouter;
 import io.lockstep.sink.database.Sql;
-import io.lockstep.sink.mesh.LatestWins;
-import io.lockstep.sink.metrics.Meters;
-import io.lockstep.sink.statement.Command;
-import io.lockstep.sink.table.Addition;
+import io.lockstep.sink.metrics.SinkMetrics;
+import io.lockstep.sink.multimaster.LatestWinsApplier;
+import io.lockstep.sink.schema.AddedColumn;
+import io.lockstep.sink.statement.BoundStatement;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.sql.Connection;
@@ -28,7 +28,7 @@ import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Keeps what a policy or a skip overwrote or left out, in the transaction that did so. */
-final class ConflictLog implements LatestWins.Log {
+final class ConflictLog implements LatestWinsApplier.Log {
   private static final String INSERT =
       """
       INSERT INTO lockstep.conflicts (name, kind, resolution, commit_lsn, xid, source_table, operation, source_old, source_new, target_row)
@@ -42,15 +42,15 @@ final class ConflictLog implements LatestWins.Log {
       SELECT count(*) FROM kept""";
 
   private final Connection connection;
-  private final Routes routes;
+  private final TableRouter router;
   private final String stream;
-  private final Meters meters;
+  private final SinkMetrics metrics;
 
-  ConflictLog(Connection connection, SinkConfig config, String stream, Meters meters) {
+  ConflictLog(Connection connection, SinkConfig config, String stream, SinkMetrics metrics) {
     this.connection = connection;
-    this.routes = config.routes();
+    this.router = config.router();
     this.stream = stream;
-    this.meters = meters;
+    this.metrics = metrics;
   }
 
   /** The source's change was made, in place of that row of the target if there is one. */
@@ -67,7 +67,7 @@ final class ConflictLog implements LatestWins.Log {
   }
 
   @Override
-  public boolean overwritten(Addition added, Command rows) throws SQLException {
+  public boolean overwritten(AddedColumn added, BoundStatement rows) throws SQLException {
     String kind = ConflictKind.UPDATE_ORIGIN_DIFFERS.label();
     Change cause = added.cause();
     List<@Nullable Object> parameters =
@@ -88,13 +88,13 @@ final class ConflictLog implements LatestWins.Log {
                 row -> row.getInt(1),
                 parameters.toArray())
             .get(0);
-    meters.conflicts(kind, count);
+    metrics.conflicts(kind, count);
     return count > 0;
   }
 
   @Override
-  public void settled(List<LatestWins.Conflict> conflicts) throws SQLException {
-    for (List<LatestWins.Conflict> alike :
+  public void settled(List<LatestWinsApplier.Conflict> conflicts) throws SQLException {
+    for (List<LatestWinsApplier.Conflict> alike :
         conflicts.stream()
             .collect(
                 Collectors.groupingBy(
@@ -103,9 +103,9 @@ final class ConflictLog implements LatestWins.Log {
       keep(
           ConflictKind.of(alike.get(0)).label(),
           alike.get(0).won() ? "applied" : "dropped",
-          alike.stream().map(LatestWins.Conflict::change).toList(),
+          alike.stream().map(LatestWinsApplier.Conflict::change).toList(),
           alike.stream()
-              .map(conflict -> json(conflict.change().table().shape(), conflict.row(), false))
+              .map(conflict -> json(conflict.change().table().schema(), conflict.row(), false))
               .toArray(String[]::new));
     }
   }
@@ -123,10 +123,10 @@ final class ConflictLog implements LatestWins.Log {
         changes.stream().mapToLong(change -> change.unit().xid()).toArray(),
         each(changes, change -> change.table().name().toString()),
         each(changes, change -> change.kind().name().toLowerCase(Locale.ROOT)),
-        each(changes, change -> json(change.table().shape(), change.before(), true)),
-        each(changes, change -> json(change.table().shape(), change.after(), false)),
+        each(changes, change -> json(change.table().schema(), change.before(), true)),
+        each(changes, change -> json(change.table().schema(), change.after(), false)),
         targetRows);
-    meters.conflicts(kind, changes.size());
+    metrics.conflicts(kind, changes.size());
   }
 
   private static @Nullable String[] each(
@@ -134,15 +134,15 @@ final class ConflictLog implements LatestWins.Log {
     return changes.stream().map(value).toArray(String[]::new);
   }
 
-  private @Nullable String json(Shape shape, @Nullable Row row, boolean identityOnly) {
+  private @Nullable String json(TableSchema schema, @Nullable Row row, boolean identityOnly) {
     if (row == null) {
       return null;
     }
     Map<String, @Nullable String> values = new LinkedHashMap<>();
-    for (int i = 0; i < shape.columns().size(); i++) {
-      Column column = shape.columns().get(i);
+    for (int i = 0; i < schema.columns().size(); i++) {
+      Column column = schema.columns().get(i);
       if (row.has(i)
-          && routes.applies(shape, column.name())
+          && router.applies(schema, column.name())
           && (column.identifying() || !identityOnly)) {
         values.put(column.name(), row.get(i));
       }

@@ -1,6 +1,6 @@
 package io.lockstep.sink.config;
 
-import io.lockstep.protocol.Name;
+import io.lockstep.protocol.QualifiedName;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -28,15 +28,16 @@ final class NameLists {
   private NameLists() {}
 
   /** Columns, by their table. */
-  static Map<Name, Set<String>> columns(String given) {
-    Map<Name, Set<String>> columns = new HashMap<>();
+  static Map<QualifiedName, Set<String>> columns(String given) {
+    Map<QualifiedName, Set<String>> columns = new HashMap<>();
     eachItem(
         given,
         COLUMN,
         "schema.table.column, with commas between columns",
         item ->
             columns
-                .computeIfAbsent(new Name(part(item, 1), part(item, 2)), unused -> new HashSet<>())
+                .computeIfAbsent(
+                    new QualifiedName(part(item, 1), part(item, 2)), unused -> new HashSet<>())
                 .add(part(item, 3)));
     return columns;
   }
@@ -49,14 +50,15 @@ final class NameLists {
         pair -> Map.entry(part(pair, 1), part(pair, 2)));
   }
 
-  static Map<Name, Name> tablePairs(String text) {
+  static Map<QualifiedName, QualifiedName> tablePairs(String text) {
     return pairs(
         text,
         TABLES,
         "schema.table=schema.table",
         pair ->
             Map.entry(
-                new Name(part(pair, 1), part(pair, 2)), new Name(part(pair, 3), part(pair, 4))));
+                new QualifiedName(part(pair, 1), part(pair, 2)),
+                new QualifiedName(part(pair, 3), part(pair, 4))));
   }
 
   private static <T> Map<T, T> pairs(

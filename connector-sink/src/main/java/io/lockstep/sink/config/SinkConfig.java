@@ -2,9 +2,9 @@ package io.lockstep.sink.config;
 
 import static java.util.stream.Collectors.toSet;
 
+import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.Lsn;
-import io.lockstep.protocol.Name;
-import io.lockstep.protocol.Unit;
+import io.lockstep.protocol.QualifiedName;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
@@ -35,11 +35,11 @@ public record SinkConfig(
     Evolution evolution,
     ExistingRows existingRows,
     ConflictPolicy conflictPolicy,
-    Map<Name, Set<String>> additive,
+    Map<QualifiedName, Set<String>> additive,
     long tombstoneMillis,
     Unstamped unstamped,
     Set<Long> skipped,
-    Routes routes,
+    TableRouter router,
     Predicate<String> subscription,
     long bufferBytes,
     Stock stock) {
@@ -113,62 +113,64 @@ public record SinkConfig(
    */
   static Map<String, String> completed(Map<String, String> given) {
     Map<String, String> all = new HashMap<>(given);
-    for (String key : List.of(Settings.BINARY_MODE, Settings.PLACEHOLDER)) {
-      all.computeIfAbsent(key, unused -> given.get(Settings.DEBEZIUM + key));
+    for (String key : List.of(SinkConfigDef.BINARY_MODE, SinkConfigDef.PLACEHOLDER)) {
+      all.computeIfAbsent(key, unused -> given.get(SinkConfigDef.DEBEZIUM + key));
     }
     return all;
   }
 
   public static SinkConfig of(Map<String, String> given) {
-    AbstractConfig settings = new AbstractConfig(Settings.definition(), completed(given), false);
+    AbstractConfig settings =
+        new AbstractConfig(SinkConfigDef.definition(), completed(given), false);
     Map<String, String> producer = new HashMap<>();
     settings
-        .originalsWithPrefix(Settings.DEBEZIUM)
+        .originalsWithPrefix(SinkConfigDef.DEBEZIUM)
         .forEach(
             (key, value) ->
                 producer.put(key, String.valueOf(value).strip().toLowerCase(Locale.ROOT)));
-    TargetUrl url = TargetUrl.parse(settings.getString(Settings.URL));
+    TargetUrl url = TargetUrl.parse(settings.getString(SinkConfigDef.URL));
     String user =
         Stream.of(
-                settings.getString(Settings.USERNAME),
-                settings.getString(Settings.USER),
+                settings.getString(SinkConfigDef.USERNAME),
+                settings.getString(SinkConfigDef.USER),
                 url.user())
             .filter(each -> each != null && !each.isEmpty())
             .findFirst()
             .orElse(null);
     // ConfigDef trims values, but a password may begin or end with a space.
-    String password = given.getOrDefault(Settings.PASSWORD, url.password());
+    String password = given.getOrDefault(SinkConfigDef.PASSWORD, url.password());
     ConflictPolicy policy =
-        Settings.choice(ConflictPolicy.class, settings.getString(Settings.CONFLICT_POLICY));
+        SinkConfigDef.choice(
+            ConflictPolicy.class, settings.getString(SinkConfigDef.CONFLICT_POLICY));
     return new SinkConfig(
         given.getOrDefault("name", "lockstep-sink"),
         url,
         user,
         password == null ? null : new Password(password),
-        policy == ConflictPolicy.LATEST_WINS ? 1 : settings.getInt(Settings.WORKERS),
+        policy == ConflictPolicy.LATEST_WINS ? 1 : settings.getInt(SinkConfigDef.WORKERS),
         // A transform would not see the rows inside a hint.
         given.getOrDefault("transforms", "").isBlank()
-            ? settings.getInt(Settings.STREAMING_WORKERS)
+            ? settings.getInt(SinkConfigDef.STREAMING_WORKERS)
             : 0,
-        Settings.choice(Evolution.class, settings.getString(Settings.EVOLUTION)),
-        Settings.choice(ExistingRows.class, settings.getString(Settings.EXISTING_ROWS)),
+        SinkConfigDef.choice(Evolution.class, settings.getString(SinkConfigDef.EVOLUTION)),
+        SinkConfigDef.choice(ExistingRows.class, settings.getString(SinkConfigDef.EXISTING_ROWS)),
         policy,
-        NameLists.columns(settings.getString(Settings.ADDITIVE)),
-        settings.getLong(Settings.TOMBSTONE_RETENTION),
-        Settings.choice(Unstamped.class, settings.getString(Settings.UNSTAMPED)),
-        parseSkips(settings.getString(Settings.SKIP)),
-        new Routes(
-            NameLists.schemaPairs(settings.getString(Settings.SCHEMA_MAP)),
-            NameLists.tablePairs(settings.getString(Settings.TABLE_MAP)),
-            NameLists.patterns(settings.getString(Settings.TABLE_INCLUDE)),
-            NameLists.patterns(settings.getString(Settings.TABLE_EXCLUDE)),
-            NameLists.patterns(settings.getString(Settings.COLUMN_EXCLUDE))),
+        NameLists.columns(settings.getString(SinkConfigDef.ADDITIVE)),
+        settings.getLong(SinkConfigDef.TOMBSTONE_RETENTION),
+        SinkConfigDef.choice(Unstamped.class, settings.getString(SinkConfigDef.UNSTAMPED)),
+        parseSkips(settings.getString(SinkConfigDef.SKIP)),
+        new TableRouter(
+            NameLists.schemaPairs(settings.getString(SinkConfigDef.SCHEMA_MAP)),
+            NameLists.tablePairs(settings.getString(SinkConfigDef.TABLE_MAP)),
+            NameLists.patterns(settings.getString(SinkConfigDef.TABLE_INCLUDE)),
+            NameLists.patterns(settings.getString(SinkConfigDef.TABLE_EXCLUDE)),
+            NameLists.patterns(settings.getString(SinkConfigDef.COLUMN_EXCLUDE))),
         subscription(given),
-        settings.getLong(Settings.BUFFER_BYTES),
+        settings.getLong(SinkConfigDef.BUFFER_BYTES),
         new Stock(
-            Settings.choice(StartFrom.class, settings.getString(Settings.START_FROM)),
-            Settings.choice(BinaryMode.class, settings.getString(Settings.BINARY_MODE)),
-            settings.getString(Settings.PLACEHOLDER),
+            SinkConfigDef.choice(StartFrom.class, settings.getString(SinkConfigDef.START_FROM)),
+            SinkConfigDef.choice(BinaryMode.class, settings.getString(SinkConfigDef.BINARY_MODE)),
+            settings.getString(SinkConfigDef.PLACEHOLDER),
             given
                 .getOrDefault("value.converter", "JsonConverter")
                 .strip()
@@ -178,7 +180,7 @@ public record SinkConfig(
                     .strip()
                     .equalsIgnoreCase("false")
                 && given.containsKey("value.converter"),
-            Settings.choice(Losses.class, settings.getString(Settings.LOSSES)),
+            SinkConfigDef.choice(Losses.class, settings.getString(SinkConfigDef.LOSSES)),
             producer));
   }
 
@@ -202,9 +204,9 @@ public record SinkConfig(
     return conflictPolicy == ConflictPolicy.LATEST_WINS;
   }
 
-  public boolean skips(Unit unit) {
+  public boolean skips(CommitUnit unit) {
     return !skipped.isEmpty()
-        && unit.kind() == Unit.Kind.TRANSACTION
+        && unit.kind() == CommitUnit.Kind.TRANSACTION
         && skipped.contains(unit.commitLsn());
   }
 }

@@ -14,27 +14,27 @@ public final class Notice implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(Notice.class);
 
   private final SinkConfig config;
-  private final Claimant claimant;
-  private @Nullable Sessions session;
+  private final TaskIdentity task;
+  private @Nullable TargetConnections session;
 
-  public Notice(SinkConfig config, Claimant claimant) {
+  public Notice(SinkConfig config, TaskIdentity task) {
     this.config = config;
-    this.claimant = claimant;
+    this.task = task;
   }
 
   /** Does nothing if the target cannot be reached, or a later task has the stream. */
   public void post(String stream, String problem, @Nullable String awaited) {
     close();
     try {
-      session = new Sessions(config);
+      session = new TargetConnections(config);
       Sql.run(
           session.control(),
           "UPDATE lockstep.streams SET sink_problem = ?, waiting_for = ? WHERE name = ? AND (task = ? OR task_started < ?) RETURNING lockstep.enlist(name)",
           problem,
           awaited,
           stream,
-          claimant.task,
-          claimant.started);
+          task.task,
+          task.started);
     } catch (SQLException e) {
       LOG.warn("Cannot show that in lockstep.status: {}", SqlErrors.describe(e));
     }

@@ -2,7 +2,7 @@ package io.lockstep.sink.decode;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.lockstep.protocol.Hint;
+import io.lockstep.protocol.SpeculativeMessage;
 import java.util.Arrays;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -22,7 +22,7 @@ public record Envelope(@Nullable String @Nullable [] before, @Nullable String @N
     return 31 * Arrays.hashCode(before) + Arrays.hashCode(after);
   }
 
-  public static Envelope of(Hint.Row row) {
+  public static Envelope of(SpeculativeMessage.Row row) {
     return new Envelope(array(row.before()), array(row.after()));
   }
 
@@ -35,29 +35,29 @@ public record Envelope(@Nullable String @Nullable [] before, @Nullable String @N
    *
    * @throws IllegalArgumentException if the value is no such envelope
    */
-  static Envelope read(Object value, Fields fields) {
+  static Envelope read(Object value, FieldIndex fields) {
     if (value instanceof byte[] json) {
-      return JsonEnvelope.read(json, fields);
+      return JsonEnvelopeParser.read(json, fields);
     }
     if (value instanceof Envelope alreadyRead) {
       return alreadyRead;
     }
     if (value instanceof String json) {
-      return JsonEnvelope.read(json.getBytes(UTF_8), fields);
+      return JsonEnvelopeParser.read(json.getBytes(UTF_8), fields);
     }
-    Object envelope = Values.unwrap(value);
+    Object envelope = RecordValues.unwrap(value);
     return new Envelope(
-        row(Values.field(envelope, "before"), fields),
-        row(Values.field(envelope, "after"), fields));
+        row(RecordValues.field(envelope, "before"), fields),
+        row(RecordValues.field(envelope, "after"), fields));
   }
 
-  private static @Nullable String @Nullable [] row(@Nullable Object row, Fields fields) {
+  private static @Nullable String @Nullable [] row(@Nullable Object row, FieldIndex fields) {
     if (row == null) {
       return null;
     }
     @Nullable String[] values = new String[fields.size()];
     for (int i = 0; i < values.length; i++) {
-      Object value = Values.field(row, fields.name(i));
+      Object value = RecordValues.field(row, fields.name(i));
       if (value == null || value instanceof String) {
         values[i] = (String) value;
       } else if (value instanceof Boolean truth) {
@@ -65,7 +65,7 @@ public record Envelope(@Nullable String @Nullable [] before, @Nullable String @N
       } else if (value instanceof Long || value instanceof Integer || value instanceof Short) {
         values[i] = value.toString();
       } else {
-        throw Fields.retyped(fields.name(i));
+        throw FieldIndex.retyped(fields.name(i));
       }
     }
     return values;

@@ -3,11 +3,11 @@ package io.lockstep.sink.statement;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
-import io.lockstep.scheduler.Change;
-import io.lockstep.scheduler.merge.Version;
-import io.lockstep.sink.table.Addition;
-import io.lockstep.sink.table.Binding;
-import io.lockstep.sink.table.TargetColumn;
+import io.lockstep.scheduler.batch.Change;
+import io.lockstep.scheduler.multimaster.RowVersion;
+import io.lockstep.sink.schema.AddedColumn;
+import io.lockstep.sink.schema.ColumnDefinition;
+import io.lockstep.sink.schema.TableMapping;
 import java.util.Arrays;
 import java.util.List;
 import java.util.StringJoiner;
@@ -18,8 +18,8 @@ import java.util.stream.IntStream;
  * versions. A result's first column is the key's index.
  */
 public final class VersionStatements {
-  private final Binding binding;
-  private final Binding.Key key;
+  private final TableMapping mapping;
+  private final TableMapping.Key key;
   private final String versions;
   private final String order;
 
@@ -27,9 +27,9 @@ public final class VersionStatements {
    * {@code versions} is the table of versions, as SQL. It has the key's columns under their own
    * names.
    */
-  public VersionStatements(Binding binding, String versions) {
-    this.binding = binding;
-    this.key = requireNonNull(binding.lookup());
+  public VersionStatements(TableMapping mapping, String versions) {
+    this.mapping = mapping;
+    this.key = requireNonNull(mapping.lookup());
     this.versions = versions;
     this.order =
         key.slots().stream()
@@ -41,29 +41,29 @@ public final class VersionStatements {
    * Reads the written columns as the stream would have them, which a cast to text does not do for
    * every type.
    */
-  public Command lockRows(List<Change> keys) {
+  public BoundStatement lockRows(List<Change> keys) {
     return lock(
-        binding.target().rows(),
+        mapping.target().rows(),
         keys,
-        binding.written().stream()
+        mapping.written().stream()
             .map(slot -> "t." + slot.column().sql())
             .map(
                 column -> "CASE WHEN num_nulls(" + column + ") = 0 THEN concat(" + column + ") END")
             .collect(joining(", ")));
   }
 
-  public Command lockVersions(List<Change> keys) {
+  public BoundStatement lockVersions(List<Change> keys) {
     return lock(
         versions,
         keys,
         "t.lockstep_time, t.lockstep_node, t.lockstep_buried IS NOT NULL AND t.lockstep_time > 0, t.lockstep_carried, t.ctid");
   }
 
-  private Command lock(String table, List<Change> keys, String selected) {
-    Columns columns = new Columns(keys);
-    String where = Lookup.matches(key, Change::latestRow, columns);
+  private BoundStatement lock(String table, List<Change> keys, String selected) {
+    UnnestParameters columns = new UnnestParameters(keys);
+    String where = RowMatcher.matches(key, Change::latestRow, columns);
     columns.addArray("n", IntStream.range(0, keys.size()).toArray());
-    return new Command(
+    return new BoundStatement(
         "SELECT v.n, "
             + selected
             + " FROM ("
@@ -79,18 +79,18 @@ public final class VersionStatements {
   }
 
   /** Gives these versions to the keys that have none, so that each has a row to lock. */
-  public Command reserve(List<Change> keys, List<Version> values) {
-    Columns columns = new Columns(keys);
+  public BoundStatement reserve(List<Change> keys, List<RowVersion> values) {
+    UnnestParameters columns = new UnnestParameters(keys);
     String names =
         key.slots().stream()
             .map(slot -> columns.add(slot, Change::latestRow))
             .collect(joining(", "));
     add(columns, values);
-    return new Command(
+    return new BoundStatement(
         "INSERT INTO "
             + versions
             + " ("
-            + Statements.names(key.slots())
+            + DmlBuilder.names(key.slots())
             + ", lockstep_time, lockstep_node, lockstep_buried) SELECT "
             + names
             + ", v.at, v.node, CASE WHEN v.deleted THEN v.at END FROM ("
@@ -102,11 +102,11 @@ public final class VersionStatements {
         false);
   }
 
-  public Command store(List<Change> keys, List<Version> values) {
-    Columns columns = new Columns(keys);
-    String where = Lookup.matches(key, Change::latestRow, columns);
+  public BoundStatement store(List<Change> keys, List<RowVersion> values) {
+    UnnestParameters columns = new UnnestParameters(keys);
+    String where = RowMatcher.matches(key, Change::latestRow, columns);
     add(columns, values);
-    return new Command(
+    return new BoundStatement(
         "UPDATE "
             + versions
             + " t SET lockstep_time = v.at, lockstep_node = v.node, lockstep_buried = CASE WHEN v.deleted THEN v.at END, lockstep_carried = v.carried FROM ("
@@ -117,16 +117,16 @@ public final class VersionStatements {
         false);
   }
 
-  private static void add(Columns columns, List<Version> values) {
-    columns.addArray("at", values.stream().mapToLong(Version::time).toArray());
-    columns.addArray("node", values.stream().map(Version::node).toArray(String[]::new));
-    columns.addArray("deleted", values.stream().map(Version::deleted).toArray(Boolean[]::new));
-    columns.addArray("carried", values.stream().map(Version::carried).toArray(String[]::new));
+  private static void add(UnnestParameters columns, List<RowVersion> values) {
+    columns.addArray("at", values.stream().mapToLong(RowVersion::time).toArray());
+    columns.addArray("node", values.stream().map(RowVersion::node).toArray(String[]::new));
+    columns.addArray("deleted", values.stream().map(RowVersion::deleted).toArray(Boolean[]::new));
+    columns.addArray("carried", values.stream().map(RowVersion::carried).toArray(String[]::new));
   }
 
   /** Locks the rows that {@link #fill} would change, and reads each as JSON. */
-  public Command lockUnfilled(Addition added, String peer) {
-    return new Command(
+  public BoundStatement lockUnfilled(AddedColumn added, String peer) {
+    return new BoundStatement(
         "SELECT to_jsonb(t.*) FROM "
             + added.rows()
             + " t, "
@@ -140,9 +140,9 @@ public final class VersionStatements {
    * Gives the rows that a peer wrote last the value that they got there, in a column that it has
    * added.
    */
-  public Command fill(Addition added, String peer) {
-    TargetColumn column = column(added);
-    return new Command(
+  public BoundStatement fill(AddedColumn added, String peer) {
+    ColumnDefinition column = column(added);
+    return new BoundStatement(
         "UPDATE "
             + added.rows()
             + " t SET "
@@ -155,10 +155,10 @@ public final class VersionStatements {
         true);
   }
 
-  private String unfilled(Addition added) {
+  private String unfilled(AddedColumn added) {
     StringJoiner sameKey = new StringJoiner(" AND ");
     for (int i = 0; i < key.slots().size(); i++) {
-      TargetColumn part = key.slots().get(i).column();
+      ColumnDefinition part = key.slots().get(i).column();
       sameKey.add(
           "v.%1$s::%2$s %3$s t.%1$s::%2$s"
               .formatted(part.sql(), part.baseSql(), key.operators().get(i)));
@@ -167,20 +167,21 @@ public final class VersionStatements {
         .formatted(versions, sameKey, column(added).sql(), column(added).exactSql());
   }
 
-  private TargetColumn column(Addition added) {
-    return requireNonNull(binding.target().columns().get(added.column().name()));
+  private ColumnDefinition column(AddedColumn added) {
+    return requireNonNull(mapping.target().columns().get(added.column().name()));
   }
 
   /** Reads the primary key of the row that has a change's new values in another unique key. */
-  public static Command rivalKey(Change change, Binding binding, Binding.Key other) {
-    Columns columns = new Columns(List.of(change));
-    String where = Lookup.matches(other, Change::newRow, columns);
-    return new Command(
-        requireNonNull(binding.lookup()).slots().stream()
+  public static BoundStatement rivalKey(
+      Change change, TableMapping mapping, TableMapping.Key other) {
+    UnnestParameters columns = new UnnestParameters(List.of(change));
+    String where = RowMatcher.matches(other, Change::newRow, columns);
+    return new BoundStatement(
+        requireNonNull(mapping.lookup()).slots().stream()
                 .map(slot -> "t." + slot.column().sql())
                 .collect(joining(", ", "SELECT '(' || concat_ws(', ', ", ") || ')'"))
             + " FROM "
-            + binding.target().rows()
+            + mapping.target().rows()
             + " t, ("
             + columns.sql()
             + ") v WHERE "

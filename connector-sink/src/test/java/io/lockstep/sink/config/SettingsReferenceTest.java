@@ -19,7 +19,7 @@ class SettingsReferenceTest {
   @Test
   void theManualHasEverySettingAsItIsDefined() throws IOException {
     String table =
-        Settings.definition().configKeys().values().stream()
+        SinkConfigDef.definition().configKeys().values().stream()
             .map(
                 key ->
                     "| `" + key.name + "` | " + defaultOf(key) + " | " + key.documentation + " |\n")

@@ -6,8 +6,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.fasterxml.jackson.jr.ob.JSON;
 import io.lockstep.protocol.Column;
-import io.lockstep.protocol.Name;
-import io.lockstep.protocol.Shape;
+import io.lockstep.protocol.QualifiedName;
+import io.lockstep.protocol.TableSchema;
 import java.io.IOException;
 import java.util.List;
 import java.util.stream.Stream;
@@ -20,15 +20,16 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class EnvelopeTest {
-  private static final Column.Type TEXT = new Column.Type(new Name("pg_catalog", "text"), -1);
-  private static final Fields FIELDS =
-      new Fields(
-          new Shape(
-              new Name("public", "t"),
+  private static final Column.Type TEXT =
+      new Column.Type(new QualifiedName("pg_catalog", "text"), -1);
+  private static final FieldIndex FIELDS =
+      new FieldIndex(
+          new TableSchema(
+              new QualifiedName("public", "t"),
               Stream.of("id", "on", "note")
                   .map(name -> new Column(name, name, TEXT, TEXT, false, false, false, null))
                   .toList(),
-              Shape.Identity.NONE,
+              TableSchema.Identity.NONE,
               List.of(),
               false,
               List.of(),

@@ -1,7 +1,7 @@
 package io.lockstep.source.capture;
 
 import io.lockstep.source.config.SourceConfig;
-import io.lockstep.source.postgres.CatalogTable;
+import io.lockstep.source.postgres.PublishedTable;
 import java.math.BigInteger;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -14,7 +14,7 @@ import java.util.stream.IntStream;
  */
 record HiddenColumns(int rules, BigInteger bits) {
   /** Those that a new name has taken out from under the same settings. */
-  List<String> exposedIn(CatalogTable table, SourceConfig config) {
+  List<String> exposedIn(PublishedTable table, SourceConfig config) {
     return rules != config.columns().digest()
         ? List.of()
         : IntStream.range(0, table.attributes().size())
@@ -23,7 +23,7 @@ record HiddenColumns(int rules, BigInteger bits) {
             .filter(
                 column ->
                     !column.dropped() && !config.columns().hides(table.names(), column.name()))
-            .map(CatalogTable.Attribute::name)
+            .map(PublishedTable.Attribute::name)
             .toList();
   }
 }

@@ -1,9 +1,9 @@
 package io.lockstep.source.capture;
 
+import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.Lsn;
-import io.lockstep.protocol.Unit;
-import io.lockstep.source.postgres.Catalog;
-import io.lockstep.source.postgres.CatalogTable;
+import io.lockstep.source.postgres.PublishedTable;
+import io.lockstep.source.postgres.PublishedTableReader;
 import io.lockstep.source.postgres.Snapshot;
 import io.lockstep.source.postgres.Tuple;
 import io.lockstep.source.publish.Publisher;
@@ -41,27 +41,27 @@ final class InitialLoad {
 
   /** Sends the snapshot, and returns once Kafka has all of it and the receipt for it. */
   void send(Snapshot snapshot) throws SQLException {
-    Catalog catalog = snapshot.catalog();
-    List<CatalogTable> all = catalog.tables();
-    all.forEach(feed.roster()::admit);
-    List<CatalogTable> tables =
+    PublishedTableReader catalog = snapshot.catalog();
+    List<PublishedTable> all = catalog.tables();
+    all.forEach(feed.captured()::admit);
+    List<PublishedTable> tables =
         all.stream().filter(table -> feed.config().loads(table.line())).toList();
     LOG.info("Loading {} tables as of {}", tables.size(), Lsn.format(snapshot.lsn()));
 
-    Map<CatalogTable, TableFormat> formats = new LinkedHashMap<>();
-    for (List<CatalogTable> group : TableGroups.of(tables)) {
-      publisher.begin(formats.isEmpty() ? Unit.Kind.START : Unit.Kind.PIECE, 0);
+    Map<PublishedTable, TableFormat> formats = new LinkedHashMap<>();
+    for (List<PublishedTable> group : TableGroups.of(tables)) {
+      publisher.begin(formats.isEmpty() ? CommitUnit.Kind.START : CommitUnit.Kind.PIECE, 0);
       formats.putAll(announce(feed, group, catalog));
       publisher.end();
     }
 
     snapshot.waitAtMost(LOCK_PATIENCE);
     feed.events().beginSnapshot();
-    publisher.begin(Unit.Kind.PIECE, 0);
-    for (Map.Entry<CatalogTable, TableFormat> table : formats.entrySet()) {
+    publisher.begin(CommitUnit.Kind.PIECE, 0);
+    for (Map.Entry<PublishedTable, TableFormat> table : formats.entrySet()) {
       if (!snapshot.copyUnlessChanged(
           table.getKey(), row -> add(table.getValue(), snapshot.lsn(), row))) {
-        feed.roster()
+        feed.captured()
             .withhold(
                 table.getKey().oid(),
                 "it was altered, truncated or locked during the initial load");
@@ -74,16 +74,16 @@ final class InitialLoad {
     publisher.end();
 
     publisher.drain();
-    publisher.heartbeat(0, SourceOffset.Phase.LOADED, feed.roster().write());
+    publisher.heartbeat(0, SourceOffset.Phase.LOADED, feed.captured().write());
     publisher.drain();
   }
 
   /** Describes tables, and says that their rows follow. */
-  static Map<CatalogTable, TableFormat> announce(
-      Feed feed, List<CatalogTable> tables, Catalog catalog) throws SQLException {
-    Map<CatalogTable, TableFormat> formats = new LinkedHashMap<>();
-    for (CatalogTable table : tables) {
-      formats.put(table, feed.roster().format(table, catalog));
+  static Map<PublishedTable, TableFormat> announce(
+      Feed feed, List<PublishedTable> tables, PublishedTableReader catalog) throws SQLException {
+    Map<PublishedTable, TableFormat> formats = new LinkedHashMap<>();
+    for (PublishedTable table : tables) {
+      formats.put(table, feed.captured().format(table, catalog));
     }
     formats.values().forEach(feed.publisher()::describe);
     formats.values().forEach(format -> feed.publisher().load(format.shapeId()));
@@ -106,6 +106,6 @@ final class InitialLoad {
     if (publisher.isHeartbeatDue()) {
       publisher.heartbeat(0, SourceOffset.Phase.LOADING, "");
     }
-    publisher.begin(Unit.Kind.PIECE, 0);
+    publisher.begin(CommitUnit.Kind.PIECE, 0);
   }
 }

@@ -1,9 +1,9 @@
 package io.lockstep.source.capture;
 
 import io.lockstep.source.config.SourceConfig;
-import io.lockstep.source.postgres.Sessions;
-import io.lockstep.source.postgres.Slots;
+import io.lockstep.source.postgres.ReplicationSlot;
 import io.lockstep.source.postgres.Snapshot;
+import io.lockstep.source.postgres.SourceConnections;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
@@ -15,13 +15,14 @@ import java.util.concurrent.FutureTask;
  * progress, which may last hours or be waiting for this connector, so the stream goes on meanwhile.
  */
 final class PendingSnapshot implements Snapshot.Listener, AutoCloseable {
-  private final Sessions sessions;
+  private final SourceConnections connections;
   private final FutureTask<Snapshot> task;
   private volatile int backend;
 
   PendingSnapshot(SourceConfig config, Duration patience) {
-    this.sessions = new Sessions(config);
-    this.task = new FutureTask<>(() -> Snapshot.ofTemporarySlot(sessions, config, patience, this));
+    this.connections = new SourceConnections(config);
+    this.task =
+        new FutureTask<>(() -> Snapshot.ofTemporarySlot(connections, config, patience, this));
   }
 
   void start() {
@@ -38,8 +39,8 @@ final class PendingSnapshot implements Snapshot.Listener, AutoCloseable {
   /**
    * The backends that it is waiting for. Its position will lie after the end of their transactions.
    */
-  List<Integer> blockers(Slots slots) throws SQLException {
-    return backend == 0 ? List.of() : slots.blockersOf(backend);
+  List<Integer> blockers(ReplicationSlot slot) throws SQLException {
+    return backend == 0 ? List.of() : slot.blockersOf(backend);
   }
 
   boolean isDone() {
@@ -60,6 +61,6 @@ final class PendingSnapshot implements Snapshot.Listener, AutoCloseable {
   /** Ends it, or the snapshot that it has become. */
   @Override
   public void close() {
-    sessions.abortAll();
+    connections.abortAll();
   }
 }

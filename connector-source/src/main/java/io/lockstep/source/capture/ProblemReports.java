@@ -19,17 +19,17 @@ final class ProblemReports {
   private static final int MOST_PROBLEMS = 100;
 
   private final Publisher publisher;
-  private final SchemaWatch schemas;
-  private final Reloads reloads;
+  private final SchemaPoller schemas;
+  private final TableReloader reloader;
   private final WalStream wal;
   private List<Problem> sent = List.of();
   private long nextLook = System.nanoTime();
   private long nextRepeat = System.nanoTime();
 
-  ProblemReports(Publisher publisher, SchemaWatch schemas, Reloads reloads, WalStream wal) {
+  ProblemReports(Publisher publisher, SchemaPoller schemas, TableReloader reloader, WalStream wal) {
     this.publisher = publisher;
     this.schemas = schemas;
-    this.reloads = reloads;
+    this.reloader = reloader;
     this.wal = wal;
   }
 
@@ -51,7 +51,7 @@ final class ProblemReports {
                   + ", sends nothing. It goes on by itself if it is passing over a rewrite or a large transaction. If it is idle, restart the source connector's task."));
     }
     all.addAll(schemas.problems());
-    all.addAll(reloads.problems());
+    all.addAll(reloader.problems());
     List<Problem> now = new ArrayList<>(all.subList(0, Math.min(all.size(), MOST_PROBLEMS)));
     if (all.size() > now.size()) {
       now.add(

@@ -1,7 +1,7 @@
 package io.lockstep.source.capture;
 
-import io.lockstep.source.postgres.Catalog;
 import io.lockstep.source.postgres.MessageSenders;
+import io.lockstep.source.postgres.PublishedTableReader;
 import io.lockstep.source.postgres.WalMessage;
 import java.sql.SQLException;
 import java.util.List;
@@ -17,8 +17,8 @@ final class ReloadRequests {
   private static final Logger LOG = LoggerFactory.getLogger(ReloadRequests.class);
   private static final long VERDICT_NANOS = TimeUnit.SECONDS.toNanos(1);
 
-  private final Roster roster;
-  private final Catalog catalog;
+  private final CapturedTables captured;
+  private final PublishedTableReader catalog;
   private final MessageSenders senders;
 
   /**
@@ -28,8 +28,8 @@ final class ReloadRequests {
 
   private long refusedUntil = System.nanoTime();
 
-  ReloadRequests(Roster roster, Catalog catalog, MessageSenders senders) {
-    this.roster = roster;
+  ReloadRequests(CapturedTables captured, PublishedTableReader catalog, MessageSenders senders) {
+    this.captured = captured;
     this.catalog = catalog;
     this.senders = senders;
   }
@@ -54,6 +54,6 @@ final class ReloadRequests {
       LOG.warn(
           "A reload was asked for a table that does not exist. Name it as SQL would, with its schema.");
     }
-    oids.forEach(roster::request);
+    oids.forEach(captured::request);
   }
 }

@@ -6,8 +6,8 @@ import com.fasterxml.jackson.jr.ob.JSON;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.postgres.MessageSenders;
 import io.lockstep.source.postgres.Publication;
-import io.lockstep.source.postgres.Sessions;
-import io.lockstep.source.postgres.Slots;
+import io.lockstep.source.postgres.ReplicationSlot;
+import io.lockstep.source.postgres.SourceConnections;
 import io.lockstep.source.postgres.Sql;
 import io.lockstep.source.postgres.UndecodableException;
 import io.lockstep.source.postgres.WalMessage;
@@ -53,13 +53,13 @@ public final class SlotNotes {
   record Findings(boolean owned, @Nullable SourceOffset loaded) {}
 
   private final SourceConfig config;
-  private final Slots slots;
+  private final ReplicationSlot slot;
   private final MessageSenders senders;
   private @Nullable SecretKeySpec key;
 
   SlotNotes(SourceConfig config, Connection connection) {
     this.config = config;
-    this.slots = new Slots(config, connection);
+    this.slot = new ReplicationSlot(config, connection);
     this.senders = new MessageSenders(connection);
   }
 
@@ -101,7 +101,7 @@ public final class SlotNotes {
   /** Says whether the server allowed it. A standby does not. */
   private boolean write(String prefix, String text) throws SQLException {
     try {
-      slots.emit(prefix, signed(text));
+      slot.emit(prefix, signed(text));
       return true;
     } catch (SQLException e) {
       if (!Set.of("42501", "25006", "55000", "0A000", "XX000").contains(Sql.state(e))) {
@@ -141,14 +141,14 @@ public final class SlotNotes {
    * @param hadOffsets whether the connector has been reading its slot, which it may then go on with
    */
   public static void reset(SourceConfig config, boolean hadOffsets) {
-    try (Connection connection = new Sessions(config).open()) {
+    try (Connection connection = new SourceConnections(config).open()) {
       SlotNotes notes = new SlotNotes(config, connection);
       notes.write(LOADED, notes.connector());
       // The settings may have changed since those offsets, so it takes the publication to show
       // whose the slot is.
       boolean owned = hadOffsets && new Publication(config, connection).isKeptForSlot();
-      if (owned && notes.slots.isLost()) {
-        notes.slots.drop(); // No note could be read from it.
+      if (owned && notes.slot.isLost()) {
+        notes.slot.drop(); // No note could be read from it.
       } else if (owned) {
         notes.writeOwned();
       }
@@ -163,7 +163,7 @@ public final class SlotNotes {
 
   /** Leaves the note for a start that follows a reset, as the slot has passed the first one. */
   static void writeOwnedAtEnd(SourceConfig config) {
-    try (Connection connection = new Sessions(config).open()) {
+    try (Connection connection = new SourceConnections(config).open()) {
       new SlotNotes(config, connection).writeOwned();
     } catch (SQLException e) {
       LOG.info("Cannot write a note to the source's WAL: {}", e.getMessage());
@@ -171,12 +171,12 @@ public final class SlotNotes {
   }
 
   /** Reads the slot to its end, without moving it. */
-  Findings read(Sessions sessions, long confirmed) throws SQLException {
+  Findings read(SourceConnections connections, long confirmed) throws SQLException {
     boolean allTrusted = senders.areAllTrusted();
     boolean owned = false;
     String last = "";
-    long end = slots.walEnd();
-    try (WalStream wal = new WalStream(sessions, config, confirmed, 0, () -> 0)) {
+    long end = slot.walEnd();
+    try (WalStream wal = new WalStream(connections, config, confirmed, 0, () -> 0)) {
       for (long reached = confirmed; reached < end; ) {
         WalMessage message = wal.read();
         if (message instanceof WalMessage.KeepAlive keepAlive) {

@@ -1,6 +1,6 @@
 package io.lockstep.source.capture;
 
-import io.lockstep.source.postgres.CatalogTable;
+import io.lockstep.source.postgres.PublishedTable;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -16,16 +16,16 @@ final class TableGroups {
    * The groups, in the tables' order. The partitions of one root stay together, since they may
    * share a table of the target.
    */
-  static List<List<CatalogTable>> of(List<CatalogTable> tables) {
-    Map<Long, List<CatalogTable>> families = new LinkedHashMap<>();
+  static List<List<PublishedTable>> of(List<PublishedTable> tables) {
+    Map<Long, List<PublishedTable>> families = new LinkedHashMap<>();
     tables.forEach(
         table ->
             families
                 .computeIfAbsent(
                     table.root() == 0 ? table.oid() : table.root(), unused -> new ArrayList<>())
                 .add(table));
-    List<List<CatalogTable>> groups = new ArrayList<>(List.of(new ArrayList<>()));
-    for (List<CatalogTable> family : families.values()) {
+    List<List<PublishedTable>> groups = new ArrayList<>(List.of(new ArrayList<>()));
+    for (List<PublishedTable> family : families.values()) {
       if (groups.get(groups.size() - 1).size() >= TABLES_AT_ONCE) {
         groups.add(new ArrayList<>());
       }

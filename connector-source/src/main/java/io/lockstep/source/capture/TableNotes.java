@@ -17,7 +17,7 @@ final class TableNotes {
   private static final Logger LOG = LoggerFactory.getLogger(TableNotes.class);
   static final String PREFIX = "lockstep.table";
 
-  private record Note(Member member, boolean reloaded, String description) {}
+  private record Note(CapturedTable member, boolean reloaded, String description) {}
 
   private final Feed feed;
   private final SlotNotes notes;
@@ -31,7 +31,7 @@ final class TableNotes {
   }
 
   /** Call before the unit that describes the table ends. */
-  void write(Member member, TableFormat format) throws SQLException {
+  void write(CapturedTable member, TableFormat format) throws SQLException {
     notes.writeForStream(
         PREFIX,
         String.join(
@@ -46,7 +46,9 @@ final class TableNotes {
         .ifPresent(
             parts -> {
               try {
-                met.add(new Note(Member.read(parts[2]), Boolean.parseBoolean(parts[1]), parts[3]));
+                met.add(
+                    new Note(
+                        CapturedTable.read(parts[2]), Boolean.parseBoolean(parts[1]), parts[3]));
               } catch (RuntimeException e) {
                 LOG.warn("Ignoring a damaged note of a table", e);
               }
@@ -57,7 +59,7 @@ final class TableNotes {
   boolean follow(long reached) {
     boolean any = !met.isEmpty();
     for (Note note : met) {
-      if (feed.roster().recall(note.member(), note.reloaded())) {
+      if (feed.captured().recall(note.member(), note.reloaded())) {
         // A reload will refer to it, and the earlier run's copy may not have reached Kafka.
         feed.publisher().message(reached, note.description());
       }

@@ -7,8 +7,8 @@ import io.debezium.relational.mapping.ColumnMapper;
 import io.debezium.relational.mapping.ColumnMappers;
 import io.debezium.relational.mapping.MaskStrings;
 import io.debezium.relational.mapping.TruncateColumn;
-import io.lockstep.protocol.MessageCodec;
-import io.lockstep.protocol.Name;
+import io.lockstep.protocol.ControlMessageCodec;
+import io.lockstep.protocol.QualifiedName;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
@@ -42,22 +42,22 @@ public final class ColumnRules {
 
   /** Differs between two configs if their rules do. */
   public int digest() {
-    return (int) MessageCodec.digest(rules.toString());
+    return (int) ControlMessageCodec.digest(rules.toString());
   }
 
-  public boolean captures(List<Name> names, String column) {
-    Predicate<Name> passes =
+  public boolean captures(List<QualifiedName> names, String column) {
+    Predicate<QualifiedName> passes =
         name -> debezium.getColumnFilter().matches(null, name.schema(), name.name(), column);
     return includes ? names.stream().anyMatch(passes) : names.stream().allMatch(passes);
   }
 
   /** Whether a column's values are left out or changed. */
-  public boolean hides(List<Name> names, String column) {
+  public boolean hides(List<QualifiedName> names, String column) {
     return !isEmpty() && (!captures(names, column) || mapper(names, column).isPresent());
   }
 
   /** What masks a column, or else what truncates it. */
-  public Optional<ColumnMapper> mapper(List<Name> names, String column) {
+  public Optional<ColumnMapper> mapper(List<QualifiedName> names, String column) {
     Column named = Column.editor().name(column).type("").create();
     return names.stream()
         .flatMap(name -> Stream.ofNullable(mappers.mapperFor(SourceConfig.id(name), named)))
@@ -69,13 +69,13 @@ public final class ColumnRules {
    * Why a column that is not text cannot be sent, if a mask names it: Debezium's masks pass such
    * values through.
    */
-  public Optional<String> unmaskable(List<Name> names, String column) {
+  public Optional<String> unmaskable(List<QualifiedName> names, String column) {
     return mapper(names, column)
         .filter(mapper -> mapper instanceof MaskStrings && captures(names, column))
         .map(
             unused ->
                 "A mask names column "
-                    + Name.quote(column)
+                    + QualifiedName.quote(column)
                     + " of "
                     + names.get(0)
                     + ", but only text can be masked. Leave it out with column.exclude.list, or take it out of the mask.");

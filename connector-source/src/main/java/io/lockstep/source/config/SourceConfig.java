@@ -4,7 +4,7 @@ import io.debezium.config.Configuration;
 import io.debezium.connector.postgresql.PostgresConnectorConfig;
 import io.debezium.relational.TableId;
 import io.debezium.spi.schema.DataCollectionId;
-import io.lockstep.protocol.Name;
+import io.lockstep.protocol.QualifiedName;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
@@ -201,8 +201,8 @@ public final class SourceConfig {
   }
 
   /** Whether the filters take a table. A partition goes with the tables that it is part of. */
-  public boolean captures(Name table, List<Name> ancestors) {
-    List<Name> family = Stream.concat(Stream.of(table), ancestors.stream()).toList();
+  public boolean captures(QualifiedName table, List<QualifiedName> ancestors) {
+    List<QualifiedName> family = Stream.concat(Stream.of(table), ancestors.stream()).toList();
     if (Set.of(OWN_SCHEMA, "information_schema").contains(table.schema())
         || REPACK_TABLE.matcher(id(table).identifier()).matches()) {
       return false;
@@ -212,7 +212,7 @@ public final class SourceConfig {
         : family.stream().allMatch(this::passes);
   }
 
-  private boolean passes(Name table) {
+  private boolean passes(QualifiedName table) {
     return debezium.getTableFilters().dataCollectionFilter().isIncluded(id(table));
   }
 
@@ -234,7 +234,7 @@ public final class SourceConfig {
   }
 
   /** Whether the initial load copies a captured table's rows, given its name and its ancestors'. */
-  public boolean loads(List<Name> names) {
+  public boolean loads(List<QualifiedName> names) {
     List<String> patterns = debezium.getDataCollectionsToBeSnapshotted();
     return patterns.isEmpty()
         || patterns.stream()
@@ -261,7 +261,7 @@ public final class SourceConfig {
         .toString();
   }
 
-  public static TableId id(Name table) {
+  public static TableId id(QualifiedName table) {
     return new TableId(null, table.schema(), table.name());
   }
 }

@@ -25,7 +25,7 @@ final class CopyText {
       }
       values[field] = isNull ? null : new String(line, start, end - start, UTF_8);
     }
-    return new Tuple(values, PgOutput.NONE_UNCHANGED, line.length);
+    return new Tuple(values, PgOutputDecoder.NONE_UNCHANGED, line.length);
   }
 
   private static byte unescape(byte letter) {

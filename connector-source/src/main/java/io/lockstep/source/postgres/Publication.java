@@ -2,8 +2,8 @@ package io.lockstep.source.postgres;
 
 import static java.util.stream.Collectors.joining;
 
-import io.lockstep.protocol.Name;
 import io.lockstep.protocol.Problem;
+import io.lockstep.protocol.QualifiedName;
 import io.lockstep.source.config.SourceConfig;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -37,7 +37,7 @@ public final class Publication {
    * @param problems the captured tables that it does not send, or harms
    * @param unlogged the captured tables that no publication can send
    */
-  public record Gaps(List<Problem> problems, List<Candidate> unlogged) {}
+  public record Gaps(List<Problem> problems, List<PublishableTable> unlogged) {}
 
   private record Found(
       boolean allTables, boolean complete, boolean lacksGenerated, String comment) {}
@@ -49,30 +49,30 @@ public final class Publication {
   public Publication(SourceConfig config, Connection connection) {
     this.config = config;
     this.connection = connection;
-    this.name = Name.quote(config.publication());
+    this.name = QualifiedName.quote(config.publication());
   }
 
   /** The logged tables that pass the filters. */
-  public List<Candidate> captured() throws SQLException {
-    return Candidate.all(connection).stream().filter(this::isCaptured).toList();
+  public List<PublishableTable> captured() throws SQLException {
+    return PublishableTable.all(connection).stream().filter(this::isCaptured).toList();
   }
 
-  private boolean isCaptured(Candidate table) {
+  private boolean isCaptured(PublishableTable table) {
     return table.logged()
         && config.captures(table.name(), table.ancestors())
         && !isLeftToPostgis(table);
   }
 
-  private boolean isLeftToPostgis(Candidate table) {
+  private boolean isLeftToPostgis(PublishableTable table) {
     return table.postgis() && config.leavesOutSpatialRefSys();
   }
 
   /** PostGIS's {@code spatial_ref_sys}, if it passes the filters and is left out all the same. */
-  public Optional<Candidate> spatialRefSys() throws SQLException {
-    return spatialRefSys(Candidate.all(connection));
+  public Optional<PublishableTable> spatialRefSys() throws SQLException {
+    return spatialRefSys(PublishableTable.all(connection));
   }
 
-  private Optional<Candidate> spatialRefSys(List<Candidate> all) {
+  private Optional<PublishableTable> spatialRefSys(List<PublishableTable> all) {
     return all.stream()
         .filter(table -> isLeftToPostgis(table) && config.captures(table.name(), List.of()))
         .findAny();
@@ -113,9 +113,9 @@ public final class Publication {
     if (found.isPresent()) {
       return problem(found.get());
     }
-    List<Candidate> all = Candidate.all(connection);
-    List<Candidate> captured = all.stream().filter(this::isCaptured).toList();
-    Set<Name> members = new LinkedHashSet<>(edits(all, Set.of()).wanted().values());
+    List<PublishableTable> all = PublishableTable.all(connection);
+    List<PublishableTable> captured = all.stream().filter(this::isCaptured).toList();
+    Set<QualifiedName> members = new LinkedHashSet<>(edits(all, Set.of()).wanted().values());
     String byHand =
         captured.stream()
                 .filter(table -> !table.identified() && !table.isUnpublishable())
@@ -133,13 +133,13 @@ public final class Publication {
               + byHand
               + ".");
     }
-    List<Name> harmed =
+    List<QualifiedName> harmed =
         all.stream()
             .filter(
                 table ->
                     table.logged()
                         && (table.isUnpublishable() || (!table.identified() && !isCaptured(table))))
-            .map(Candidate::name)
+            .map(PublishableTable::name)
             .toList();
     if (config.publicationMode().equals("all_tables") && !harmed.isEmpty()) {
       return Optional.of(
@@ -150,7 +150,7 @@ public final class Publication {
     boolean mayCreate =
         Sql.holds(connection, "SELECT has_database_privilege(current_database(), 'CREATE')")
             && (config.publicationMode().equals("no_tables")
-                || captured.stream().allMatch(Candidate::owned));
+                || captured.stream().allMatch(PublishableTable::owned));
     return mayCreate
         ? Optional.empty()
         : Optional.of(
@@ -193,7 +193,8 @@ public final class Publication {
 
   /** Creates the publication if need be, and brings it in line with the filters. */
   public void prepare() throws SQLException {
-    Optional<String> problem = problem(Name.quote(Sql.text(connection, "SELECT current_user")));
+    Optional<String> problem =
+        problem(QualifiedName.quote(Sql.text(connection, "SELECT current_user")));
     if (problem.isPresent()) {
       throw new ConnectException(problem.get());
     }
@@ -201,7 +202,7 @@ public final class Publication {
       create();
     }
     for (int attempt = 1; attempt <= FIRST_ATTEMPTS; attempt++) {
-      PublicationEdits edits = edit(Candidate.all(connection), true);
+      PublicationEdits edits = edit(PublishableTable.all(connection), true);
       if (!edits.metLocks()) {
         return;
       }
@@ -211,7 +212,7 @@ public final class Publication {
   /** It begins empty, since one statement would lock every table at once. */
   private void create() throws SQLException {
     boolean allTables = config.publicationMode().equals("all_tables");
-    for (Candidate table : allTables ? captured() : List.<Candidate>of()) {
+    for (PublishableTable table : allTables ? captured() : List.<PublishableTable>of()) {
       if (!table.identified()) {
         Sql.execute(connection, PublicationEdits.BRIEFLY + table.fullIdentitySql());
       }
@@ -237,9 +238,9 @@ public final class Publication {
    * left.
    */
   public Gaps update() throws SQLException {
-    List<Candidate> all = Candidate.all(connection);
+    List<PublishableTable> all = PublishableTable.all(connection);
     List<Problem> problems = new ArrayList<>(edit(all, false).problems());
-    Candidate spatial = spatialRefSys(all).orElse(null);
+    PublishableTable spatial = spatialRefSys(all).orElse(null);
     if (spatial != null && spatial.readable() && hasUsersRows(spatial)) {
       problems.add(
           spatial.problem(
@@ -254,7 +255,7 @@ public final class Publication {
   }
 
   /** An extension gives pg_dump the condition for the rows that its own script does not make. */
-  private boolean hasUsersRows(Candidate table) throws SQLException {
+  private boolean hasUsersRows(PublishableTable table) throws SQLException {
     for (String condition :
         Sql.query(
             connection,
@@ -269,7 +270,8 @@ public final class Publication {
     return false;
   }
 
-  private PublicationEdits edit(List<Candidate> all, boolean dropsUncaptured) throws SQLException {
+  private PublicationEdits edit(List<PublishableTable> all, boolean dropsUncaptured)
+      throws SQLException {
     Found found =
         find()
             .orElseThrow(
@@ -282,7 +284,7 @@ public final class Publication {
       throw new ConnectException(incomplete() + " Then restart the task: every table is reloaded.");
     }
     PublicationEdits edits =
-        edits(all, names("SELECT n.nspname, c.relname" + new Membership(connection).from()));
+        edits(all, names("SELECT n.nspname, c.relname" + new PublicationQuery(connection).from()));
     if (!isManaged(found)) {
       edits.listUnpublished();
       return edits;
@@ -301,26 +303,27 @@ public final class Publication {
     return edits;
   }
 
-  private PublicationEdits edits(List<Candidate> all, Set<Name> published) {
+  private PublicationEdits edits(List<PublishableTable> all, Set<QualifiedName> published) {
     return new PublicationEdits(
         config,
         connection,
-        all.stream().filter(Candidate::logged).toList(),
+        all.stream().filter(PublishableTable::logged).toList(),
         this::isCaptured,
         published);
   }
 
-  public List<Candidate> unpublished(List<Candidate> tables) throws SQLException {
-    Set<Name> published = names("SELECT n.nspname, c.relname" + new Membership(connection).from());
+  public List<PublishableTable> unpublished(List<PublishableTable> tables) throws SQLException {
+    Set<QualifiedName> published =
+        names("SELECT n.nspname, c.relname" + new PublicationQuery(connection).from());
     return tables.stream().filter(table -> Collections.disjoint(published, table.line())).toList();
   }
 
-  private Set<Name> names(String query) throws SQLException {
+  private Set<QualifiedName> names(String query) throws SQLException {
     return new HashSet<>(
         Sql.query(
             connection,
             query,
-            row -> new Name(row.getString(1), row.getString(2)),
+            row -> new QualifiedName(row.getString(1), row.getString(2)),
             config.publication()));
   }
 }

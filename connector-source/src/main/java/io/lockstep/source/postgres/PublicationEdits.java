@@ -2,8 +2,8 @@ package io.lockstep.source.postgres;
 
 import static java.util.stream.Collectors.joining;
 
-import io.lockstep.protocol.Name;
 import io.lockstep.protocol.Problem;
+import io.lockstep.protocol.QualifiedName;
 import io.lockstep.source.config.SourceConfig;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -43,9 +43,9 @@ final class PublicationEdits {
   private final SourceConfig config;
   private final Connection connection;
   private final String publication;
-  private final List<Candidate> all;
-  private final List<Candidate> captured;
-  private final Set<Name> published;
+  private final List<PublishableTable> all;
+  private final List<PublishableTable> captured;
+  private final Set<QualifiedName> published;
   private final List<Problem> problems = new ArrayList<>();
   private boolean metLocks;
 
@@ -53,12 +53,12 @@ final class PublicationEdits {
   PublicationEdits(
       SourceConfig config,
       Connection connection,
-      List<Candidate> all,
-      Predicate<Candidate> isCaptured,
-      Set<Name> published) {
+      List<PublishableTable> all,
+      Predicate<PublishableTable> isCaptured,
+      Set<QualifiedName> published) {
     this.config = config;
     this.connection = connection;
-    this.publication = Name.quote(config.publication());
+    this.publication = QualifiedName.quote(config.publication());
     this.all = all;
     this.captured = all.stream().filter(isCaptured).toList();
     this.published = published;
@@ -78,13 +78,13 @@ final class PublicationEdits {
    * partitions from their first row, if every partition is captured and a later one cannot be
    * harmed.
    */
-  Map<Candidate, Name> wanted() {
-    Set<Candidate> passing = new HashSet<>(captured);
-    Set<Name> byPartition = harmfulRoots();
+  Map<PublishableTable, QualifiedName> wanted() {
+    Set<PublishableTable> passing = new HashSet<>(captured);
+    Set<QualifiedName> byPartition = harmfulRoots();
     all.stream()
         .filter(table -> !passing.contains(table) || !config.captures(table.root(), List.of()))
         .forEach(table -> byPartition.add(table.root()));
-    Map<Candidate, Name> wanted = new LinkedHashMap<>();
+    Map<PublishableTable, QualifiedName> wanted = new LinkedHashMap<>();
     captured.stream()
         .filter(table -> !table.isUnpublishable())
         .forEach(
@@ -98,18 +98,18 @@ final class PublicationEdits {
    * A partition does not inherit a full identity. Under {@code publish.via.partition.root} it gets
    * one at the next round.
    */
-  private Set<Name> harmfulRoots() {
+  private Set<QualifiedName> harmfulRoots() {
     boolean viaRoot = config.debezium().isPublishViaPartitionRoot();
     return captured.stream()
         .filter(
             table ->
                 table.isUnpublishable()
                     || (!table.ancestors().isEmpty() && !table.keyedRoot() && !viaRoot))
-        .map(Candidate::root)
+        .map(PublishableTable::root)
         .collect(Collectors.toCollection(HashSet::new));
   }
 
-  private boolean isPublished(Candidate table) {
+  private boolean isPublished(PublishableTable table) {
     return !Collections.disjoint(published, table.line());
   }
 
@@ -124,7 +124,7 @@ final class PublicationEdits {
                         table.isUnpublishable() ? table.whyUnpublishable() : byHand(table))));
   }
 
-  private String byHand(Candidate table) {
+  private String byHand(PublishableTable table) {
     return "passes the filters but is not replicated, and this connector may not publish it. As its owner, run "
         + (table.identified() ? "" : table.fullIdentitySql() + "; ")
         + "ALTER PUBLICATION "
@@ -135,17 +135,17 @@ final class PublicationEdits {
   }
 
   /** Makes the changes, given the publication's present entries. */
-  void apply(Set<Name> entries, boolean dropsUncaptured) throws SQLException {
-    Set<Name> unwanted = unwanted(dropsUncaptured);
+  void apply(Set<QualifiedName> entries, boolean dropsUncaptured) throws SQLException {
+    Set<QualifiedName> unwanted = unwanted(dropsUncaptured);
     unwanted.retainAll(entries);
     unwanted.removeAll(alter("DROP", List.copyOf(unwanted)).keySet());
     captured.stream()
-        .filter(Candidate::isUnpublishable)
+        .filter(PublishableTable::isUnpublishable)
         .forEach(table -> problems.add(table.problem(table.whyUnpublishable())));
-    Map<Name, List<Candidate>> missing = new LinkedHashMap<>();
-    Map<Name, String> obstacles = new HashMap<>();
-    for (Map.Entry<Candidate, Name> each : wanted().entrySet()) {
-      Candidate table = each.getKey();
+    Map<QualifiedName, List<PublishableTable>> missing = new LinkedHashMap<>();
+    Map<QualifiedName, String> obstacles = new HashMap<>();
+    for (Map.Entry<PublishableTable, QualifiedName> each : wanted().entrySet()) {
+      PublishableTable table = each.getKey();
       boolean sent =
           isPublished(table)
               && (entries.contains(table.name())
@@ -177,15 +177,15 @@ final class PublicationEdits {
    * The entries that harm a table or a later partition; and perhaps those that hold no captured
    * rows.
    */
-  private Set<Name> unwanted(boolean uncapturedToo) {
-    Set<Name> unwanted = new HashSet<>();
+  private Set<QualifiedName> unwanted(boolean uncapturedToo) {
+    Set<QualifiedName> unwanted = new HashSet<>();
     all.stream()
         .filter(table -> uncapturedToo || !table.identified() || table.isUnpublishable())
         .forEach(table -> unwanted.addAll(table.line()));
     captured.forEach(table -> table.line().forEach(unwanted::remove));
 
-    Set<Name> harmful = harmfulRoots();
-    for (Candidate table : captured) {
+    Set<QualifiedName> harmful = harmfulRoots();
+    for (PublishableTable table : captured) {
       if (harmful.contains(table.root())) {
         unwanted.addAll(table.isUnpublishable() ? table.line() : table.ancestors());
       }
@@ -194,7 +194,7 @@ final class PublicationEdits {
   }
 
   /** Gives a table a replica identity if it has none. Returns why it could not, or null. */
-  private @Nullable String identify(Candidate table) throws SQLException {
+  private @Nullable String identify(PublishableTable table) throws SQLException {
     if (table.identified()) {
       return null;
     }
@@ -208,16 +208,18 @@ final class PublicationEdits {
   }
 
   /** Adds or drops entries. Returns those that it could not, each with the reason. */
-  private Map<Name, String> alter(String action, List<Name> tables) throws SQLException {
-    Map<Name, String> failed = new HashMap<>();
+  private Map<QualifiedName, String> alter(String action, List<QualifiedName> tables)
+      throws SQLException {
+    Map<QualifiedName, String> failed = new HashMap<>();
     for (int from = 0; from < tables.size(); from += TABLES_AT_ONCE) {
-      List<Name> some = tables.subList(from, Math.min(tables.size(), from + TABLES_AT_ONCE));
+      List<QualifiedName> some =
+          tables.subList(from, Math.min(tables.size(), from + TABLES_AT_ONCE));
       String obstacle =
           attempt("ALTER PUBLICATION " + publication + " " + action + " TABLE " + list(some));
       if (obstacle != null && some.size() == 1) {
         failed.put(some.get(0), obstacle);
       } else if (obstacle != null) {
-        for (Name table : some) {
+        for (QualifiedName table : some) {
           failed.putAll(alter(action, List.of(table)));
         }
       }
@@ -248,7 +250,7 @@ final class PublicationEdits {
     }
   }
 
-  static String list(Collection<Name> tables) {
+  static String list(Collection<QualifiedName> tables) {
     return tables.stream().map(table -> "ONLY " + table.sql()).collect(joining(", "));
   }
 }

@@ -1,7 +1,7 @@
 package io.lockstep.source.postgres;
 
 import io.lockstep.protocol.Lsn;
-import io.lockstep.protocol.Name;
+import io.lockstep.protocol.QualifiedName;
 import io.lockstep.source.config.SourceConfig;
 import java.io.IOException;
 import java.lang.reflect.Field;
@@ -34,9 +34,9 @@ final class ReplicationCopy implements AutoCloseable {
   private final PGStream socket;
   private final int backend;
 
-  ReplicationCopy(Sessions sessions, SourceConfig config, long lsn, boolean messages)
+  ReplicationCopy(SourceConnections connections, SourceConfig config, long lsn, boolean messages)
       throws SQLException {
-    connection = sessions.openReplication();
+    connection = connections.openReplication();
     try {
       backend = Integer.parseInt(Sql.text(connection, "SELECT pg_backend_pid()"));
       if (config.streamsInProgress()) {
@@ -53,7 +53,7 @@ final class ReplicationCopy implements AutoCloseable {
               .getCopyAPI()
               .copyDual(
                   "START_REPLICATION SLOT "
-                      + Name.quote(config.slot())
+                      + QualifiedName.quote(config.slot())
                       + " LOGICAL "
                       + Lsn.format(lsn)
                       + (config.streamsInProgress()
@@ -62,7 +62,7 @@ final class ReplicationCopy implements AutoCloseable {
                       + ", messages '"
                       + messages
                       + "', publication_names "
-                      + Sql.literal(Name.quote(config.publication()))
+                      + Sql.literal(QualifiedName.quote(config.publication()))
                       + ")");
     } catch (SQLException e) {
       connection.close();
@@ -133,7 +133,7 @@ final class ReplicationCopy implements AutoCloseable {
           .putLong(received)
           .putLong(position)
           .putLong(position)
-          .putLong(System.currentTimeMillis() * 1000 - PgOutput.EPOCH_MICROS)
+          .putLong(System.currentTimeMillis() * 1000 - PgOutputDecoder.EPOCH_MICROS)
           .put((byte) (wantsAnswer ? 1 : 0));
       copy.writeToCopy(status, 0, status.length);
     }

@@ -5,7 +5,7 @@ import static java.util.stream.Collectors.joining;
 
 import io.debezium.spi.schema.DataCollectionId;
 import io.lockstep.protocol.Lsn;
-import io.lockstep.protocol.Name;
+import io.lockstep.protocol.QualifiedName;
 import io.lockstep.source.config.SourceConfig;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -51,9 +51,9 @@ public final class Snapshot implements AutoCloseable {
   }
 
   /** Creates the connector's slot, and takes the snapshot at which it starts. */
-  public static Snapshot ofNewSlot(Sessions sessions, SourceConfig config, Listener listener)
-      throws SQLException {
-    return take(sessions, config, config.slot(), Duration.ZERO, listener);
+  public static Snapshot ofNewSlot(
+      SourceConnections connections, SourceConfig config, Listener listener) throws SQLException {
+    return take(connections, config, config.slot(), Duration.ZERO, listener);
   }
 
   /**
@@ -61,10 +61,10 @@ public final class Snapshot implements AutoCloseable {
    * progress, each for {@code patience} at most, or for ever if it is zero.
    */
   public static Snapshot ofTemporarySlot(
-      Sessions sessions, SourceConfig config, Duration patience, Listener listener)
+      SourceConnections connections, SourceConfig config, Duration patience, Listener listener)
       throws SQLException {
     return take(
-        sessions,
+        connections,
         config,
         "lockstep_snapshot_" + Long.toHexString(ThreadLocalRandom.current().nextLong()),
         patience,
@@ -72,15 +72,19 @@ public final class Snapshot implements AutoCloseable {
   }
 
   private static Snapshot take(
-      Sessions sessions, SourceConfig config, String slot, Duration patience, Listener listener)
+      SourceConnections connections,
+      SourceConfig config,
+      String slot,
+      Duration patience,
+      Listener listener)
       throws SQLException {
-    try (Connection replication = sessions.openReplication()) {
+    try (Connection replication = connections.openReplication()) {
       replication.setNetworkTimeout(Runnable::run, 0);
       Sql.execute(replication, "SET lock_timeout = " + patience.toMillis());
       listener.creating(Integer.parseInt(Sql.text(replication, "SELECT pg_backend_pid()")));
       Exported exported = createSlot(replication, config, slot);
       listener.created(slot);
-      Connection connection = sessions.open();
+      Connection connection = connections.open();
       try {
         connection.setNetworkTimeout(Runnable::run, SILENCE_WHILE_COPYING_MILLIS);
         Sql.execute(
@@ -109,7 +113,7 @@ public final class Snapshot implements AutoCloseable {
       return Sql.query(
               replication,
               "CREATE_REPLICATION_SLOT "
-                  + Name.quote(slot)
+                  + QualifiedName.quote(slot)
                   + (lasting ? "" : " TEMPORARY")
                   + " LOGICAL pgoutput "
                   + (failover ? "(SNAPSHOT 'export', FAILOVER true)" : "EXPORT_SNAPSHOT"),
@@ -138,15 +142,15 @@ public final class Snapshot implements AutoCloseable {
     return Sql.text(connection, "SELECT pg_export_snapshot()");
   }
 
-  public Catalog catalog() {
-    return new Catalog(config, connection);
+  public PublishedTableReader catalog() {
+    return new PublishedTableReader(config, connection);
   }
 
   /**
    * Keeps a table as it is until this snapshot closes. A rewrite or a truncate is not MVCC-safe, so
    * one that came first spoils the snapshot for that table.
    */
-  public void lock(CatalogTable table) throws SQLException {
+  public void lock(PublishedTable table) throws SQLException {
     try {
       // Unlike LOCK TABLE, this needs no right on the whole table. Unlike SELECT, it locks no
       // index.
@@ -170,12 +174,12 @@ public final class Snapshot implements AutoCloseable {
     }
   }
 
-  private static SQLException changed(CatalogTable table) {
+  private static SQLException changed(PublishedTable table) {
     return new SQLException(
         "Table " + table.name() + " was altered or truncated while a snapshot began", "40001");
   }
 
-  private static String from(CatalogTable table) {
+  private static String from(PublishedTable table) {
     return (table.partitioned() ? "" : "ONLY ") + table.name().sql();
   }
 
@@ -183,7 +187,7 @@ public final class Snapshot implements AutoCloseable {
    * Reads the rows of a table that is not locked, and says whether it could: not if the table has
    * changed since the snapshot, or somebody else keeps it locked.
    */
-  public boolean copyUnlessChanged(CatalogTable table, Rows rows) throws SQLException {
+  public boolean copyUnlessChanged(PublishedTable table, Rows rows) throws SQLException {
     Sql.execute(connection, "SAVEPOINT copying");
     try {
       lock(table);
@@ -203,7 +207,7 @@ public final class Snapshot implements AutoCloseable {
    * Reads a locked table's rows, with the fields of its relation. Those that are not wanted are
    * null.
    */
-  public void copy(CatalogTable table, Rows rows) throws SQLException {
+  public void copy(PublishedTable table, Rows rows) throws SQLException {
     Sql.execute(connection, "SAVEPOINT copying");
     read(table, rows);
     releaseLocks();
@@ -217,18 +221,18 @@ public final class Snapshot implements AutoCloseable {
     Sql.execute(connection, "ROLLBACK TO copying; RELEASE copying");
   }
 
-  private String columns(CatalogTable table) {
+  private String columns(PublishedTable table) {
     return table.relation().fields().stream()
         .map(
             field ->
                 (field.identifying() && table.identity() != 'f')
                         || config.columns().captures(table.names(), field.name())
-                    ? Name.quote(field.name())
+                    ? QualifiedName.quote(field.name())
                     : "NULL")
         .collect(joining(", "));
   }
 
-  private void read(CatalogTable table, Rows rows) throws SQLException {
+  private void read(PublishedTable table, Rows rows) throws SQLException {
     int fields = table.relation().fields().size();
     String query =
         "SELECT "
@@ -238,7 +242,7 @@ public final class Snapshot implements AutoCloseable {
             + " given WHERE ("
             + requireNonNullElse(table.rowFilter(), "true")
             + ") AND "
-            + new Versioning(config, connection).isOwnRow(table, "given");
+            + new VersionTriggerInstaller(config, connection).isOwnRow(table, "given");
     try {
       CopyOut copy =
           connection
@@ -258,8 +262,8 @@ public final class Snapshot implements AutoCloseable {
    * The table, or the user's query for it. Of a query for an ancestor, a partition takes the rows
    * within its bounds.
    */
-  private String rowsOf(CatalogTable table) throws SQLException {
-    for (Name name : table.line()) {
+  private String rowsOf(PublishedTable table) throws SQLException {
+    for (QualifiedName name : table.line()) {
       String given = queries.get(SourceConfig.id(name));
       if (given != null) {
         String query = "(" + given.replaceFirst(";\\s*$", "") + ")";

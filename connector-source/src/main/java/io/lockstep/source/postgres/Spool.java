@@ -111,7 +111,7 @@ public final class Spool implements AutoCloseable {
         long lsn = in.readLong();
         byte[] bytes = new byte[length];
         in.readFully(bytes);
-        reader.accept(PgOutput.parse(lsn, ByteBuffer.wrap(bytes)));
+        reader.accept(PgOutputDecoder.parse(lsn, ByteBuffer.wrap(bytes)));
         left -= Integer.BYTES + Long.BYTES + length;
       }
     }

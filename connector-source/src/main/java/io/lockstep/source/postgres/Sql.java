@@ -2,7 +2,7 @@ package io.lockstep.source.postgres;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.lockstep.protocol.Name;
+import io.lockstep.protocol.QualifiedName;
 import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
@@ -55,12 +55,12 @@ public final class Sql {
   }
 
   /** A column of type text[][] that has a schema and a name in each row, or is null. */
-  static List<Name> names(ResultSet row, String column) throws SQLException {
+  static List<QualifiedName> names(ResultSet row, String column) throws SQLException {
     java.sql.Array array = row.getArray(column);
     return array == null
         ? List.of()
         : Arrays.stream((String[][]) array.getArray())
-            .map(pair -> new Name(pair[0], pair[1]))
+            .map(pair -> new QualifiedName(pair[0], pair[1]))
             .toList();
   }
 

@@ -2,8 +2,8 @@ package io.lockstep.source.postgres;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
-import io.lockstep.protocol.Name;
-import io.lockstep.protocol.Op;
+import io.lockstep.protocol.QualifiedName;
+import io.lockstep.protocol.RecordType;
 import java.nio.ByteBuffer;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -22,13 +22,14 @@ public sealed interface WalMessage {
   record ReplicatedFrom(String name, long lsn) implements WalMessage {}
 
   /** A table as it was when the changes that follow were made. */
-  record Relation(long oid, Name name, char identity, List<Field> fields) implements WalMessage {}
+  record Relation(long oid, QualifiedName name, char identity, List<Field> fields)
+      implements WalMessage {}
 
   /** A column of a {@link Relation}. */
   record Field(String name, long type, int modifier, boolean identifying) {}
 
   /** An insert has no {@code before}, and a delete no {@code after}; an update may lack before. */
-  record RowChange(long lsn, Op op, long oid, @Nullable Tuple before, @Nullable Tuple after)
+  record RowChange(long lsn, RecordType op, long oid, @Nullable Tuple before, @Nullable Tuple after)
       implements WalMessage {}
 
   record Truncate(long lsn, List<Long> oids) implements WalMessage {}
@@ -51,7 +52,7 @@ public sealed interface WalMessage {
   /** One of those messages, not yet parsed, and the transaction or subtransaction that it is of. */
   record Streamed(long xid, long lsn, ByteBuffer bytes) implements WalMessage {
     public WalMessage message() {
-      return PgOutput.parse(lsn, bytes.duplicate());
+      return PgOutputDecoder.parse(lsn, bytes.duplicate());
     }
   }
 

@@ -36,10 +36,10 @@ public final class WalStream implements AutoCloseable {
   /** More messages than this between two naps mean a backlog. */
   private static final int BURST = 48;
 
-  private final Sessions sessions;
+  private final SourceConnections connections;
   private final SourceConfig config;
   private final Connection session;
-  private final Slots slots;
+  private final ReplicationSlot slot;
   private final long mutedUntil;
   private final LongSupplier confirmed;
   private final Thread ticker = new Thread(this::tick, "lockstep-source-status");
@@ -62,14 +62,18 @@ public final class WalStream implements AutoCloseable {
    * messages are left out until a restart at {@code mutedUntil} or later.
    */
   public WalStream(
-      Sessions sessions, SourceConfig config, long lsn, long mutedUntil, LongSupplier confirmed)
+      SourceConnections connections,
+      SourceConfig config,
+      long lsn,
+      long mutedUntil,
+      LongSupplier confirmed)
       throws SQLException {
     this.mutedUntil = mutedUntil;
-    this.sessions = sessions;
+    this.connections = connections;
     this.config = config;
     this.confirmed = confirmed;
-    this.session = sessions.open();
-    this.slots = new Slots(config, session);
+    this.session = connections.open();
+    this.slot = new ReplicationSlot(config, session);
     try {
       copy = connect(lsn);
     } catch (SQLException | RuntimeException e) {
@@ -82,10 +86,10 @@ public final class WalStream implements AutoCloseable {
 
   private ReplicationCopy connect(long lsn) throws SQLException {
     start = lsn;
-    ReplicationCopy opened = new ReplicationCopy(sessions, config, lsn, lsn >= mutedUntil);
+    ReplicationCopy opened = new ReplicationCopy(connections, config, lsn, lsn >= mutedUntil);
     try {
       // The server would silently start later. Nothing else can move the slot now that it is held.
-      if (slots.find().orElseThrow().confirmed() > lsn) {
+      if (slot.find().orElseThrow().confirmed() > lsn) {
         throw new SQLException(
             "Slot " + config.slot() + " moved while the stream was starting", "40001");
       }
@@ -113,8 +117,8 @@ public final class WalStream implements AutoCloseable {
     copy.end();
     long began = System.nanoTime();
     moved = confirmed.getAsLong();
-    slots.awaitRelease(Duration.ofSeconds(5));
-    slots.advance(moved);
+    slot.awaitRelease(Duration.ofSeconds(5));
+    slot.advance(moved);
     nextAdvance =
         System.nanoTime()
             + Math.max(LEAST_ADVANCE_NANOS, ADVANCE_DUTY * (System.nanoTime() - began));
@@ -155,7 +159,8 @@ public final class WalStream implements AutoCloseable {
     long lsn = in.getLong();
     if (isData) {
       in.position(ReplicationCopy.HEADER_BYTES);
-      WalMessage message = inProgress ? PgOutput.parseStreamed(lsn, in) : PgOutput.parse(lsn, in);
+      WalMessage message =
+          inProgress ? PgOutputDecoder.parseStreamed(lsn, in) : PgOutputDecoder.parse(lsn, in);
       inProgress =
           inProgress
               ? !(message instanceof WalMessage.StreamStop)

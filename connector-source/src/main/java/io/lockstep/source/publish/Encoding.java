@@ -10,7 +10,7 @@ interface Encoding {
   /** A table's record key, given the text of its columns. */
   SchemaAndValue key(TableFormat table, List<@Nullable String> values);
 
-  SchemaAndValue envelope(Event event);
+  SchemaAndValue envelope(ChangeEvent event);
 
   SchemaAndValue other(Struct struct);
 }

@@ -2,9 +2,9 @@ package io.lockstep.source.publish;
 
 import static java.util.Objects.requireNonNull;
 
-import io.lockstep.protocol.Hint;
-import io.lockstep.protocol.Op;
-import io.lockstep.protocol.Shape;
+import io.lockstep.protocol.RecordType;
+import io.lockstep.protocol.SpeculativeMessage;
+import io.lockstep.protocol.TableSchema;
 import io.lockstep.source.postgres.Tuple;
 import io.lockstep.source.postgres.WalMessage;
 import java.util.ArrayList;
@@ -35,14 +35,14 @@ public record Image(
       return new Image(
           oldValues(table, requireNonNull(before)), null, List.of(), false, before.bytes());
     }
-    if (change.op() == Op.INSERT) {
+    if (change.op() == RecordType.INSERT) {
       return new Image(null, values(table, after), List.of(), false, after.bytes());
     }
     boolean keyChanged = before != null && changesKey(table, before, after);
     boolean changedOnly = table.changedOnly() && !keyChanged;
     boolean keyIsEnough =
         changedOnly
-            && table.shape().identity() == Shape.Identity.KEY
+            && table.schema().identity() == TableSchema.Identity.KEY
             && before != null
             && !changesIdentity(table, before, after);
     List<Integer> unchanged = new ArrayList<>(0);
@@ -60,7 +60,7 @@ public record Image(
    */
   public static boolean lacksValues(TableFormat table, WalMessage.RowChange change) {
     Tuple after = change.after();
-    return change.op() == Op.INSERT
+    return change.op() == RecordType.INSERT
         && after != null
         && after.hasUnchanged()
         && table.slots().stream().anyMatch(slot -> after.isUnchanged(slot.source()));
@@ -76,7 +76,7 @@ public record Image(
   }
 
   private static boolean changesIdentity(TableFormat table, Tuple before, Tuple after) {
-    for (int column : table.shape().primaryKey()) {
+    for (int column : table.schema().primaryKey()) {
       if (differs(table.slots().get(column).source(), before, after)) {
         return true;
       }
@@ -106,7 +106,7 @@ public record Image(
         values.add(placeholder);
       } else if (old != null
           && changedOnly
-          && !table.shape().primaryKey().contains(values.size())
+          && !table.schema().primaryKey().contains(values.size())
           && !differs(field, old, after)) {
         unchanged.add(values.size());
         values.add(null);
@@ -117,8 +117,8 @@ public record Image(
     return values;
   }
 
-  public Hint.Row asHint(Op op, int shape, int depth) {
-    return new Hint.Row(depth, shape, op, before, after, unchanged);
+  public SpeculativeMessage.Row asHint(RecordType op, int shape, int depth) {
+    return new SpeculativeMessage.Row(depth, shape, op, before, after, unchanged);
   }
 
   /** About how long it is in a hint. */

@@ -1,6 +1,6 @@
 package io.lockstep.source.publish;
 
-import io.lockstep.protocol.Name;
+import io.lockstep.protocol.QualifiedName;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.postgres.WalMessage;
 import java.util.List;
@@ -22,7 +22,7 @@ final class JsonEncoding implements Encoding {
   private StringBuilder out = new StringBuilder();
 
   // The parts of "source" and of the envelope's tail that were last written, and what they are for.
-  private @Nullable Event previous;
+  private @Nullable ChangeEvent previous;
   private String tableNames = "";
   private String beforeSequence = "";
   private String beforeLsn = "";
@@ -46,9 +46,9 @@ final class JsonEncoding implements Encoding {
 
   @Override
   @SuppressWarnings("ReferenceEquality") // Each is made once; comparing their contents is slow.
-  public SchemaAndValue envelope(Event event) {
+  public SchemaAndValue envelope(ChangeEvent event) {
     if (previous == null || previous.table() != event.table()) {
-      Name table = event.table().shape().table();
+      QualifiedName table = event.table().schema().table();
       tableNames =
           ",\"schema\":"
               + JsonText.quote(table.schema())
@@ -74,7 +74,7 @@ final class JsonEncoding implements Encoding {
     return finish();
   }
 
-  private void prepareSource(Provenance source) {
+  private void prepareSource(SourceBlock source) {
     WalMessage.ReplicatedFrom origin = source.origin();
     beforeSequence =
         sourceHead

@@ -2,20 +2,20 @@ package io.lockstep.source.publish;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.lockstep.protocol.Hint;
-import io.lockstep.protocol.HintCodec;
-import io.lockstep.protocol.Message;
-import io.lockstep.protocol.MessageCodec;
-import io.lockstep.protocol.Op;
-import io.lockstep.protocol.Origin;
-import io.lockstep.protocol.Position;
+import io.lockstep.protocol.CommitUnit;
+import io.lockstep.protocol.ControlMessage;
+import io.lockstep.protocol.ControlMessageCodec;
+import io.lockstep.protocol.DeliveryWatermark;
 import io.lockstep.protocol.Problem;
 import io.lockstep.protocol.ProblemList;
-import io.lockstep.protocol.Receipt;
+import io.lockstep.protocol.RecordType;
+import io.lockstep.protocol.ServerIdentity;
+import io.lockstep.protocol.SpeculativeMessage;
+import io.lockstep.protocol.SpeculativeMessageCodec;
 import io.lockstep.protocol.Stamp;
 import io.lockstep.protocol.StampCodec;
 import io.lockstep.protocol.Stamper;
-import io.lockstep.protocol.Unit;
+import io.lockstep.protocol.StreamPosition;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.postgres.WalMessage;
 import java.util.ArrayDeque;
@@ -48,28 +48,28 @@ public final class Publisher {
   private static final Schema CONTROL =
       SchemaBuilder.struct()
           .name("io.lockstep.Control")
-          .field(Message.NAME_FIELD, Schema.STRING_SCHEMA)
-          .field(Message.BODY_FIELD, Schema.OPTIONAL_STRING_SCHEMA)
+          .field(ControlMessage.NAME_FIELD, Schema.STRING_SCHEMA)
+          .field(ControlMessage.BODY_FIELD, Schema.OPTIONAL_STRING_SCHEMA)
           .build();
   private static final Schema CONTROL_KEY =
       SchemaBuilder.struct()
           .name("io.lockstep.ControlKey")
-          .field(Message.NAME_FIELD, Schema.STRING_SCHEMA)
+          .field(ControlMessage.NAME_FIELD, Schema.STRING_SCHEMA)
           .build();
 
   private final SourceConfig config;
-  private final Outbox outbox;
+  private final RecordQueue queue;
   private final Encoding keys;
   private final Encoding values;
-  private final Stamper<Draft> stamper;
+  private final Stamper<PendingRecord> stamper;
   private final StampCodec stamps = new StampCodec();
   private final Map<String, String> partition;
   private final Set<Long> described = new HashSet<>();
-  private final ArrayDeque<Window> windows = new ArrayDeque<>();
+  private final ArrayDeque<AckWindow> windows = new ArrayDeque<>();
   private final Consumer<SourceOffset> onReceipt;
   private final SourceOffset start;
   private final long largestRecord;
-  private @Nullable Origin unannounced;
+  private @Nullable ServerIdentity unannounced;
   private Map<String, Object> offset;
   private long heartbeatDue;
   private boolean afterCommit;
@@ -78,27 +78,27 @@ public final class Publisher {
   /** Starts a run. {@code onReceipt} learns each offset from which a later run may start. */
   public Publisher(
       SourceConfig config,
-      Outbox outbox,
-      Origin origin,
+      RecordQueue queue,
+      ServerIdentity server,
       SourceOffset start,
       Consumer<SourceOffset> onReceipt) {
     this.config = config;
-    this.outbox = outbox;
+    this.queue = queue;
     this.keys = encoding(config, config.writesRawKeys());
     this.values = encoding(config, config.writesRawValues());
-    this.stamper = new Stamper<>(start.stream(), origin.run(), start.position(), this::send);
+    this.stamper = new Stamper<>(start.stream(), server.run(), start.position(), this::send);
     this.partition = SourceOffset.partition(config.prefix());
     this.onReceipt = onReceipt;
     this.start = start;
     this.largestRecord = config.largestRecord();
-    this.unannounced = origin;
+    this.unannounced = server;
     this.offset = start.toMap();
-    windows.add(new Window(start.position()));
+    windows.add(new AckWindow(start.position()));
     postponeHeartbeat();
     if (config.streamsInProgress()) {
       // This ends an earlier run's speculations, and makes the topic before the sink hears of this
       // run and looks for it.
-      hint(0, 0, null, HintCodec.write(new Hint.Abort()));
+      hint(0, 0, null, SpeculativeMessageCodec.write(new SpeculativeMessage.Abort()));
     }
   }
 
@@ -106,32 +106,33 @@ public final class Publisher {
     return raw ? new JsonEncoding(config) : new StructEncoding(config);
   }
 
-  private void send(Stamp stamp, Draft draft) {
-    if (draft.value().value() instanceof byte[] json && json.length > largestRecord) {
-      outbox.flush();
+  private void send(Stamp stamp, PendingRecord record) {
+    if (record.value().value() instanceof byte[] json && json.length > largestRecord) {
+      queue.flush();
       throw new ConnectException(
           "A record of "
               + stamp.unit().describe()
               + " for "
-              + draft.topic()
+              + record.topic()
               + " has "
               + json.length
               + " bytes, which is too large for Kafka. Raise"
               + " producer.override.max.request.size, producer.override.buffer.memory and the topic's max.message.bytes well above that, and restart the task.");
     }
     ConnectHeaders headers = new ConnectHeaders();
-    headers.add(Stamp.HEADER, stamps.write(stamp.versioned(draft.version())), Schema.STRING_SCHEMA);
-    if (draft.extraHeader() != null) {
-      headers.add(draft.extraHeader().getKey(), draft.extraHeader().getValue());
+    headers.add(
+        Stamp.HEADER, stamps.write(stamp.versioned(record.version())), Schema.STRING_SCHEMA);
+    if (record.extraHeader() != null) {
+      headers.add(record.extraHeader().getKey(), record.extraHeader().getValue());
     }
-    Window window = stamp.op() == Op.EXTRA ? null : windows.getLast();
+    AckWindow window = stamp.op() == RecordType.EXTRA ? null : windows.getLast();
     if (window != null) {
       window.sent++;
     }
-    outbox.add(partition, offset, draft, headers, window);
+    queue.add(partition, offset, record, headers, window);
   }
 
-  public Position position() {
+  public StreamPosition position() {
     return stamper.position();
   }
 
@@ -148,10 +149,10 @@ public final class Publisher {
   }
 
   /** Begins a unit that is no transaction. No commit that is still to come lies before lsn. */
-  public void begin(Unit.Kind kind, long lsn) {
+  public void begin(CommitUnit.Kind kind, long lsn) {
     stamper.begin(kind, lsn, System.currentTimeMillis() * 1000);
     if (unannounced != null) {
-      control(Op.NOTE, 0, MessageCodec.write(unannounced));
+      control(RecordType.NOTE, 0, ControlMessageCodec.write(unannounced));
       unannounced = null;
     }
   }
@@ -161,23 +162,23 @@ public final class Publisher {
   }
 
   /** Sends a unit that only marks a point in the stream. */
-  public void mark(Unit.Kind kind) {
+  public void mark(CommitUnit.Kind kind) {
     begin(kind, 0);
-    control(Op.NOTE, 0, null);
+    control(RecordType.NOTE, 0, null);
     end();
   }
 
   /** Sends a control message in a unit of its own. */
   public void message(long lsn, String json) {
-    begin(Unit.Kind.HEARTBEAT, lsn);
-    control(Op.NOTE, 0, json);
+    begin(CommitUnit.Kind.HEARTBEAT, lsn);
+    control(RecordType.NOTE, 0, json);
     end();
   }
 
   /** Says that a table has this shape from here on. */
   public void describe(TableFormat table) {
     described.add(table.shapeId());
-    control(Op.DESCRIBE, table.shapeId(), table.description());
+    control(RecordType.DESCRIBE, table.shapeId(), table.description());
   }
 
   void describeOnce(TableFormat table) {
@@ -188,11 +189,11 @@ public final class Publisher {
 
   /** Says that the rows which follow are all that a described table has. */
   public void load(long shapeId) {
-    control(Op.LOAD, shapeId, null);
+    control(RecordType.LOAD, shapeId, null);
   }
 
-  private void control(Op op, long shapeId, @Nullable String message) {
-    add(note(Message.TOPIC_SUFFIX, message), op, shapeId, List.of());
+  private void control(RecordType op, long shapeId, @Nullable String message) {
+    add(note(ControlMessage.TOPIC_SUFFIX, message), op, shapeId, List.of());
   }
 
   /**
@@ -207,8 +208,8 @@ public final class Publisher {
   }
 
   /** Sends the preview of a transaction that follows {@code from}, and returns where it ends. */
-  public Position preview(Position from, WalMessage.Begin begin, String text) {
-    Unit unit = unit(from, begin);
+  public StreamPosition preview(StreamPosition from, WalMessage.Begin begin, String text) {
+    CommitUnit unit = unit(from, begin);
     hint(unit, 0, text);
     return unit.to();
   }
@@ -217,77 +218,80 @@ public final class Publisher {
     return text.getBytes(UTF_8).length <= MOST_HINT_BYTES;
   }
 
-  private Unit unit(Position from, WalMessage.Begin begin) {
-    return unit(from, Position.at(begin.commitLsn() + 1), begin.xid(), begin.micros());
+  private CommitUnit unit(StreamPosition from, WalMessage.Begin begin) {
+    return unit(from, StreamPosition.at(begin.commitLsn() + 1), begin.xid(), begin.micros());
   }
 
-  private Unit unit(Position from, Position to, long xid, long micros) {
-    return new Unit(start.stream(), start.run(), Unit.Kind.TRANSACTION, from, to, xid, micros);
+  private CommitUnit unit(StreamPosition from, StreamPosition to, long xid, long micros) {
+    return new CommitUnit(
+        start.stream(), start.run(), CommitUnit.Kind.TRANSACTION, from, to, xid, micros);
   }
 
-  private void hint(Unit unit, long ordinal, String text) {
-    send(new Stamp(unit, ordinal, false, Op.EXTRA, 0, List.of()), note(Hint.TOPIC_SUFFIX, text));
+  private void hint(CommitUnit unit, long ordinal, String text) {
+    send(
+        new Stamp(unit, ordinal, false, RecordType.EXTRA, 0, List.of()),
+        note(SpeculativeMessage.TOPIC_SUFFIX, text));
   }
 
   /** Between units: says what keeps a target from following, from here on. */
   public void report(List<Problem> problems) {
     send(
         problemStamp(start, position()),
-        note(Message.TOPIC_SUFFIX, MessageCodec.write(new ProblemList(problems))));
+        note(ControlMessage.TOPIC_SUFFIX, ControlMessageCodec.write(new ProblemList(problems))));
     flush();
   }
 
   /** The same when there is no run. It does not wait for Kafka. */
   public static void report(
-      SourceConfig config, Outbox outbox, SourceOffset offset, List<Problem> problems) {
+      SourceConfig config, RecordQueue queue, SourceOffset offset, List<Problem> problems) {
     ConnectHeaders headers = new ConnectHeaders();
     headers.add(
         Stamp.HEADER,
         new StampCodec().write(problemStamp(offset, offset.position())),
         Schema.STRING_SCHEMA);
-    Draft draft =
+    PendingRecord record =
         note(
             config,
             encoding(config, config.writesRawKeys()),
             encoding(config, config.writesRawValues()),
-            Message.TOPIC_SUFFIX,
-            MessageCodec.write(new ProblemList(problems)));
-    outbox.add(SourceOffset.partition(config.prefix()), offset.toMap(), draft, headers, null);
-    outbox.handOver();
+            ControlMessage.TOPIC_SUFFIX,
+            ControlMessageCodec.write(new ProblemList(problems)));
+    queue.add(SourceOffset.partition(config.prefix()), offset.toMap(), record, headers, null);
+    queue.handOver();
   }
 
-  private static Stamp problemStamp(SourceOffset run, Position at) {
+  private static Stamp problemStamp(SourceOffset run, StreamPosition at) {
     return new Stamp(
-        new Unit(run.stream(), run.run(), Unit.Kind.HEARTBEAT, at, at, 0, 0),
+        new CommitUnit(run.stream(), run.run(), CommitUnit.Kind.HEARTBEAT, at, at, 0, 0),
         0,
         false,
-        Op.EXTRA,
+        RecordType.EXTRA,
         0,
         List.of());
   }
 
-  private Draft note(String topicSuffix, @Nullable String message) {
+  private PendingRecord note(String topicSuffix, @Nullable String message) {
     return note(config, keys, values, topicSuffix, message);
   }
 
-  private static Draft note(
+  private static PendingRecord note(
       SourceConfig config,
       Encoding keys,
       Encoding values,
       String topicSuffix,
       @Nullable String message) {
-    Struct key = new Struct(CONTROL_KEY).put(Message.NAME_FIELD, config.prefix());
+    Struct key = new Struct(CONTROL_KEY).put(ControlMessage.NAME_FIELD, config.prefix());
     Struct value =
         new Struct(CONTROL)
-            .put(Message.NAME_FIELD, config.prefix())
-            .put(Message.BODY_FIELD, message);
+            .put(ControlMessage.NAME_FIELD, config.prefix())
+            .put(ControlMessage.BODY_FIELD, message);
     int bytes = RECORD_OVERHEAD_BYTES + (message == null ? 0 : message.length());
-    return new Draft(
+    return new PendingRecord(
         config.prefix() + topicSuffix, 0, keys.other(key), values.other(value), bytes, null);
   }
 
-  void add(Draft draft, Op op, long shapeId, List<Integer> unchanged) {
-    stamper.add(draft, op, shapeId, unchanged);
+  void add(PendingRecord record, RecordType op, long shapeId, List<Integer> unchanged) {
+    stamper.add(record, op, shapeId, unchanged);
   }
 
   static int bytes(SchemaAndValue value, int fields, int textBytes) {
@@ -322,20 +326,20 @@ public final class Publisher {
    */
   public void heartbeat(long lsn, SourceOffset.Phase phase, String tables) {
     windows.getLast().end = start.at(phase, position(), tables);
-    windows.add(new Window(position()));
-    Receipt receipt = null;
+    windows.add(new AckWindow(position()));
+    DeliveryWatermark watermark = null;
     SourceOffset receipted = null;
-    for (Receipt next = windows.element().receipt();
+    for (DeliveryWatermark next = windows.element().watermark();
         next != null;
-        next = windows.element().receipt()) {
-      receipt = receipt == null ? next : receipt.andThen(next);
+        next = windows.element().watermark()) {
+      watermark = watermark == null ? next : watermark.andThen(next);
       receipted = windows.remove().end;
     }
     if (receipted != null) {
       offset = receipted.toMap();
     }
-    begin(Unit.Kind.HEARTBEAT, lsn);
-    control(Op.NOTE, 0, receipt == null ? null : MessageCodec.write(receipt));
+    begin(CommitUnit.Kind.HEARTBEAT, lsn);
+    control(RecordType.NOTE, 0, watermark == null ? null : ControlMessageCodec.write(watermark));
     end();
     flush();
     if (receipted != null) {
@@ -345,11 +349,11 @@ public final class Publisher {
   }
 
   public void flush() {
-    outbox.flush();
+    queue.flush();
   }
 
   /** Waits until Kafka has acknowledged every unit so far. */
   public void drain() {
-    outbox.drain();
+    queue.drain();
   }
 }

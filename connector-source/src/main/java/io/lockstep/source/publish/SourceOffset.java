@@ -1,7 +1,7 @@
 package io.lockstep.source.publish;
 
 import io.lockstep.protocol.Lsn;
-import io.lockstep.protocol.Position;
+import io.lockstep.protocol.StreamPosition;
 import java.util.HashMap;
 import java.util.Map;
 import org.apache.kafka.connect.errors.ConnectException;
@@ -16,7 +16,7 @@ public record SourceOffset(
     long stream,
     long run,
     Phase phase,
-    Position position,
+    StreamPosition position,
     String system,
     long timeline,
     String tables,
@@ -36,7 +36,7 @@ public record SourceOffset(
     return Map.of("lockstep", prefix);
   }
 
-  public SourceOffset at(Phase newPhase, Position newPosition, String newTables) {
+  public SourceOffset at(Phase newPhase, StreamPosition newPosition, String newTables) {
     return new SourceOffset(stream, run, newPhase, newPosition, system, timeline, newTables, slot);
   }
 
@@ -82,7 +82,7 @@ public record SourceOffset(
           field(stored, "stream", Number.class).longValue(),
           field(stored, "run", Number.class).longValue(),
           Phase.valueOf(field(stored, "phase", String.class)),
-          new Position(
+          new StreamPosition(
               Lsn.parse(field(stored, "lsn", String.class)),
               field(stored, "step", Number.class).longValue()),
           field(stored, "system", String.class),

@@ -2,7 +2,7 @@ package io.lockstep.source.publish;
 
 import static java.util.Objects.requireNonNull;
 
-import io.lockstep.protocol.Name;
+import io.lockstep.protocol.QualifiedName;
 import io.lockstep.source.config.SourceConfig;
 import java.util.List;
 import org.apache.kafka.connect.data.Field;
@@ -25,7 +25,7 @@ final class StructEncoding implements Encoding {
   }
 
   @Override
-  public SchemaAndValue envelope(Event event) {
+  public SchemaAndValue envelope(ChangeEvent event) {
     TableFormat table = event.table();
     Struct envelope = new Struct(table.envelopeSchema());
     if (event.before() != null) {
@@ -46,9 +46,9 @@ final class StructEncoding implements Encoding {
     return new SchemaAndValue(struct.schema(), struct);
   }
 
-  private Struct source(Event event) {
-    Provenance source = event.source();
-    Name table = event.table().shape().table();
+  private Struct source(ChangeEvent event) {
+    SourceBlock source = event.source();
+    QualifiedName table = event.table().schema().table();
     Struct struct =
         new Struct(event.table().envelopeSchema().field("source").schema())
             .put("version", io.debezium.connector.postgresql.Module.version())

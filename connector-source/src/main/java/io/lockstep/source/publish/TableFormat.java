@@ -1,15 +1,15 @@
 package io.lockstep.source.publish;
 
-import io.lockstep.protocol.Shape;
+import io.lockstep.protocol.TableSchema;
 import java.util.List;
 import java.util.function.UnaryOperator;
 import org.apache.kafka.connect.data.Field;
 import org.apache.kafka.connect.data.Schema;
 import org.jspecify.annotations.Nullable;
 
-/** How one relation's rows become records. {@link Formats} makes it. */
+/** How one relation's rows become records. {@link TableFormatFactory} makes it. */
 public record TableFormat(
-    Shape shape,
+    TableSchema schema,
     long shapeId,
     String description,
     String topic,

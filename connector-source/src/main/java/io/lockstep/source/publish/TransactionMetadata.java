@@ -2,7 +2,7 @@ package io.lockstep.source.publish;
 
 import io.debezium.schema.SchemaFactory;
 import io.debezium.schema.SchemaNameAdjuster;
-import io.lockstep.protocol.Name;
+import io.lockstep.protocol.QualifiedName;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.postgres.WalMessage;
 import java.util.LinkedHashMap;
@@ -23,7 +23,7 @@ final class TransactionMetadata {
 
   private final String id;
   private final long millis;
-  private final Map<Name, Long> counts = new LinkedHashMap<>();
+  private final Map<QualifiedName, Long> counts = new LinkedHashMap<>();
   private long total;
 
   TransactionMetadata(WalMessage.Begin begin) {
@@ -36,7 +36,7 @@ final class TransactionMetadata {
   }
 
   /** Counts an event, and returns its block. */
-  Struct next(Name table) {
+  Struct next(QualifiedName table) {
     return new Struct(BLOCK)
         .put("id", id)
         .put("total_order", ++total)

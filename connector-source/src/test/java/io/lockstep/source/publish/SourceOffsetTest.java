@@ -3,7 +3,7 @@ package io.lockstep.source.publish;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.lockstep.protocol.Position;
+import io.lockstep.protocol.StreamPosition;
 import java.util.HashMap;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
@@ -40,7 +40,7 @@ class SourceOffsetTest {
                 1798190000000L,
                 1798190000500L,
                 SourceOffset.Phase.STREAMING,
-                new Position(0x1A2B3C8, 2),
+                new StreamPosition(0x1A2B3C8, 2),
                 "7587",
                 1,
                 "tables",

@@ -1,0 +1,91 @@
+package io.lockstep.cli;
+
+import io.lockstep.embedded.ConnectionInfo;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.Locale;
+import java.util.concurrent.ThreadLocalRandom;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine;
+
+/** The options that name the two databases. */
+final class DatabaseOptions {
+  @CommandLine.Option(
+      names = "--source",
+      paramLabel = "URL",
+      defaultValue = "${env:LOCKSTEP_SOURCE}",
+      description =
+          "The database to copy, as a postgresql:// or JDBC URL. Or set LOCKSTEP_SOURCE. A password may come from PGPASSWORD or .pgpass.")
+  @Nullable ConnectionInfo source;
+
+  @CommandLine.Option(
+      names = "--target",
+      paramLabel = "URL",
+      defaultValue = "${env:LOCKSTEP_TARGET}",
+      description = "The database to copy it to. Or set LOCKSTEP_TARGET.")
+  @Nullable ConnectionInfo target;
+
+  ConnectionInfo source() {
+    return given(source, "source");
+  }
+
+  ConnectionInfo target() {
+    return given(target, "target");
+  }
+
+  private static ConnectionInfo given(@Nullable ConnectionInfo database, String side) {
+    if (database == null) {
+      throw new IllegalStateException(
+          "Give the "
+              + side
+              + "'s URL with --"
+              + side
+              + ", or in LOCKSTEP_"
+              + side.toUpperCase(Locale.ROOT)
+              + ".");
+    }
+    return database;
+  }
+
+  /** Makes sure that both can be reached, and are two. */
+  void requireDistinct() throws SQLException {
+    if (identify(source(), "source").equals(identify(target(), "target")) && areOneDatabase()) {
+      throw new IllegalStateException(
+          "The source and the target are the same database. Name another target.");
+    }
+  }
+
+  /**
+   * Whether both URLs lead to one database, and not just to a copy of it. Only then do they share
+   * locks.
+   */
+  private boolean areOneDatabase() throws SQLException {
+    long key = ThreadLocalRandom.current().nextLong();
+    try (Connection holder = source().connect()) {
+      holder.setAutoCommit(false);
+      ConnectionInfo.query(holder, "SELECT pg_advisory_xact_lock(?)", key);
+      return target().query("SELECT pg_try_advisory_xact_lock(?)", key).contains("f");
+    }
+  }
+
+  /** What tells a database from all others, at whatever address it is reached. */
+  static String identify(ConnectionInfo database, String side) {
+    try {
+      return database
+          .query("SELECT system_identifier || '/' || current_database() FROM pg_control_system()")
+          .get(0);
+    } catch (SQLException e) {
+      throw new IllegalStateException(
+          "Cannot use the "
+              + side
+              + ", "
+              + database
+              + ": "
+              + e.getMessage()
+              + "\nCheck --"
+              + side
+              + ", and PGPASSWORD or .pgpass.",
+          e);
+    }
+  }
+}

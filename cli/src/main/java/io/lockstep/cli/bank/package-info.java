@@ -1,8 +1,0 @@
-/**
- * A workload whose every committed state can be told from a torn one. The demo and the tests run
- * it.
- */
-@NullMarked
-package io.lockstep.cli.bank;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,68 @@
+package io.lockstep.cli.verify;
+
+import io.lockstep.cli.stream.ReplicatedTables;
+import io.lockstep.embedded.ConnectionInfo;
+import io.lockstep.sink.database.Sql;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.List;
+import java.util.function.Consumer;
+
+/**
+ * Waits for open transactions that have written. One in any database of the source's server keeps a
+ * snapshot at a known position waiting.
+ */
+public final class OpenTransactionWaiter {
+  /** Each holds the lock of its own xid, and any role may see that. The oldest is first. */
+  private static final String OPEN =
+      """
+      SELECT transactionid, CASE WHEN pid IS NULL THEN 'a prepared transaction'
+        ELSE concat('the transaction of backend ', pid, ' in database ' || quote_ident(datname)) END
+      FROM pg_locks LEFT JOIN pg_stat_activity USING (pid)
+      WHERE locktype = 'transactionid' AND mode = 'ExclusiveLock' AND granted ORDER BY age(transactionid) DESC""";
+
+  private record Writer(String xid, String description) {}
+
+  private final ConnectionInfo source;
+  private final Duration patience;
+  private final Consumer<String> progress;
+  private final long started = System.nanoTime();
+
+  /** The waits end {@code patience} from now. {@code progress} learns what is being waited for. */
+  public OpenTransactionWaiter(
+      ConnectionInfo source, Duration patience, Consumer<String> progress) {
+    this.source = source;
+    this.patience = patience;
+    this.progress = progress;
+  }
+
+  /** Waits until those that are open now have ended. */
+  void outlast() throws SQLException, InterruptedException {
+    try (Connection connection = ReplicatedTables.open(source)) {
+      List<Writer> left = open(connection);
+      requirePatience(left.isEmpty() ? "long transactions" : left.get(0).description());
+      while (!left.isEmpty()) {
+        requirePatience(left.get(0).description());
+        progress.accept(left.get(0).description());
+        Thread.sleep(200);
+        left = open(connection).stream().filter(left::contains).toList();
+      }
+    }
+  }
+
+  private void requirePatience(String awaited) {
+    if (System.nanoTime() - started > patience.toNanos()) {
+      throw new IllegalStateException(
+          "Cannot take a snapshot of the source at a known position: that waits for "
+              + awaited
+              + " to end. End it, or pass a longer --wait than "
+              + patience.toSeconds()
+              + " s.");
+    }
+  }
+
+  private static List<Writer> open(Connection connection) throws SQLException {
+    return Sql.query(connection, OPEN, row -> new Writer(row.getString(1), row.getString(2)));
+  }
+}

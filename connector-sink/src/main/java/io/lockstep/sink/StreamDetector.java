@@ -1,0 +1,53 @@
+package io.lockstep.sink;
+
+import io.lockstep.scheduler.regroup.BrokenStreamException;
+import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.consume.StampReader;
+import io.lockstep.sink.debezium.DebeziumRecordParser;
+import java.util.Collection;
+import java.util.Optional;
+import org.apache.kafka.connect.errors.ConnectException;
+import org.apache.kafka.connect.sink.SinkRecord;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Finds out from a task's first records which stream they are of. One that cannot be read stops the
+ * task only if no other says, since a pipeline would first apply the transactions before it.
+ */
+final class StreamDetector {
+  private static final long PATIENCE_MILLIS = 5_000;
+
+  private final SinkConfig config;
+  private final StampReader stamps;
+  private @Nullable BrokenStreamException unreadable;
+  private long unreadableAt;
+
+  StreamDetector(SinkConfig config) {
+    this.config = config;
+    this.stamps = new StampReader(config);
+  }
+
+  /** The writer, or null if no record has named it yet. */
+  Pipeline.@Nullable Writer among(Collection<SinkRecord> records, long nowMillis) {
+    for (SinkRecord record : records) {
+      boolean stock =
+          !StampReader.isStamped(record) && config.unstamped() == SinkConfig.Unstamped.FAIL;
+      try {
+        Optional<String> stream =
+            stock ? DebeziumRecordParser.streamOf(record) : stamps.streamOf(record);
+        if (stream.isPresent()) {
+          return new Pipeline.Writer(stream.get(), stock);
+        }
+      } catch (BrokenStreamException e) {
+        if (unreadable == null) {
+          unreadable = e;
+          unreadableAt = nowMillis;
+        }
+      }
+    }
+    if (unreadable != null && nowMillis - unreadableAt >= PATIENCE_MILLIS) {
+      throw new ConnectException(unreadable.getMessage());
+    }
+    return null;
+  }
+}

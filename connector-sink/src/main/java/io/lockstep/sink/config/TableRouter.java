@@ -1,0 +1,49 @@
+package io.lockstep.sink.config;
+
+import io.lockstep.protocol.QualifiedName;
+import io.lockstep.protocol.TableSchema;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+
+/** Which of the source's tables and columns are applied, and under which names. */
+public record TableRouter(
+    Map<String, String> schemas,
+    Map<QualifiedName, QualifiedName> tables,
+    List<Pattern> included,
+    List<Pattern> excluded,
+    List<Pattern> excludedColumns) {
+
+  public QualifiedName target(QualifiedName source) {
+    return tables.getOrDefault(source, inMappedSchema(source));
+  }
+
+  public QualifiedName inMappedSchema(QualifiedName source) {
+    return new QualifiedName(schemas.getOrDefault(source.schema(), source.schema()), source.name());
+  }
+
+  /** A partition goes by its own name and by those of its ancestors. */
+  public boolean applies(TableSchema schema) {
+    return applies(line(schema));
+  }
+
+  /** The same, given a table's name and then its ancestors'. */
+  public boolean applies(List<QualifiedName> line) {
+    return (included.isEmpty() || matches(included, line, "")) && !matches(excluded, line, "");
+  }
+
+  public boolean applies(TableSchema schema, String column) {
+    return excludedColumns.isEmpty() || !matches(excludedColumns, line(schema), "." + column);
+  }
+
+  private static List<QualifiedName> line(TableSchema schema) {
+    return Stream.concat(Stream.of(schema.table()), schema.ancestors().stream()).toList();
+  }
+
+  private static boolean matches(List<Pattern> patterns, List<QualifiedName> line, String suffix) {
+    return line.stream()
+        .map(name -> name.schema() + "." + name.name() + suffix)
+        .anyMatch(name -> patterns.stream().anyMatch(pattern -> pattern.matcher(name).matches()));
+  }
+}

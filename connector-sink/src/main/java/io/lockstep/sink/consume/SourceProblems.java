@@ -1,0 +1,54 @@
+package io.lockstep.sink.consume;
+
+import io.lockstep.protocol.ApplyProgress;
+import io.lockstep.protocol.CommitUnit;
+import io.lockstep.protocol.Problem;
+import io.lockstep.protocol.ProblemList;
+import io.lockstep.sink.config.TableRouter;
+import java.util.ArrayDeque;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The source's lists of problems, each kept until the target is where it begins to hold. The task's
+ * thread adds, and the keeper takes.
+ */
+public final class SourceProblems {
+  private record Listed(CommitUnit at, List<Problem> problems) {}
+
+  private final TableRouter router;
+  private final ArrayDeque<Listed> waiting = new ArrayDeque<>();
+  private @Nullable List<Problem> last;
+
+  public SourceProblems(TableRouter router) {
+    this.router = router;
+  }
+
+  synchronized void add(CommitUnit at, ProblemList list) {
+    List<Problem> applied =
+        list.problems().stream()
+            .filter(problem -> problem.tables().isEmpty() || router.applies(problem.tables()))
+            .toList();
+    // A list that a dead run left ahead of the target must not hold a later run's back.
+    if (waiting.removeIf(
+            earlier -> earlier.at().run() < at.run() && at.to().isBefore(earlier.at().to()))
+        || !applied.equals(last)) {
+      waiting.add(new Listed(at, applied));
+      last = applied;
+    }
+  }
+
+  /** The latest list that has come to hold since the last call, if one has. */
+  public synchronized Optional<List<Problem>> take(ApplyProgress committed) {
+    List<Problem> due = null;
+    while (!waiting.isEmpty() && holds(waiting.element().at(), committed)) {
+      due = waiting.remove().problems();
+    }
+    return Optional.ofNullable(due);
+  }
+
+  private static boolean holds(CommitUnit at, ApplyProgress committed) {
+    return !committed.continuesWith(at.stream()) || committed.isAtOrPast(at.stream(), at.to());
+  }
+}

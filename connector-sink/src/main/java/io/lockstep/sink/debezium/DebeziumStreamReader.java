@@ -1,0 +1,246 @@
+package io.lockstep.sink.debezium;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import io.lockstep.protocol.KafkaPartition;
+import io.lockstep.protocol.TableSchema;
+import io.lockstep.scheduler.debezium.DebeziumEvent;
+import io.lockstep.scheduler.debezium.DebeziumRegrouper;
+import io.lockstep.scheduler.debezium.TransactionMarker;
+import io.lockstep.scheduler.regroup.BrokenStreamException;
+import io.lockstep.scheduler.regroup.Checkpoint;
+import io.lockstep.scheduler.regroup.Chunk;
+import io.lockstep.scheduler.regroup.FlowControl;
+import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.consume.ConsumerAccess;
+import io.lockstep.sink.consume.PartitionControl;
+import io.lockstep.sink.consume.StallDetector;
+import io.lockstep.sink.consume.StampReader;
+import io.lockstep.sink.consume.StreamReader;
+import java.sql.SQLException;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import org.apache.kafka.connect.sink.SinkRecord;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Feeds the records of an unmodified Debezium to a regrouper, and does what that asks of the
+ * consumer.
+ */
+public final class DebeziumStreamReader implements StreamReader {
+  private static final long SEARCH_MILLIS = 10_000;
+
+  private final String stream;
+  private final SinkConfig config;
+  private final PartitionControl partitions;
+  private final ConsumerAccess consumerAccess;
+  private final StampReader stamps;
+  private final RowFormatCache formats;
+  private final DebeziumRecordParser records;
+  private final DebeziumRegrouper<Object> regrouper;
+  private final StallDetector stall;
+  private final Set<KafkaPartition> blocked = new HashSet<>();
+  private final Set<KafkaPartition> stamped = new HashSet<>();
+  private final Set<KafkaPartition> resumed;
+  private final boolean tookOver;
+
+  /** A record that cannot be used. What comes before it is applied first. */
+  private @Nullable BrokenStreamException obstacle;
+
+  private @Nullable BrokenStreamException damage;
+  private boolean heardMarker;
+  private long now;
+
+  private final DebeziumRecordParser.Listener listener =
+      new DebeziumRecordParser.Listener() {
+        @Override
+        public void marker(TransactionMarker marker) {
+          if (!heardMarker || marker.partition().number() != 0) {
+            requireOnePartition(marker.partition());
+          }
+          heardMarker = true;
+          regrouper.offer(marker, now);
+        }
+
+        @Override
+        public void event(DebeziumEvent<Object> event) {
+          regrouper.offer(event);
+        }
+
+        @Override
+        public void snapshotEnded() {
+          regrouper.snapshotEnded(now);
+        }
+      };
+
+  public DebeziumStreamReader(
+      String stream,
+      SinkConfig config,
+      SnapshotOffsetStore store,
+      long budget,
+      PartitionControl partitions,
+      ConsumerAccess consumerAccess)
+      throws SQLException {
+    this.stream = stream;
+    this.config = config;
+    this.partitions = partitions;
+    this.consumerAccess = consumerAccess;
+    this.stamps = new StampReader(config);
+    this.stall = new StallDetector(stream, consumerAccess);
+    this.formats = new RowFormatCache(config, store::targetColumns);
+    this.records = new DebeziumRecordParser(stream, formats);
+    DebeziumRegrouper.Start start =
+        store.start(config, () -> consumerAccess.groupOffsets(stream + ".transaction"));
+    this.resumed = start.checkpoint().offsets().keySet();
+    this.tookOver = start.otherSinkUntil() != 0;
+    this.regrouper = new DebeziumRegrouper<>(start, budget, store::expect);
+  }
+
+  private void requireOnePartition(KafkaPartition markers) {
+    if (markers.number() != 0 || partitions.isAssigned(new KafkaPartition(markers.topic(), 1))) {
+      throw new BrokenStreamException(
+          "Topic "
+              + markers.topic()
+              + " has several partitions, so it does not keep the order of commits. Create it with one, as by a"
+              + " topic.creation group with partitions=1 on Debezium. What it has now needs a JDBC sink, or a new load into new topics.");
+    }
+  }
+
+  @Override
+  public void accept(SinkRecord record, long nowMillis) {
+    now = nowMillis;
+    KafkaPartition partition = partitions.of(record);
+    long offset = record.originalKafkaOffset();
+    if (obstacle != null && blocked.contains(partition)) {
+      return;
+    }
+    try {
+      requireUnexpired(partition, offset);
+      if (StampReader.isStamped(record)) {
+        stamped.add(partition);
+        regrouper.stamped(partition, offset, requireNonNull(stamps.read(record)).unit(), nowMillis);
+      } else if (stamped.isEmpty() || !stamped.contains(partition)) {
+        records.read(record, partition, listener);
+      }
+      regrouper.passed(partition, offset + 1);
+    } catch (BrokenStreamException e) {
+      blocked.add(partition);
+      obstacle = requireNonNullElse(obstacle, e);
+    }
+  }
+
+  /**
+   * Transactional producers leave gaps of one. Another sink may have applied what expired before
+   * this one began.
+   */
+  private void requireUnexpired(KafkaPartition partition, long offset) {
+    long expected = regrouper.resumeAt(partition);
+    if (offset > expected
+        && (!tookOver || expected > 0 || resumed.contains(partition))
+        && consumerAccess.beginning(partition) > expected) {
+      throw new BrokenStreamException(
+          "Records of "
+              + partition
+              + " from offset "
+              + expected
+              + " on have expired, and the target may lack them. If a JDBC sink has applied"
+              + " them, take over from it with start.from=group. Otherwise load the target again, into new topics.");
+    }
+  }
+
+  @Override
+  public @Nullable Chunk<Object> poll() {
+    try {
+      Chunk<Object> chunk = damage == null ? regrouper.poll() : null;
+      if (chunk != null) {
+        stall.moved();
+      }
+      return chunk;
+    } catch (BrokenStreamException e) {
+      damage = e;
+      return null;
+    }
+  }
+
+  @Override
+  public void steer(long nowMillis, boolean heldBack) {
+    boolean stalled = stall.check(nowMillis, heldBack);
+    if (damage != null
+        || (obstacle != null
+            && (stalled || regrouper.shortfall().isPresent())
+            && !heldBack
+            && stall.millis(nowMillis) > 500)) {
+      throw requireNonNullElse(damage, obstacle);
+    }
+    if (regrouper.wantsEnds(nowMillis)) {
+      consumerAccess.ends().ifPresent(ends -> regrouper.ends(ends, nowMillis));
+    }
+    if (stall.millis(nowMillis) > 0) {
+      regrouper.awaited().stream()
+          .filter(partition -> !blocked.contains(partition))
+          .forEach(
+              partition ->
+                  consumerAccess.position(
+                      partition,
+                      offset -> {
+                        requireUnexpired(partition, offset);
+                        regrouper.passed(partition, offset);
+                      }));
+    }
+    if (stalled) {
+      regrouper.shortfall().ifPresent(what -> investigate(what, nowMillis));
+    }
+    consumerAccess.findTopics(nowMillis);
+    FlowControl flow = regrouper.steer(nowMillis, heldBack);
+    stamped.removeAll(flow.seeks().keySet());
+    flow.paused().addAll(blocked);
+    partitions.steer(flow);
+  }
+
+  private void investigate(String shortfall, long nowMillis) {
+    if (!heardMarker
+        && stall.millis(nowMillis) >= SEARCH_MILLIS
+        && !config.subscription().test(stream + ".transaction")) {
+      throw new BrokenStreamException(
+          "The sink does not read "
+              + stream
+              + ".transaction, which has the order of commits. Set topics.regex to "
+              + stream.replace(".", "\\.")
+              + "\\..* and restart the task.");
+    }
+    stall.waitingFor(shortfall, nowMillis);
+  }
+
+  @Override
+  public TableSchema shape(long id) {
+    return formats.shape(id);
+  }
+
+  @Override
+  public long resumeAt(KafkaPartition partition) {
+    return regrouper.resumeAt(partition);
+  }
+
+  @Override
+  public Checkpoint checkpoint() {
+    return regrouper.checkpoint();
+  }
+
+  @Override
+  public List<String> takeFacts() {
+    return List.of();
+  }
+
+  @Override
+  public Optional<String> awaited() {
+    return stall.awaited();
+  }
+
+  @Override
+  public long bytes() {
+    return regrouper.bytes();
+  }
+}

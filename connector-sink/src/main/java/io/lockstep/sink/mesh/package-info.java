@@ -1,5 +1,0 @@
-/** Applies another writable node's changes, so that the latest wins on every node. */
-@NullMarked
-package io.lockstep.sink.mesh;
-
-import org.jspecify.annotations.NullMarked;

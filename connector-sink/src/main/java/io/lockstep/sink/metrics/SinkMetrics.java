@@ -1,0 +1,174 @@
+package io.lockstep.sink.metrics;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
+
+import com.codahale.metrics.MetricRegistry;
+import com.codahale.metrics.jmx.JmxReporter;
+import io.micrometer.core.instrument.Clock;
+import io.micrometer.core.instrument.Counter;
+import io.micrometer.core.instrument.Gauge;
+import io.micrometer.core.instrument.Meter;
+import io.micrometer.jmx.JmxConfig;
+import io.micrometer.jmx.JmxMeterRegistry;
+import java.util.EnumMap;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Stream;
+import javax.management.MalformedObjectNameException;
+import javax.management.ObjectName;
+
+/**
+ * One task's metrics, as MBeans named {@code io.lockstep:type=sink,connector=...,task=0,name=...}.
+ * Any thread may report.
+ */
+public final class SinkMetrics implements AutoCloseable {
+  private final JmxMeterRegistry registry;
+  private final Counter rows;
+  private final Counter transactions;
+  private final Counter batches;
+  private final Counter replays;
+  private final Counter reconnects;
+  private final Map<Stage, Counter> stages = new EnumMap<>(Stage.class);
+  private volatile long batchRows;
+  private volatile long appliedMicros;
+  private volatile int busy;
+  private volatile long buffered;
+  private volatile int problems;
+  private final Map<String, Gauge> problemTables = new HashMap<>();
+
+  /**
+   * Registers every series at once, the conflicts of each of these kinds too, so that a first
+   * increase shows.
+   */
+  public SinkMetrics(String connector, List<String> conflictKinds) {
+    MetricRegistry metrics = new MetricRegistry();
+    JmxReporter reporter =
+        JmxReporter.forRegistry(metrics)
+            .createsObjectNamesWith((type, domain, keys) -> objectName(connector, keys))
+            .build();
+    registry =
+        new JmxMeterRegistry(
+            JmxConfig.DEFAULT, Clock.SYSTEM, (id, convention) -> keys(id), metrics, reporter);
+    rows = registry.counter("rows");
+    transactions = registry.counter("transactions");
+    batches = registry.counter("batches");
+    replays = registry.counter("replays");
+    reconnects = registry.counter("reconnects");
+    Gauge.builder(
+            "lag_seconds",
+            () ->
+                appliedMicros == 0
+                    ? Double.NaN
+                    : Math.max(0, System.currentTimeMillis() / 1e3 - appliedMicros / 1e6))
+        .register(registry);
+    conflictKinds.forEach(kind -> conflicts(kind, 0));
+    Stream.of(true, false).forEach(this::speculations);
+    // JMX shows a counter as a whole number.
+    for (Stage stage : Stage.values()) {
+      stages.put(
+          stage,
+          registry.counter("stage_microseconds", "stage", stage.name().toLowerCase(Locale.ROOT)));
+    }
+    Gauge.builder("batch_rows", () -> batchRows).register(registry);
+    Gauge.builder("busy_connections", () -> busy).register(registry);
+    Gauge.builder("buffered_bytes", () -> buffered).register(registry);
+    Gauge.builder("problems", () -> problems).register(registry);
+  }
+
+  private static String keys(Meter.Id id) {
+    return "name="
+        + id.getName()
+        + id.getTags().stream()
+            .map(tag -> "," + tag.getKey() + "=" + tag.getValue())
+            .collect(joining());
+  }
+
+  private static ObjectName objectName(String connector, String keys) {
+    try {
+      return new ObjectName(
+          "io.lockstep:type=sink,connector="
+              + (connector.matches("[\\w.-]+") ? connector : ObjectName.quote(connector))
+              + ",task=0,"
+              + keys);
+    } catch (MalformedObjectNameException e) {
+      throw new IllegalStateException(e);
+    }
+  }
+
+  public void applied(long rowCount, int transactionCount) {
+    rows.increment((double) rowCount);
+    transactions.increment(transactionCount);
+    batches.increment();
+    if (rowCount > 0) {
+      batchRows = rowCount;
+    }
+  }
+
+  /** Adds to the time that transactions have spent in a stage, summed over them. */
+  public void spent(Stage stage, double seconds) {
+    requireNonNull(stages.get(stage)).increment(seconds * 1e6);
+  }
+
+  /** The target has everything that the source had at this time. */
+  public void reached(long sourceMicros) {
+    appliedMicros = sourceMicros;
+  }
+
+  public void problems(int count) {
+    problems = count;
+  }
+
+  /** Gives each of these tables a series, and takes those of others away. */
+  public synchronized void problemTables(Set<String> tables) {
+    for (String table : Set.copyOf(problemTables.keySet())) {
+      if (!tables.contains(table)) {
+        registry.remove(requireNonNull(problemTables.remove(table)));
+      }
+    }
+    for (String table : tables) {
+      problemTables.computeIfAbsent(
+          table,
+          name ->
+              Gauge.builder("table_problem", () -> 1)
+                  .tag("table", ObjectName.quote(name))
+                  .register(registry));
+    }
+  }
+
+  public void busyConnections(int count) {
+    busy = count;
+  }
+
+  public void bufferedBytes(long bytes) {
+    buffered = bytes;
+  }
+
+  private Counter speculations(boolean committed) {
+    return registry.counter("speculations", "outcome", committed ? "committed" : "given_up");
+  }
+
+  public void speculation(boolean committed) {
+    speculations(committed).increment();
+  }
+
+  public void replay() {
+    replays.increment();
+  }
+
+  public void reconnect() {
+    reconnects.increment();
+  }
+
+  public void conflicts(String kind, int count) {
+    registry.counter("conflicts", "kind", kind).increment(count);
+  }
+
+  @Override
+  public void close() {
+    registry.close();
+  }
+}

@@ -1,0 +1,267 @@
+package io.lockstep.sink.multimaster;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
+
+import io.lockstep.protocol.CommitUnit;
+import io.lockstep.scheduler.batch.Change;
+import io.lockstep.scheduler.batch.KeyedTable;
+import io.lockstep.scheduler.batch.Row;
+import io.lockstep.scheduler.batch.StatementGroup;
+import io.lockstep.scheduler.multimaster.AdditiveColumns;
+import io.lockstep.scheduler.multimaster.RemoteWrite;
+import io.lockstep.scheduler.multimaster.RowVersion;
+import io.lockstep.sink.apply.StatementPipeline;
+import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.database.Sql;
+import io.lockstep.sink.database.SqlErrors;
+import io.lockstep.sink.schema.AddedColumn;
+import io.lockstep.sink.schema.CannotApplyException;
+import io.lockstep.sink.schema.TableMapping;
+import io.lockstep.sink.schema.TableMappings;
+import io.lockstep.sink.statement.BoundStatement;
+import io.lockstep.sink.statement.VersionStatements;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeSet;
+import org.jspecify.annotations.Nullable;
+
+/** Applies a peer's rows where they are the latest. One thread owns it. */
+public final class LatestWinsApplier {
+  /** A claim that met a row which its node had not seen. */
+  public record Conflict(Change change, @Nullable Row row, boolean won) {}
+
+  /** Where the rows that lose are kept. */
+  public interface Log {
+    void settled(List<Conflict> conflicts) throws SQLException;
+
+    /**
+     * Keeps the rows that a query reads as JSON, which an addition overwrites. Says whether there
+     * are any.
+     */
+    boolean overwritten(AddedColumn added, BoundStatement rows) throws SQLException;
+  }
+
+  private final StatementPipeline statementPipeline;
+  private final Log log;
+  private final SinkConfig config;
+  private final TableMappings mappings;
+  private final PeerState peer;
+  private final Map<KeyedTable, AdditiveColumns> amounts = new HashMap<>();
+  private final Map<TableMapping, RowVersionStore> versions = new HashMap<>();
+
+  public LatestWinsApplier(
+      StatementPipeline statementPipeline,
+      SinkConfig config,
+      TableMappings mappings,
+      PeerState peer,
+      Log log) {
+    this.log = log;
+    this.statementPipeline = statementPipeline;
+    this.config = config;
+    this.mappings = mappings;
+    this.peer = peer;
+  }
+
+  /** Applies a group of rows, or one of barriers, unless they or their tables cannot converge. */
+  public void apply(List<Change> group) throws SQLException {
+    if (group.get(0).kind().isRow()) {
+      applyRows(group);
+    } else {
+      applyBarriers(group);
+    }
+  }
+
+  private void applyBarriers(List<Change> barriers) throws SQLException {
+    if (peer.node().isEmpty()) {
+      throw new CannotApplyException(
+          barriers.get(0),
+          "conflict.policy=latest-wins needs versions. Give the source connector a node.name, and restart the task.");
+    }
+    if (barriers.get(0).kind() == Change.Kind.TRUNCATE) {
+      throw ConvergenceValidator.refusal(
+          barriers.get(0),
+          "it was truncated. Stop its writers, empty it on every node, skip this transaction");
+    }
+    List<AddedColumn> additions = mappings.apply(statementPipeline.connection(), barriers);
+    barriers.stream()
+        .filter(barrier -> barrier.kind() != Change.Kind.DETACH)
+        .forEach(this::amountsOf);
+    for (AddedColumn added : additions) {
+      fill(added);
+    }
+  }
+
+  /**
+   * The peer's writes so far lacked the column, so those that won here left this node's value in
+   * it. They won the whole row, as they did on the peer.
+   */
+  private void fill(AddedColumn added) throws SQLException {
+    Change cause = added.cause();
+    if (amountsOf(cause).has(cause.table().schema().columns().indexOf(added.column()))) {
+      return;
+    }
+    VersionStatements statements = versionsOf(cause).statements();
+    try {
+      LockRetry.untilLocked(
+          statementPipeline,
+          List.of(added.rows()),
+          () -> {
+            boolean any = log.overwritten(added, statements.lockUnfilled(added, peer.node()));
+            if (any) {
+              statementPipeline.add(statements.fill(added, peer.node()));
+            }
+            return any;
+          });
+    } catch (SQLException e) {
+      if (SqlErrors.mayPass(e)) {
+        throw e;
+      }
+      throw CannotApplyException.of(cause, e);
+    }
+  }
+
+  private AdditiveColumns amountsOf(Change change) {
+    return amounts.computeIfAbsent(
+        change.table(), table -> ConvergenceValidator.check(change, mappings.of(table), config));
+  }
+
+  private void applyRows(List<Change> changes) throws SQLException {
+    for (Change change : changes) {
+      if (change.version().isEmpty() && change.unit().kind() == CommitUnit.Kind.TRANSACTION) {
+        throw ConvergenceValidator.refusal(
+            change,
+            "a row was written with no version, so the source's trigger was missing or disabled. Skip this transaction, write its rows again there");
+      }
+    }
+    List<Conflict> conflicts = new ArrayList<>();
+    narrow(RemoteWrite.halves(changes), conflicts);
+    log.settled(conflicts);
+  }
+
+  /** Rows may hand a unique value on, so a stretch that fails is halved. */
+  private void narrow(List<Change> changes, List<Conflict> conflicts) throws SQLException {
+    try {
+      conflicts.addAll(settleUntilLocked(changes));
+    } catch (SQLException | NumberFormatException e) {
+      if (e instanceof SQLException error && SqlErrors.mayPass(error)) {
+        throw error;
+      }
+      Sql.execute(statementPipeline.connection(), "ROLLBACK TO attempt; RELEASE attempt");
+      if (changes.size() == 1) {
+        throw e instanceof SQLException error
+            ? refusal(changes.get(0), error)
+            : ConvergenceValidator.refusal(
+                changes.get(0),
+                "an additive column is NULL, NaN or infinite. Make it a number and NOT NULL on every node, skip this transaction if it has that value");
+      }
+      narrow(changes.subList(0, changes.size() / 2), conflicts);
+      narrow(changes.subList(changes.size() / 2, changes.size()), conflicts);
+    }
+  }
+
+  private List<Conflict> settleUntilLocked(List<Change> changes) throws SQLException {
+    Map<KeyedTable, List<Change>> byTable = new LinkedHashMap<>();
+    changes.forEach(
+        change -> byTable.computeIfAbsent(change.table(), unused -> new ArrayList<>()).add(change));
+    return LockRetry.untilLocked(
+        statementPipeline,
+        byTable.keySet().stream().map(table -> mappings.of(table).target().rows()).toList(),
+        () -> {
+          List<Conflict> conflicts = new ArrayList<>();
+          for (List<Change> ofTable : byTable.values()) {
+            settle(ofTable, conflicts);
+          }
+          return conflicts;
+        });
+  }
+
+  private RowVersionStore versionsOf(Change change) throws SQLException {
+    TableMapping mapping = mappings.of(change.table());
+    RowVersionStore table = versions.get(mapping);
+    if (table == null) {
+      table = new RowVersionStore(statementPipeline.connection(), mapping, change, peer.node());
+      versions.put(mapping, table);
+    }
+    return table;
+  }
+
+  private void settle(List<Change> changes, List<Conflict> conflicts) throws SQLException {
+    TableMapping mapping = mappings.of(changes.get(0).table());
+    List<RemoteWrite> remoteWrites =
+        RemoteWrite.of(changes, peer.node(), amountsOf(changes.get(0)));
+    RowVersionStore table = versionsOf(changes.get(0));
+    List<RowVersionStore.Held> held = table.lock(remoteWrites);
+    List<Change> writes = new ArrayList<>();
+    List<Change> keys = new ArrayList<>();
+    List<RowVersion> stored = new ArrayList<>();
+    for (int i = 0; i < remoteWrites.size(); i++) {
+      Change last = remoteWrites.get(i).last();
+      RemoteWrite.Outcome outcome =
+          remoteWrites.get(i).settle(held.get(i).row(), held.get(i).version());
+      Optional.ofNullable(outcome.write()).ifPresent(writes::add);
+      if (!outcome.version().equals(held.get(i).version())) {
+        keys.add(last);
+        stored.add(outcome.version());
+      }
+      if (outcome.conflict()
+          && last.version().isEmpty()
+          && config.existingRows() != SinkConfig.ExistingRows.MERGE) {
+        throw ConvergenceValidator.refusal(
+            last,
+            "the row "
+                + key(last)
+                + " was loaded with no version, and differs on this node. Stop the table's writers, make the nodes equal, set load.existing.rows=merge");
+      }
+      if (outcome.conflict()) {
+        conflicts.add(new Conflict(last, held.get(i).row(), outcome.won()));
+      }
+    }
+    for (StatementGroup statementGroup : StatementGroup.of(writes)) {
+      statementPipeline.add(statementGroup, mapping);
+    }
+    if (!keys.isEmpty()) {
+      statementPipeline.add(table.statements().store(keys, stored));
+    }
+    statementPipeline.send();
+  }
+
+  private CannotApplyException refusal(Change change, SQLException error) throws SQLException {
+    if (!SqlErrors.state(error).equals(SqlErrors.UNIQUE_VIOLATION)) {
+      return CannotApplyException.of(change, error);
+    }
+    TableMapping mapping = mappings.of(change.table());
+    Set<String> rivals = new TreeSet<>();
+    for (TableMapping.Key key : mapping.uniqueKeys()) {
+      if (!key.equals(mapping.lookup()) && key.covers(change.newRow())) {
+        BoundStatement read = VersionStatements.rivalKey(change, mapping, key);
+        rivals.addAll(
+            Sql.texts(statementPipeline.connection(), read.sql(), read.parameters().toArray()));
+      }
+    }
+    rivals.remove(key(change));
+    return ConvergenceValidator.refusal(
+        change,
+        "the row "
+            + key(change)
+            + " of node "
+            + peer.node()
+            + " has the same unique value as "
+            + (rivals.isEmpty() ? "another row" : "the row " + String.join(" and ", rivals))
+            + " of this node: "
+            + SqlErrors.describe(error)
+            + ". Change or delete this node's row");
+  }
+
+  private String key(Change change) {
+    return requireNonNull(mappings.of(change.table()).lookup()).slots().stream()
+        .map(slot -> change.newRow().get(slot.index()))
+        .collect(joining(", ", "(", ")"));
+  }
+}

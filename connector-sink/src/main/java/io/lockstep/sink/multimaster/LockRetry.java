@@ -1,0 +1,61 @@
+package io.lockstep.sink.multimaster;
+
+import io.lockstep.sink.apply.StatementPipeline;
+import io.lockstep.sink.database.SqlErrors;
+import java.sql.SQLException;
+import java.util.Collection;
+import java.util.Set;
+
+/**
+ * Takes locks beside applications. It waits only briefly for one, and then lets go of all that it
+ * has. That makes the sink, and not an application, the one to give way in a deadlock.
+ */
+final class LockRetry {
+  private static final int ATTEMPTS = 14;
+
+  /**
+   * The first attempt's wait for a lock. It grows, but stays under a quarter of deadlock_timeout.
+   */
+  private static final int PATIENCE_MILLIS = 50;
+
+  /** Every so many attempts it waits for a table's writers to end, which hot rows cannot starve. */
+  private static final int TABLE_LOCK_EVERY = 5;
+
+  private static final String PATIENCE =
+      "SELECT set_config('lock_timeout', greatest(1, least(?, extract(epoch FROM current_setting('deadlock_timeout')::interval) * 250))::int::text, true)";
+
+  /** Work that may be undone and run again. */
+  interface Attempt<T> {
+    T run() throws SQLException;
+  }
+
+  private LockRetry() {}
+
+  /**
+   * Runs work on these tables, named as SQL, until it gets its locks. If it throws, the savepoint
+   * {@code attempt} still stands.
+   */
+  static <T> T untilLocked(StatementPipeline statements, Collection<String> tables, Attempt<T> work)
+      throws SQLException {
+    statements.add("SAVEPOINT attempt");
+    for (int attempt = 1; ; attempt++) {
+      try {
+        statements.add(PATIENCE, PATIENCE_MILLIS * attempt);
+        if (attempt % TABLE_LOCK_EVERY == 0) {
+          statements.add("LOCK " + String.join(", ", tables) + " IN EXCLUSIVE MODE");
+        }
+        statements.send();
+        T result = work.run();
+        statements.add("SET LOCAL lock_timeout = 0; RELEASE attempt");
+        statements.send();
+        return result;
+      } catch (SQLException e) {
+        if (attempt == ATTEMPTS
+            || !Set.of(SqlErrors.LOCK_TIMEOUT, SqlErrors.DEADLOCK).contains(SqlErrors.state(e))) {
+          throw e;
+        }
+        statements.add("ROLLBACK TO attempt");
+      }
+    }
+  }
+}

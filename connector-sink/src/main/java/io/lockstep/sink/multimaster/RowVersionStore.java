@@ -1,0 +1,145 @@
+package io.lockstep.sink.multimaster;
+
+import io.lockstep.scheduler.batch.Change;
+import io.lockstep.scheduler.batch.Row;
+import io.lockstep.scheduler.multimaster.RemoteWrite;
+import io.lockstep.scheduler.multimaster.RowVersion;
+import io.lockstep.sink.database.Sql;
+import io.lockstep.sink.database.SqlErrors;
+import io.lockstep.sink.database.TargetConnections;
+import io.lockstep.sink.schema.CannotApplyException;
+import io.lockstep.sink.schema.TableMapping;
+import io.lockstep.sink.statement.BoundStatement;
+import io.lockstep.sink.statement.VersionStatements;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One table's rows and their versions on this node, read and written by key. One thread owns it.
+ */
+final class RowVersionStore {
+  /** What this node has for a claim's key. */
+  record Held(@Nullable Row row, RowVersion version) {}
+
+  private final Connection connection;
+  private final TableMapping mapping;
+  private final VersionStatements statements;
+
+  /** Finds the table of versions, which this node's own source connector installs. */
+  RowVersionStore(Connection connection, TableMapping mapping, Change first, String peer)
+      throws SQLException {
+    this.connection = connection;
+    this.mapping = mapping;
+    List<List<String>> found =
+        !areKept(connection)
+            ? List.of()
+            : Sql.query(
+                connection,
+                "SELECT versions, node FROM lockstep.versioned WHERE relation = coalesce(pg_partition_root(?::regclass), ?::regclass)",
+                row -> List.of(row.getString(1), row.getString(2)),
+                mapping.target().name().sql(),
+                mapping.target().name().sql());
+    if (found.isEmpty()) {
+      throw new SQLException(
+          "a source connector with a node.name to capture this node's table "
+              + mapping.target().name()
+              + ", which has no versions yet",
+          SqlErrors.NOT_YET);
+    }
+    if (found.get(0).get(1).equals(peer)) {
+      throw new CannotApplyException(
+          first,
+          "this node and the source both have node.name="
+              + peer
+              + ". Give each node its own, and restart the task.");
+    }
+    if (!Sql.holds(connection, "SELECT current_setting('session_replication_role') = 'replica'")) {
+      throw new CannotApplyException(
+          first,
+          "this node's triggers would take the write for its own, because the sink's role may not set session_replication_role. "
+              + TargetConnections.replicaRemedy(connection)
+              + ", and restart the task.");
+    }
+    this.statements = new VersionStatements(mapping, found.get(0).get(0));
+  }
+
+  static boolean areKept(Connection connection) throws SQLException {
+    return Sql.holds(connection, "SELECT to_regclass('lockstep.versioned') IS NOT NULL");
+  }
+
+  /**
+   * Locks each claim's row and then its version, in the order that an application's write takes
+   * them.
+   */
+  List<Held> lock(List<RemoteWrite> writes) throws SQLException {
+    List<Change> keys = writes.stream().map(RemoteWrite::last).toList();
+    @Nullable Row[] rows = lockRows(keys);
+    run(statements.reserve(keys, writes.stream().map(RemoteWrite::version).toList()));
+    RowVersion[] versions = new RowVersion[writes.size()];
+    BoundStatement read = statements.lockVersions(keys);
+    List<String> places =
+        Sql.query(
+            connection,
+            read.sql(),
+            row -> {
+              versions[row.getInt(1)] =
+                  new RowVersion(
+                      row.getLong(2), row.getString(3), row.getBoolean(4), row.getString(5));
+              return row.getString(6);
+            },
+            read.parameters().toArray());
+    if (Set.copyOf(places).size() < places.size()) {
+      // As with 1.0 and 1.00. This makes the caller settle them one after the other.
+      throw new SQLException("Two claims spell one key differently", "21000");
+    }
+    boolean overtaken = false;
+    for (int i = 0; i < versions.length; i++) {
+      if (versions[i] == null) {
+        throw new SQLException("A tombstone was dropped meanwhile", SqlErrors.LOCK_TIMEOUT);
+      }
+      // Somebody may have inserted the row while this waited for its version.
+      overtaken |=
+          rows[i] == null && !versions[i].deleted() && !versions[i].equals(writes.get(i).version());
+    }
+    @Nullable Row[] current = overtaken ? lockRows(keys) : rows;
+    return IntStream.range(0, versions.length)
+        .mapToObj(i -> new Held(current[i], versions[i]))
+        .toList();
+  }
+
+  private @Nullable Row[] lockRows(List<Change> keys) throws SQLException {
+    int width = keys.get(0).table().schema().columns().size();
+    List<Integer> absent =
+        IntStream.range(0, width)
+            .boxed()
+            .filter(column -> mapping.written().stream().noneMatch(slot -> slot.index() == column))
+            .toList();
+    @Nullable Row[] rows = new Row[keys.size()];
+    BoundStatement read = statements.lockRows(keys);
+    Sql.query(
+        connection,
+        read.sql(),
+        row -> {
+          @Nullable String[] values = new String[width];
+          for (int i = 0; i < mapping.written().size(); i++) {
+            values[mapping.written().get(i).index()] = row.getString(i + 2);
+          }
+          rows[row.getInt(1)] = new Row(values, absent);
+          return true;
+        },
+        read.parameters().toArray());
+    return rows;
+  }
+
+  VersionStatements statements() {
+    return statements;
+  }
+
+  private void run(BoundStatement statement) throws SQLException {
+    Sql.run(connection, statement.sql(), statement.parameters().toArray());
+  }
+}

@@ -1,0 +1,176 @@
+package io.lockstep.sink.pipeline;
+
+import io.lockstep.protocol.ApplyProgress;
+import io.lockstep.scheduler.batch.Batch;
+import io.lockstep.scheduler.batch.DecodedChunk;
+import io.lockstep.scheduler.batch.Scheduler;
+import io.lockstep.scheduler.regroup.BrokenStreamException;
+import io.lockstep.scheduler.regroup.Chunk;
+import io.lockstep.sink.decode.ChangeDecoder;
+import io.lockstep.sink.metrics.SinkMetrics;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The thread that owns the decoder and the scheduler. Chunks and finished batches reach it through
+ * one inbox.
+ */
+public final class Dispatcher implements AutoCloseable {
+  private final ChangeDecoder decoder;
+  private final Scheduler scheduler;
+  private final ApplyWorkerPool pool;
+  private final SinkMetrics metrics;
+  private final StageTimer stageTimer;
+  private final Consumer<Trouble> troubles;
+  private final long budget;
+  private final Thread thread;
+  private final BlockingQueue<Runnable> inbox = new LinkedBlockingQueue<>();
+
+  // Shared with the task's thread.
+  private final AtomicLong waitingBytes = new AtomicLong();
+  private final AtomicLong unfinishedBytes = new AtomicLong();
+  private final Semaphore roomMade = new Semaphore(0);
+  private volatile ApplyProgress committed;
+
+  private @Nullable BrokenStreamException undecodable;
+
+  /** A planner that takes chunks until about {@code budget} bytes wait for a worker. */
+  public Dispatcher(
+      String name,
+      ApplyProgress start,
+      ChangeDecoder decoder,
+      Scheduler scheduler,
+      ApplyWorkerPool pool,
+      long budget,
+      SinkMetrics metrics,
+      Consumer<Trouble> troubles) {
+    this.committed = start;
+    this.decoder = decoder;
+    this.scheduler = scheduler;
+    this.pool = pool;
+    this.budget = budget;
+    this.metrics = metrics;
+    this.stageTimer = new StageTimer(metrics);
+    this.troubles = troubles;
+    this.thread = ApplyWorkerPool.daemon(name + "-plan", this::run);
+    thread.start();
+  }
+
+  public long room() {
+    return budget - waitingBytes.get();
+  }
+
+  /** Waits a short while for room, and says whether there is any. */
+  public boolean awaitRoom(Duration patience) throws InterruptedException {
+    roomMade.drainPermits();
+    return room() > 0
+        || (roomMade.tryAcquire(patience.toNanos(), TimeUnit.NANOSECONDS) && room() > 0);
+  }
+
+  public void offer(List<Chunk<Object>> chunks, long bytes) {
+    waitingBytes.addAndGet(bytes);
+    unfinishedBytes.addAndGet(bytes);
+    long millis = System.currentTimeMillis();
+    long nanos = System.nanoTime();
+    inbox.add(
+        () -> {
+          stageTimer.released(chunks, millis, nanos);
+          decode(chunks);
+        });
+  }
+
+  /**
+   * Stops at an LSN, or at once if it is 0. The answer is the state of a hold that asks for this.
+   */
+  public CompletableFuture<String> limit(long lsn) {
+    CompletableFuture<String> state = new CompletableFuture<>();
+    inbox.add(
+        () -> {
+          scheduler.limit(lsn);
+          state.complete(
+              lsn == 0 || !scheduler.hasReachedLimit()
+                  ? "paused"
+                  : scheduler.hasWaitingRows() ? "holding" : "reached");
+        });
+    return state;
+  }
+
+  /** The memory of what was offered and is not yet applied. */
+  public long bytes() {
+    return unfinishedBytes.get();
+  }
+
+  public ApplyProgress committed() {
+    return committed;
+  }
+
+  private void run() {
+    try {
+      while (undecodable == null || !scheduler.isDrained()) {
+        inbox.take().run();
+        for (int more = inbox.size(); more > 0; more--) {
+          inbox.remove().run();
+        }
+        dispatch();
+      }
+      troubles.accept(new Trouble(undecodable, null));
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    } catch (RuntimeException | Error e) {
+      troubles.accept(new Trouble(e, null));
+    }
+  }
+
+  private void decode(List<Chunk<Object>> chunks) {
+    long growth = 0;
+    try {
+      for (int i = 0; i < chunks.size() && undecodable == null; i++) {
+        DecodedChunk decoded = decoder.decode(chunks.get(i));
+        growth += decoded.bytes() - chunks.get(i).bytes();
+        scheduler.offer(decoded);
+      }
+    } catch (BrokenStreamException e) {
+      undecodable = e;
+    }
+    unfinishedBytes.addAndGet(growth);
+    waitingBytes.addAndGet(growth);
+  }
+
+  private void dispatch() {
+    for (Batch batch = scheduler.next(System.nanoTime());
+        batch != null;
+        batch = scheduler.next(System.nanoTime())) {
+      stageTimer.dispatched(batch.transactions(), System.nanoTime());
+      waitingBytes.addAndGet(-batch.bytes());
+      pool.start(batch, done -> inbox.add(() -> finished(done)));
+    }
+    metrics.busyConnections(scheduler.busyWorkers());
+    if (room() > 0 && roomMade.availablePermits() == 0) {
+      roomMade.release();
+    }
+  }
+
+  private void finished(ApplyWorkerPool.Done done) {
+    Batch batch = done.batch();
+    scheduler.finished(batch, done.nanos(), done.scanned());
+    metrics.applied(batch.rows(), batch.transactions());
+    if (batch.commits() && batch.to().hasReached(committed)) {
+      committed = batch.to();
+      metrics.reached(batch.last().micros());
+    }
+    unfinishedBytes.addAndGet(-batch.bytes());
+  }
+
+  @Override
+  public void close() {
+    thread.interrupt();
+  }
+}

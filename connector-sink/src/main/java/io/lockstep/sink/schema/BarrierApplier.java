@@ -1,0 +1,315 @@
+package io.lockstep.sink.schema;
+
+import static java.util.stream.Collectors.toSet;
+
+import io.lockstep.protocol.CommitUnit;
+import io.lockstep.protocol.QualifiedName;
+import io.lockstep.protocol.TableSchema;
+import io.lockstep.scheduler.batch.Change;
+import io.lockstep.scheduler.batch.KeyedTable;
+import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.config.TableRouter;
+import io.lockstep.sink.database.SqlErrors;
+import io.lockstep.sink.database.TargetConnections;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** Carries out one group of barriers, inside the transaction that has them. */
+final class BarrierApplier {
+  /** Work on one table that the target may turn down. */
+  interface Attempt {
+    void run() throws SQLException;
+  }
+
+  private final Connection connection;
+  private final TableRouter router;
+  private final CatalogReader catalog;
+  private final TableMappingStore store;
+  private final Relations relations;
+  private final boolean merges;
+  private final Ddl ddl;
+  private final TargetTableResolver resolver;
+  private final TableTruncator truncator;
+  private final List<AddedColumn> additions = new ArrayList<>();
+
+  /** The shapes that the tables had before, by OID. */
+  private final Map<Long, TableSchema> previous = new HashMap<>();
+
+  BarrierApplier(Connection connection, SinkConfig config, String stream) {
+    this.connection = connection;
+    this.router = config.router();
+    this.catalog = new CatalogReader(connection);
+    this.store = new TableMappingStore(connection, stream);
+    this.ddl = new Ddl(connection, catalog, config);
+    this.relations = new Relations(connection, stream);
+    this.merges = config.existingRows() == SinkConfig.ExistingRows.MERGE;
+    this.resolver = new TargetTableResolver(catalog, store, relations, ddl, router);
+    this.truncator = new TableTruncator(connection, store, relations, resolver, config);
+  }
+
+  void truncate(List<Change> truncates, TableMappings mappings) throws SQLException {
+    Map<QualifiedName, TableDefinition> tables = new HashMap<>();
+    Map<TableDefinition, List<Change>> byTarget = new LinkedHashMap<>();
+    for (Change truncate : truncates) {
+      TableDefinition table = mappings.of(truncate.table()).target();
+      byTarget
+          .computeIfAbsent(
+              tables.computeIfAbsent(table.name(), name -> table), unused -> new ArrayList<>())
+          .add(truncate);
+    }
+    attempt(truncates.get(0), () -> truncator.truncate(byTarget));
+  }
+
+  /** Finds or creates the tables, clears those that are loaded, and then fits their columns. */
+  Map<KeyedTable, TableMapping> bind(List<Change> barriers) throws SQLException {
+    if (barriers.get(0).unit().kind() == CommitUnit.Kind.START) {
+      relations.forgetAll();
+    } else if (barriers.get(0).unit().kind() == CommitUnit.Kind.RELOAD) {
+      new Renames(connection, catalog, store, relations, ddl, router).follow(barriers);
+    }
+    Map<QualifiedName, List<Change>> byTarget = new LinkedHashMap<>();
+    for (Change change : barriers) {
+      attempt(
+          change,
+          () ->
+              place(change)
+                  .ifPresent(
+                      table ->
+                          byTarget
+                              .computeIfAbsent(table.name(), unused -> new ArrayList<>())
+                              .add(change)));
+    }
+    Set<QualifiedName> all =
+        barriers.stream().map(change -> change.table().name()).collect(toSet());
+    Set<QualifiedName> merged = new HashSet<>();
+    for (Map.Entry<QualifiedName, List<Change>> each : byTarget.entrySet()) {
+      Change first = each.getValue().get(0);
+      attempt(
+          first,
+          () -> {
+            if (first.kind() == Change.Kind.DESCRIBE
+                ? hasOtherRows(first, each.getKey())
+                : truncator.forLoad(permitted(first, each.getKey()), each.getValue(), all)) {
+              merged.add(each.getKey());
+            }
+          });
+    }
+    truncator.refuseIfOccupied();
+    Map<KeyedTable, TableMapping> mappings = new HashMap<>();
+    for (Map.Entry<QualifiedName, List<Change>> each : byTarget.entrySet()) {
+      for (Change change : each.getValue()) {
+        attempt(change, () -> settle(change, each.getKey(), merged.contains(each.getKey())));
+      }
+    }
+    ddl.refuseIfWithheld();
+    for (Map.Entry<QualifiedName, List<Change>> each : byTarget.entrySet()) {
+      TableDefinition table = catalog.table(each.getKey()).orElseThrow();
+      for (Change change : each.getValue()) {
+        if (change.kind() != Change.Kind.DETACH) {
+          GeneratedColumns.requireSame(
+              connection,
+              change,
+              table,
+              previous.get(change.table().schema().definition().oid()),
+              router);
+          mappings.put(change.table(), binding(change, table, merged.contains(each.getKey())));
+        }
+      }
+    }
+    return mappings;
+  }
+
+  /** Drops a column's NOT NULL if the source evidently has, and says whether it did. */
+  boolean allowNull(Change row, TableDefinition table, String column) throws SQLException {
+    boolean relaxed =
+        ddl.isAllowed()
+            && !row.unit().isStock()
+            && row.table().schema().columns().stream()
+                .anyMatch(each -> each.name().equals(column) && each.required());
+    if (relaxed) {
+      attempt(
+          row,
+          () ->
+              new SchemaEvolver(connection, catalog, store, ddl, router, row, table)
+                  .allowNull(column));
+    }
+    return relaxed;
+  }
+
+  List<AddedColumn> additions() {
+    return additions;
+  }
+
+  /** A stream that began with no load does not know which partitions have filled a shared table. */
+  private boolean hasOtherRows(Change describe, QualifiedName target) throws SQLException {
+    Optional<TableMappingStore.Home> home = store.home(describe.table().name());
+    if (home.isPresent()) {
+      return home.get().merged() && home.get().target().equals(target);
+    }
+    return resolver.isLodger(describe, target)
+        && store.residents(target).isEmpty()
+        && catalog.hasRows(target.sql());
+  }
+
+  private Optional<TableDefinition> place(Change change) throws SQLException {
+    QualifiedName source = change.table().name();
+    TableMappingStore.Home home = store.home(source).orElse(null);
+    Optional<TableDefinition> table =
+        change.kind() != Change.Kind.DETACH
+            ? placeAndNote(change)
+            : home == null ? Optional.empty() : formerTable(change, home);
+
+    if (home != null && table.isPresent() && table.get().ancestors().contains(home.target())) {
+      // The operator has moved its rows out of a shared table.
+      store.settle(source, new TableMappingStore.Home(table.get().name(), true, false));
+    }
+    return table;
+  }
+
+  /**
+   * Where a partition that has left had its rows. Its old ancestors' names may be other tables' by
+   * now.
+   */
+  private Optional<TableDefinition> formerTable(Change change, TableMappingStore.Home home)
+      throws SQLException {
+    Optional<TableDefinition> moved =
+        resolver
+            .nearest(change.table().schema())
+            .filter(table -> table.ancestors().contains(home.target()));
+    return moved.isPresent() ? moved : catalog.table(home.target());
+  }
+
+  private Optional<TableDefinition> placeAndNote(Change change) throws SQLException {
+    TableSchema schema = change.table().schema();
+    long oid = schema.definition().oid();
+    Relations.Relation known = oid == 0 ? null : relations.byOid(oid).orElse(null);
+    TableSchema before = known == null ? null : known.schema();
+    if (before != null) {
+      previous.put(oid, before);
+      requireSameKey(change, before);
+    }
+    Optional<TableDefinition> table = resolver.place(change, before);
+    if (oid != 0) {
+      note(oid, schema.table(), schema, known);
+    }
+    for (int i = 0; i < schema.definition().ancestorOids().size(); i++) {
+      long ancestor = schema.definition().ancestorOids().get(i);
+      QualifiedName name = schema.ancestors().get(i);
+      Relations.Relation noted = relations.byOid(ancestor).orElse(null);
+      // Only a load changes what a name stands for.
+      if (change.kind() == Change.Kind.LOAD
+          || (noted == null && relations.bySource(name).isEmpty())) {
+        note(ancestor, name, null, noted);
+      }
+    }
+    return table;
+  }
+
+  private void note(
+      long oid,
+      QualifiedName source,
+      @Nullable TableSchema schema,
+      Relations.@Nullable Relation known)
+      throws SQLException {
+    QualifiedName target = router.target(source);
+    Relations.Relation now =
+        new Relations.Relation(
+            oid, source, target, catalog.table(target).isPresent() ? target : null, schema);
+    if (!now.equals(known)) {
+      relations.put(now);
+    }
+  }
+
+  /** A node's versions go by the primary key, and begin again under another. */
+  private void requireSameKey(Change change, TableSchema before) {
+    List<String> key = change.table().schema().keyNames();
+    if (ddl.isOperators() && !merges && !before.keyNames().equals(key)) {
+      throw new CannotApplyException(
+          change,
+          "latest-wins cannot make it converge: its primary key has changed from "
+              + before.keyNames()
+              + " to "
+              + key
+              + ", and writes under one key cannot be settled against those under the other. Stop the table's writers, give it the same key and rows on every node,"
+              + " set load.existing.rows=merge until the sink is past this, and restart the task.");
+    }
+  }
+
+  private TableDefinition permitted(Change change, QualifiedName name) throws SQLException {
+    TableDefinition table = catalog.table(name).orElseThrow();
+    if (table.unwantedTriggers()) {
+      throw new CannotApplyException(
+          change,
+          "its foreign keys or triggers would act a second time, because the sink's role may not set session_replication_role. "
+              + TargetConnections.replicaRemedy(connection)
+              + ", and restart the task.");
+    }
+    return table;
+  }
+
+  private void settle(Change change, QualifiedName target, boolean merged) throws SQLException {
+    TableSchema schema = change.table().schema();
+    if (change.kind() == Change.Kind.DETACH) {
+      store.forget(schema.table());
+      return;
+    }
+    for (QualifiedName other : store.residents(target)) {
+      if (!other.equals(schema.table())
+          && schema.ancestors().isEmpty()
+          && router.target(other).equals(target)) {
+        throw new CannotApplyException(
+            change,
+            "table "
+                + other
+                + " also goes to "
+                + target
+                + ". Give each its own table in schema.map or table.map, and restart the task.");
+      }
+    }
+    additions.addAll(
+        new SchemaEvolver(
+                connection, catalog, store, ddl, router, change, permitted(change, target))
+            .follow(merged || change.unit().isStock() || !store.otherStreams(target).isEmpty()));
+    TableMappingStore.Home home =
+        new TableMappingStore.Home(target, !schema.ancestors().isEmpty(), merged);
+    if (!store.home(schema.table()).equals(Optional.of(home))) {
+      store.settle(schema.table(), home);
+    }
+    if (change.kind() == Change.Kind.LOAD) {
+      store.loaded(schema.table(), change.unit());
+    }
+  }
+
+  private TableMapping binding(Change change, TableDefinition table, boolean merged) {
+    TableMapping mapping = new TableMapping(change, table, router, merged);
+    if (merged && change.kind() == Change.Kind.LOAD && !mapping.canMerge()) {
+      throw new CannotApplyException(
+          change,
+          "the target already has rows in "
+              + table.name()
+              + ", and no key to merge them by that has all its GENERATED ALWAYS columns. Add a primary key, empty the table"
+              + " or set load.existing.rows=replace, and restart the task.");
+    }
+    return mapping;
+  }
+
+  static void attempt(Change change, Attempt attempt) throws SQLException {
+    try {
+      attempt.run();
+    } catch (SQLException e) {
+      if (SqlErrors.mayPass(e)) {
+        throw e;
+      }
+      throw CannotApplyException.of(change, e);
+    }
+  }
+}

@@ -1,0 +1,134 @@
+package io.lockstep.sink.schema;
+
+import static java.util.Objects.requireNonNullElse;
+import static java.util.stream.Collectors.joining;
+
+import io.lockstep.protocol.Column;
+import io.lockstep.protocol.QualifiedName;
+import io.lockstep.scheduler.batch.Change;
+import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.database.Sql;
+import io.lockstep.sink.database.SqlErrors;
+import io.lockstep.sink.database.TargetConnections;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Changes the target's tables, or collects what it would have run if {@code schema.evolution}
+ * forbids that.
+ */
+final class Ddl {
+  private static final Logger LOG = LoggerFactory.getLogger(Ddl.class);
+
+  private final Connection connection;
+  private final CatalogReader catalog;
+  private final SinkConfig config;
+  private final Set<String> withheld = new LinkedHashSet<>();
+  private final List<String> done = new ArrayList<>();
+  private @Nullable Change firstWithheld;
+
+  Ddl(Connection connection, CatalogReader catalog, SinkConfig config) {
+    this.connection = connection;
+    this.catalog = catalog;
+    this.config = config;
+  }
+
+  boolean isAllowed() {
+    return config.evolution() == SinkConfig.Evolution.BASIC && !isOperators();
+  }
+
+  /**
+   * Whether the target is a writable node, where the operator runs the same DDL as on its peers.
+   */
+  boolean isOperators() {
+    return config.latestWins();
+  }
+
+  void run(Change cause, String statement) throws SQLException {
+    if (isOperators()) {
+      throw new SQLException(
+          "this node to get its peer's DDL for table "
+              + cause.table().name()
+              + ", such as: "
+              + statement,
+          SqlErrors.NOT_YET);
+    }
+    if (isAllowed()) {
+      LOG.info("For {}: {}", cause.unit().describe(), statement);
+      Sql.execute(
+          connection,
+          TargetConnections.DATABASE_PATH + "; " + statement + "; " + TargetConnections.OWN_PATH);
+      done.add(statement);
+      catalog.forget();
+    } else {
+      withheld.add(statement);
+      firstWithheld = requireNonNullElse(firstWithheld, cause);
+    }
+  }
+
+  void alter(Change cause, QualifiedName table, String action) throws SQLException {
+    run(cause, "ALTER TABLE " + table.sql() + " " + action);
+  }
+
+  /** Takes a table out of its first parent. */
+  void detach(Change cause, TableDefinition table) throws SQLException {
+    QualifiedName parent = table.ancestors().get(0);
+    if (table.partition()) {
+      alter(cause, parent, "DETACH PARTITION " + table.name().sql());
+    } else {
+      alter(cause, table.name(), "NO INHERIT " + parent.sql());
+    }
+  }
+
+  /** A statement for the operator to run, after those that a refusal rolls back or has withheld. */
+  String script(String statement) {
+    return Stream.of(done, withheld, List.of(statement))
+        .flatMap(Collection::stream)
+        .collect(joining(";\n", "\n", ";"));
+  }
+
+  /** Stops with all the DDL that is still to be run, if there is any. */
+  void refuseIfWithheld() {
+    if (firstWithheld != null) {
+      throw new CannotApplyException(
+          firstWithheld,
+          "the target's tables differ from the source's, and schema.evolution is none. Run this on the target, and restart the task:\n"
+              + String.join(";\n", withheld)
+              + ";");
+    }
+  }
+
+  /**
+   * A column's type, as the target's catalog names it. A domain that is missing gives way to its
+   * base.
+   */
+  String type(Change cause, Column column) throws SQLException {
+    for (Column.Type type : List.of(column.type(), column.base())) {
+      QualifiedName name =
+          type.name().schema().equals("pg_catalog")
+              ? type.name()
+              : config.router().inMappedSchema(type.name());
+      Optional<String> found = catalog.type(name, type.modifier());
+      if (found.isPresent()) {
+        return found.get();
+      }
+    }
+    throw new CannotApplyException(
+        cause,
+        "column "
+            + QualifiedName.quote(column.name())
+            + " has the type "
+            + column.type().name()
+            + ", which the target lacks. Create the type or its extension there as on the source, and restart the task.");
+  }
+}

@@ -1,0 +1,269 @@
+package io.lockstep.sink.schema;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
+import io.lockstep.protocol.ControlMessageCodec;
+import io.lockstep.protocol.QualifiedName;
+import io.lockstep.protocol.TableSchema;
+import io.lockstep.scheduler.batch.Change;
+import io.lockstep.sink.config.TableRouter;
+import io.lockstep.sink.database.Sql;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Gives the target's tables the names that a reload shows. The source reloads every table that has
+ * another name in one unit, so a table that is not in the unit, and whose name goes to another, has
+ * been dropped.
+ */
+final class Renames {
+  /** The foreign keys from a table or to it, each as the statement that drops it. */
+  private static final String FOREIGN_KEYS =
+      "SELECT format('ALTER TABLE %s DROP CONSTRAINT %I', conrelid::regclass, conname) FROM pg_constraint WHERE contype = 'f' AND conparentid = 0 AND to_regclass(?) IN (conrelid, confrelid)";
+
+  /**
+   * The indexes and sequences that would move with a table, and whose names another schema has
+   * already.
+   */
+  private static final String CLASHES =
+      """
+    SELECT DISTINCT c.relname FROM to_regclass(?) t, LATERAL (SELECT indexrelid FROM pg_index WHERE indrelid = t
+      UNION SELECT objid FROM pg_depend WHERE (classid, refclassid, refobjid) = ('pg_class'::regclass, 'pg_class'::regclass, t)) part(oid)
+    JOIN pg_class c USING (oid) JOIN pg_class other USING (relname) JOIN pg_namespace n ON n.oid = other.relnamespace
+    WHERE c.relkind IN ('i', 'I', 'S') AND nspname = ?::name""";
+
+  /** The name that a table has in the reload. */
+  private record Claim(long oid, QualifiedName source, boolean partitioned, Change cause) {}
+
+  private final Connection connection;
+  private final CatalogReader catalog;
+  private final TableMappingStore store;
+  private final Relations relations;
+  private final Ddl ddl;
+  private final TableRouter router;
+
+  /** The names that withheld DDL would have freed, and those that it would have given, by OID. */
+  private final Set<QualifiedName> vacated = new HashSet<>();
+
+  private final Map<Long, QualifiedName> given = new HashMap<>();
+
+  Renames(
+      Connection connection,
+      CatalogReader catalog,
+      TableMappingStore store,
+      Relations relations,
+      Ddl ddl,
+      TableRouter router) {
+    this.connection = connection;
+    this.catalog = catalog;
+    this.store = store;
+    this.relations = relations;
+    this.ddl = ddl;
+    this.router = router;
+  }
+
+  void follow(List<Change> barriers) throws SQLException {
+    Map<Long, Claim> claims = new LinkedHashMap<>();
+    for (Change change : barriers) {
+      TableSchema schema = change.table().schema();
+      List<Long> ancestors = schema.definition().ancestorOids();
+      if (change.kind() == Change.Kind.LOAD && schema.definition().oid() != 0) {
+        for (int i = 0; i < ancestors.size(); i++) {
+          claims.putIfAbsent(
+              ancestors.get(i),
+              new Claim(ancestors.get(i), schema.ancestors().get(i), true, change));
+        }
+        claims.put(
+            schema.definition().oid(),
+            new Claim(schema.definition().oid(), schema.table(), false, change));
+      }
+    }
+    for (Claim claim : claims.values()) {
+      BarrierApplier.attempt(claim.cause(), () -> follow(claim, claims.keySet()));
+    }
+    ddl.refuseIfWithheld();
+  }
+
+  private void follow(Claim claim, Set<Long> alive) throws SQLException {
+    Relations.Relation own = relations.byOid(claim.oid()).orElse(null);
+    if (own != null && own.source().equals(claim.source())) {
+      return;
+    }
+    Relations.Relation holder = relations.bySource(claim.source()).orElse(null);
+    boolean dropped = holder != null && !alive.contains(holder.oid());
+    if (holder != null && dropped && mayTakeOver(claim, own, holder)) {
+      takeOver(claim, holder, alive);
+      if (own != null) {
+        // The table that it had until now stands for the dropped one, so that a later claim to that
+        // name knows it for dead.
+        relations.put(
+            new Relations.Relation(
+                holder.oid(), own.source(), own.target(), own.current(), own.schema()));
+      }
+      return;
+    }
+    if (holder != null) {
+      setAside(claim.cause(), holder, dropped);
+    }
+    if (own != null) {
+      move(claim.cause(), own, claim.source(), router.target(claim.source()));
+    }
+  }
+
+  /**
+   * A dropped table's own has the target's indexes, grants and views, so it is kept for its
+   * successor if it can be.
+   */
+  private boolean mayTakeOver(
+      Claim claim, Relations.@Nullable Relation own, Relations.Relation holder)
+      throws SQLException {
+    if (claim.partitioned() != (holder.schema() == null)) {
+      return false;
+    }
+    if (own == null || own.current() == null) {
+      return true;
+    }
+    TableDefinition table = catalog.table(own.current()).orElseThrow();
+    return holder.target().equals(holder.current())
+        && !claim.partitioned()
+        && table.ancestors().isEmpty()
+        && !table.hasChildren()
+        && Sql.texts(connection, FOREIGN_KEYS, table.name().sql()).isEmpty();
+  }
+
+  private void takeOver(Claim claim, Relations.Relation holder, Set<Long> loaded)
+      throws SQLException {
+    QualifiedName table = holder.target();
+    if (claim.partitioned()
+        && table.equals(holder.current())
+        && !ddl.isOperators()
+        && !store.anyMerged(table)
+        && !isInUse(claim, table, loaded)
+        && store.otherStreams(table).isEmpty()) {
+      Sql.execute(connection, "DELETE FROM " + table.sql());
+      for (QualifiedName resident : store.residents(table)) {
+        store.forget(resident);
+      }
+    }
+    relations.put(
+        new Relations.Relation(
+            claim.oid(), claim.source(), table, holder.current(), holder.schema()));
+  }
+
+  /**
+   * Whether a table already has rows of the claim's partitions, which this reload does not bring
+   * again.
+   */
+  private boolean isInUse(Claim claim, QualifiedName table, Set<Long> loaded) throws SQLException {
+    for (QualifiedName resident : store.residents(table)) {
+      if (relations
+          .bySource(resident)
+          .filter(each -> !loaded.contains(each.oid()))
+          .map(Relations.Relation::schema)
+          .filter(schema -> schema.definition().ancestorOids().contains(claim.oid()))
+          .isPresent()) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  private void setAside(Change cause, Relations.Relation holder, boolean dropped)
+      throws SQLException {
+    if (dropped && holder.target().equals(holder.current())) {
+      TableDefinition table = catalog.table(holder.target()).orElseThrow();
+      for (String statement : Sql.texts(connection, FOREIGN_KEYS, table.name().sql())) {
+        ddl.run(cause, statement);
+      }
+      if (!table.ancestors().isEmpty()) {
+        ddl.detach(cause, table);
+      }
+    }
+    move(cause, holder, aside(holder.source(), holder.oid()), aside(holder.target(), holder.oid()));
+  }
+
+  private static QualifiedName aside(QualifiedName name, long oid) {
+    return suffixed(name, "_replaced_" + oid);
+  }
+
+  /** It fits PostgreSQL's 63 bytes whatever the characters are. */
+  private static QualifiedName suffixed(QualifiedName name, String suffix) {
+    String stem = name.name();
+    while (stem.getBytes(UTF_8).length > 40) {
+      stem = stem.substring(0, stem.offsetByCodePoints(stem.length(), -1));
+    }
+    return new QualifiedName(name.schema(), stem + suffix);
+  }
+
+  /**
+   * The operator may have renamed the table already; or have made another of the new name, which
+   * then takes the load.
+   */
+  private void move(
+      Change cause, Relations.Relation relation, QualifiedName source, QualifiedName target)
+      throws SQLException {
+    QualifiedName current = given.getOrDefault(relation.oid(), relation.current());
+    if (current != null && relation.target().equals(current) && !target.equals(current)) {
+      if ((catalog.table(target).isPresent() && !vacated.contains(target))
+          || !store.otherStreams(current).isEmpty()) {
+        relations.forget(relation.oid());
+        return;
+      }
+      rename(cause, relation, current, target);
+      vacated.add(current);
+      vacated.remove(target);
+      given.put(relation.oid(), target);
+      current = target;
+    }
+    store.rename(relation.source(), source);
+    if (current != null && !relation.target().equals(target)) {
+      store.retarget(relation.target(), target);
+    }
+    relations.put(
+        new Relations.Relation(relation.oid(), source, target, current, relation.schema()));
+  }
+
+  private void rename(
+      Change cause, Relations.Relation relation, QualifiedName from, QualifiedName to)
+      throws SQLException {
+    if (!catalog.hasSchema(to.schema())) {
+      ddl.run(cause, "CREATE SCHEMA " + QualifiedName.quote(to.schema()));
+    }
+    QualifiedName at = from;
+    if (!from.schema().equals(to.schema())) {
+      for (String name :
+          Sql.texts(connection, CLASHES, requireNonNull(relation.current()).sql(), to.schema())) {
+        QualifiedName part = new QualifiedName(from.schema(), name);
+        ddl.alter(
+            cause,
+            part,
+            "RENAME TO "
+                + QualifiedName.quote(
+                    suffixed(
+                            part,
+                            "_"
+                                + Long.toHexString(
+                                    ControlMessageCodec.digest(part + cause.unit().describe())))
+                        .name()));
+      }
+      if (!from.name().equals(to.name())
+          && catalog.table(new QualifiedName(to.schema(), from.name())).isPresent()) {
+        at = aside(from, relation.oid());
+        ddl.alter(cause, from, "RENAME TO " + QualifiedName.quote(at.name()));
+      }
+      ddl.alter(cause, at, "SET SCHEMA " + QualifiedName.quote(to.schema()));
+      at = new QualifiedName(to.schema(), at.name());
+    }
+    if (!at.equals(to)) {
+      ddl.alter(cause, at, "RENAME TO " + QualifiedName.quote(to.name()));
+    }
+  }
+}

@@ -1,0 +1,130 @@
+package io.lockstep.sink.schema;
+
+import static java.util.Objects.requireNonNull;
+
+import io.lockstep.protocol.Column;
+import io.lockstep.protocol.QualifiedName;
+import io.lockstep.protocol.TableSchema;
+import io.lockstep.scheduler.batch.Change;
+import io.lockstep.scheduler.batch.Row;
+import io.lockstep.sink.config.TableRouter;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** How the rows of one shape go into one table of the target. Immutable. */
+public final class TableMapping {
+  /** A column of the target, and where its value is in a row. */
+  public record Slot(int index, ColumnDefinition column, boolean identifying) {}
+
+  /** Columns that an index can find rows by, each with its equality operator. */
+  public record Key(List<Slot> slots, List<String> operators, boolean unique) {
+    /** Whether the index can find this row. */
+    public boolean covers(Row row) {
+      for (Slot slot : slots) {
+        if (!row.has(slot.index()) || row.get(slot.index()) == null) {
+          return false;
+        }
+      }
+      return true;
+    }
+  }
+
+  private final TableDefinition target;
+  private final boolean merged;
+  private final List<Slot> written;
+  private final List<Slot> identity;
+  private final List<Key> uniqueKeys;
+  private final @Nullable Key lookup;
+
+  TableMapping(Change change, TableDefinition target, TableRouter router, boolean merged) {
+    this.target = target;
+    this.merged = merged;
+    TableSchema schema = change.table().schema();
+    Map<String, Slot> slots = new LinkedHashMap<>();
+    for (int i = 0; i < schema.columns().size(); i++) {
+      Column column = schema.columns().get(i);
+      if (router.applies(schema, column.name())) {
+        slots.put(
+            column.name(),
+            new Slot(i, requireNonNull(target.columns().get(column.name())), column.identifying()));
+      } else if (column.identifying() && schema.identity() == TableSchema.Identity.KEY) {
+        throw new CannotApplyException(
+            change,
+            "column.exclude.list leaves out "
+                + QualifiedName.quote(column.name())
+                + ", which identifies the rows. Take it off that list, and restart the task.");
+      }
+    }
+    written = slots.values().stream().filter(slot -> !slot.column().generated()).toList();
+    identity = slots.values().stream().filter(Slot::identifying).toList();
+    uniqueKeys = keys(List.copyOf(slots.values())).filter(Key::unique).toList();
+    lookup =
+        keys(identity)
+            .max(
+                Comparator.comparing(Key::unique)
+                    .thenComparingInt(key -> key.unique() ? 0 : key.slots().size()))
+            .orElse(null);
+  }
+
+  /** As much of each index as these slots have values for. */
+  private Stream<Key> keys(List<Slot> slots) {
+    Map<String, Slot> byName =
+        slots.stream().collect(Collectors.toMap(slot -> slot.column().name(), slot -> slot));
+    return target.indexes().stream()
+        .map(
+            index -> {
+              List<Slot> leading =
+                  index.columns().stream()
+                      .takeWhile(byName::containsKey)
+                      .map(name -> requireNonNull(byName.get(name)))
+                      .toList();
+              return new Key(
+                  leading,
+                  index.operators().subList(0, leading.size()),
+                  index.unique() && leading.size() == index.columns().size());
+            })
+        .filter(key -> !key.slots().isEmpty());
+  }
+
+  public TableDefinition target() {
+    return target;
+  }
+
+  /** Whether a load must expect to find some of its keys in the table. */
+  public boolean isMerged() {
+    return merged;
+  }
+
+  /** Whether an upsert can overwrite a row, which it cannot do to a GENERATED ALWAYS column. */
+  public boolean canMerge() {
+    return !uniqueKeys.isEmpty()
+        && written.stream()
+            .allMatch(
+                slot ->
+                    !slot.column().alwaysIdentity() || uniqueKeys.get(0).slots().contains(slot));
+  }
+
+  /** The columns that take the source's values. */
+  public List<Slot> written() {
+    return written;
+  }
+
+  /** The columns that say which row a change means. */
+  public List<Slot> identity() {
+    return identity;
+  }
+
+  /** The best index over those columns, if there is one. */
+  public @Nullable Key lookup() {
+    return lookup;
+  }
+
+  public List<Key> uniqueKeys() {
+    return uniqueKeys;
+  }
+}

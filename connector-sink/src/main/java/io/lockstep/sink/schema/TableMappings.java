@@ -1,0 +1,109 @@
+package io.lockstep.sink.schema;
+
+import static java.util.Objects.requireNonNull;
+
+import io.lockstep.protocol.QualifiedName;
+import io.lockstep.protocol.TableSchema;
+import io.lockstep.scheduler.batch.Change;
+import io.lockstep.scheduler.batch.KeyedTable;
+import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.database.Sql;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+
+/**
+ * The stream's tables on the target. Every worker reads it. A worker changes it only with a
+ * barrier, when the earlier batches have committed and no later one has begun.
+ */
+public final class TableMappings {
+  private final SinkConfig config;
+  private final String stream;
+  private final Map<KeyedTable, TableMapping> mappings = new ConcurrentHashMap<>();
+  private volatile boolean anyTriggers;
+
+  public TableMappings(SinkConfig config, String stream) {
+    this.config = config;
+    this.stream = stream;
+  }
+
+  /** The columns of a table of the target; none, if there is no such table. */
+  public static Map<String, ColumnDefinition> columns(Connection connection, QualifiedName table)
+      throws SQLException {
+    return new CatalogReader(connection)
+        .table(table)
+        .map(TableDefinition::columns)
+        .orElse(Map.of());
+  }
+
+  /**
+   * How a described table's rows are applied, found with no change to the target.
+   *
+   * @throws Refusal if the target has yet to follow that shape, or must see the rows in their turn
+   */
+  public static TableMapping asItStands(
+      Connection connection, SinkConfig config, String stream, Change describe)
+      throws SQLException {
+    TableMappingStore store = new TableMappingStore(connection, stream);
+    TableMappingStore.Home home = store.home(describe.table().name()).orElse(null);
+    if (home != null) {
+      Sql.execute(connection, "LOCK ONLY " + home.target().sql() + " IN ROW EXCLUSIVE MODE");
+      TableDefinition table = new CatalogReader(connection).table(home.target()).orElseThrow();
+      TableSchema schema = describe.table().schema();
+      if (table.replicaTriggers() || table.unwantedTriggers()) {
+        throw new CannotApplyException(describe, "it has triggers that would fire");
+      }
+      if (home.partition() == !schema.ancestors().isEmpty()
+          && store
+              .layout(SchemaEvolver.familyOf(table, schema))
+              .filter(layout -> layout.schema().columns().equals(schema.columns()))
+              .isPresent()) {
+        return new TableMapping(describe, table, config.router(), home.merged());
+      }
+    }
+    throw new CannotApplyException(describe, "the target has yet to follow its columns");
+  }
+
+  public TableMapping of(KeyedTable table) {
+    return requireNonNull(mappings.get(table));
+  }
+
+  /** Whether any of these row changes fires a trigger, which must see them in source order. */
+  public boolean fireTriggers(List<Change> changes) {
+    return anyTriggers
+        && changes.stream().anyMatch(change -> of(change.table()).target().replicaTriggers());
+  }
+
+  /**
+   * Applies neighbouring barriers that belong together: a unit's loads, its truncates, or
+   * descriptions. It returns nothing unless the target is a writable node.
+   */
+  public List<AddedColumn> apply(Connection connection, List<Change> barriers) throws SQLException {
+    BarrierApplier barrier = new BarrierApplier(connection, config, stream);
+    if (barriers.get(0).kind() == Change.Kind.TRUNCATE) {
+      barrier.truncate(barriers, this);
+      return List.of();
+    }
+    barrier
+        .bind(barriers)
+        .forEach(
+            (table, mapping) -> {
+              mappings.put(table, mapping);
+              if (mapping.target().replicaTriggers()) {
+                anyTriggers = true;
+              }
+            });
+    return barrier.additions();
+  }
+
+  /**
+   * Follows a DROP NOT NULL that the source took back before it was seen, and says whether a row
+   * shows one.
+   */
+  public boolean allowNull(Connection connection, Change row, String column) throws SQLException {
+    return new BarrierApplier(connection, config, stream)
+        .allowNull(row, of(row.table()).target(), column);
+  }
+}

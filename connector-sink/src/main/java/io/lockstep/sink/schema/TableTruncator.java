@@ -1,0 +1,221 @@
+package io.lockstep.sink.schema;
+
+import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toSet;
+
+import io.lockstep.protocol.CommitUnit;
+import io.lockstep.protocol.QualifiedName;
+import io.lockstep.scheduler.batch.Change;
+import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.config.TableRouter;
+import io.lockstep.sink.database.Sql;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Removes the rows that a load or a truncate replaces, and no others. */
+final class TableTruncator {
+  private static final Logger LOG = LoggerFactory.getLogger(TableTruncator.class);
+
+  private final Connection connection;
+  private final CatalogReader catalog;
+  private final TableMappingStore store;
+  private final Relations relations;
+  private final TargetTableResolver resolver;
+  private final TableRouter router;
+  private final SinkConfig.ExistingRows policy;
+  private final boolean besideWriters;
+  private final List<Change> occupied = new ArrayList<>();
+
+  TableTruncator(
+      Connection connection,
+      TableMappingStore store,
+      Relations relations,
+      TargetTableResolver resolver,
+      SinkConfig config) {
+    this.relations = relations;
+    this.besideWriters = config.latestWins();
+    this.connection = connection;
+    this.catalog = new CatalogReader(connection);
+    this.store = store;
+    this.resolver = resolver;
+    this.router = config.router();
+    this.policy = config.existingRows();
+  }
+
+  /**
+   * Makes room for the loads into one table, and says whether they will be merged with rows that
+   * stay.
+   */
+  boolean forLoad(TableDefinition table, List<Change> loads, Set<QualifiedName> allLoaded)
+      throws SQLException {
+    Change first = loads.get(0);
+    List<QualifiedName> residents = store.residents(table.name());
+    List<Change> returning =
+        loads.stream().filter(load -> residents.contains(load.table().name())).toList();
+    if (besideWriters) {
+      if (first.unit().kind() == CommitUnit.Kind.RELOAD
+          && !returning.isEmpty()
+          && policy != SinkConfig.ExistingRows.MERGE) {
+        throw new CannotApplyException(
+            first,
+            "a reload takes the place of changes, and has no versions to settle them by. Stop the table's writers, make it equal on every node,"
+                + " set load.existing.rows=merge, and restart the task.");
+      }
+      return false;
+    }
+    boolean ours =
+        !residents.isEmpty()
+            && store.otherStreams(table.name()).isEmpty()
+            && !store.anyMerged(table.name());
+    boolean initial =
+        first.unit().kind() == CommitUnit.Kind.START
+            || (first.unit().kind() == CommitUnit.Kind.PIECE
+                && !first.unit().isStock()
+                && !anyFromThisLoad(residents, allLoaded));
+    if (initial) {
+      for (QualifiedName resident : residents) {
+        store.forget(resident);
+      }
+    } else if (returning.isEmpty()
+        && (!residents.isEmpty() || first.kind() == Change.Kind.DETACH)) {
+      return !ours
+          && first.kind() == Change.Kind.LOAD; // New partitions join others in their table.
+    } else if (!allLoaded.containsAll(residents)) {
+      throw resolver.inseparable(
+          returning.get(0), table.name(), "is being loaded again, or has been dropped");
+    }
+    if (!catalog.hasRows(table.rows())) {
+      return false;
+    }
+    if (!ours && policy == SinkConfig.ExistingRows.MERGE) {
+      LOG.warn(
+          "Table {} has rows that the stream did not write. Those that the load does not overwrite stay.",
+          table.name());
+      return true;
+    }
+    if (ours || policy == SinkConfig.ExistingRows.REPLACE) {
+      requireNoneFallen(table, first, initial ? null : allLoaded);
+      requireUnshared(table, first);
+      // Unlike TRUNCATE, this leaves the old rows to the readers who began before it.
+      Sql.execute(connection, "DELETE FROM " + table.rows());
+    } else {
+      occupied.add(first);
+    }
+    return false;
+  }
+
+  /**
+   * Whether an earlier group of the initial load had one of these tables. The load began by
+   * forgetting every OID.
+   */
+  private boolean anyFromThisLoad(List<QualifiedName> residents, Set<QualifiedName> group)
+      throws SQLException {
+    for (QualifiedName resident : residents) {
+      if (!group.contains(resident) && relations.bySource(resident).isPresent()) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  void refuseIfOccupied() {
+    if (!occupied.isEmpty()) {
+      throw new CannotApplyException(
+          occupied.get(0).unit(),
+          ": the target already has rows for "
+              + occupied.stream().map(load -> load.table().name().toString()).collect(joining(", "))
+              + ". Empty those tables, or set load.existing.rows to replace or merge, and restart the task."
+              + (occupied.get(0).unit().isStock()
+                  ? " To take over from a JDBC sink, see start.from."
+                  : ""));
+    }
+  }
+
+  /** Truncates tables in one statement, as the foreign keys between them require. */
+  void truncate(Map<TableDefinition, List<Change>> truncates) throws SQLException {
+    Set<QualifiedName> all =
+        truncates.values().stream()
+            .flatMap(List::stream)
+            .map(change -> change.table().name())
+            .collect(toSet());
+    for (Map.Entry<TableDefinition, List<Change>> each : truncates.entrySet()) {
+      Change first = each.getValue().get(0);
+      List<QualifiedName> residents = store.residents(each.getKey().name());
+      if (!all.containsAll(residents)
+          || (resolver.isLodger(first, each.getKey().name())
+              && store.anyMerged(each.getKey().name()))) {
+        throw resolver.inseparable(first, each.getKey().name(), "was truncated");
+      }
+      requireNoneFallen(each.getKey(), first, all);
+      requireUnshared(each.getKey(), first);
+    }
+    String[] names =
+        truncates.keySet().stream().map(table -> table.name().sql()).toArray(String[]::new);
+    if (Sql.holds(
+        connection,
+        """
+        WITH listed AS (SELECT unnest(ARRAY(SELECT relid FROM pg_partition_tree(t)) || t)::oid AS oid FROM unnest(?::regclass[]) t)
+        SELECT true FROM pg_constraint WHERE contype = 'f' AND confrelid IN (TABLE listed) AND conrelid NOT IN (TABLE listed) LIMIT 1
+        """,
+        (Object) names)) {
+      // TRUNCATE minds a foreign key from any other table, even on a replica.
+      for (TableDefinition table : truncates.keySet()) {
+        Sql.execute(connection, "DELETE FROM " + table.rows());
+      }
+    } else {
+      Sql.execute(
+          connection,
+          truncates.keySet().stream()
+              .map(TableDefinition::rows)
+              .collect(joining(", ", "TRUNCATE ", "")));
+    }
+  }
+
+  /**
+   * A default partition is emptied only together with the partitions whose rows it has caught; or,
+   * given null, in a load of everything.
+   */
+  private void requireNoneFallen(
+      TableDefinition table, Change change, @Nullable Set<QualifiedName> emptied)
+      throws SQLException {
+    if (emptied == null || !table.partition()) {
+      return;
+    }
+    List<QualifiedName> others = new ArrayList<>();
+    for (QualifiedName source : store.fallenInto(table.name())) {
+      if (!emptied.contains(source) && catalog.table(router.target(source)).isEmpty()) {
+        others.add(source);
+      }
+    }
+    if (!others.isEmpty()) {
+      throw new CannotApplyException(
+          change,
+          "it is emptied or loaded again, but on the target it also has the rows of "
+              + others
+              + ", which have no partition there. Move those rows into partitions of these names, and restart the task.");
+    }
+  }
+
+  private void requireUnshared(TableDefinition table, Change change) throws SQLException {
+    List<String> others = store.otherStreams(table.name());
+    if (!others.isEmpty()) {
+      throw new CannotApplyException(
+          change,
+          "emptying "
+              + table.name()
+              + " would remove the rows of the streams "
+              + others
+              + " too. Give each stream its own table with"
+              + " schema.map or table.map, or load with load.existing.rows=merge. If those streams have ended, delete their rows from lockstep.tables."
+              + " Then restart the task."
+              + CannotApplyException.skipHint(change.unit()));
+    }
+  }
+}

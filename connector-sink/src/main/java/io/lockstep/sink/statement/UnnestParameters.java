@@ -1,0 +1,78 @@
+package io.lockstep.sink.statement;
+
+import io.lockstep.scheduler.batch.Change;
+import io.lockstep.scheduler.batch.Row;
+import io.lockstep.sink.schema.ColumnDefinition;
+import io.lockstep.sink.schema.TableMapping;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.StringJoiner;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+
+/** A relation made of parameters: one array for each column, unnested side by side. */
+final class UnnestParameters {
+  private final List<Change> changes;
+  private final StringJoiner select = new StringJoiner(", ", "SELECT ", "");
+  private final List<Object> parameters = new ArrayList<>();
+
+  UnnestParameters(List<Change> changes) {
+    this.changes = changes;
+  }
+
+  /** Adds one side's values of a slot, and returns the column as {@code v.name}. */
+  String add(TableMapping.Slot slot, Function<Change, Row> side) {
+    return named("c" + parameters.size(), values(slot, side));
+  }
+
+  /** Adds {@code sig}: the old row as one text, the way that the table's own row would print. */
+  void addSignature(List<TableMapping.Slot> slots) {
+    StringJoiner row = new StringJoiner(", ", "ROW(", ")::text COLLATE \"C\"");
+    slots.forEach(slot -> row.add(values(slot, Change::oldRow) + "::" + slot.column().exactSql()));
+    named("sig", row.toString());
+  }
+
+  /** Adds a column that is an array of a type which the driver knows. */
+  void addArray(String name, Object array) {
+    parameters.add(array);
+    named(name, "pg_catalog.unnest(?)");
+  }
+
+  private String named(String name, String expression) {
+    select.add(expression + " AS " + name);
+    return "v." + name;
+  }
+
+  private String values(TableMapping.Slot slot, Function<Change, Row> side) {
+    ColumnDefinition column = slot.column();
+    StringBuilder array = new StringBuilder(changes.size() * 12).append('{');
+    for (Change change : changes) {
+      append(array, side.apply(change).get(slot.index()));
+      array.append(',');
+    }
+    array.setCharAt(array.length() - 1, '}');
+    parameters.add(array.toString());
+    return column.scalar()
+        ? "pg_catalog.unnest(?::" + column.baseSql() + "[])"
+        : "pg_catalog.unnest(?::text[])::" + column.baseSql();
+  }
+
+  private static void append(StringBuilder array, @Nullable String value) {
+    if (value == null) {
+      array.append("NULL");
+    } else {
+      array.append('"').append(value.replace("\\", "\\\\").replace("\"", "\\\"")).append('"');
+    }
+  }
+
+  String sql() {
+    return select.toString();
+  }
+
+  /** The arrays, and then these. */
+  List<Object> parameters(Object... more) {
+    List<Object> all = new ArrayList<>(parameters);
+    all.addAll(List.of(more));
+    return all;
+  }
+}

@@ -1,7 +1,0 @@
-/**
- * Reads the records of an unmodified Debezium: their typed values, keys and transaction markers.
- */
-@NullMarked
-package io.lockstep.sink.stock;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,0 @@
-/** Matches the source's tables to the target's, and keeps them matched as they change. */
-@NullMarked
-package io.lockstep.sink.table;
-
-import org.jspecify.annotations.NullMarked;

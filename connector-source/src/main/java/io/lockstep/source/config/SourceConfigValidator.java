@@ -1,0 +1,146 @@
+package io.lockstep.source.config;
+
+import io.debezium.config.Configuration;
+import io.debezium.connector.postgresql.PostgresConnectorConfig;
+import io.lockstep.protocol.SettingNames;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
+import java.util.regex.Pattern;
+import org.postgresql.PGProperty;
+
+/** The checks that need no server: Debezium's own, and the settings that would break a promise. */
+public final class SourceConfigValidator {
+  /** A setting that may only be absent or have one of these values. */
+  private record Rule(String key, Set<String> allowed, String problem) {}
+
+  private static final List<Rule> RULES =
+      List.of(
+          new Rule(
+              "plugin.name",
+              Set.of("pgoutput"),
+              "Lockstep reads pgoutput only. Remove this setting."),
+          new Rule(
+              "errors.tolerance",
+              Set.of("none"),
+              "A record that is skipped leaves a hole in its transaction. Set errors.tolerance=none."),
+          new Rule(
+              "skipped.operations",
+              Set.of("none", ""),
+              "Skipped operations would leave the target different from the source. Remove this setting."),
+          new Rule(
+              "slot.drop.on.stop",
+              Set.of("false"),
+              "Changes made while the connector is stopped would be lost. Remove this setting."),
+          new Rule(
+              "producer.override.acks",
+              Set.of("all", "-1"),
+              "A record that one broker acknowledged can still be lost. Remove this setting."),
+          new Rule(
+              "producer.override.max.in.flight.requests.per.connection",
+              Set.of("1"),
+              "With more than one request in flight, records can change places or be retried for ever. Remove this setting."),
+          new Rule(
+              "topic.creation.default.cleanup.policy",
+              Set.of("delete"),
+              "Compaction removes records from transactions. Set it to delete."),
+          new Rule(
+              SourceConfig.SNAPSHOT_MODE,
+              Set.of("initial", "no_data", "initial_only", "when_needed", "always"),
+              "Use initial, no_data, initial_only, when_needed or always."),
+          new Rule(SourceConfig.UPDATE_COLUMNS, Set.of("all", "changed"), "Use all or changed."),
+          new Rule(SourceConfig.STREAMING, Set.of("off", "parallel"), "Use off or parallel."),
+          new Rule(
+              "replica.identity.autoset.values",
+              Set.of(""),
+              "Lockstep does not alter the source's tables. Run ALTER TABLE ... REPLICA IDENTITY yourself, and remove this setting."),
+          new Rule(
+              "signal.data.collection",
+              Set.of(""),
+              "Lockstep reads no signals. Remove this setting; to load a table again, run lockstep reload."),
+          new Rule(
+              "converters",
+              Set.of(""),
+              "Values travel as PostgreSQL's own text, so custom converters are not called. Remove this setting."));
+
+  /**
+   * Debezium's keys that hold a number, a salt or a table, and those that only its internals list.
+   */
+  private static final Pattern PATTERNED =
+      Pattern.compile(
+          "column\\.(mask\\.with|truncate\\.to)\\.\\d+\\.chars|column\\.mask\\.hash\\.(v2\\.)?[^.]+\\.with\\.salt\\..+"
+              + "|(snapshot\\.select\\.statement\\.overrides|internal|signal\\.(kafka|consumer))\\..+");
+
+  /** Settings that Debezium reads and does not list, and an example of each patterned one. */
+  private static final List<String> UNLISTED =
+      List.of(
+          "topic.delimiter",
+          "topic.cache.size",
+          "topic.heartbeat.prefix",
+          "topic.heartbeat.name",
+          "topic.transaction",
+          "include.schema.changes",
+          "money.fraction.digits",
+          "offset.mismatch.strategy",
+          "poll.dispatch.interval.ms",
+          "queue.provider.type",
+          "read.only",
+          "column.mask.with.12.chars",
+          "column.truncate.to.20.chars",
+          "column.mask.hash.SHA-256.with.salt.SALT");
+
+  private SourceConfigValidator() {}
+
+  public static ValidationResult of(Map<String, String> given) {
+    Configuration settings = SourceConfig.complete(given);
+    ValidationResult problems =
+        new ValidationResult(settings.validate(PostgresConnectorConfig.ALL_FIELDS).values());
+    unknown(given).forEach(problems::add);
+    for (Rule rule : RULES) {
+      String value = settings.getString(rule.key());
+      if (value != null && !rule.allowed().contains(value.strip().toLowerCase(Locale.ROOT))) {
+        problems.add(rule.key(), rule.problem());
+      }
+    }
+    if (!settings.getString(SourceConfig.SPOOL_BYTES, "1").strip().matches("[1-9]\\d{0,17}")) {
+      problems.add(SourceConfig.SPOOL_BYTES, "Give a number of bytes, such as 10000000000.");
+    }
+    if (settings.getString(SourceConfig.STREAMING, "").equals("parallel")
+        && !settings.getString("transforms", "").isBlank()) {
+      problems.add(
+          SourceConfig.STREAMING,
+          "Transforms do not see the rows of a transaction in progress. Remove them, or set streaming=off.");
+    }
+    if (!settings.getString(SourceConfig.NODE, "").strip().matches("[\\w.-]{0,63}")) {
+      problems.add(SourceConfig.NODE, "Use up to 63 letters, digits, '_', '-' and '.'.");
+    }
+    return problems;
+  }
+
+  /** The problem with each key that nothing would read. */
+  public static Map<String, String> unknown(Map<String, String> given) {
+    List<String> own = new ArrayList<>(UNLISTED);
+    SourceConfig.definition().names().stream()
+        .filter(name -> !name.contains("("))
+        .forEach(own::add);
+    for (PGProperty property : PGProperty.values()) {
+      own.add("database." + property.getName());
+      own.add("driver." + property.getName());
+    }
+    // A class of the user's may have settings of its own.
+    return SettingNames.unknown(
+        given.keySet().stream()
+            .filter(
+                key -> !(key.startsWith("topic.") && given.containsKey("topic.naming.strategy")))
+            .filter(
+                key ->
+                    !(key.startsWith("driver.")
+                        && (given.containsKey("driver.socketFactory")
+                            || given.containsKey("driver.authenticationPluginClassName"))))
+            .toList(),
+        own,
+        PATTERNED);
+  }
+}

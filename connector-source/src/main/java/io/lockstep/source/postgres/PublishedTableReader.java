@@ -1,0 +1,421 @@
+package io.lockstep.source.postgres;
+
+import static java.util.Objects.requireNonNull;
+
+import io.lockstep.protocol.Column;
+import io.lockstep.protocol.QualifiedName;
+import io.lockstep.source.config.SourceConfig;
+import java.sql.Connection;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import org.postgresql.core.BaseConnection;
+import org.postgresql.core.TransactionState;
+
+/** Reads the captured tables and their types from the source's catalog. */
+public final class PublishedTableReader {
+  /**
+   * TRUNCATE gives a table's first index the file number after the table's own. A rewrite never
+   * does: its transient table's types take the next numbers.
+   */
+  private static final String TABLES =
+      "SELECT "
+          + PublishableTable.ANCESTORS
+          + " AS ancestors, "
+          + PublishableTable.READABLE
+          + " AS readable, "
+          + PublishableTable.POSTGIS
+          + """
+           AS postgis, c.oid, n.nspname, c.relname, c.relkind = 'p' AS partitioned, c.relfilenode, c.reltoastrelid, c.relreplident,
+            c.relfilenode <> c.oid AND EXISTS (SELECT FROM pg_index JOIN pg_class i ON i.oid = indexrelid
+              WHERE indrelid = c.oid AND i.relfilenode::bigint = c.relfilenode::bigint + 1) AS truncated,
+            CASE WHEN c.relispartition THEN ARRAY(SELECT relid::oid FROM pg_partition_ancestors(c.oid) WHERE relid <> c.oid) END AS ancestor_oids,
+            ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid AND NOT c.relispartition ORDER BY inhseqno) AS parent_oids,
+            coalesce(pg_get_expr(c.relpartbound, 0), '') AS bound, own.oid AS membership, line.lineage, line.version,
+            line.born AND EXISTS (SELECT FROM pg_type t, pg_attribute made
+              WHERE t.oid = c.reltype AND (made.attrelid, made.attnum) = (c.oid, -1) AND t.xmin = made.xmin) AS born,
+            EXISTS (SELECT FROM pg_index i
+              WHERE i.indrelid = c.oid AND i.indisprimary AND NOT i.indimmediate) AS deferrable_key,
+          """;
+
+  /** The names of the tables above one, or below it. */
+  private static final String RELATIVES =
+      """
+      WITH RECURSIVE up(oid) AS (SELECT ?::oid UNION SELECT %s FROM up JOIN pg_inherits ON %s = up.oid)
+      SELECT nspname, relname FROM up JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = relnamespace ORDER BY c.oid""";
+
+  /** The tables on which pg_get_expr would wait. */
+  private static final String LOCKED =
+      "SELECT relation FROM pg_locks WHERE mode = 'AccessExclusiveLock' AND locktype = 'relation'"
+          + " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
+
+  /** Unlike pg_partition_tree, this takes no locks. */
+  private static final String DESCENDANTS =
+      """
+      WITH RECURSIVE down(top, oid, attached) AS (
+        SELECT top, top, '' FROM unnest(?::oid[]) top
+        UNION ALL SELECT top, inhrelid, i.xmin::text FROM down JOIN pg_inherits i ON inhparent = down.oid)
+      """;
+
+  /** A partition that is younger than a column has no value for old rows, but its family has. */
+  private static final String FAMILY_MISSING =
+      DESCENDANTS
+          + "SELECT DISTINCT ON (1, 2) top, attname, array_to_string(attmissingval, '') FROM down"
+          + " JOIN pg_attribute ON attrelid = down.oid AND atthasmissing ORDER BY 1, 2, down.oid";
+
+  /** A partition that began empty only lengthens the list. */
+  private static final String PARTITIONS =
+      DESCENDANTS
+          + "SELECT concat_ws('.', c.oid, c.relfilenode, attached) FROM down JOIN pg_class c USING (oid) ORDER BY "
+          + PublicationQuery.BORN.formatted("c")
+          + ", c.oid";
+
+  private static final String ATTRIBUTES =
+      """
+      SELECT a.attrelid, a.attname, a.attisdropped, a.atttypid, a.atttypmod, a.attgenerated <> '' AS generated,
+        c.relreplident = 'f' OR EXISTS (
+          SELECT FROM pg_index i WHERE i.indrelid = c.oid AND i.indimmediate AND i.indisvalid
+            AND a.attnum = ANY ((i.indkey::int2[])[0 : i.indnkeyatts - 1])
+            AND CASE c.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident END
+        ) AS identifying,
+        (SELECT array_position(k.conkey, a.attnum) FROM pg_constraint k
+          WHERE k.conrelid = c.oid AND k.contype = 'p') AS key_rank,
+        a.xmin::text::bigint AS version, a.attnotnull,
+        CASE WHEN a.atttypid < 16384 THEN '{}' ELSE ARRAY(
+          WITH RECURSIVE inside(type) AS (
+            SELECT a.atttypid
+            UNION SELECT part FROM inside JOIN pg_type t ON t.oid = type,
+              unnest(ARRAY[t.typbasetype, t.typelem] || ARRAY(SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid)) part
+            WHERE part >= 16384)
+          SELECT part FROM (
+            SELECT 0::oid AS age, concat(type, array_agg(f.attnum ORDER BY f.attnum)) AS part FROM inside JOIN pg_type t ON t.oid = type
+              JOIN pg_attribute f ON f.attrelid = t.typrelid AND f.attnum > 0 AND NOT f.attisdropped GROUP BY type
+            UNION ALL SELECT e.oid, e.enumlabel FROM inside JOIN pg_enum e ON e.enumtypid = type) parts
+          ORDER BY age, part) END AS type_parts,
+        CASE WHEN a.atthasmissing THEN array_to_string(a.attmissingval, '') END AS missing,
+        CASE WHEN a.attgenerated = '' THEN NULL WHEN c.oid NOT IN (%s) THEN
+          (SELECT pg_get_expr(adbin, adrelid, true) FROM pg_attrdef WHERE (adrelid, adnum) = (c.oid, a.attnum)) END AS expression
+      FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0
+      WHERE c.oid = ANY (?::oid[]) ORDER BY a.attrelid, a.attnum"""
+          .formatted(LOCKED);
+
+  private static final String TYPE =
+      "SELECT n.nspname, t.typname, t.typbasetype, t.typtypmod FROM pg_type t"
+          + " JOIN pg_namespace n ON n.oid = t.typnamespace WHERE t.oid = ?::oid";
+
+  private static final long FIRST_USER_OID = 16_384;
+
+  private record TypeRow(QualifiedName name, long base, int baseModifier) {}
+
+  /**
+   * A table before its columns are read, and the columns that the publication sends, perhaps by a
+   * list.
+   */
+  private record Head(
+      PublishedTable table, @Nullable Set<String> published, boolean listed, boolean postgis) {
+    long family() {
+      return table.partitioned() ? table.oid() : table.root();
+    }
+  }
+
+  private final SourceConfig config;
+  private final Connection connection;
+  private final Map<Long, TypeRow> builtInTypes = new HashMap<>();
+
+  public PublishedTableReader(SourceConfig config, Connection connection) {
+    this.config = config;
+    this.connection = connection;
+  }
+
+  /** Every table that is both published and captured, oldest first. */
+  public List<PublishedTable> tables() throws SQLException {
+    return read(0);
+  }
+
+  public Optional<PublishedTable> table(long oid) throws SQLException {
+    return read(oid).stream().findFirst();
+  }
+
+  /**
+   * A rewrite shows only as a new file together with new columns, so both must be of one moment.
+   */
+  private List<PublishedTable> read(long only) throws SQLException {
+    boolean idle =
+        connection.unwrap(BaseConnection.class).getTransactionState() == TransactionState.IDLE;
+    try {
+      if (idle) {
+        Sql.execute(connection, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
+      }
+      List<PublishedTable> tables = readInSnapshot(only);
+      if (idle) {
+        Sql.execute(connection, "COMMIT");
+      }
+      return tables;
+    } catch (SQLException e) {
+      // The server's functions see the latest catalog, and fail like this on what was just dropped.
+      throw Sql.state(e).equals("XX000")
+          ? new SQLException("The catalog changed while it was read: " + e.getMessage(), "40001", e)
+          : e;
+    }
+  }
+
+  /** Whether reading the tables would wait, because one with a row filter is locked. */
+  public boolean isRowFilterLocked() throws SQLException {
+    return connection.getMetaData().getDatabaseMajorVersion() >= 15
+        && Sql.holds(
+            connection,
+            "SELECT true FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = ?"
+                + " AND CASE WHEN prqual IS NOT NULL THEN prrelid IN ("
+                + LOCKED
+                + ") END",
+            config.publication());
+  }
+
+  private List<PublishedTable> readInSnapshot(long only) throws SQLException {
+    Map<Long, Head> heads = new LinkedHashMap<>();
+    PublicationQuery membership = new PublicationQuery(connection);
+    String query =
+        TABLES
+            + membership.terms()
+            + membership.from()
+            + (only == 0 ? "AND c.oid > ?::oid" : "AND c.oid = ?::oid")
+            + " ORDER BY c.oid";
+    for (Head head : Sql.query(connection, query, this::head, config.publication(), only)) {
+      if (config.captures(head.table().name(), head.table().ancestors())
+          && !(head.postgis() && config.leavesOutSpatialRefSys())) {
+        heads.put(head.table().oid(), head);
+      }
+    }
+    boolean sendsGenerated = connection.getMetaData().getDatabaseMajorVersion() >= 18;
+    boolean managed = sendsGenerated && new Publication(config, connection).isManaged();
+    long[] oids = heads.keySet().stream().mapToLong(oid -> oid).toArray();
+    Map<List<Object>, String> familyMissing = new HashMap<>();
+    long[] families =
+        heads.values().stream()
+            .mapToLong(Head::family)
+            .filter(family -> family != 0)
+            .distinct()
+            .toArray();
+    if (families.length > 0) {
+      Sql.query(
+              connection,
+              FAMILY_MISSING,
+              row -> Map.entry(List.<Object>of(row.getLong(1), row.getString(2)), row.getString(3)),
+              (Object) families)
+          .forEach(found -> familyMissing.put(found.getKey(), found.getValue()));
+    }
+    Sql.query(
+        connection,
+        ATTRIBUTES,
+        row -> {
+          Head head = requireNonNull(heads.get(row.getLong("attrelid")));
+          String missing = row.getString("missing");
+          return head.table()
+              .attributes()
+              .add(
+                  attribute(
+                      row,
+                      head,
+                      sendsGenerated,
+                      managed,
+                      missing != null
+                          ? missing
+                          : familyMissing.get(
+                              List.<Object>of(head.family(), row.getString("attname")))));
+        },
+        (Object) oids);
+    return heads.values().stream().map(Head::table).toList();
+  }
+
+  private Head head(ResultSet row) throws SQLException {
+    java.sql.Array published = row.getArray("published");
+    long oid = row.getLong("oid");
+    boolean partitioned = row.getBoolean("partitioned");
+    return new Head(
+        new PublishedTable(
+            oid,
+            new QualifiedName(row.getString("nspname"), row.getString("relname")),
+            partitioned,
+            new PublishedTable.Storage(
+                row.getLong("relfilenode"),
+                row.getLong("reltoastrelid"),
+                row.getBoolean("truncated")),
+            row.getString("relreplident").charAt(0),
+            family(row),
+            row.getLong("membership"),
+            row.getString("lineage"),
+            row.getString("version"),
+            partitioned
+                ? Sql.query(
+                    connection, PARTITIONS, part -> part.getString(1), (Object) new long[] {oid})
+                : List.of(),
+            row.getBoolean("born"),
+            row.getBoolean("deferrable_key"),
+            row.getString("row_filter"),
+            row.getBoolean("readable"),
+            new ArrayList<>()),
+        published == null ? null : new HashSet<>(Arrays.asList((String[]) published.getArray())),
+        row.getBoolean("listed"),
+        row.getBoolean("postgis"));
+  }
+
+  private PublishedTable.Family family(ResultSet row) throws SQLException {
+    List<Long> parents = Sql.oids(row, "parent_oids");
+    boolean partitioned = row.getBoolean("partitioned");
+    return new PublishedTable.Family(
+        Sql.names(row, "ancestors"),
+        Sql.oids(row, "ancestor_oids"),
+        parents,
+        (partitioned || !parents.isEmpty()) && !config.columns().isEmpty()
+            ? relatives(row.getLong("oid"), partitioned)
+            : List.of(),
+        row.getString("bound"));
+  }
+
+  /** A table's name, with those of the tables below it or else above it. */
+  public List<QualifiedName> relatives(long oid, boolean below) throws SQLException {
+    return Sql.query(
+        connection,
+        below
+            ? RELATIVES.formatted("inhrelid", "inhparent")
+            : RELATIVES.formatted("inhparent", "inhrelid"),
+        row -> new QualifiedName(row.getString(1), row.getString(2)),
+        oid);
+  }
+
+  private static PublishedTable.Attribute attribute(
+      ResultSet row, Head head, boolean sendsGenerated, boolean managed, @Nullable String missing)
+      throws SQLException {
+    String name = row.getString("attname");
+    boolean dropped = row.getBoolean("attisdropped");
+    boolean generated = row.getBoolean("generated");
+    boolean identifying = row.getBoolean("identifying");
+    int keyRank = row.getInt("key_rank");
+    boolean onWire =
+        !dropped
+            && (head.published() == null
+                ? !generated
+                : head.published().contains(name) && (sendsGenerated || !generated));
+    boolean inKey = keyRank > 0 || (identifying && head.table().identity() != 'f');
+    boolean wireOnly = onWire && generated && managed && !head.listed() && !inKey;
+    return new PublishedTable.Attribute(
+        name,
+        dropped,
+        row.getLong("atttypid"),
+        row.getInt("atttypmod"),
+        generated,
+        row.getBoolean("attnotnull"),
+        onWire && !wireOnly,
+        wireOnly,
+        identifying,
+        keyRank,
+        row.getLong("version"),
+        List.of((String[]) row.getArray("type_parts").getArray()),
+        missing,
+        row.getString("expression"));
+  }
+
+  /** A type as declared, and then each type under it if it is a domain. Empty if it is dropped. */
+  public List<Column.Type> typeChain(long oid, int modifier) throws SQLException {
+    TypeRow type = builtInTypes.get(oid);
+    if (type == null) {
+      List<TypeRow> found =
+          Sql.query(
+              connection,
+              TYPE,
+              row ->
+                  new TypeRow(
+                      new QualifiedName(row.getString(1), row.getString(2)),
+                      row.getLong(3),
+                      row.getInt(4)),
+              oid);
+      if (found.isEmpty()) {
+        return List.of();
+      }
+      type = found.get(0);
+      if (oid < FIRST_USER_OID) {
+        builtInTypes.put(oid, type);
+      }
+    }
+    List<Column.Type> chain = new ArrayList<>(List.of(new Column.Type(type.name(), modifier)));
+    if (type.base() != 0) {
+      chain.addAll(typeChain(type.base(), type.baseModifier()));
+    }
+    return chain;
+  }
+
+  /**
+   * Waits until others can see a transaction, whose commit can reach the WAL before that. Says
+   * whether they can: a commit may be waiting for this connector, if that is named as a synchronous
+   * standby.
+   */
+  public boolean awaitEnd(long xid) throws SQLException, InterruptedException {
+    for (long pause = 1;
+        Sql.holds(
+            connection,
+            "SELECT true FROM pg_locks WHERE locktype = 'transactionid' AND transactionid::text = ? AND mode = 'ExclusiveLock' AND granted",
+            Long.toString(xid));
+        pause = Math.min(2 * pause, 100)) {
+      if (synchronousStandby() == SynchronousStandby.NAMED) {
+        return false;
+      }
+      Thread.sleep(pause);
+    }
+    return true;
+  }
+
+  public SynchronousStandby synchronousStandby() throws SQLException {
+    return SynchronousStandby.read(connection);
+  }
+
+  /** Whether a table is no longer a partition of a root that still exists. */
+  public boolean hasLeft(long oid, long root) throws SQLException {
+    return Sql.holds(
+        connection,
+        "SELECT pg_partition_root(?::oid) IS DISTINCT FROM c.oid FROM pg_class c WHERE c.oid = ?::oid",
+        oid,
+        root);
+  }
+
+  public boolean inherits(long oid) throws SQLException {
+    return Sql.holds(
+        connection, "SELECT true FROM pg_inherits WHERE inhrelid = ?::oid LIMIT 1", oid);
+  }
+
+  public boolean exists(long oid) throws SQLException {
+    return Sql.holds(connection, "SELECT true FROM pg_class WHERE oid = ?::oid", oid);
+  }
+
+  /**
+   * The table that SQL would take these bytes for, with its partitions; none if there is none. The
+   * bytes are in the database's encoding, or are no name at all.
+   */
+  public List<Long> named(byte[] name) throws SQLException {
+    try {
+      return Sql.query(
+          connection,
+          """
+          WITH RECURSIVE down(oid, relkind) AS (
+            SELECT c.oid, relkind FROM parse_ident(convert_from(?, getdatabaseencoding())) parts, pg_namespace n JOIN pg_class c ON n.oid = c.relnamespace
+            WHERE ARRAY[n.nspname::text, c.relname::text] IN (parts, 'public'::text || parts)
+            UNION SELECT c.oid, c.relkind FROM down JOIN pg_inherits ON inhparent = down.oid AND down.relkind = 'p' JOIN pg_class c ON c.oid = inhrelid)
+          SELECT oid FROM down""",
+          row -> row.getLong(1),
+          (Object) name);
+    } catch (SQLException e) {
+      if (Sql.state(e).startsWith("22")) {
+        return List.of();
+      }
+      throw e;
+    }
+  }
+}

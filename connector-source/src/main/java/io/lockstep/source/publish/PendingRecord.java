@@ -1,0 +1,37 @@
+package io.lockstep.source.publish;
+
+import java.util.Map;
+import org.apache.kafka.connect.data.SchemaAndValue;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A record before it is stamped.
+ *
+ * @param bytes about how much memory it takes
+ * @param extraHeader a header for other consumers
+ * @param version for its stamp
+ */
+record PendingRecord(
+    String topic,
+    @Nullable Integer partition,
+    SchemaAndValue key,
+    SchemaAndValue value,
+    int bytes,
+    Map.@Nullable Entry<String, SchemaAndValue> extraHeader,
+    String version) {
+  PendingRecord(
+      String topic,
+      @Nullable Integer partition,
+      SchemaAndValue key,
+      SchemaAndValue value,
+      int bytes,
+      Map.@Nullable Entry<String, SchemaAndValue> extraHeader) {
+    this(topic, partition, key, value, bytes, extraHeader, "");
+  }
+
+  PendingRecord versioned(String given) {
+    return given.isEmpty()
+        ? this
+        : new PendingRecord(topic, partition, key, value, bytes, extraHeader, given);
+  }
+}

@@ -1,0 +1,141 @@
+package io.lockstep.source.publish;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.LockSupport;
+import org.apache.kafka.clients.producer.RecordMetadata;
+import org.apache.kafka.connect.errors.ConnectException;
+import org.apache.kafka.connect.header.ConnectHeaders;
+import org.apache.kafka.connect.source.SourceRecord;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Carries records from the capture thread to Connect's. A record counts against the budget until
+ * Kafka acknowledges it, because the producer holds on to it, uncompressed, for that long.
+ */
+public final class RecordQueue {
+  private static final long BUDGET_BYTES = 48L << 20;
+  private static final int BATCH_BYTES = 1 << 20;
+
+  /** A record, and the window that waits for it unless it is only for other consumers. */
+  private static final class Tracked extends SourceRecord {
+    final @Nullable AckWindow window;
+    final int bytes;
+
+    Tracked(
+        Map<String, ?> partition,
+        Map<String, ?> offset,
+        PendingRecord pendingRecord,
+        ConnectHeaders headers,
+        @Nullable AckWindow window) {
+      super(
+          partition,
+          offset,
+          pendingRecord.topic(),
+          pendingRecord.partition(),
+          pendingRecord.key().schema(),
+          pendingRecord.key().value(),
+          pendingRecord.value().schema(),
+          pendingRecord.value().value(),
+          null,
+          headers);
+      this.window = window;
+      this.bytes = pendingRecord.bytes();
+    }
+  }
+
+  private final BlockingQueue<List<SourceRecord>> batches = new LinkedBlockingQueue<>();
+  private final AtomicLong outstanding = new AtomicLong();
+  private volatile @Nullable ConnectException failure;
+
+  // Only the capture thread touches these two.
+  private List<SourceRecord> batch = new ArrayList<>();
+  private long batchBytes;
+
+  void add(
+      Map<String, ?> partition,
+      Map<String, ?> offset,
+      PendingRecord pendingRecord,
+      ConnectHeaders headers,
+      @Nullable AckWindow window) {
+    batch.add(new Tracked(partition, offset, pendingRecord, headers, window));
+    batchBytes += pendingRecord.bytes();
+    if (batchBytes >= BATCH_BYTES) {
+      flush();
+    }
+  }
+
+  /** Hands over what has been added, and waits while too much is outstanding. */
+  void flush() {
+    if (batch.isEmpty()) {
+      return;
+    }
+    handOver();
+    while (outstanding.get() > BUDGET_BYTES) {
+      pause();
+    }
+  }
+
+  void handOver() {
+    outstanding.addAndGet(batchBytes);
+    batches.add(batch);
+    batch = new ArrayList<>();
+    batchBytes = 0;
+  }
+
+  /** Waits until Kafka has acknowledged everything. */
+  void drain() {
+    flush();
+    while (outstanding.get() > 0) {
+      pause();
+    }
+  }
+
+  private void pause() {
+    LockSupport.parkNanos(2_000_000);
+    if (Thread.currentThread().isInterrupted() || failure != null) {
+      throw new java.util.concurrent.CancellationException("The task is stopping");
+    }
+  }
+
+  /** The next records, or none after a short wait. A failure comes after the records before it. */
+  public List<SourceRecord> take() throws InterruptedException {
+    List<SourceRecord> records = batches.poll(100, TimeUnit.MILLISECONDS);
+    if (records != null) {
+      return records;
+    }
+    ConnectException failed = failure;
+    if (failed != null) {
+      throw failed;
+    }
+    return List.of();
+  }
+
+  /** Takes Kafka's answer for a record. There is none if Connect dropped the record. */
+  public void acknowledge(SourceRecord record, @Nullable RecordMetadata metadata) {
+    if (record instanceof Tracked tracked) {
+      if (tracked.window != null && metadata != null) {
+        tracked.window.acknowledge(metadata);
+      } else if (tracked.window != null) {
+        fail(
+            new ConnectException(
+                "A record for "
+                    + record.topic()
+                    + " was dropped before it reached Kafka, which leaves a hole in its"
+                    + " transaction. Remove the transform that filters it (table.exclude.list leaves a table out), and restart the task."));
+      }
+      outstanding.addAndGet(-tracked.bytes);
+    }
+  }
+
+  public synchronized void fail(ConnectException cause) {
+    if (failure == null) {
+      failure = cause;
+    }
+  }
+}

@@ -1,0 +1,47 @@
+package io.lockstep.bench;
+
+import io.lockstep.embedded.ConnectionInfo;
+import io.lockstep.rig.TestStream;
+import java.sql.Connection;
+import java.sql.SQLException;
+
+/**
+ * A replicator in one configuration. It gets a link of its own to a source that it shares with the
+ * others.
+ */
+interface Replicator {
+  /** The table whose one row is the last thing in every backlog. */
+  String FINISH_LINE = "CREATE TABLE finish_line (id int PRIMARY KEY)";
+
+  String label();
+
+  /** Gives the target the seed rows, and leaves a slot that nothing is reading. */
+  void prepare(TestStream link, Workload workload) throws Exception;
+
+  /** Drains the backlog that has been written since. */
+  void drain(TestStream link, Workload workload, Stopwatch stopwatch) throws Exception;
+
+  /** Starts replicating, with an initial load. The tables exist on both sides. */
+  void launch(TestStream link) throws Exception;
+
+  /** Stops for good. */
+  default void retire(TestStream link) throws Exception {
+    link.close();
+  }
+
+  /**
+   * A connection for probes. With no statistics they would read a whole table, at the cost of
+   * whoever is being timed.
+   */
+  static Connection prober(ConnectionInfo target) throws SQLException {
+    Connection connection = target.connect();
+    ConnectionInfo.query(
+        connection,
+        "SELECT set_config('enable_seqscan', 'off', false), set_config('jit', 'off', false)");
+    return connection;
+  }
+
+  static boolean hasFinished(Connection target) throws SQLException {
+    return !ConnectionInfo.query(target, "SELECT id FROM finish_line").isEmpty();
+  }
+}

@@ -1,0 +1,67 @@
+package io.lockstep.protocol;
+
+/**
+ * How far a sink has come.
+ *
+ * @param run the run whose unit brought it here
+ * @param loading whether the initial load has yet to end
+ */
+public record ApplyProgress(long stream, long run, StreamPosition position, boolean loading) {
+  /** A sink that has applied nothing. */
+  public static final ApplyProgress NONE = new ApplyProgress(-1, 0, StreamPosition.ZERO, true);
+
+  /** Where a unit lies, seen from a cursor. */
+  public enum Place {
+    BEHIND,
+    NEXT,
+    AHEAD
+  }
+
+  /**
+   * Where a unit lies. A newer stream takes over from an unfinished load at once, and from a
+   * finished one only if {@code mayReplace}.
+   */
+  public Place place(CommitUnit unit, boolean mayReplace) {
+    if (continuesWith(unit.stream())) {
+      if (!position.isBefore(unit.to())) {
+        return Place.BEHIND;
+      }
+      return position.isBefore(unit.from()) ? Place.AHEAD : Place.NEXT;
+    }
+    if (unit.stream() != CommitUnit.ADOPTED && unit.stream() < stream) {
+      return Place.BEHIND;
+    }
+    boolean opens =
+        unit.kind() == CommitUnit.Kind.START
+            ? loading || mayReplace
+            : unit.kind() == CommitUnit.Kind.JOIN && equals(NONE);
+    return opens ? Place.NEXT : Place.AHEAD;
+  }
+
+  /** Whether that stream's positions are comparable with this cursor's. */
+  public boolean continuesWith(long otherStream) {
+    return otherStream == stream || (otherStream == CommitUnit.ADOPTED && !loading);
+  }
+
+  /**
+   * Whether it has come to that position, in a stream whose positions are comparable with its own.
+   */
+  public boolean isAtOrPast(long otherStream, StreamPosition other) {
+    return continuesWith(otherStream) && !position.isBefore(other);
+  }
+
+  public ApplyProgress after(CommitUnit unit) {
+    boolean stillLoading =
+        switch (unit.kind()) {
+          case START -> true;
+          case LOADED, JOIN -> false;
+          default -> loading;
+        };
+    return new ApplyProgress(Math.max(stream, unit.stream()), unit.run(), unit.to(), stillLoading);
+  }
+
+  /** Whether a sink that is here has been at {@code other}. */
+  public boolean hasReached(ApplyProgress other) {
+    return stream != other.stream ? stream > other.stream : !position.isBefore(other.position);
+  }
+}

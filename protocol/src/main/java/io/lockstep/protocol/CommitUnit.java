@@ -1,0 +1,67 @@
+package io.lockstep.protocol;
+
+/**
+ * The smallest thing that a sink applies as a whole. The intervals {@code [from, to)} of one run's
+ * units tile the WAL, which tells a sink what is next, what is a duplicate and what is missing.
+ *
+ * @param stream when the initial load began, by the source's clock; or {@link #ADOPTED}
+ * @param run when the source last connected; a unit's records all come from one run
+ * @param xid the source's transaction id, or 0
+ * @param micros when the unit was committed or made, in microseconds since 1970
+ */
+public record CommitUnit(
+    long stream,
+    long run,
+    Kind kind,
+    StreamPosition from,
+    StreamPosition to,
+    long xid,
+    long micros) {
+  /** The stream of a source that took over a slot without a load. It continues any stream. */
+  public static final long ADOPTED = 0;
+
+  /** The stream of an unmodified Debezium. The sink makes up its units. */
+  public static final long STOCK = 1;
+
+  /** What a unit is for. The letters are part of the stamp's format. */
+  public enum Kind {
+    /** Opens a stream, and names the tables of its initial load. */
+    START('S'),
+    /** Rows of the initial load. */
+    PIECE('P'),
+    /** Ends the initial load. */
+    LOADED('L'),
+    /** Opens a stream that has no initial load. */
+    JOIN('J'),
+    TRANSACTION('T'),
+    /** Replaces the rows of some tables. */
+    RELOAD('R'),
+    /** Changes no row. */
+    HEARTBEAT('H');
+
+    final char letter;
+
+    Kind(char letter) {
+      this.letter = letter;
+    }
+  }
+
+  public boolean isStock() {
+    return stream == STOCK;
+  }
+
+  /** Where a transaction's commit record starts, which is the name that operators know it by. */
+  public long commitLsn() {
+    return to.lsn() - 1;
+  }
+
+  /** The unit's name in a message. */
+  public String describe() {
+    return switch (kind) {
+      case TRANSACTION -> "transaction " + Lsn.format(commitLsn()) + " (xid " + xid + ")";
+      case START, PIECE, LOADED -> "the initial load at " + Lsn.format(from.lsn());
+      case RELOAD -> "the reload at " + Lsn.format(from.lsn());
+      case JOIN, HEARTBEAT -> "the stream at " + to;
+    };
+  }
+}

@@ -1,9 +1,0 @@
-package io.lockstep.protocol;
-
-/** One partition of a Kafka topic. */
-public record Partition(String topic, int number) {
-  @Override
-  public String toString() {
-    return topic + "-" + number;
-  }
-}

@@ -1,0 +1,37 @@
+package io.lockstep.protocol;
+
+/** What one record means to a sink. The letters are part of the stamp's format. */
+public enum RecordType {
+  INSERT('c'),
+  UPDATE('u'),
+  DELETE('d'),
+  /** The delete half of a key change. The next record is its {@link #NEW_KEY}. */
+  OLD_KEY('k'),
+  NEW_KEY('n'),
+  /** Neighbouring truncates were one statement. */
+  TRUNCATE('t'),
+  /** The table's rows follow, and take the place of those that the stream put there before. */
+  LOAD('l'),
+  /** The table has this shape from here on. */
+  DESCRIBE('s'),
+  /** A control message, or nothing: it only takes up its place in the unit. */
+  NOTE('o'),
+  /** For other consumers only, such as a tombstone. It has no place in the unit. */
+  EXTRA('x');
+
+  final char letter;
+
+  RecordType(char letter) {
+    this.letter = letter;
+  }
+
+  /** Whether the record has row values, in a Debezium envelope. */
+  public boolean hasRow() {
+    return this == INSERT || this == UPDATE || this == DELETE || this == OLD_KEY || this == NEW_KEY;
+  }
+
+  /** Whether the next record may belong with this one, so that no chunk ends between the two. */
+  public boolean leadsOn() {
+    return this == OLD_KEY || this == TRUNCATE || this == LOAD;
+  }
+}

@@ -1,5 +1,0 @@
-/** Turns the records of many partitions back into the source's units, within a byte budget. */
-@NullMarked
-package io.lockstep.protocol.regroup;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,9 +1,0 @@
-package io.lockstep.protocol.stock;
-
-/**
- * How far a partition's snapshot rows are in the target. They have no place in the WAL, so this is
- * stored by the transaction that applies them.
- *
- * @param snapshot the latest snapshot, other than an incremental one, that rows came from
- */
-public record Reading(long nextOffset, long snapshot) {}

@@ -1,0 +1,36 @@
+package io.lockstep.scheduler.batch;
+
+import io.lockstep.protocol.ApplyProgress;
+import io.lockstep.protocol.CommitUnit;
+import java.util.List;
+
+/**
+ * What one connection does next. Most batches are a whole target transaction; a large unit is one
+ * transaction made of several batches, all for the same worker.
+ *
+ * @param turn its transaction's place in the commit order
+ * @param last the last unit of its transaction
+ * @param begins whether it begins its transaction. One that is still open is rolled back.
+ * @param early the steps that no earlier uncommitted batch has a bearing on
+ * @param late the steps that wait until every earlier batch has committed
+ * @param changes what the steps add up to, in source order
+ * @param inOrder whether there are no steps, because the changes have a barrier or are under
+ *     suspicion
+ * @param speculated whether it only commits what a speculator has done, on that one's connection
+ */
+public record Batch(
+    long turn,
+    int worker,
+    ApplyProgress from,
+    ApplyProgress to,
+    CommitUnit last,
+    boolean begins,
+    boolean commits,
+    List<StatementGroup> early,
+    List<StatementGroup> late,
+    List<Change> changes,
+    boolean inOrder,
+    boolean speculated,
+    int transactions,
+    long rows,
+    long bytes) {}

@@ -1,0 +1,78 @@
+package io.lockstep.scheduler.batch;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A batch's steps, split by whether they must wait for earlier batches.
+ *
+ * @param keys the conflict keys that it touches, old and new
+ */
+record BatchPlan(List<StatementGroup> early, List<StatementGroup> late, WriteSet keys) {
+
+  /** No steps: the changes are made one by one, after every earlier batch. */
+  static BatchPlan inOrder() {
+    return new BatchPlan(List.of(), List.of(), new WriteSet(0));
+  }
+
+  /** Everything waits. */
+  static BatchPlan allLate(List<Change> changes) {
+    return new BatchPlan(List.of(), StatementGroup.netOf(changes), new WriteSet(0));
+  }
+
+  /** Splits row changes by whether one of the {@code earlier} batches touches their rows. */
+  static BatchPlan around(List<Change> changes, List<WriteSet> earlier) {
+    List<Change> effects = NetEffects.of(changes);
+    List<WriteSet> blockers = new ArrayList<>(earlier);
+    if (!earlier.isEmpty()) {
+      blockers.add(handedOn(effects));
+    }
+    WriteSet keys = new WriteSet(effects.size());
+    List<Change> early = new ArrayList<>(effects.size());
+    List<Change> late = new ArrayList<>();
+    for (Change effect : effects) {
+      boolean waits = touch(effect.table(), effect.before(), keys, blockers);
+      if (!Objects.equals(effect.before(), effect.after())) {
+        waits |= touch(effect.table(), effect.after(), keys, blockers);
+      }
+      (waits ? late : early).add(effect);
+    }
+    return new BatchPlan(NetEffects.steps(early), NetEffects.steps(late), keys);
+  }
+
+  /** Adds the row's key to {@code keys}, and says whether a blocker has it. */
+  private static boolean touch(
+      KeyedTable table, @Nullable Row row, WriteSet keys, List<WriteSet> blockers) {
+    if (row == null || table.isAppendOnly()) {
+      return false;
+    }
+    long key = table.conflictKey(row);
+    keys.add(key);
+    for (WriteSet blocker : blockers) {
+      if (blocker.contains(key)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /** The keys that rows leave or take. If one side of a hand-over waits, the other must too. */
+  private static WriteSet handedOn(List<Change> effects) {
+    WriteSet keys = new WriteSet(0);
+    for (Change effect : effects) {
+      if (effect.kind() == Change.Kind.UPDATE
+          && effect.table().hasUniqueKeys()
+          && !effect.oldRow().equals(effect.after())) {
+        long left = effect.table().conflictKey(effect.oldRow());
+        long taken = effect.table().conflictKey(effect.newRow());
+        if (left != taken) {
+          keys.add(left);
+          keys.add(taken);
+        }
+      }
+    }
+    return keys;
+  }
+}

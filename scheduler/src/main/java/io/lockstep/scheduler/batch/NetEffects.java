@@ -1,0 +1,127 @@
+package io.lockstep.scheduler.batch;
+
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Collapses row changes into one for each row. A row is followed through its key changes, so every
+ * net update or delete names a row as it was before them all. A delete and an insert of one key
+ * stay two changes, because the new row owes nothing to the old.
+ */
+final class NetEffects {
+  /** One row's history. */
+  private static final class Lineage {
+    final @Nullable Row origin;
+    Change last;
+    @Nullable Row current;
+
+    /** The next row with the same identity, in a multiset. */
+    @Nullable Lineage twin;
+
+    Lineage(Change first) {
+      origin = first.before();
+      last = first;
+    }
+  }
+
+  private final Map<KeyedTable, Map<Object, Lineage>> living = new HashMap<>();
+  private final List<Lineage> lineages = new ArrayList<>();
+
+  private NetEffects() {}
+
+  /** The net effect of row changes, in the order in which the rows were first touched. */
+  static List<Change> of(List<Change> changes) {
+    if (changes.stream().allMatch(change -> change.kind() == Change.Kind.INSERT)) {
+      return changes;
+    }
+    NetEffects effects = new NetEffects();
+    changes.forEach(effects::add);
+    return effects.result();
+  }
+
+  private void add(Change change) {
+    KeyedTable table = change.table();
+    Map<Object, Lineage> rows = living.computeIfAbsent(table, unused -> new HashMap<>());
+    Row after = change.after();
+    // Most updates leave their row under its key.
+    boolean stays = after != null && after.equals(change.before()) && !table.isMultiset();
+    Lineage lineage =
+        change.before() == null
+            ? null
+            : stays
+                ? rows.get(table.identity(change.oldRow()))
+                : remove(rows, table.identity(change.oldRow()));
+    boolean filed = stays && lineage != null;
+    if (lineage == null) {
+      lineage = new Lineage(change);
+      lineages.add(lineage);
+    }
+    lineage.last = change;
+    lineage.current =
+        after == null || lineage.current == null ? after : after.over(lineage.current);
+    if (after != null && !filed && !table.isAppendOnly()) {
+      lineage.twin = rows.put(table.identity(after), lineage);
+    }
+  }
+
+  private static @Nullable Lineage remove(Map<Object, Lineage> rows, Object identity) {
+    Lineage lineage = rows.remove(identity);
+    if (lineage != null && lineage.twin != null) {
+      rows.put(identity, lineage.twin);
+    }
+    return lineage;
+  }
+
+  private List<Change> result() {
+    List<Change> result = new ArrayList<>(lineages.size());
+    for (Lineage row : lineages) {
+      if (Objects.equals(row.origin, row.last.before())
+          && Objects.equals(row.current, row.last.after())) {
+        result.add(row.last);
+      } else if (row.origin != null || row.current != null) {
+        Change.Kind kind =
+            row.origin == null
+                ? Change.Kind.INSERT
+                : row.current == null ? Change.Kind.DELETE : Change.Kind.UPDATE;
+        result.add(new Change(row.last.unit(), kind, row.last.table(), row.origin, row.current));
+      }
+    }
+    return result;
+  }
+
+  /** Groups net effects into steps: all deletes, then all updates, then all inserts. */
+  static List<StatementGroup> steps(List<Change> effects) {
+    record Group(Change.Kind kind, KeyedTable table, Object presence) {}
+    Map<Group, StatementGroup> groups = new LinkedHashMap<>();
+    Group group = null;
+    List<Change> members = List.of();
+    for (Change effect : effects) {
+      Row after = effect.after();
+      Object presence = after == null ? effect.kind() : after.presence();
+      if (group == null
+          || group.kind() != effect.kind()
+          || !group.table().equals(effect.table())
+          || !group.presence().equals(presence)) {
+        group = new Group(effect.kind(), effect.table(), presence);
+        members =
+            groups
+                .computeIfAbsent(
+                    group, unused -> new StatementGroup(effect.kind(), new ArrayList<>()))
+                .changes();
+      }
+      members.add(effect);
+    }
+    // A fixed order of tables makes the same statements recur, so that they stay prepared.
+    return groups.values().stream()
+        .sorted(
+            Comparator.comparing(StatementGroup::kind)
+                .thenComparingInt(statementGroup -> statementGroup.table().name().hashCode()))
+        .toList();
+  }
+}

@@ -1,0 +1,414 @@
+package io.lockstep.scheduler.debezium;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import io.lockstep.protocol.ApplyProgress;
+import io.lockstep.protocol.CommitUnit;
+import io.lockstep.protocol.KafkaPartition;
+import io.lockstep.protocol.StreamPosition;
+import io.lockstep.scheduler.regroup.BrokenStreamException;
+import io.lockstep.scheduler.regroup.Checkpoint;
+import io.lockstep.scheduler.regroup.Chunk;
+import io.lockstep.scheduler.regroup.FlowControl;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.BiConsumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Releases the transactions of an unmodified Debezium as units, in the order of its transaction
+ * topic. One thread owns it, and hands in the time.
+ *
+ * <p>A transaction's unit ends where its commit record does, and is begun once its END has been
+ * read. Every method that releases or steers throws {@link BrokenStreamException} if the stream
+ * cannot go on.
+ *
+ * @param <T> what an event carries
+ */
+public final class DebeziumRegrouper<T> {
+  /** The run of the last unit, after which Lockstep's own source writes the stream. */
+  public static final long HANDED_OVER = 2;
+
+  private static final long RUN = 1;
+  private static final long SEARCH_MILLIS = 500;
+  private static final long LOSS_MILLIS = 15_000;
+
+  /**
+   * Where the target is.
+   *
+   * @param otherSinkUntil until when another sink applied these topics, or 0
+   * @param skipped the commit LSNs of the transactions to leave out
+   */
+  public record Start(
+      Checkpoint checkpoint,
+      Map<KafkaPartition, SnapshotOffset> snapshotOffsets,
+      long otherSinkUntil,
+      Set<Long> skipped) {}
+
+  private final Start start;
+  private final long budget;
+  private final BiConsumer<CommitUnit, Map<KafkaPartition, SnapshotOffset>> onReadings;
+  private final DeliveryAttemptQueue attempts = new DeliveryAttemptQueue();
+  private final EventBuffers<T> buffers;
+  private final EndOffsetTracker endOffsets;
+  private final SnapshotTracker<T> snapshots;
+  private ApplyProgress progress;
+  private @Nullable TransactionAssembler<T> open;
+  private @Nullable BrokenStreamException damage;
+
+  /** Of what lies behind this LSN, it is not known what was applied. */
+  private long unknownBefore;
+
+  private DebeziumEvent.Place furthest = new DebeziumEvent.Place(0, 0, 0, 0);
+  private long latestMicros;
+  private long loadEndedAt = Long.MAX_VALUE;
+
+  /** On a first start, when the transaction topic's oldest record was written. */
+  private long unmarkedBefore = Long.MIN_VALUE;
+
+  private @Nullable CommitUnit successor;
+  private long successorSeenAt;
+  private boolean moved = true;
+  private long movedAt;
+  private long now;
+
+  /**
+   * {@code onReadings} learns what must be stored with a unit, before its last chunk is released.
+   */
+  public DebeziumRegrouper(
+      Start start,
+      long budget,
+      BiConsumer<CommitUnit, Map<KafkaPartition, SnapshotOffset>> onReadings) {
+    this.start = start;
+    this.budget = budget;
+    this.onReadings = onReadings;
+    this.progress = start.checkpoint().progress();
+    this.unknownBefore = progress.position().lsn();
+    this.snapshots = new SnapshotTracker<>(start.snapshotOffsets());
+    this.buffers = new EventBuffers<>(start.checkpoint().offsets(), this::isUnwanted);
+    this.endOffsets = new EndOffsetTracker(buffers);
+  }
+
+  /** Whether a target that is here is in the middle of a stock stream. */
+  public static boolean continues(ApplyProgress progress) {
+    return progress.stream() == CommitUnit.STOCK && progress.run() == RUN;
+  }
+
+  public void offer(DebeziumEvent<T> event) {
+    buffers.add(event);
+  }
+
+  public void offer(TransactionMarker marker, long nowMillis) {
+    if (attempts.newest() == null && start.checkpoint().progress().position().lsn() == 0) {
+      unmarkedBefore = marker.millis();
+    }
+    buffers.passed(marker.partition(), marker.offset() + 1);
+    attempts.add(marker, nowMillis);
+    snapshotEnded(nowMillis);
+  }
+
+  /** Takes note that the initial snapshot's last row was sent. */
+  public void snapshotEnded(long nowMillis) {
+    loadEndedAt = Math.min(loadEndedAt, nowMillis + EndOffsetTracker.SETTLE_MILLIS);
+  }
+
+  /** Takes note that the consumer has passed everything before this offset. */
+  public void passed(KafkaPartition partition, long offset) {
+    buffers.passed(partition, offset);
+  }
+
+  /** Takes note of a record of Lockstep's own source, which has taken Debezium's place. */
+  public void stamped(KafkaPartition partition, long offset, CommitUnit unit, long nowMillis) {
+    buffers.wall(partition, offset);
+    if (successor == null
+        && (unit.kind() == CommitUnit.Kind.JOIN || unit.kind() == CommitUnit.Kind.START)) {
+      successor = unit;
+      successorSeenAt = nowMillis;
+    }
+  }
+
+  private boolean isUnwanted(EventBuffers.Lane<T> lane, DebeziumEvent<T> event) {
+    if (event.isRead()) {
+      return snapshots.isApplied(event) || (open != null && event.millis() < open.restartedAt());
+    }
+    DebeziumEvent.Place place = event.place();
+    if (damage == null && start.otherSinkUntil() != 0 && unmarkedBefore > event.millis()) {
+      damage = DataLossErrors.unmarked(event);
+    }
+    if (place.previous() >= progress.position().lsn() || place.lsn() >= progress.position().lsn()) {
+      return open != null && open.outlives(event);
+    }
+    // An event with a key always goes to one partition, so a repeat is never past what that has
+    // given.
+    if (damage == null
+        && place.previous() >= unknownBefore
+        && place.isAfter(event.keyed() ? lane.furthest : furthest)) {
+      damage = DataLossErrors.late(event);
+    }
+    return true;
+  }
+
+  /** The next chunk, or null if its records have yet to come. */
+  public @Nullable Chunk<T> poll() {
+    Chunk<T> chunk = damage == null && progress.run() != HANDED_OVER ? next() : null;
+    if (damage != null) {
+      throw damage;
+    }
+    moved |= chunk != null;
+    return chunk;
+  }
+
+  private @Nullable Chunk<T> next() {
+    if (progress.equals(ApplyProgress.NONE)) {
+      return close(
+          draft(start.otherSinkUntil() == 0 ? CommitUnit.Kind.START : CommitUnit.Kind.JOIN));
+    }
+    if (open == null && !buffers.headedBy(EventBuffers.READS).isEmpty()) {
+      ChunkBuilder<T> piece =
+          draft(progress.loading() ? CommitUnit.Kind.PIECE : CommitUnit.Kind.RELOAD);
+      addReads(piece, budget / 64);
+      return close(piece);
+    }
+    if (progress.loading()) {
+      long ended = successor == null ? loadEndedAt : successorSeenAt;
+      return ended != Long.MAX_VALUE && endOffsets.isClearAfter(ended, markers())
+          ? close(draft(CommitUnit.Kind.LOADED))
+          : null;
+    }
+    if (open == null) {
+      open = begin();
+    }
+    if (successor != null
+        && (open == null || successor.from().lsn() < open.builder.unit.to().lsn())) {
+      return handOver(successor);
+    }
+    return open == null ? null : assemble(open);
+  }
+
+  private @Nullable KafkaPartition markers() {
+    TransactionMarker newest = attempts.newest();
+    return newest == null ? null : newest.partition();
+  }
+
+  private ChunkBuilder<T> draft(CommitUnit.Kind kind) {
+    long micros =
+        buffers.heads().mapToLong(event -> event.millis() * 1000).min().orElse(latestMicros);
+    return new ChunkBuilder<>(
+        new CommitUnit(
+            CommitUnit.STOCK,
+            RUN,
+            kind,
+            progress.position(),
+            progress.position().nextStep(),
+            0,
+            micros),
+        progress);
+  }
+
+  private void addReads(ChunkBuilder<T> builder, long limit) {
+    while (!builder.isFull(limit) && !buffers.headedBy(EventBuffers.READS).isEmpty()) {
+      DebeziumEvent<T> read = buffers.remove(buffers.headedBy(EventBuffers.READS).get(0));
+      snapshots.add(read, builder, progress.loading());
+    }
+  }
+
+  private @Nullable TransactionAssembler<T> begin() {
+    long lsn = progress.position().lsn();
+    for (DeliveryAttempt attempt = attempts.first(lsn);
+        attempt != null;
+        attempt = attempts.first(lsn)) {
+      TransactionMarker end = attempt.anyEnd();
+      if (end != null) {
+        CommitUnit unit =
+            new CommitUnit(
+                CommitUnit.STOCK,
+                RUN,
+                CommitUnit.Kind.TRANSACTION,
+                progress.position(),
+                StreamPosition.at(end.endLsn()),
+                end.xid(),
+                end.micros());
+        return new TransactionAssembler<>(
+            new ChunkBuilder<>(unit, progress),
+            attempt,
+            buffers,
+            endOffsets,
+            attempt.first.millis() <= start.otherSinkUntil(),
+            start.skipped().contains(unit.commitLsn()));
+      }
+      // A later transaction has ended. So this was a repeat of an applied one, or its END is lost.
+      DeliveryAttempt later = attempts.firstEndingAfter(lsn).orElse(null);
+      if (later == null || !endOffsets.isClearAfter(later.readAt, markers())) {
+        return null;
+      }
+      if (!buffers.headedBy(attempt.xid()).isEmpty()) {
+        throw DataLossErrors.unmarked(buffers.headedBy(attempt.xid()).get(0).head());
+      }
+      attempts.removeThrough(attempt);
+    }
+    return null;
+  }
+
+  private @Nullable Chunk<T> assemble(TransactionAssembler<T> transaction) {
+    while (true) {
+      addReads(transaction.builder, budget / 8);
+      if (transaction.builder.isFull(budget / 8)) {
+        return transaction.builder.release(false);
+      }
+      if (transaction.step()) {
+        moved = true;
+      } else if (transaction.finish()) {
+        return commit(transaction);
+      } else if (!transaction.getUnstuck(now - movedAt >= SEARCH_MILLIS)) {
+        return null;
+      }
+    }
+  }
+
+  private Chunk<T> commit(TransactionAssembler<T> transaction) {
+    if (transaction.isLenient()) {
+      unknownBefore = transaction.builder.unit.to().lsn();
+    }
+    furthest = requireNonNullElse(transaction.last(), furthest);
+    attempts.removeThrough(transaction.attempt());
+    Chunk<T> chunk = close(transaction.builder);
+    buffers.review(transaction.attempt().xid());
+    if (damage != null) {
+      damage =
+          DataLossErrors.to(
+              chunk.unit(),
+              "the connector restarted inside it, and it has an event that its END did not count");
+    }
+    open = null;
+    return chunk;
+  }
+
+  private Chunk<T> close(ChunkBuilder<T> builder) {
+    Map<KafkaPartition, SnapshotOffset> snapshotOffsets = snapshots.takeUnsaved();
+    if (!snapshotOffsets.isEmpty()) {
+      onReadings.accept(builder.unit, snapshotOffsets);
+    }
+    buffers.closeUnit();
+    progress = progress.after(builder.unit);
+    latestMicros = builder.unit.micros();
+    return builder.release(true);
+  }
+
+  /**
+   * The slot has what ends after the successor's start. All before that is in the topics, and is
+   * applied.
+   */
+  private @Nullable Chunk<T> handOver(CommitUnit next) {
+    StreamPosition to = progress.position().nextStep();
+    if (next.kind() == CommitUnit.Kind.JOIN && progress.position().isBefore(next.from())) {
+      if (open == null && !endOffsets.isClearAfter(successorSeenAt, null)) {
+        return null;
+      }
+      Optional<DebeziumEvent<T>> stranded =
+          buffers
+              .heads()
+              .filter(event -> open == null && event.place().previous() < next.from().lsn())
+              .findAny();
+      if (stranded.isPresent()) {
+        throw DataLossErrors.unmarked(stranded.get());
+      }
+      to = next.from();
+    }
+    snapshots.takeUnsaved();
+    return close(
+        new ChunkBuilder<>(
+            new CommitUnit(
+                CommitUnit.STOCK,
+                HANDED_OVER,
+                CommitUnit.Kind.HEARTBEAT,
+                progress.position(),
+                to,
+                0,
+                next.micros()),
+            progress));
+  }
+
+  /**
+   * Says what to read next. Call it after each round of offers and polls.
+   *
+   * @param heldBack whether chunks may be ready that nobody had room for
+   */
+  public FlowControl steer(long nowMillis, boolean heldBack) {
+    now = nowMillis;
+    if (moved || heldBack) {
+      moved = false;
+      movedAt = nowMillis;
+    }
+    TransactionMarker newest = attempts.newest();
+    // With no later marker, the connector may only have crashed, and will send the rest again.
+    if (open != null
+        && newest != null
+        && nowMillis - movedAt >= LOSS_MILLIS
+        && open.successor() == null
+        && (open.restartedAt() != 0
+            || newest.millis()
+                > requireNonNull(open.attempt().end).millis() + EndOffsetTracker.SETTLE_MILLIS)
+        && endOffsets.isClearAfter(
+            Math.max(movedAt, open.attempt().readAt) + LOSS_MILLIS / 2, newest.partition())) {
+      throw DataLossErrors.to(
+          open.builder.unit,
+          open.shortfall()
+              + " is in none of the topics that the sink reads. If topics.regex leaves out one"
+              + " that it wrote, the signal table's or the one for logical messages, widen it and restart the task. Otherwise retention, compaction"
+              + " or a transform removed the event");
+    }
+    FlowControl flow = buffers.steer(budget * 3 / 4);
+    if (newest != null
+        && attempts.bytes() > (nowMillis - movedAt < SEARCH_MILLIS ? budget / 8 : budget / 2)) {
+      flow.paused().add(newest.partition());
+    }
+    return flow;
+  }
+
+  /** Whether {@link #ends} should be called. */
+  public boolean wantsEnds(long nowMillis) {
+    return endOffsets.isWanted(nowMillis);
+  }
+
+  /**
+   * Takes the end of every partition that the sink should read, as of {@code nowMillis} or later.
+   */
+  public void ends(Map<KafkaPartition, Long> ends, long nowMillis) {
+    endOffsets.take(ends, nowMillis);
+  }
+
+  /** The partitions that are known to have records which are due. */
+  public List<KafkaPartition> awaited() {
+    return endOffsets.unread(markers()).toList();
+  }
+
+  /** What the next unit lacks, for a message; or nothing, if no record of it has come. */
+  public Optional<String> shortfall() {
+    return open != null
+        ? Optional.of(open.shortfall() + " of " + open.builder.unit.describe())
+        : buffers
+            .heads()
+            .findAny()
+            .map(event -> "the END of xid " + event.place().xid() + " in the transaction topic");
+  }
+
+  public long resumeAt(KafkaPartition partition) {
+    return buffers.readTo(partition);
+  }
+
+  public Checkpoint checkpoint() {
+    Map<KafkaPartition, Long> offsets = buffers.lowestNeeded();
+    KafkaPartition markers = markers();
+    if (markers != null) {
+      offsets.merge(markers, attempts.lowestOffset(), Math::min);
+    }
+    return new Checkpoint(progress, offsets);
+  }
+
+  public long bytes() {
+    return buffers.bytes() + attempts.bytes() + (open == null ? 0 : open.builder.bytes());
+  }
+}

@@ -1,0 +1,139 @@
+package io.lockstep.scheduler.debezium;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Consumer;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Joins a transaction's numberings into one series of events. After a restart the connector may
+ * count from 1 again, starting with any event that it had sent or the one after. LSNs say which
+ * events are repeats, except among those that share one, such as the rows of a COPY.
+ */
+final class RestartDeduplicator<T> {
+  /** Events of one WAL record that were sent further apart than this may be of two runs. */
+  private static final long RESTART_MILLIS = 1_000;
+
+  private final Consumer<DebeziumEvent<T>> out;
+  private final Consumer<String> damage;
+
+  /** The events passed on that have the highest LSN, and the new numbering's with that LSN. */
+  private final List<DebeziumEvent<T>> group = new ArrayList<>();
+
+  private final List<DebeziumEvent<T>> again = new ArrayList<>();
+  private long passedOn;
+  private boolean renumbered;
+  private @Nullable DebeziumEvent<T> previous;
+  private boolean joining;
+  private boolean fromGroupStart;
+
+  /** An earlier numbering's event from beyond a hole. What fills the hole must come before it. */
+  private @Nullable DebeziumEvent<T> beyondHole;
+
+  RestartDeduplicator(Consumer<DebeziumEvent<T>> out, Consumer<String> damage) {
+    this.out = out;
+    this.damage = damage;
+  }
+
+  /**
+   * Begins a new numbering.
+   *
+   * @param mayBeginMidway whether its first event may be other than the transaction's first
+   */
+  void renumber(boolean mayBeginMidway, @Nullable DebeziumEvent<T> leftOver) {
+    join();
+    renumbered |= mayBeginMidway;
+    previous = null;
+    joining = !group.isEmpty();
+    fromGroupStart = !mayBeginMidway && passedOn == group.size();
+    if (beyondHole == null
+        && leftOver != null
+        && (group.isEmpty()
+            || (leftOver.place().lsn() >= lsn() && group.stream().noneMatch(leftOver::repeats)))) {
+      beyondHole = leftOver;
+    }
+  }
+
+  private long lsn() {
+    return group.get(0).place().lsn();
+  }
+
+  void add(DebeziumEvent<T> event) {
+    if (renumbered
+        && previous != null
+        && previous.place().lsn() >= event.place().lsn()
+        && (previous.place().lsn() > event.place().lsn()
+            || Math.abs(event.millis() - previous.millis()) > RESTART_MILLIS)) {
+      damage.accept("the connector restarted inside it twice, and mixed two numberings");
+    }
+    previous = event;
+    if (joining && event.place().lsn() < lsn()) {
+      fromGroupStart = true;
+    } else if (joining && event.place().lsn() == lsn()) {
+      again.add(event);
+    } else {
+      join();
+      passOn(event);
+    }
+  }
+
+  /** Ends the transaction, and returns how many events it had. */
+  long end() {
+    join();
+    if (beyondHole != null) {
+      damage.accept("one of its events was never sent again");
+    }
+    return passedOn;
+  }
+
+  private void join() {
+    joining = false;
+    if (again.isEmpty()) {
+      return;
+    }
+    // The connector never resumes after just one event of an LSN: it skips the whole LSN then.
+    int[] starts =
+        IntStream.rangeClosed(0, fromGroupStart ? 0 : group.size())
+            .filter(start -> start != 1 && fits(start))
+            .toArray();
+    List<DebeziumEvent<T>> fresh = List.of();
+    if (starts.length == 1) {
+      fresh =
+          List.copyOf(
+              again.subList(Math.min(again.size(), group.size() - starts[0]), again.size()));
+    } else {
+      damage.accept(
+          "the connector sent part of it again, and "
+              + (starts.length == 0
+                  ? "the two parts disagree"
+                  : "rows with no key do not show where the parts meet"));
+    }
+    again.clear();
+    fresh.forEach(this::passOn);
+  }
+
+  private boolean fits(int start) {
+    if (start == group.size()) {
+      return !again.get(0).keyed() || group.stream().noneMatch(again.get(0)::repeats);
+    }
+    return IntStream.range(0, Math.min(again.size(), group.size() - start))
+        .allMatch(i -> again.get(i).repeats(group.get(start + i)));
+  }
+
+  private void passOn(DebeziumEvent<T> event) {
+    if (beyondHole != null && event.place().lsn() > beyondHole.place().lsn()) {
+      damage.accept("one of its events was never sent again");
+    }
+    beyondHole = null;
+    if (!group.isEmpty() && lsn() > event.place().lsn()) {
+      damage.accept("the connector restarted inside it, and numbered its events out of order");
+    }
+    if (!group.isEmpty() && lsn() != event.place().lsn()) {
+      group.clear();
+    }
+    group.add(event);
+    passedOn++;
+    out.accept(event);
+  }
+}

@@ -1,5 +1,0 @@
-/** Settles concurrent changes to a row the same way on every node. */
-@NullMarked
-package io.lockstep.scheduler.merge;
-
-import org.jspecify.annotations.NullMarked;

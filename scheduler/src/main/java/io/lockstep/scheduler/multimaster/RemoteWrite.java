@@ -1,0 +1,158 @@
+package io.lockstep.scheduler.multimaster;
+
+import io.lockstep.scheduler.batch.Change;
+import io.lockstep.scheduler.batch.Row;
+import java.math.BigDecimal;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a stretch of one node's changes comes to for one key, to be held against what this node has.
+ */
+public final class RemoteWrite {
+  /**
+   * How a claim was settled.
+   *
+   * @param write the change to make to this node's row, if any
+   * @param conflict whether a row, or its absence, was overruled by a node that had not seen it
+   */
+  public record Outcome(
+      @Nullable Change write, RowVersion version, boolean won, boolean conflict) {}
+
+  private final String node;
+  private final AdditiveColumns amounts;
+  private final @Nullable Row expected;
+  private final BigDecimal[] deltas;
+  private Change last;
+  private long time;
+
+  private RemoteWrite(Change first, String node, AdditiveColumns amounts) {
+    this.node = node;
+    this.amounts = amounts;
+    this.expected = first.before();
+    this.deltas = amounts.zeros();
+    this.last = first;
+  }
+
+  /** These changes, with each change of a primary key as a delete and an insert. */
+  public static List<Change> halves(List<Change> changes) {
+    List<Change> halves = new ArrayList<>(changes.size());
+    for (Change change : changes) {
+      if (change.kind() == Change.Kind.UPDATE
+          && !key(change, change.oldRow()).equals(key(change, change.newRow()))) {
+        halves.add(
+            new Change(
+                change.unit(),
+                Change.Kind.DELETE,
+                change.table(),
+                change.before(),
+                null,
+                change.version()));
+        halves.add(
+            new Change(
+                change.unit(),
+                Change.Kind.INSERT,
+                change.table(),
+                null,
+                change.after(),
+                change.version()));
+      } else {
+        halves.add(change);
+      }
+    }
+    return halves;
+  }
+
+  private static List<@Nullable String> key(Change change, Row row) {
+    List<@Nullable String> key = new ArrayList<>(1);
+    change.table().schema().primaryKey().forEach(column -> key.add(row.get(column)));
+    return key;
+  }
+
+  /**
+   * One claim for each key among the {@link #halves} of changes to one table. A row that was loaded
+   * has no version.
+   *
+   * @throws NumberFormatException if an additive value is no number
+   */
+  public static List<RemoteWrite> of(List<Change> changes, String node, AdditiveColumns amounts) {
+    Map<Object, RemoteWrite> writes = new LinkedHashMap<>();
+    for (Change change : changes) {
+      writes
+          .computeIfAbsent(
+              key(change, change.latestRow()), unused -> new RemoteWrite(change, node, amounts))
+          .add(change);
+    }
+    return List.copyOf(writes.values());
+  }
+
+  private void add(Change change) {
+    String version = change.version();
+    int carried = version.contains("~") ? version.indexOf('~') : version.length();
+    last = change;
+    time = version.isEmpty() ? 0 : Long.parseLong(version, 0, carried, 10);
+    amounts.add(deltas, change.before(), true);
+    amounts.add(deltas, change.after(), false);
+    if (change.kind() == Change.Kind.INSERT) {
+      // The new row took the place of what its node was carrying.
+      amounts.add(deltas, version.substring(carried), true);
+    }
+  }
+
+  public Change last() {
+    return last;
+  }
+
+  public RowVersion version() {
+    return time == 0 ? RowVersion.NONE : new RowVersion(time, node, last.after() == null, "");
+  }
+
+  /** Settles it. Only the columns that {@code current} has are compared. */
+  public Outcome settle(@Nullable Row current, RowVersion stored) {
+    if (time == 0) {
+      // A loaded row only fills a gap. Nothing says whether it is older or newer than one that
+      // differs.
+      return current == null && !stored.deleted()
+          ? new Outcome(last, new RowVersion(0, node, false, ""), true, false)
+          : new Outcome(null, stored, false, !agree(last.after(), current, true));
+    }
+    boolean won = !stored.isLaterThan(time, node);
+    BigDecimal[] sums = deltas.clone();
+    amounts.add(sums, current, false);
+    amounts.add(sums, current == null ? stored.carried() : "", false);
+    Row winner = won ? last.after() : current;
+    Row row = winner == null ? null : amounts.put(sums, winner);
+    Change.Kind kind =
+        current == null
+            ? Change.Kind.INSERT
+            : row == null ? Change.Kind.DELETE : Change.Kind.UPDATE;
+    return new Outcome(
+        agree(row, current, true)
+            ? null
+            : new Change(last.unit(), kind, last.table(), current, row),
+        new RowVersion(
+            won ? time : stored.time(),
+            won ? node : stored.node(),
+            row == null,
+            row == null ? amounts.carry(sums) : ""),
+        won,
+        !agree(last.after(), current, false) && !(won && agree(expected, current, false)));
+  }
+
+  private boolean agree(@Nullable Row theirs, @Nullable Row ours, boolean inAmountsToo) {
+    if (theirs == null || ours == null) {
+      return theirs == null && ours == null;
+    }
+    return IntStream.range(0, last.table().schema().columns().size())
+        .allMatch(
+            column ->
+                !ours.has(column)
+                    || (!inAmountsToo && amounts.has(column))
+                    || Objects.equals(theirs.get(column), ours.get(column)));
+  }
+}

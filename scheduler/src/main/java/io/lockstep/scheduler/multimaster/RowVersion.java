@@ -1,0 +1,18 @@
+package io.lockstep.scheduler.multimaster;
+
+/**
+ * What a node knows of one key's last write.
+ *
+ * @param time microseconds since 1970, and later than any version that the writer had seen; or 0 if
+ *     the key has none, or was loaded from {@code node}
+ * @param carried what its additive columns add up to while it has no row, in {@link
+ *     AdditiveColumns}' form
+ */
+public record RowVersion(long time, String node, boolean deleted, String carried) {
+  public static final RowVersion NONE = new RowVersion(0, "", false, "");
+
+  /** The two halves of a key change have one version, so an equal one is not later. */
+  boolean isLaterThan(long otherTime, String otherNode) {
+    return time != otherTime ? time > otherTime : node.compareTo(otherNode) > 0;
+  }
+}

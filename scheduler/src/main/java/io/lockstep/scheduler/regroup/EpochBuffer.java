@@ -1,0 +1,196 @@
+package io.lockstep.scheduler.regroup;
+
+import static java.util.Objects.requireNonNull;
+
+import io.lockstep.protocol.CommitUnit;
+import io.lockstep.protocol.KafkaPartition;
+import io.lockstep.protocol.Stamp;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.PriorityQueue;
+import org.jspecify.annotations.Nullable;
+
+/** Merges one run's lanes back into the order that it wrote them, one unit at a time. */
+final class EpochBuffer<T> {
+  final long run;
+  final long stream;
+  private final ReleasePosition released;
+  private final long chunkBytes;
+  private final Map<KafkaPartition, PartitionBuffer<T>> buffers = new LinkedHashMap<>();
+  private final PriorityQueue<PartitionBuffer<T>> heads =
+      new PriorityQueue<>((a, b) -> Stamp.compare(a.head(), b.head()));
+  private long heldBytes;
+
+  // The open unit.
+  private final List<PartitionBuffer<T>> takenFrom = new ArrayList<>();
+  private List<StampedRecord<T>> assembled = new ArrayList<>();
+  private long assembledBytes;
+  private @Nullable Stamp lastTaken;
+
+  EpochBuffer(CommitUnit any, ReleasePosition released, long chunkBytes) {
+    this.run = any.run();
+    this.stream = any.stream();
+    this.released = released;
+    this.chunkBytes = chunkBytes;
+  }
+
+  void add(StampedRecord<T> record) {
+    PartitionBuffer<T> buffer = buffers.computeIfAbsent(record.partition(), PartitionBuffer::new);
+    boolean wasEmpty = buffer.isEmpty();
+    if (buffer.add(record)) {
+      heldBytes += record.bytes();
+      if (wasEmpty) {
+        heads.add(buffer);
+      }
+    }
+  }
+
+  long bytes() {
+    return heldBytes + assembledBytes;
+  }
+
+  Collection<PartitionBuffer<T>> buffers() {
+    return buffers.values();
+  }
+
+  /** Takes the next unit's records as far as they run without a hole. Says whether it took any. */
+  boolean assemble() {
+    if (lastTaken != null && released.isBehind(lastTaken.unit())) {
+      closeUnit();
+    }
+    boolean took = false;
+    while (!isReady() && !heads.isEmpty()) {
+      Stamp head = heads.element().head();
+      boolean behind = released.isBehind(head.unit());
+      if (!behind && !(head.ordinal() == nextOrdinal() && released.admits(head))) {
+        break;
+      }
+      PartitionBuffer<T> buffer = heads.remove();
+      StampedRecord<T> record = buffer.removeHead();
+      heldBytes -= record.bytes();
+      if (!buffer.isEmpty()) {
+        heads.add(buffer);
+      }
+      if (!behind) {
+        take(buffer, record);
+        took = true;
+      }
+    }
+    return took;
+  }
+
+  private void take(PartitionBuffer<T> buffer, StampedRecord<T> record) {
+    if (buffer.noteTaken(record)) {
+      takenFrom.add(buffer);
+    }
+    assembled.add(record);
+    assembledBytes += record.bytes();
+    lastTaken = record.stamp();
+  }
+
+  private long nextOrdinal() {
+    return lastTaken == null ? 0 : lastTaken.ordinal() + 1;
+  }
+
+  /** Whether there is a whole unit, or enough of one for a chunk. */
+  boolean isReady() {
+    return lastTaken != null
+        && (lastTaken.last() || (assembledBytes >= chunkBytes && !lastTaken.op().leadsOn()));
+  }
+
+  Chunk<T> release() {
+    Stamp last = requireNonNull(lastTaken);
+    boolean first = assembled.get(0).stamp().ordinal() == 0;
+    Chunk<T> chunk =
+        new Chunk<>(
+            last.unit(), released.progress(), assembled, assembledBytes, first, last.last());
+    assembled = new ArrayList<>();
+    assembledBytes = 0;
+    if (last.last()) {
+      closeUnit();
+    }
+    return chunk;
+  }
+
+  private void closeUnit() {
+    takenFrom.forEach(PartitionBuffer::forgetTaken);
+    takenFrom.clear();
+    assembled.clear();
+    assembledBytes = 0;
+    lastTaken = null;
+  }
+
+  /** Drops every record, the open unit's too. All can be read again. */
+  void dropAll() {
+    heads.clear();
+    buffers.values().forEach(PartitionBuffer::dropAll);
+    heldBytes = 0;
+    closeUnit();
+  }
+
+  /** Drops the records that are furthest ahead, until the rest fit in {@code bytes}. */
+  void trimTo(long bytes) {
+    PriorityQueue<PartitionBuffer<T>> tails =
+        new PriorityQueue<>((a, b) -> Stamp.compare(b.tail(), a.tail()));
+    tails.addAll(heads);
+    heads.clear();
+    while (bytes() > bytes && !tails.isEmpty()) {
+      PartitionBuffer<T> buffer = tails.remove();
+      heldBytes -= buffer.dropTail();
+      if (!buffer.isEmpty()) {
+        tails.add(buffer);
+      }
+    }
+    heads.addAll(tails);
+  }
+
+  boolean hasDropped(PartitionBuffer<T> buffer) {
+    return buffer.dropped(released::isBehind) != null;
+  }
+
+  /** Whether the record that this run needs next may be among those that the lane dropped. */
+  boolean needsDropped(PartitionBuffer<T> buffer) {
+    Stamp first = buffer.dropped(released::isBehind);
+    if (first == null || isReady() || !buffer.isEmpty()) {
+      return false;
+    }
+    return released.isBehind(first.unit())
+        || (first.ordinal() <= nextOrdinal() && released.admits(first));
+  }
+
+  boolean needsAnyDropped() {
+    return buffers.values().stream().anyMatch(this::needsDropped);
+  }
+
+  /** Whether this run is known, or likely, to have records of the next unit. */
+  boolean isCandidate() {
+    return lastTaken != null
+        || (!heads.isEmpty() && released.isNext(heads.element().head().unit()))
+        || buffers.values().stream()
+            .map(buffer -> buffer.dropped(released::isBehind))
+            .anyMatch(
+                first ->
+                    first != null
+                        && (released.isBehind(first.unit()) || released.isNext(first.unit())));
+  }
+
+  boolean isSpent() {
+    return lastTaken == null
+        && heads.isEmpty()
+        && buffers.values().stream().noneMatch(this::hasDropped);
+  }
+
+  /** What this run has of the next unit, for a message. */
+  String shortfall() {
+    CommitUnit unit =
+        lastTaken != null
+            ? lastTaken.unit()
+            : heads.isEmpty() ? null : heads.element().head().unit();
+    return unit != null && released.isNext(unit)
+        ? "record " + (nextOrdinal() + 1) + " of " + unit.describe()
+        : "the first record after " + released.progress().position();
+  }
+}

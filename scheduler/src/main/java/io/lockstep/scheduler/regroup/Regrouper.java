@@ -1,0 +1,279 @@
+package io.lockstep.scheduler.regroup;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import io.lockstep.protocol.ApplyProgress;
+import io.lockstep.protocol.CommitUnit;
+import io.lockstep.protocol.DeliveryWatermark;
+import io.lockstep.protocol.KafkaPartition;
+import io.lockstep.protocol.RecordType;
+import io.lockstep.protocol.Stamp;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Releases each unit once, in order, from records that arrive in any interleaving and any number of
+ * times. One thread owns it, and hands in the time.
+ *
+ * <p>Kafka is the buffer. Past half of the budget, partitions that are ahead pause; past all of it,
+ * records are dropped, to be read again when they are needed.
+ *
+ * <p>After a source restart several runs hold the same units, and nothing says which of them has a
+ * given unit whole. Any run may supply the next unit, but only the <i>followed</i> one keeps its
+ * records under pressure. On a stall every partition is read on, since what is needed may lie
+ * behind a dead run's tail, and the runs that may have it are followed in turn, with growing
+ * patience. No run is dropped for being older: a replaced task may be the one that survived.
+ *
+ * @param <T> what a record carries
+ */
+public final class Regrouper<T> {
+  private static final long STALL_MILLIS = 1_000;
+
+  /** The newest run is almost always the live one, so it is waited for this many times longer. */
+  private static final int NEWEST_RUN_PATIENCE = 5;
+
+  private final long budget;
+  private final ReleasePosition released;
+  private final GapDetector gaps;
+  private final NavigableMap<Long, EpochBuffer<T>> runs = new TreeMap<>();
+
+  /** The offset that the consumer will deliver next. */
+  private final Map<KafkaPartition, Long> readTo;
+
+  private @Nullable EpochBuffer<T> followed;
+  private boolean insideUnit;
+  private boolean progressed = true;
+  private long stalledSince;
+  private long followedSince;
+  private int turnsTaken;
+
+  /**
+   * Starts from where the target is.
+   *
+   * @param mayReplace whether a newer stream may take the place of one that has been loaded
+   */
+  public Regrouper(Checkpoint start, StreamMetadata metadata, long budget, boolean mayReplace) {
+    this.budget = budget;
+    this.released = new ReleasePosition(start.progress(), metadata, mayReplace);
+    this.gaps = new GapDetector(released);
+    this.readTo = new HashMap<>(start.offsets());
+  }
+
+  public void offer(StampedRecord<T> record) {
+    CommitUnit unit = record.stamp().unit();
+    readTo.put(record.partition(), record.offset() + 1);
+    if (record.stamp().op() == RecordType.EXTRA || released.isBehind(unit)) {
+      return;
+    }
+    EpochBuffer<T> run = followed;
+    if (run == null || run.run != unit.run()) {
+      run = runs.computeIfAbsent(unit.run(), id -> new EpochBuffer<>(unit, released, budget / 8));
+      followed = requireNonNullElse(followed, run);
+    }
+    run.add(record);
+    if (bytes() > budget) {
+      evict();
+    }
+  }
+
+  /** Takes note of a receipt that came in a record of that unit. */
+  public void offer(CommitUnit carrier, DeliveryWatermark watermark) {
+    gaps.note(carrier, watermark);
+  }
+
+  /** Takes note that the consumer has passed everything before this offset, delivered or not. */
+  public void passed(KafkaPartition partition, long offset) {
+    readTo.merge(partition, offset, Math::max);
+  }
+
+  private void evict() {
+    EpochBuffer<T> kept = requireNonNull(followed);
+    for (EpochBuffer<T> run : runs.values()) {
+      if (run.run != kept.run) {
+        run.dropAll();
+      }
+    }
+    progressed |= kept.assemble();
+    kept.trimTo(budget * 3 / 4);
+  }
+
+  /** The next chunk, or null if its records have yet to come. */
+  public @Nullable Chunk<T> poll() {
+    if (followed == null) {
+      return null;
+    }
+    progressed |= followed.assemble();
+    if (followed.isReady()) {
+      return release(followed);
+    }
+    if (runs.size() > 1 && !insideUnit) {
+      for (EpochBuffer<T> run : runs.descendingMap().values()) {
+        run.assemble();
+        if (run.isReady()) {
+          return release(run);
+        }
+      }
+    }
+    return null;
+  }
+
+  private Chunk<T> release(EpochBuffer<T> run) {
+    Chunk<T> chunk = run.release();
+    progressed = true;
+    insideUnit = !chunk.last();
+    if (insideUnit || run.run > requireNonNull(followed).run) {
+      followed = run;
+    }
+    if (chunk.last()) {
+      released.pass(chunk.unit());
+      turnsTaken = 0;
+    }
+    return chunk;
+  }
+
+  /**
+   * Says what to read next. Call it after each round of offers and polls.
+   *
+   * @throws BrokenStreamException if the next unit is proven never to come
+   */
+  public FlowControl steer(long nowMillis) {
+    boolean waitingForTaker = false;
+    for (EpochBuffer<T> run : runs.values()) {
+      boolean isFollowed = run.equals(followed);
+      progressed |= run.assemble() && isFollowed;
+      waitingForTaker |= run.isReady() && (isFollowed || !insideUnit);
+    }
+    runs.values().removeIf(run -> !run.equals(followed) && run.isSpent());
+    if (progressed || waitingForTaker) {
+      progressed = false;
+      stalledSince = nowMillis;
+      followedSince = nowMillis;
+    }
+    boolean stalled = nowMillis - stalledSince >= STALL_MILLIS;
+    if (stalled) {
+      lookElsewhere(nowMillis);
+    }
+    return followed == null
+        ? new FlowControl(Set.of(), Map.of())
+        : steer(followed, stalled, waitingForTaker);
+  }
+
+  private void lookElsewhere(long nowMillis) {
+    EpochBuffer<T> current = followed;
+    EpochBuffer<T> other = current == null ? null : nextCandidate(current);
+    if (other == null || turnsTaken > runs.size()) {
+      gaps.check(runs, readTo, nowMillis - stalledSince);
+    }
+    if (current == null || other == null) {
+      return;
+    }
+    long patience =
+        (STALL_MILLIS << Math.min(turnsTaken / runs.size(), 20))
+            * (current.run > other.run ? NEWEST_RUN_PATIENCE : 1);
+    if (nowMillis - followedSince >= patience) {
+      if (insideUnit) {
+        current.dropAll();
+        insideUnit = false;
+      }
+      followed = other;
+      followedSince = nowMillis;
+      turnsTaken++;
+    }
+  }
+
+  /** The next newer run that may have the next unit, or else the oldest. */
+  private @Nullable EpochBuffer<T> nextCandidate(EpochBuffer<T> current) {
+    return Stream.concat(
+            runs.tailMap(current.run, false).values().stream(),
+            runs.headMap(current.run, false).values().stream())
+        .filter(EpochBuffer::isCandidate)
+        .findFirst()
+        .orElse(null);
+  }
+
+  private FlowControl steer(EpochBuffer<T> run, boolean stalled, boolean waitingForTaker) {
+    boolean crowded = bytes() > budget / 2;
+    if (crowded && waitingForTaker) {
+      return new FlowControl(Set.copyOf(readTo.keySet()), Map.of());
+    }
+    Set<KafkaPartition> paused = new HashSet<>();
+    Map<KafkaPartition, Long> seeks = new HashMap<>();
+    for (PartitionBuffer<T> buffer : run.buffers()) {
+      boolean dropped = run.hasDropped(buffer);
+      if (dropped && (run.needsDropped(buffer) || (!stalled && bytes() <= budget / 4))) {
+        long offset = buffer.reopen();
+        if (offset < readTo.getOrDefault(buffer.partition, 0L)) {
+          readTo.put(buffer.partition, offset);
+          seeks.put(buffer.partition, offset);
+        }
+      } else if (!stalled && (dropped || (crowded && !buffer.isEmpty()))) {
+        paused.add(buffer.partition);
+      }
+    }
+    return new FlowControl(paused, seeks);
+  }
+
+  ApplyProgress progress() {
+    return released.progress();
+  }
+
+  /** Whether that unit may be released now. */
+  boolean isNext(CommitUnit unit) {
+    return released.admits(new Stamp(unit, 0, true, RecordType.NOTE, 0, List.of()));
+  }
+
+  boolean isBehind(CommitUnit unit) {
+    return released.isBehind(unit);
+  }
+
+  /**
+   * Goes on after a unit that was applied in some other way. Its records are duplicates from here
+   * on.
+   */
+  void pass(CommitUnit unit) {
+    released.pass(unit);
+    insideUnit = false;
+    progressed = true;
+    turnsTaken = 0;
+  }
+
+  /** The offset to read a partition from, when the consumer has lost its place. */
+  public long resumeAt(KafkaPartition partition) {
+    return readTo.getOrDefault(partition, 0L);
+  }
+
+  public Checkpoint checkpoint() {
+    Map<KafkaPartition, Long> offsets = new HashMap<>(readTo);
+    for (EpochBuffer<T> run : runs.values()) {
+      for (PartitionBuffer<T> buffer : run.buffers()) {
+        offsets.merge(buffer.partition, buffer.lowestNeeded(), Math::min);
+      }
+    }
+    return new Checkpoint(released.progress(), offsets);
+  }
+
+  /** The partitions that are known to have records which are due. */
+  public Set<KafkaPartition> awaited() {
+    return gaps.awaited(readTo);
+  }
+
+  /** How much memory the held records take. */
+  public long bytes() {
+    if (runs.size() == 1 && followed != null) {
+      return followed.bytes();
+    }
+    long bytes = 0;
+    for (EpochBuffer<T> run : runs.values()) {
+      bytes += run.bytes();
+    }
+    return bytes;
+  }
+}

@@ -1,0 +1,126 @@
+package io.lockstep.scheduler.batch;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.lockstep.protocol.ApplyProgress;
+import io.lockstep.protocol.Column;
+import io.lockstep.protocol.CommitUnit;
+import io.lockstep.protocol.QualifiedName;
+import io.lockstep.protocol.StreamPosition;
+import io.lockstep.protocol.TableSchema;
+import io.lockstep.scheduler.regroup.Chunk;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Objects;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+
+class SchedulerTest {
+  private static final Column.Type TEXT =
+      new Column.Type(new QualifiedName("pg_catalog", "text"), -1);
+  private static final KeyedTable TABLE =
+      new KeyedTable(
+          new TableSchema(
+              new QualifiedName("public", "t"),
+              List.of(new Column("id", "id", TEXT, TEXT, true, false, false, null)),
+              TableSchema.Identity.KEY,
+              List.of(0),
+              false,
+              List.of(),
+              List.of()));
+
+  private Scheduler scheduler = new Scheduler(4, 1 << 20, SerialFallback.NONE);
+  private ApplyProgress progress = new ApplyProgress(1, 1, StreamPosition.ZERO, false);
+
+  private void offer(Change.Kind kind, String... ids) {
+    CommitUnit unit =
+        new CommitUnit(
+            1,
+            1,
+            CommitUnit.Kind.TRANSACTION,
+            progress.position(),
+            StreamPosition.at(progress.position().lsn() + 1),
+            1,
+            0);
+    List<Change> changes =
+        Arrays.stream(ids)
+            .map(id -> new Row(new String[] {id}, List.of()))
+            .map(row -> new Change(unit, kind, TABLE, row, row))
+            .toList();
+    scheduler.offer(
+        DecodedChunk.of(new Chunk<>(unit, progress, List.of(), 100, true, true), changes, 100));
+    progress = progress.after(unit);
+  }
+
+  private static List<String> ids(List<StatementGroup> groups) {
+    return groups.stream()
+        .flatMap(group -> group.changes().stream())
+        .map(change -> change.newRow().get(0))
+        .toList();
+  }
+
+  @Test
+  void onlyTheRowsThatAnUncommittedBatchTouchesWait() {
+    offer(Change.Kind.UPDATE, "a", "b");
+    Batch first = scheduler.next(0);
+    offer(Change.Kind.UPDATE, "b", "c");
+    Batch second = scheduler.next(0);
+    assertThat(ids(second.early())).containsExactly("c");
+    assertThat(ids(second.late())).containsExactly("b");
+    assertThat(second.worker()).isNotEqualTo(first.worker());
+
+    scheduler.finished(first, 1, false);
+    offer(Change.Kind.UPDATE, "a", "c");
+    assertThat(ids(scheduler.next(0).early())).containsExactly("a");
+  }
+
+  @Test
+  void nothingPassesABarrier() {
+    offer(Change.Kind.TRUNCATE, "a");
+    Batch barrier = scheduler.next(0);
+    offer(Change.Kind.UPDATE, "b");
+    assertThat(scheduler.next(0)).isNull();
+    scheduler.finished(barrier, 1, false);
+    assertThat(scheduler.next(0)).isNotNull();
+  }
+
+  @Test
+  void aSuspectUnitHasATransactionOfItsOwn() {
+    scheduler =
+        new Scheduler(
+            4,
+            1 << 20,
+            new SerialFallback(
+                new ApplyProgress(1, 1, StreamPosition.at(5), false),
+                Long.MIN_VALUE,
+                StreamPosition.at(3)));
+    List.of("a", "b", "c", "d", "e").forEach(id -> offer(Change.Kind.UPDATE, id));
+    List<Long> ends = new ArrayList<>();
+    for (Batch batch = scheduler.next(0); batch != null; batch = scheduler.next(0)) {
+      assertThat(batch.inOrder()).isTrue();
+      ends.add(batch.to().position().lsn());
+      scheduler.finished(batch, 1, false);
+    }
+    assertThat(ends).containsExactly(2L, 3L, 5L);
+  }
+
+  @Test
+  void aLoadsRowsNeverCollapseWithATransactions() {
+    progress = new ApplyProgress(1, 1, StreamPosition.ZERO, true);
+    offer(Change.Kind.INSERT, "a");
+    offer(Change.Kind.DELETE, "a");
+    assertThat(scheduler.next(0).changes())
+        .extracting(Change::kind)
+        .containsExactly(Change.Kind.INSERT);
+  }
+
+  @Test
+  void aBacklogKeepsEveryConnectionBusy() {
+    IntStream.range(0, 1_000).forEach(id -> offer(Change.Kind.UPDATE, Integer.toString(id)));
+    assertThat(
+            Stream.generate(() -> scheduler.next(0)).takeWhile(Objects::nonNull).map(Batch::worker))
+        .containsExactlyInAnyOrder(0, 1, 2, 3);
+  }
+}

@@ -1,0 +1,98 @@
+package io.lockstep.scheduler.regroup;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.lockstep.protocol.ApplyProgress;
+import io.lockstep.protocol.DeliveryWatermark;
+import io.lockstep.protocol.KafkaPartition;
+import io.lockstep.protocol.RecordType;
+import io.lockstep.protocol.Stamper;
+import io.lockstep.protocol.StreamPosition;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Random;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class RegrouperTest {
+  private static final ApplyProgress START = new ApplyProgress(1, 1, StreamPosition.at(1), false);
+  private static final KafkaPartition CONTROL = new KafkaPartition("control", 0);
+
+  private final Map<KafkaPartition, ArrayDeque<StampedRecord<String>>> logs = new LinkedHashMap<>();
+  private final Regrouper<String> regrouper =
+      new Regrouper<>(new Checkpoint(START, Map.of()), new StreamMetadata(), 1 << 20, false);
+  private final Stamper<String> stamper =
+      new Stamper<>(
+          1,
+          1,
+          START.position(),
+          (stamp, row) -> {
+            KafkaPartition partition = new KafkaPartition("rows", Math.floorMod(row.hashCode(), 4));
+            ArrayDeque<StampedRecord<String>> log =
+                logs.computeIfAbsent(partition, unused -> new ArrayDeque<>());
+            log.add(new StampedRecord<>(partition, log.size(), 0, stamp, row, 10));
+          });
+
+  private void commit(long lsn, List<String> rows) {
+    stamper.beginTransaction(lsn, lsn, 0);
+    rows.forEach(row -> stamper.add(row, RecordType.INSERT, 0, List.of()));
+    stamper.end();
+  }
+
+  private List<List<String>> released() {
+    return Stream.generate(regrouper::poll)
+        .takeWhile(Objects::nonNull)
+        .map(chunk -> chunk.records().stream().map(StampedRecord::payload).toList())
+        .toList();
+  }
+
+  @ParameterizedTest
+  @ValueSource(longs = {1, 2, 3, 4, 5})
+  void anyInterleavingGivesBackTheTransactions(long seed) {
+    Random random = new Random(seed);
+    List<List<String>> transactions =
+        IntStream.range(0, 500)
+            .mapToObj(
+                unused -> random.ints(1 + random.nextInt(6)).mapToObj(Integer::toString).toList())
+            .toList();
+    IntStream.range(0, transactions.size())
+        .forEach(i -> commit(10L * (i + 1), transactions.get(i)));
+    List<List<String>> out = new ArrayList<>();
+    while (!logs.isEmpty()) {
+      regrouper.offer(List.copyOf(logs.values()).get(random.nextInt(logs.size())).remove());
+      logs.values().removeIf(ArrayDeque::isEmpty);
+      out.addAll(released());
+    }
+    assertThat(out).isEqualTo(transactions);
+  }
+
+  @Test
+  void aSlowPartitionIsNeverALossButOneThatWasReadPastIs() {
+    commit(10, List.of("a", "b"));
+    StampedRecord<String> missing = logs.get(new KafkaPartition("rows", 2)).remove();
+    logs.values().forEach(log -> log.forEach(regrouper::offer));
+    regrouper.offer(
+        missing.stamp().unit(),
+        new DeliveryWatermark(
+            START.position(), stamper.position(), Map.of(missing.partition(), missing.offset())));
+    regrouper.passed(CONTROL, 1);
+    for (long hour = 0; hour < 100; hour++) {
+      assertThat(regrouper.steer(hour * 3_600_000).paused()).isEmpty();
+    }
+    assertThat(released()).isEmpty();
+    assertThat(regrouper.awaited()).containsExactly(missing.partition());
+
+    regrouper.passed(missing.partition(), missing.offset() + 1);
+    assertThatThrownBy(() -> regrouper.steer(Long.MAX_VALUE / 2))
+        .isInstanceOf(BrokenStreamException.class)
+        .hasMessageContaining("record 2 of transaction 0/A");
+  }
+}
