@@ -19,6 +19,7 @@
   <modules>
     <module>protocol</module>
     <module>scheduler</module>
+    <module>postgres</module>
     <module>connector-source</module>
     <module>connector-sink</module>
     <module>embedded</module>
@@ -50,6 +51,11 @@
       <dependency>
         <groupId>io.lockstep</groupId>
         <artifactId>lockstep-protocol</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>io.lockstep</groupId>
+        <artifactId>lockstep-postgres</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>

@@ -27,8 +27,8 @@
       </exclusions>
     </dependency>
     <dependency>
-      <groupId>org.postgresql</groupId>
-      <artifactId>postgresql</artifactId>
+      <groupId>io.lockstep</groupId>
+      <artifactId>lockstep-postgres</artifactId>
     </dependency>
     <dependency>
       <groupId>org.apache.kafka</groupId>

@@ -18,8 +18,8 @@
 
   <dependencies>
     <dependency>
-      <groupId>org.postgresql</groupId>
-      <artifactId>postgresql</artifactId>
+      <groupId>io.lockstep</groupId>
+      <artifactId>lockstep-postgres</artifactId>
     </dependency>
     <dependency>
       <groupId>com.fasterxml.jackson.jr</groupId>
@@ -77,7 +77,7 @@
             <configuration>
               <outputDirectory>${project.build.directory}/kafka</outputDirectory>
               <includeScope>compile</includeScope>
-              <excludeGroupIds>org.postgresql,com.fasterxml.jackson.jr</excludeGroupIds>
+              <excludeGroupIds>io.lockstep,org.postgresql,com.fasterxml.jackson.jr</excludeGroupIds>
             </configuration>
           </execution>
           <execution>

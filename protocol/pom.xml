@@ -8,7 +8,7 @@
   </parent>
 
   <artifactId>lockstep-protocol</artifactId>
-  <description>Stamps records and regroups them into the source's transactions.</description>
+  <description>What the source writes to Kafka, and the sink reads.</description>
 
   <dependencies>
     <dependency>

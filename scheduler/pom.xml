@@ -8,7 +8,7 @@
   </parent>
 
   <artifactId>lockstep-scheduler</artifactId>
-  <description>Batches, net effects, dependencies and commit turns.</description>
+  <description>The sink's decisions: regrouping, batches, dependencies and recovery.</description>
 
   <dependencies>
     <dependency>

@@ -6,12 +6,12 @@ import io.lockstep.cli.check.NodeFindings;
 import io.lockstep.cli.check.PlatformFindings;
 import io.lockstep.cli.check.ServerFindings;
 import io.lockstep.cli.check.TableFindings;
-import io.lockstep.cli.stream.Progress;
 import io.lockstep.cli.stream.ReplicatedTables;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.embedded.Disk;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.state.Progress;
 import io.lockstep.sink.config.SinkConfigValidator;
-import io.lockstep.sink.database.Sql;
 import java.io.IOException;
 import java.io.StringReader;
 import java.nio.file.Path;
@@ -63,8 +63,8 @@ final class CheckCommand implements Callable<Integer> {
     findings.removeIf(finding -> stock && finding.where().equals("source"));
     if (SinkConfigValidator.problems(SinkConfigValidator.of(sink.config())).isEmpty()) {
       ReplicatedTables replicated = options.scope(name, databases);
-      try (Connection from = ReplicatedTables.open(databases.source());
-          Connection to = ReplicatedTables.open(databases.target())) {
+      try (Connection from = databases.source().open();
+          Connection to = databases.target().open()) {
         boolean started =
             Sql.holds(
                     to,

@@ -1,10 +1,10 @@
 package io.lockstep.cli;
 
-import io.lockstep.cli.stream.Progress;
 import io.lockstep.cli.stream.ReplicatedTables;
 import io.lockstep.cli.stream.SequenceCopier;
 import io.lockstep.cli.verify.Verification;
-import io.lockstep.sink.database.Sql;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.state.Progress;
 import java.io.IOException;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -36,8 +36,8 @@ final class CutoverCommand implements Callable<Integer> {
   @Override
   public Integer call() throws SQLException, IOException, InterruptedException {
     databases.requireDistinct();
-    try (Connection source = ReplicatedTables.open(databases.source());
-        Connection target = ReplicatedTables.open(databases.target())) {
+    try (Connection source = databases.source().open();
+        Connection target = databases.target().open()) {
       String name = options.requiredNameIn(target);
       ReplicatedTables replicated = options.scope(name, databases);
       long end = Progress.sourceEnd(databases.source());

@@ -1,6 +1,7 @@
 package io.lockstep.cli;
 
-import io.lockstep.embedded.ConnectionInfo;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.postgres.jdbc.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.Locale;
@@ -63,7 +64,7 @@ final class DatabaseOptions {
     long key = ThreadLocalRandom.current().nextLong();
     try (Connection holder = source().connect()) {
       holder.setAutoCommit(false);
-      ConnectionInfo.query(holder, "SELECT pg_advisory_xact_lock(?)", key);
+      Sql.texts(holder, "SELECT pg_advisory_xact_lock(?)", key);
       return target().query("SELECT pg_try_advisory_xact_lock(?)", key).contains("f");
     }
   }

@@ -1,9 +1,9 @@
 package io.lockstep.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.Objects.requireNonNullElse;
 
-import io.lockstep.embedded.ConnectionInfo;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.postgres.jdbc.PostgresUrl;
 import java.net.URLDecoder;
 import java.util.Arrays;
 import java.util.Map;
@@ -20,9 +20,6 @@ import picocli.CommandLine;
 
 /** Reads a database's URL, as psql or as JDBC writes it. */
 final class DatabaseUrls {
-  private static final Pattern FORM =
-      Pattern.compile(
-          "(?i)(jdbc:)?postgres(?:ql)?://(?:([^:@/?]*)(?::([^/?]*))?@)?([^/?]*)/?([^?]*)(?:\\?(.*))?");
   private static final Pattern BAD_ESCAPE = Pattern.compile("%(?!\\p{XDigit}{2})");
 
   private DatabaseUrls() {}
@@ -33,21 +30,23 @@ final class DatabaseUrls {
 
   /** A password comes from the URL, or else from PGPASSWORD, or else from the password file. */
   static ConnectionInfo parse(String url, Map<String, String> environment) {
-    Matcher parts = FORM.matcher(url.strip());
-    if (!parts.matches() || parts.group(4).contains(",")) {
+    PostgresUrl parts = PostgresUrl.parse(url).orElse(null);
+    String hosts = parts == null ? null : parts.hosts();
+    if (parts == null || hosts == null || hosts.contains(",")) {
       throw new CommandLine.TypeConversionException(
           "write the URL as postgresql://user@host:5432/database or jdbc:postgresql://host:5432/database?user=name, with one host");
     }
-    if (parts.group(5).contains("@")
+    String[] path = parts.rest().split("\\?", 2);
+    if (path[0].contains("@")
         || BAD_ESCAPE.matcher(url).find()
-        || !parts.group(4).matches("(\\[.*]|[^:]*)(:\\d*)?")) {
+        || !hosts.matches("(\\[.*]|[^:]*)(:\\d*)?")) {
       throw new CommandLine.TypeConversionException(
           "percent-encode any '%', '/' or '?' in the password, or put it in PGPASSWORD");
     }
     UnaryOperator<String> decode =
-        text -> URLDecoder.decode(parts.group(1) == null ? text.replace("+", "%2B") : text, UTF_8);
+        text -> URLDecoder.decode(!parts.jdbc() ? text.replace("+", "%2B") : text, UTF_8);
     Map<String, String> options = new TreeMap<>();
-    for (String option : requireNonNullElse(parts.group(6), "").split("&", -1)) {
+    for (String option : (path.length > 1 ? path[1] : "").split("&", -1)) {
       String[] pair = option.split("=", 2);
       if (pair.length == 2) {
         options.put(decode.apply(pair[0]), decode.apply(pair[1]));
@@ -61,18 +60,14 @@ final class DatabaseUrls {
     String user =
         first(
                 options.remove("user"),
-                decoded(parts.group(2), decode),
+                decoded(parts.user(), decode),
                 environment.get("PGUSER"),
                 System.getProperty("user.name"))
             .orElseThrow();
     String name =
-        first(
-                options.remove("dbname"),
-                decode.apply(parts.group(5)),
-                environment.get("PGDATABASE"),
-                user)
+        first(options.remove("dbname"), decode.apply(path[0]), environment.get("PGDATABASE"), user)
             .orElseThrow();
-    Matcher address = Pattern.compile("(.*?)(?::(\\d{1,5}))?").matcher(parts.group(4));
+    Matcher address = Pattern.compile("(.*?)(?::(\\d{1,5}))?").matcher(hosts);
     String host =
         first(
                 options.remove("host"),
@@ -87,7 +82,7 @@ final class DatabaseUrls {
     Optional<String> password =
         first(
             options.remove("password"),
-            decoded(parts.group(3), decode),
+            decoded(parts.password(), decode),
             environment.get("PGPASSWORD"));
     ConnectionInfo database =
         new ConnectionInfo(

@@ -2,16 +2,15 @@ package io.lockstep.cli;
 
 import static java.util.Objects.requireNonNullElse;
 
+import io.lockstep.postgres.jdbc.PostgresUrl;
 import io.lockstep.protocol.SettingNames;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Stream;
-import org.postgresql.PGProperty;
 import picocli.CommandLine;
 
 /** Turns libpq's connection options and variables into PgJDBC's. Each is obeyed or refused. */
@@ -118,9 +117,7 @@ final class LibpqOptions {
 
   private static void requireKnown(Set<String> options) {
     List<String> known =
-        Stream.concat(
-                OPTIONS.stream().map(Option::name),
-                Arrays.stream(PGProperty.values()).map(PGProperty::getName))
+        Stream.concat(OPTIONS.stream().map(Option::name), PostgresUrl.driverOptions().stream())
             .toList();
     for (String option : options) {
       if (!known.contains(option)) {

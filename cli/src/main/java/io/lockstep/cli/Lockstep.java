@@ -3,7 +3,7 @@ package io.lockstep.cli;
 import static java.util.Objects.requireNonNullElse;
 
 import com.fasterxml.jackson.jr.ob.JSON;
-import io.lockstep.embedded.ConnectionInfo;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
 import java.util.Map;
 import picocli.CommandLine;
 

@@ -4,8 +4,8 @@ import static java.util.stream.Collectors.joining;
 
 import io.lockstep.cli.demo.MultiMasterBank;
 import io.lockstep.embedded.ConnectClient;
-import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.embedded.ConnectorSpec;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;

@@ -1,7 +1,7 @@
 package io.lockstep.cli;
 
-import io.lockstep.cli.stream.Status;
 import io.lockstep.cli.stream.Vigil;
+import io.lockstep.postgres.state.Status;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.Locale;

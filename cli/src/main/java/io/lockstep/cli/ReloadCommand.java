@@ -3,12 +3,13 @@ package io.lockstep.cli;
 import static java.util.stream.Collectors.joining;
 
 import io.lockstep.cli.stream.ReplicatedTables;
-import io.lockstep.protocol.CommitUnit;
+import io.lockstep.postgres.catalog.MessageSenders;
+import io.lockstep.postgres.catalog.PublishableTable;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.state.Progress;
+import io.lockstep.postgres.state.TableMappingStore;
 import io.lockstep.protocol.QualifiedName;
-import io.lockstep.scheduler.debezium.DebeziumRegrouper;
-import io.lockstep.sink.database.Sql;
-import io.lockstep.source.postgres.MessageSenders;
-import io.lockstep.source.postgres.PublishableTable;
+import io.lockstep.protocol.debezium.DebeziumStream;
 import java.io.IOException;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -23,8 +24,6 @@ import picocli.CommandLine;
     description =
         "Replace tables' rows with the source's while the stream runs. With --target, wait until that is done.")
 final class ReloadCommand implements Callable<Integer> {
-  private static final String RELOADED =
-      "SELECT loaded_lsn > ?::pg_lsn FROM lockstep.tables WHERE name = ? AND ARRAY[source_schema, source_table] IN (?::text[], ?::text[])";
 
   /**
    * The slots that source connectors are reading; or, if those go by another application name, all
@@ -47,7 +46,7 @@ final class ReloadCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws SQLException, IOException, InterruptedException {
-    try (Connection source = ReplicatedTables.open(databases.source())) {
+    try (Connection source = databases.source().open()) {
       MessageSenders senders = new MessageSenders(source);
       if (!senders.isTrusted()) {
         throw new IllegalStateException(
@@ -55,7 +54,7 @@ final class ReloadCommand implements Callable<Integer> {
       }
       List<QualifiedName> tables = new ArrayList<>();
       for (String table : given) {
-        tables.add(TableNames.resolve(source, table));
+        tables.add(ReplicatedTables.resolve(source, table));
       }
       if (databases.target == null) {
         askAndStay(source, tables);
@@ -81,13 +80,12 @@ final class ReloadCommand implements Callable<Integer> {
    * stays connected.
    */
   private static String ask(Connection source, List<QualifiedName> tables) throws SQLException {
-    return Sql.texts(
-            source,
-            "SELECT pg_logical_emit_message(true, ?::text, unnest(?::text[])) FROM "
-                + MessageSenders.VOUCH,
-            MessageSenders.RELOAD,
-            tables.stream().map(QualifiedName::sql).toArray(String[]::new))
-        .get(0);
+    return Sql.text(
+        source,
+        "SELECT pg_logical_emit_message(true, ?::text, unnest(?::text[])) FROM "
+            + MessageSenders.VOUCH,
+        MessageSenders.RELOAD,
+        tables.stream().map(QualifiedName::sql).toArray(String[]::new));
   }
 
   /**
@@ -118,14 +116,9 @@ final class ReloadCommand implements Callable<Integer> {
 
   private void askAndWait(Connection source, List<QualifiedName> tables)
       throws SQLException, InterruptedException {
-    try (Connection target = ReplicatedTables.open(databases.target())) {
+    try (Connection target = databases.target().open()) {
       String name = options.requiredNameIn(target);
-      if (Sql.holds(
-          target,
-          "SELECT stream = ? AND run < ? FROM lockstep.progress WHERE name = ?",
-          CommitUnit.STOCK,
-          DebeziumRegrouper.HANDED_OVER,
-          name)) {
+      if (DebeziumStream.isOpenAt(Progress.read(target, name).orElseThrow().applied())) {
         throw new IllegalStateException(
             "Stock Debezium writes stream '"
                 + name
@@ -151,12 +144,9 @@ final class ReloadCommand implements Callable<Integer> {
             name,
             "reloading " + table.name(),
             output.terminal(),
-            () -> Sql.holds(target, RELOADED, lsn, name, parts(table.name()), parts(table.root())));
+            () ->
+                new TableMappingStore(target, name).isLoadedAfter(lsn, table.name(), table.root()));
       }
     }
-  }
-
-  private static String[] parts(QualifiedName name) {
-    return new String[] {name.schema(), name.name()};
   }
 }

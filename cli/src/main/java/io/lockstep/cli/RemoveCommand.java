@@ -1,11 +1,10 @@
 package io.lockstep.cli;
 
-import io.lockstep.cli.stream.ReplicatedTables;
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.ConnectorSpec;
+import io.lockstep.postgres.catalog.Publication;
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.protocol.QualifiedName;
-import io.lockstep.sink.database.Sql;
-import io.lockstep.source.postgres.Publication;
 import java.io.IOException;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -44,7 +43,7 @@ final class RemoveCommand implements Callable<Integer> {
     String publication = source.config().getOrDefault("publication.name", "dbz_publication");
     List<ConnectorSpec> connectors =
         Stream.concat(deployed.stream(), options.deployedSinks(name).stream()).toList();
-    try (Connection database = ReplicatedTables.open(databases.source())) {
+    try (Connection database = databases.source().open()) {
       boolean slotExists =
           Sql.holds(
               database,
@@ -52,11 +51,9 @@ final class RemoveCommand implements Callable<Integer> {
               slot);
       // One that somebody else made may serve other subscribers.
       boolean hasComment =
-          Sql.holds(
-              database,
-              "SELECT obj_description(oid, 'pg_publication') = ? FROM pg_publication WHERE pubname = ?",
-              Publication.COMMENT + slot,
-              publication);
+          Publication.find(database, publication)
+              .filter(found -> found.isKeptFor(slot))
+              .isPresent();
       // A source that was refused somebody else's slot has failed, and has no offset.
       boolean refused =
           deployed.isPresent()

@@ -2,16 +2,15 @@ package io.lockstep.cli;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.lockstep.cli.stream.Progress;
 import io.lockstep.cli.stream.ProgressLine;
-import io.lockstep.cli.stream.ReplicatedTables;
-import io.lockstep.cli.stream.Status;
 import io.lockstep.embedded.Cleanup;
 import io.lockstep.embedded.ConnectWorker;
-import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.embedded.Disk;
-import io.lockstep.protocol.QualifiedName;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.postgres.state.Progress;
+import io.lockstep.postgres.state.SchemaMigrator;
+import io.lockstep.postgres.state.Status;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.sql.Connection;
@@ -171,9 +170,7 @@ final class RunCommand implements Callable<Integer> {
   private List<String> showProblems(Connection target, String stream, List<String> shown)
       throws SQLException {
     Status status =
-        ReplicatedTables.exists(target, new QualifiedName("lockstep", "status"))
-            ? Status.read(target, stream).orElse(null)
-            : null;
+        SchemaMigrator.has(target, "status") ? Status.read(target, stream).orElse(null) : null;
     List<String> problems = new ArrayList<>(status == null ? List.of() : status.problems());
     if (status == null || status.state().equals("stopped")) {
       problems.addAll(Status.connectionLimits(target));

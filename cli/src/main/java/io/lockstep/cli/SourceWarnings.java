@@ -2,13 +2,12 @@ package io.lockstep.cli;
 
 import static java.util.Objects.requireNonNull;
 
-import io.lockstep.cli.stream.ReplicatedTables;
-import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.embedded.ConnectorSpec;
+import io.lockstep.postgres.catalog.Publication;
+import io.lockstep.postgres.catalog.PublishableTable;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.source.config.SourceConfig;
-import io.lockstep.source.postgres.Publication;
-import io.lockstep.source.postgres.PublishableTable;
 import java.io.IOException;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -22,13 +21,13 @@ final class SourceWarnings {
   /** The captured tables that the connector would give a full replica identity. */
   private static List<QualifiedName> unidentified(ConnectionInfo source, ConnectorSpec capture)
       throws SQLException {
-    try (Connection connection = ReplicatedTables.open(source)) {
-      Publication publication =
-          new Publication(
-              new SourceConfig(capture.with("database.port", "1").config()), connection);
-      return !publication.isManaged()
+    try (Connection connection = source.open()) {
+      SourceConfig config = new SourceConfig(capture.with("database.port", "1").config());
+      return !config.managesPublication(connection)
           ? List.of()
-          : publication.unpublished(publication.captured()).stream()
+          : Publication.unpublished(
+                  connection, config.publication(), config.capturedTables(connection))
+              .stream()
               .filter(table -> !table.identified() && !table.isUnpublishable())
               .map(PublishableTable::name)
               .toList();

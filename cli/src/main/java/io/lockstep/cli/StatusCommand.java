@@ -3,13 +3,13 @@ package io.lockstep.cli;
 import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.joining;
 
-import io.lockstep.cli.stream.Progress;
 import io.lockstep.cli.stream.ReplicatedTables;
-import io.lockstep.cli.stream.Status;
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.ConnectorSpec;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.state.Progress;
+import io.lockstep.postgres.state.Status;
 import io.lockstep.protocol.Lsn;
-import io.lockstep.sink.database.Sql;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.sql.Connection;
@@ -88,7 +88,7 @@ final class StatusCommand implements Callable<Integer> {
     data.clear();
     figures.clear();
     troubles.clear();
-    try (Connection target = ReplicatedTables.open(databases.target())) {
+    try (Connection target = databases.target().open()) {
       List<Status> all = Status.all(target);
       boolean deployedOnly =
           options.client().isPresent()
@@ -130,7 +130,7 @@ final class StatusCommand implements Callable<Integer> {
 
   private void readSource(Status status, boolean loading) throws SQLException {
     ReplicatedTables replicated = options.scope(status.name(), databases);
-    try (Connection source = ReplicatedTables.open(databases.source())) {
+    try (Connection source = databases.source().open()) {
       if (loading) {
         // The planner's estimate, or for a table that was never analysed a guess from its size.
         double rows =

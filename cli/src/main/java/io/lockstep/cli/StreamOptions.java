@@ -1,14 +1,14 @@
 package io.lockstep.cli;
 
 import io.lockstep.cli.stream.ReplicatedTables;
-import io.lockstep.cli.stream.Status;
 import io.lockstep.embedded.ConnectClient;
-import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.embedded.ConnectorSpec;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.postgres.state.Status;
 import io.lockstep.protocol.ControlMessage;
+import io.lockstep.sink.config.DebeziumLosses;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.config.SinkConfigDef;
-import io.lockstep.sink.debezium.DebeziumLosses;
 import java.net.URI;
 import java.net.URISyntaxException;
 import java.sql.Connection;

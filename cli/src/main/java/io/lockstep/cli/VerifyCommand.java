@@ -1,8 +1,9 @@
 package io.lockstep.cli;
 
 import io.lockstep.cli.stream.ReplicatedTables;
-import io.lockstep.cli.stream.Status;
 import io.lockstep.cli.verify.Verification;
+import io.lockstep.postgres.catalog.TableNames;
+import io.lockstep.postgres.state.Status;
 import io.lockstep.protocol.QualifiedName;
 import java.io.IOException;
 import java.sql.Connection;
@@ -42,10 +43,10 @@ final class VerifyCommand implements Callable<Integer> {
     Set<QualifiedName> wanted = new HashSet<>();
     String name;
     boolean holds;
-    try (Connection source = ReplicatedTables.open(databases.source());
-        Connection target = ReplicatedTables.open(databases.target())) {
+    try (Connection source = databases.source().open();
+        Connection target = databases.target().open()) {
       for (String table : tables) {
-        wanted.add(TableNames.root(source, TableNames.resolve(source, table)));
+        wanted.add(TableNames.root(source, ReplicatedTables.resolve(source, table)));
       }
       name = options.nameIn(target).orElseGet(() -> options.newName(databases.source()));
       Status status = Status.read(target, name).orElse(null);

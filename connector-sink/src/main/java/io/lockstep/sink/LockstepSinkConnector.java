@@ -2,13 +2,13 @@ package io.lockstep.sink;
 
 import static java.util.Objects.requireNonNullElse;
 
+import io.lockstep.postgres.jdbc.SqlErrors;
+import io.lockstep.postgres.state.ProgressStore;
+import io.lockstep.postgres.state.StreamStateException;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.config.SinkConfigDef;
 import io.lockstep.sink.config.SinkConfigValidator;
-import io.lockstep.sink.database.ProgressStore;
-import io.lockstep.sink.database.SqlErrors;
-import io.lockstep.sink.database.TargetConnections;
-import io.lockstep.sink.database.TargetServerValidator;
+import io.lockstep.sink.target.TargetConnections;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -113,6 +113,8 @@ public final class LockstepSinkConnector extends SinkConnector {
         Connection connection = connections.control()) {
       ProgressStore.forgetOffsets(connection, config.connector());
       return true;
+    } catch (StreamStateException e) {
+      throw new ConnectException(e.getMessage());
     } catch (SQLException e) {
       throw new ConnectException(
           "Cannot reset the offsets in the target: "

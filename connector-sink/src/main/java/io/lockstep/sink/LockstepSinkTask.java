@@ -2,16 +2,17 @@ package io.lockstep.sink;
 
 import static java.util.Objects.requireNonNull;
 
+import io.lockstep.postgres.state.StreamStateException;
+import io.lockstep.postgres.state.TakenOverException;
+import io.lockstep.postgres.state.TaskIdentity;
 import io.lockstep.protocol.KafkaPartition;
 import io.lockstep.sink.apply.ConflictKind;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.consume.ConsumerAccess;
 import io.lockstep.sink.consume.PartitionControl;
-import io.lockstep.sink.database.Notice;
-import io.lockstep.sink.database.TakenOverException;
-import io.lockstep.sink.database.TaskIdentity;
 import io.lockstep.sink.metrics.SinkMetrics;
 import io.lockstep.sink.pipeline.Trouble;
+import io.lockstep.sink.target.Notice;
 import java.sql.SQLException;
 import java.util.Collection;
 import java.util.HashMap;
@@ -115,12 +116,12 @@ public final class LockstepSinkTask extends SinkTask {
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
       throw new ConnectException("The task was interrupted", e);
-    } catch (ConnectException e) {
+    } catch (ConnectException | StreamStateException e) {
       if (writer != null && !(e instanceof TakenOverException)) {
         task.notice().post(writer.stream(), "The sink has stopped. " + e.getMessage(), null);
         task.notice().close();
       }
-      throw e;
+      throw e instanceof ConnectException known ? known : new ConnectException(e.getMessage());
     }
     context.timeout(busy ? BUSY_POLL_MILLIS : IDLE_POLL_MILLIS);
   }

@@ -2,12 +2,16 @@ package io.lockstep.sink;
 
 import static java.util.Objects.requireNonNull;
 
+import io.lockstep.postgres.state.ProgressStore;
+import io.lockstep.postgres.state.StatusReporter;
+import io.lockstep.postgres.state.TaskIdentity;
 import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.protocol.KafkaPartition;
+import io.lockstep.protocol.debezium.DebeziumStream;
 import io.lockstep.scheduler.batch.Scheduler;
 import io.lockstep.scheduler.batch.SerialFallback;
-import io.lockstep.scheduler.debezium.DebeziumRegrouper;
 import io.lockstep.scheduler.regroup.BrokenStreamException;
+import io.lockstep.scheduler.regroup.Checkpoint;
 import io.lockstep.scheduler.regroup.Chunk;
 import io.lockstep.sink.apply.ApplyWorker;
 import io.lockstep.sink.config.SinkConfig;
@@ -16,11 +20,6 @@ import io.lockstep.sink.consume.PartitionControl;
 import io.lockstep.sink.consume.SourceProblems;
 import io.lockstep.sink.consume.StampedStreamReader;
 import io.lockstep.sink.consume.StreamReader;
-import io.lockstep.sink.database.HoldStore;
-import io.lockstep.sink.database.ProgressStore;
-import io.lockstep.sink.database.TargetConnections;
-import io.lockstep.sink.database.TaskIdentity;
-import io.lockstep.sink.database.UncheckedSqlException;
 import io.lockstep.sink.debezium.DebeziumStreamReader;
 import io.lockstep.sink.debezium.SnapshotOffsetStore;
 import io.lockstep.sink.decode.ChangeDecoder;
@@ -34,6 +33,8 @@ import io.lockstep.sink.pipeline.ProblemBoard;
 import io.lockstep.sink.pipeline.Trouble;
 import io.lockstep.sink.schema.TableMappings;
 import io.lockstep.sink.speculation.SpeculativeWorkerPool;
+import io.lockstep.sink.target.TargetConnections;
+import io.lockstep.sink.target.UncheckedSqlException;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
@@ -88,12 +89,12 @@ final class Pipeline implements AutoCloseable {
     this.connections = new TargetConnections(config);
     try {
       Connection control = connections.control();
-      ProgressStore store = new ProgressStore(control, stream, config.connector(), task);
+      ProgressStore store = ProgressStore.acquire(control, stream, config.connector(), task);
       SnapshotOffsetStore snapshotOffsets = new SnapshotOffsetStore(control, store);
       TableMappings mappings = new TableMappings(config, stream);
       PeerState peer = new PeerState();
       SourceProblems problems = new SourceProblems(config.router());
-      HoldStore holds = new HoldStore(control, store);
+      StatusReporter holds = new StatusReporter(store);
       List<ApplyWorker> workers =
           ApplyWorkerPool.hire(
               config.workers(),
@@ -107,17 +108,17 @@ final class Pipeline implements AutoCloseable {
                       peer,
                       metrics));
       String name = "lockstep-" + config.connector();
-      start = store.start().progress();
+      start = store.start();
       speculativeWorkers =
           new SpeculativeWorkerPool(config, connections, store, metrics, this::committed);
       intake =
-          (start.equals(ApplyProgress.NONE) ? writer.stock() : DebeziumRegrouper.continues(start))
+          (start.equals(ApplyProgress.NONE) ? writer.stock() : DebeziumStream.isOpenAt(start))
               ? new DebeziumStreamReader(
                   stream, config, snapshotOffsets, regroupBudget, partitions, consumerAccess)
               : new StampedStreamReader(
                   stream,
-                  store.start(),
-                  store.facts(),
+                  new Checkpoint(start, store.savedOffsets()),
+                  store.savedMetadata(),
                   config,
                   regroupBudget,
                   partitions,
@@ -247,7 +248,7 @@ final class Pipeline implements AutoCloseable {
   /** Whether it has applied all of stock Debezium's records, and our own source's come next. */
   boolean hasHandedOver() {
     return intake instanceof DebeziumStreamReader
-        && dispatcher.committed().run() == DebeziumRegrouper.HANDED_OVER;
+        && dispatcher.committed().run() == DebeziumStream.HANDED_OVER;
   }
 
   /** What has gone wrong, oldest first. It is complete once the pipeline is closed. */

@@ -3,14 +3,14 @@ package io.lockstep.sink;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
+import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.scheduler.batch.Batch;
 import io.lockstep.scheduler.batch.SerialFallback;
 import io.lockstep.scheduler.regroup.BrokenStreamException;
-import io.lockstep.sink.database.SqlErrors;
 import io.lockstep.sink.metrics.SinkMetrics;
 import io.lockstep.sink.pipeline.Trouble;
-import io.lockstep.sink.schema.CannotApplyException;
+import io.lockstep.sink.target.CannotApplyException;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.Collection;
@@ -103,7 +103,7 @@ final class RecoveryPolicy {
     if (batch != null && !batch.inOrder() && blamesBatch(error)) {
       return replay(batch, error, nowNanos);
     }
-    if (SqlErrors.mayPass(error)
+    if (SqlErrors.isTransient(error)
         || SqlErrors.state(error).equals("3D000")
         || (batch == null && progressed)) {
       delay =
@@ -163,7 +163,7 @@ final class RecoveryPolicy {
   }
 
   private static boolean blamesBatch(SQLException error) {
-    return !SqlErrors.mayPass(error) || SqlErrors.state(error).equals(SqlErrors.DEADLOCK);
+    return !SqlErrors.isTransient(error) || SqlErrors.state(error).equals(SqlErrors.DEADLOCK);
   }
 
   private Duration isolate(CannotApplyException refusal, Batch batch) {

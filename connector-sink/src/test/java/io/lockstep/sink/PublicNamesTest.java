@@ -7,9 +7,8 @@ import io.lockstep.protocol.StreamPosition;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.sink.apply.ConflictKind;
 import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.sink.database.TakenOverException;
 import io.lockstep.sink.metrics.Stage;
-import io.lockstep.sink.schema.CannotApplyException;
+import io.lockstep.sink.target.CannotApplyException;
 import org.junit.jupiter.api.Test;
 
 /**
@@ -56,12 +55,6 @@ class PublicNamesTest {
     assertThat(Change.Kind.values())
         .extracting(Enum::name)
         .contains("INSERT", "UPDATE", "DELETE", "TRUNCATE", "LOAD", "DESCRIBE", "DETACH");
-  }
-
-  /** The command line strips this class name from a failed task's trace. */
-  @Test
-  void theExceptionOfATaskThatWasTakenOver() {
-    assertThat(TakenOverException.class.getSimpleName()).isEqualTo("TakenOverException");
   }
 
   /** {@code lockstep skip} reads the LSN out of this text. */

@@ -147,10 +147,7 @@ public final class ConnectClient {
             .lines()
             .filter(
                 line -> !line.startsWith("\t") && !line.contains("due to unrecoverable exception"))
-            .map(
-                line ->
-                    line.replaceFirst(
-                        "^(Caused by: )?[\\w.]+\\.(Connect|TakenOver)Exception: ", ""))
+            .map(line -> line.replaceFirst("^(Caused by: )?[\\w.]+\\.ConnectException: ", ""))
             .collect(joining("\n"));
   }
 

@@ -3,6 +3,7 @@ package io.lockstep.embedded;
 import static java.util.Objects.requireNonNull;
 
 import com.fasterxml.jackson.jr.ob.JSON;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
 import java.util.LinkedHashMap;
 import java.util.Locale;
 import java.util.Map;

@@ -2,6 +2,7 @@ package io.lockstep.embedded;
 
 import static java.util.Objects.requireNonNull;
 
+import io.lockstep.postgres.jdbc.ConnectionInfo;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;

@@ -3,8 +3,9 @@ package io.lockstep.bench;
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.embedded.EmbeddedPostgres;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
@@ -107,7 +108,7 @@ final class BenchmarkRunner {
               stopwatch.time(
                   "whole",
                   () -> replicator.launch(link),
-                  () -> ConnectionInfo.query(target, probe).equals(expected));
+                  () -> Sql.texts(target, probe).equals(expected));
             }
             link.await().until(() -> link.differences().isEmpty());
           });
@@ -188,8 +189,7 @@ final class BenchmarkRunner {
             for (int id = next.incrementAndGet(); id <= rows; id = next.incrementAndGet()) {
               LockSupport.parkNanos(
                   started + id * (1_000_000_000L / LATENCY_RATE) - System.nanoTime());
-              ConnectionInfo.query(
-                  connection, "INSERT INTO foo VALUES (?, random()) RETURNING id", id);
+              Sql.texts(connection, "INSERT INTO foo VALUES (?, random()) RETURNING id", id);
             }
           }
           return null;

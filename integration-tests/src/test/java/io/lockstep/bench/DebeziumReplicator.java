@@ -1,8 +1,9 @@
 package io.lockstep.bench;
 
-import io.lockstep.cli.stream.Progress;
-import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.embedded.ConnectorSpec;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.state.Progress;
 import io.lockstep.rig.Comparison;
 import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
@@ -89,7 +90,7 @@ record DebeziumReplicator(Topics topics) implements Replicator {
           .time(
               "apply",
               () -> link.connect.resume(rival(link).name()),
-              () -> ConnectionInfo.query(theirs, workload.probe()).equals(expected));
+              () -> Sql.texts(theirs, workload.probe()).equals(expected));
     }
     link.await()
         .until(

@@ -1,7 +1,8 @@
 package io.lockstep.bench;
 
-import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.embedded.ConnectorSpec;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
 import java.sql.Connection;
@@ -108,8 +109,7 @@ record JdbcSinkReplicator(Topics topics, boolean split) implements Replicator {
   public void drain(TestStream link, Workload workload, Stopwatch stopwatch) throws Exception {
     List<String> expected = link.source.query(workload.probe());
     try (Connection target = Replicator.prober(link.target)) {
-      Callable<Boolean> arrived =
-          () -> ConnectionInfo.query(target, workload.probe()).equals(expected);
+      Callable<Boolean> arrived = () -> Sql.texts(target, workload.probe()).equals(expected);
       if (split) {
         stopwatch.time(
             "capture",

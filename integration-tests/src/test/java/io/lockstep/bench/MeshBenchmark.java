@@ -4,9 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
 import io.lockstep.cli.demo.MultiMasterBank;
-import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.embedded.EmbeddedPostgres;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
 import io.lockstep.rig.Cluster;
 import java.time.Duration;
 import java.util.HashMap;

@@ -1,6 +1,6 @@
 package io.lockstep.bench;
 
-import io.lockstep.embedded.ConnectionInfo;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
 import io.lockstep.rig.TestStream;
 import java.sql.Connection;
 import java.sql.SQLException;

@@ -1,6 +1,7 @@
 package io.lockstep.bench;
 
-import io.lockstep.embedded.ConnectionInfo;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.rig.TestStream;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -35,13 +36,13 @@ interface Replicator {
    */
   static Connection prober(ConnectionInfo target) throws SQLException {
     Connection connection = target.connect();
-    ConnectionInfo.query(
+    Sql.texts(
         connection,
         "SELECT set_config('enable_seqscan', 'off', false), set_config('jit', 'off', false)");
     return connection;
   }
 
   static boolean hasFinished(Connection target) throws SQLException {
-    return !ConnectionInfo.query(target, "SELECT id FROM finish_line").isEmpty();
+    return !Sql.texts(target, "SELECT id FROM finish_line").isEmpty();
   }
 }

@@ -3,10 +3,10 @@ package io.lockstep.bench;
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.embedded.Disk;
 import io.lockstep.embedded.EmbeddedPostgres;
 import io.lockstep.embedded.Installation;
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.OpenTransaction;
 import io.lockstep.rig.TestStream;
@@ -299,9 +299,9 @@ final class StreamingBenchmark implements Callable<Integer> {
   /** Commits one row, and returns the seconds until the target has it. */
   private static double roundTrip(TestStream link, Connection source, Connection target, int id)
       throws SQLException {
-    ConnectionInfo.query(source, "INSERT INTO foo VALUES (?, 0) RETURNING id", id);
+    Sql.texts(source, "INSERT INTO foo VALUES (?, 0) RETURNING id", id);
     return secondsUntil(
-        link, () -> !ConnectionInfo.query(target, "SELECT 1 FROM foo WHERE id = ?", id).isEmpty());
+        link, () -> !Sql.texts(target, "SELECT 1 FROM foo WHERE id = ?", id).isEmpty());
   }
 
   private static double secondsUntil(TestStream link, Callable<Boolean> done) {

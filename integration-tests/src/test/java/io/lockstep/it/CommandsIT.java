@@ -3,9 +3,9 @@ package io.lockstep.it;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.jr.ob.JSON;
-import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.embedded.Disk;
 import io.lockstep.embedded.Installation;
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.rig.BusyBank;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Command;
@@ -113,7 +113,7 @@ class CommandsIT {
 
       try (Connection locker = link.target.connect()) {
         locker.setAutoCommit(false);
-        ConnectionInfo.query(locker, "SELECT 1 FROM t FOR UPDATE");
+        Sql.texts(locker, "SELECT 1 FROM t FOR UPDATE");
         link.source.execute("UPDATE t SET v = 'c'");
         link.awaitHealthy(
             () ->
@@ -127,7 +127,7 @@ class CommandsIT {
         assertThat(status.get("waiting_for").toString())
             .contains(
                 "a lock on public.t ",
-                "backend " + ConnectionInfo.query(locker, "SELECT pg_backend_pid()").get(0));
+                "backend " + Sql.texts(locker, "SELECT pg_backend_pid()").get(0));
       }
 
       link.target.execute("INSERT INTO t VALUES (3, 'in the way')");
@@ -199,8 +199,7 @@ class CommandsIT {
         Connection writer = link.source.named("postgres").connect()) {
       link.onBoth("CREATE TABLE t (id int PRIMARY KEY)").start();
       writer.setAutoCommit(false);
-      String backend =
-          ConnectionInfo.query(writer, "SELECT pg_backend_pid(), txid_current()").get(0);
+      String backend = Sql.texts(writer, "SELECT pg_backend_pid(), txid_current()").get(0);
       String culprit = "the transaction of backend " + backend + " in database postgres";
       assertThat(run(link, 2, "verify", "--wait", "1")).contains(culprit, "a longer --wait");
 

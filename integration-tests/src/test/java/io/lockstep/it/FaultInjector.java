@@ -3,9 +3,9 @@ package io.lockstep.it;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.embedded.ConnectWorker;
-import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.embedded.EmbeddedPostgres;
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.rig.BusyBank;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.OpenTransaction;
@@ -171,7 +171,7 @@ final class FaultInjector implements AutoCloseable {
   private void interrupt(String sql) throws Exception {
     try (Connection gate = link.target.connect()) {
       gate.setAutoCommit(false);
-      ConnectionInfo.query(gate, "SELECT 1 FROM bulk WHERE id = ? FOR UPDATE", BULK_ROWS / 2);
+      Sql.texts(gate, "SELECT 1 FROM bulk WHERE id = ? FOR UPDATE", BULK_ROWS / 2);
       link.source.execute(sql);
       link.awaitHealthy(
           () ->

@@ -3,17 +3,18 @@ package io.lockstep.it;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.embedded.Disk;
 import io.lockstep.embedded.EmbeddedPostgres;
 import io.lockstep.embedded.Installation;
+import io.lockstep.postgres.catalog.MessageSenders;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Command;
 import io.lockstep.rig.Mesh;
 import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
-import io.lockstep.source.postgres.MessageSenders;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.Arrays;
@@ -224,7 +225,7 @@ class LeakIT {
       link.start();
       List<String> loaded = link.target.query("SELECT xmin FROM t");
       try (Connection session = app.connect()) {
-        ConnectionInfo.query(
+        Sql.texts(
             session,
             "SELECT pg_logical_emit_message(true, 'lockstep.reload', 'public.t') FROM "
                 + MessageSenders.VOUCH);

@@ -5,10 +5,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.lockstep.cli.demo.MultiMasterBank;
-import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.embedded.Disk;
 import io.lockstep.embedded.Installation;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Command;
 import io.lockstep.rig.Mesh;

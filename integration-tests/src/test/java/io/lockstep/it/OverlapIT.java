@@ -2,7 +2,7 @@ package io.lockstep.it;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.lockstep.embedded.ConnectionInfo;
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.TestStream;
 import java.sql.Connection;
@@ -28,7 +28,7 @@ class OverlapIT {
               .formatted(GATE));
       link.withSink("apply.workers", "16").withSource("heartbeat.interval.ms", "2000").start();
       try (Connection gate = link.target.connect()) {
-        ConnectionInfo.query(gate, "SELECT pg_advisory_lock(?)", GATE);
+        Sql.texts(gate, "SELECT pg_advisory_lock(?)", GATE);
         for (int id = 1; id <= 3; id++) {
           link.source.execute("INSERT INTO t VALUES (" + id + ")");
           String tried = Integer.toString(id);

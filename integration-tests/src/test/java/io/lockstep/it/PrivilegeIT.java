@@ -2,11 +2,11 @@ package io.lockstep.it;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.embedded.Disk;
 import io.lockstep.embedded.EmbeddedPostgres;
 import io.lockstep.embedded.Installation;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.TestStream;
 import java.nio.file.Path;

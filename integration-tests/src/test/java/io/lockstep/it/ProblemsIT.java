@@ -3,9 +3,9 @@ package io.lockstep.it;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 
-import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.embedded.EmbeddedPostgres;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Command;
 import io.lockstep.rig.OpenTransaction;

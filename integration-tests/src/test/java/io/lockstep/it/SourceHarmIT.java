@@ -3,10 +3,10 @@ package io.lockstep.it;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 
-import io.lockstep.cli.stream.Progress;
 import io.lockstep.embedded.ChildProcess;
 import io.lockstep.embedded.ConnectWorker;
 import io.lockstep.embedded.EmbeddedPostgres;
+import io.lockstep.postgres.state.Progress;
 import io.lockstep.protocol.Lsn;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.TestStream;

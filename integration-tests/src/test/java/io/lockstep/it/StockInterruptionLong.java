@@ -2,9 +2,9 @@ package io.lockstep.it;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.lockstep.cli.stream.Progress;
 import io.lockstep.embedded.ConnectWorker;
-import io.lockstep.embedded.ConnectionInfo;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.state.Progress;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
@@ -90,7 +90,7 @@ class StockInterruptionLong {
             .until(
                 () -> {
                   assertThat(
-                          ConnectionInfo.query(
+                          Sql.texts(
                               target,
                               "SELECT (SELECT count(*) FROM keyed) - count(*) || ' ' || count(*) % "
                                   + ROWS

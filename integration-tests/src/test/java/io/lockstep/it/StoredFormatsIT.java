@@ -40,7 +40,7 @@ class StoredFormatsIT {
         String script =
             Disk.read(
                 Installation.resolve(
-                    "connector-sink/src/main/resources/io/lockstep/sink/database/schema-"
+                    "postgres/src/main/resources/io/lockstep/postgres/state/schema-"
                         + step
                         + ".sql"));
         assertThat(ControlMessageCodec.digest(script))

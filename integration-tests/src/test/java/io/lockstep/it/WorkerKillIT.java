@@ -2,7 +2,7 @@ package io.lockstep.it;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.lockstep.embedded.ConnectionInfo;
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.rig.BusyBank;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.TestStream;
@@ -37,7 +37,7 @@ class WorkerKillIT {
           "CREATE TABLE first AS SELECT id % 100 AS v FROM generate_series(1, 20000) id; ALTER TABLE first REPLICA IDENTITY FULL;"
               + " CREATE TABLE last (id int PRIMARY KEY); INSERT INTO last VALUES (1)");
       try (Connection gate = loading.source.connect()) {
-        ConnectionInfo.query(gate, "SELECT pg_advisory_lock(?)", GATE);
+        Sql.texts(gate, "SELECT pg_advisory_lock(?)", GATE);
         loading.deploy();
         loading.awaitProgress(progress -> progress.changes() > 0);
         bare.awaitStates(20);

@@ -2,12 +2,12 @@ package io.lockstep.rig;
 
 import io.lockstep.embedded.Cleanup;
 import io.lockstep.embedded.ConnectWorker;
-import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.embedded.Disk;
 import io.lockstep.embedded.EmbeddedKafka;
 import io.lockstep.embedded.EmbeddedPostgres;
 import io.lockstep.embedded.Installation;
 import io.lockstep.embedded.PostgresBinaries;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
 import java.nio.file.Path;
 import java.sql.SQLException;
 import java.util.ArrayList;

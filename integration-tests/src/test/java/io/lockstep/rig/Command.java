@@ -3,9 +3,9 @@ package io.lockstep.rig;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.embedded.Disk;
 import io.lockstep.embedded.Installation;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Files;

@@ -2,7 +2,8 @@ package io.lockstep.rig;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.lockstep.embedded.ConnectionInfo;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.postgres.jdbc.Sql;
 import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
@@ -60,7 +61,7 @@ public final class Comparison {
       throws SQLException {
     boolean own =
         !table[1].isEmpty()
-            && ConnectionInfo.query(
+            && Sql.texts(
                     to,
                     "SELECT 1 FROM pg_class WHERE oid = to_regclass(?) AND relkind = 'p'",
                     table[0])
@@ -82,7 +83,7 @@ public final class Comparison {
   /** The count, and the sums of each half of the rows' hashes, which no order changes. */
   private static String digest(Connection connection, String rows, String columns)
       throws SQLException {
-    return ConnectionInfo.query(
+    return Sql.texts(
             connection,
             "SELECT concat(count(*), ' ', sum(('x' || left(h, 16))::bit(64)::bigint), ' ', sum(('x' || right(h, 16))::bit(64)::bigint)) FROM (SELECT md5(convert_to(ROW("
                 + columns

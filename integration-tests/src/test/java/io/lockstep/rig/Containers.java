@@ -1,6 +1,6 @@
 package io.lockstep.rig;
 
-import io.lockstep.embedded.ConnectionInfo;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
 import java.util.Map;
 import java.util.function.Consumer;
 import org.testcontainers.DockerClientFactory;

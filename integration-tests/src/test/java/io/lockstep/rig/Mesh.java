@@ -2,7 +2,7 @@ package io.lockstep.rig;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.lockstep.embedded.ConnectionInfo;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;

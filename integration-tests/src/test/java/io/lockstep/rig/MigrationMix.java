@@ -1,6 +1,6 @@
 package io.lockstep.rig;
 
-import io.lockstep.embedded.ConnectionInfo;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Arrays;

@@ -1,6 +1,7 @@
 package io.lockstep.rig;
 
-import io.lockstep.embedded.ConnectionInfo;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.postgres.jdbc.Sql;
 import java.io.IOException;
 import java.io.StringReader;
 import java.sql.Connection;
@@ -46,7 +47,7 @@ public final class Script {
         }
         String sql = script.substring(start, token.start());
         if (token.group(3) != null) {
-          for (String generated : ConnectionInfo.query(connection, sql)) {
+          for (String generated : Sql.texts(connection, sql)) {
             statement.execute(generated);
           }
         } else if (COPY.matcher(sql).matches()) {

@@ -2,7 +2,7 @@ package io.lockstep.rig;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.lockstep.embedded.ConnectionInfo;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.InetAddress;

@@ -3,12 +3,13 @@ package io.lockstep.rig;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
-import io.lockstep.cli.stream.Progress;
 import io.lockstep.embedded.Cleanup;
 import io.lockstep.embedded.ConnectClient;
-import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.embedded.ConnectorSpec;
-import io.lockstep.source.postgres.MessageSenders;
+import io.lockstep.postgres.catalog.MessageSenders;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.state.Progress;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
@@ -194,7 +195,7 @@ public final class TestStream implements AutoCloseable {
   /** Asks for a reload, from a session that vouches for the request until this link is closed. */
   public void askForReload(String table) throws SQLException {
     Connection session = sessions.add(source.connect());
-    ConnectionInfo.query(
+    Sql.texts(
         session,
         "SELECT pg_logical_emit_message(true, 'lockstep.reload', ?::text) FROM "
             + MessageSenders.VOUCH,

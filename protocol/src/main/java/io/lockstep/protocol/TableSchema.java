@@ -3,6 +3,7 @@ package io.lockstep.protocol;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /**
  * A table as some of the stream's rows have it. A shape is known by a hash of its content, so it
@@ -80,5 +81,10 @@ public record TableSchema(
   /** The names of the primary key's columns. */
   public List<String> keyNames() {
     return primaryKey.stream().map(column -> columns.get(column).name()).toList();
+  }
+
+  /** The table's name, and then its ancestors'. */
+  public List<QualifiedName> line() {
+    return Stream.concat(Stream.of(table), ancestors.stream()).toList();
   }
 }

@@ -1,10 +1,10 @@
 package io.lockstep.cli.check;
 
 import io.lockstep.cli.stream.ReplicatedTables;
-import io.lockstep.sink.database.Sql;
-import io.lockstep.sink.debezium.DebeziumLosses;
-import io.lockstep.sink.schema.ColumnDefinition;
-import io.lockstep.source.postgres.PublishableTable;
+import io.lockstep.postgres.catalog.ColumnDefinition;
+import io.lockstep.postgres.catalog.PublishableTable;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.sink.config.DebeziumLosses;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;

@@ -1,11 +1,11 @@
 package io.lockstep.cli.check;
 
 import io.lockstep.cli.stream.ReplicatedTables;
+import io.lockstep.postgres.catalog.ColumnDefinition;
+import io.lockstep.postgres.catalog.PrimaryKey;
+import io.lockstep.postgres.catalog.PublishableTable;
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.protocol.QualifiedName;
-import io.lockstep.sink.database.Sql;
-import io.lockstep.sink.multimaster.ConvergenceValidator;
-import io.lockstep.sink.schema.ColumnDefinition;
-import io.lockstep.source.postgres.PublishableTable;
 import java.math.BigInteger;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -53,34 +53,27 @@ public final class NodeFindings {
         replicated.capture.node().isEmpty()
             ? List.<PublishableTable>of()
             : replicated.tables(source)) {
-      String name = table.name().sql();
+
       if (replicated.apply.latestWins()
-          && !Sql.holds(
-              source,
-              "SELECT NOT condeferrable FROM pg_constraint WHERE conrelid = to_regclass(?) AND contype = 'p'",
-              table.root().sql())) {
+          && PrimaryKey.of(source, List.of(table.root().sql())).isEmpty()) {
         findings.add(
             Finding.problem(
                 "source",
                 "Table "
                     + table.root()
-                    + " needs a primary key that is not deferrable, or it cannot converge.",
+                    + " needs a primary key that is neither deferrable nor generated, or it cannot converge.",
                 ""));
       }
-      if (replicated.apply.latestWins()
-          && Sql.holds(
-              source,
-              "SELECT relreplident <> 'f' FROM pg_class WHERE oid = to_regclass(?)",
-              name)) {
+      if (replicated.apply.latestWins() && !table.fullIdentity()) {
         findings.add(
             Finding.problem(
                 "source",
                 "Table " + table.name() + " does not send its old rows, which latest-wins needs.",
-                "ALTER TABLE " + name + " REPLICA IDENTITY FULL"));
+                table.fullIdentitySql()));
       }
       for (ColumnDefinition column : replicated.columns(source, table)) {
         if (replicated.apply.additive().getOrDefault(table.root(), Set.of()).contains(column.name())
-            && !ConvergenceValidator.addsExactly(column)) {
+            && !column.addsExactly()) {
           findings.add(
               Finding.problem(
                   "source",
@@ -130,8 +123,7 @@ public final class NodeFindings {
                 row.getLong(3),
                 row.getLong(4),
                 row.getLong(5),
-                Long.parseLong(
-                    Sql.texts(connection, "SELECT last_value FROM " + row.getString(2)).get(0))),
+                Long.parseLong(Sql.text(connection, "SELECT last_value FROM " + row.getString(2)))),
         table.sql());
   }
 }

@@ -3,11 +3,11 @@ package io.lockstep.cli.check;
 import io.debezium.connector.postgresql.PostgresConnectorConfig;
 import io.lockstep.cli.stream.ReplicatedTables;
 import io.lockstep.embedded.ConnectorSpec;
+import io.lockstep.postgres.catalog.PublishableTable;
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.sink.LockstepSinkConnector;
-import io.lockstep.sink.database.Sql;
 import io.lockstep.source.LockstepSourceConnector;
-import io.lockstep.source.postgres.Publication;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -82,7 +82,7 @@ public final class ServerFindings {
         Sql.query(
             source,
             "SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'r' AND relpersistence = 'u'",
-            row -> new QualifiedName(row.getString(1), row.getString(2)))) {
+            Sql::name)) {
       if (replicated.capture.captures(table, List.of())) {
         findings.add(
             Finding.warning(
@@ -91,8 +91,9 @@ public final class ServerFindings {
                 "ALTER TABLE " + table.sql() + " SET LOGGED"));
       }
     }
-    new Publication(replicated.capture, source)
-        .spatialRefSys()
+    PublishableTable.all(source).stream()
+        .filter(replicated.capture::leavesToPostgis)
+        .findAny()
         .ifPresent(
             table ->
                 findings.add(

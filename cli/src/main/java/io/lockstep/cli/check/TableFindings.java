@@ -4,14 +4,14 @@ import static java.util.stream.Collectors.joining;
 
 import io.debezium.connector.postgresql.PostgresConnectorConfig;
 import io.lockstep.cli.stream.ReplicatedTables;
+import io.lockstep.postgres.catalog.CatalogReader;
+import io.lockstep.postgres.catalog.ColumnDefinition;
+import io.lockstep.postgres.catalog.Publication;
+import io.lockstep.postgres.catalog.PublishableTable;
+import io.lockstep.postgres.catalog.TypeCompatibility;
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.sink.database.Sql;
-import io.lockstep.sink.schema.ColumnDefinition;
-import io.lockstep.sink.schema.TableMappings;
-import io.lockstep.sink.schema.TypeCompatibility;
-import io.lockstep.source.postgres.Publication;
-import io.lockstep.source.postgres.PublishableTable;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.LinkedHashSet;
@@ -39,7 +39,7 @@ public final class TableFindings {
     this.replicated = replicated;
     this.started = started;
     this.evolves = replicated.apply.evolution() == SinkConfig.Evolution.BASIC;
-    this.role = QualifiedName.quote(Sql.texts(target, "SELECT current_user").get(0));
+    this.role = Sql.role(target);
   }
 
   public List<Finding> find() throws SQLException {
@@ -47,14 +47,10 @@ public final class TableFindings {
     if (tables.isEmpty()) {
       findings.add(Finding.warning("source", "No table passes the filters.", ""));
     }
-    Publication publication = new Publication(replicated.capture, source);
-    boolean managed = publication.isManaged();
+    boolean managed = replicated.capture.managesPublication(source);
     Set<PublishableTable> unpublished =
-        Sql.holds(
-                source,
-                "SELECT true FROM pg_publication WHERE pubname = ?",
-                replicated.capture.publication())
-            ? Set.copyOf(publication.unpublished(tables))
+        Publication.find(source, replicated.capture.publication()).isPresent()
+            ? Set.copyOf(Publication.unpublished(source, replicated.capture.publication(), tables))
             : Set.of();
     for (PublishableTable table : tables) {
       if (table.isUnpublishable()) {
@@ -186,11 +182,11 @@ public final class TableFindings {
   }
 
   private void present(PublishableTable table, QualifiedName home) throws SQLException {
-    Map<String, ColumnDefinition> own = TableMappings.columns(target, home);
+    Map<String, ColumnDefinition> own = CatalogReader.columns(target, home);
     List<ColumnDefinition> columns = replicated.columns(source, table);
     // A partition's columns can only be changed at its root.
     QualifiedName owner =
-        ReplicatedTables.exists(target, replicated.apply.router().target(table.root()))
+        CatalogReader.exists(target, replicated.apply.router().target(table.root()))
             ? replicated.apply.router().target(table.root())
             : home;
     boolean sinkMends =

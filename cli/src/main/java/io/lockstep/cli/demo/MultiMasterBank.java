@@ -1,9 +1,9 @@
 package io.lockstep.cli.demo;
 
-import io.lockstep.cli.stream.Progress;
-import io.lockstep.embedded.ConnectionInfo;
 import io.lockstep.embedded.ConnectorSpec;
-import io.lockstep.sink.database.Sql;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.state.Progress;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;

@@ -2,7 +2,7 @@ package io.lockstep.cli.demo;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.lockstep.embedded.ConnectionInfo;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;

@@ -1,5 +1,6 @@
 package io.lockstep.cli.stream;
 
+import io.lockstep.postgres.state.Progress;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.Locale;

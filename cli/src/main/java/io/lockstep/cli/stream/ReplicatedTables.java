@@ -1,35 +1,26 @@
 package io.lockstep.cli.stream;
 
-import io.lockstep.embedded.ConnectionInfo;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import io.lockstep.embedded.ConnectorSpec;
+import io.lockstep.postgres.catalog.CatalogReader;
+import io.lockstep.postgres.catalog.ColumnDefinition;
+import io.lockstep.postgres.catalog.PublishableTable;
+import io.lockstep.postgres.catalog.TableNames;
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.protocol.QualifiedName;
-import io.lockstep.protocol.TableSchema;
 import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.sink.database.Sql;
-import io.lockstep.sink.schema.ColumnDefinition;
-import io.lockstep.sink.schema.TableMappings;
 import io.lockstep.source.config.SourceConfig;
-import io.lockstep.source.postgres.Publication;
-import io.lockstep.source.postgres.PublishableTable;
-import io.lockstep.source.postgres.PublishedTableReader;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.Optional;
-import java.util.stream.Stream;
 
 /**
  * Which of the source's tables and columns a stream replicates, and where to, by its connectors'
  * own filters.
  */
 public final class ReplicatedTables {
-  /** Makes a value, and a name, print the same on both sides. */
-  private static final String PINNED =
-      """
-      SET search_path = pg_catalog; SET TimeZone = 'UTC'; SET DateStyle = 'ISO, MDY'; SET IntervalStyle = postgres;
-      SET extra_float_digits = 3; SET bytea_output = hex; SET lc_monetary = 'C'; SET row_security = off; SET jit = off;
-      SELECT set_config(name, '0', false) FROM pg_settings
-      WHERE name IN ('statement_timeout', 'transaction_timeout', 'idle_in_transaction_session_timeout', 'idle_session_timeout')""";
 
   public final SourceConfig capture;
   public final SinkConfig apply;
@@ -39,21 +30,11 @@ public final class ReplicatedTables {
     this.apply = SinkConfig.of(sink.config());
   }
 
-  public static Connection open(ConnectionInfo database) throws SQLException {
-    Connection connection = database.connect();
-    try {
-      Sql.execute(connection, PINNED);
-      return connection;
-    } catch (SQLException e) {
-      connection.close();
-      throw e;
-    }
-  }
-
   /** The tables that hold replicated rows. */
   public List<PublishableTable> tables(Connection source) throws SQLException {
-    return new Publication(capture, source)
-        .captured().stream().filter(table -> apply.router().applies(shape(table))).toList();
+    return capture.capturedTables(source).stream()
+        .filter(table -> apply.router().applies(table.line()))
+        .toList();
   }
 
   /** A table's replicated columns, as the source has them. */
@@ -62,12 +43,12 @@ public final class ReplicatedTables {
     List<QualifiedName> names =
         capture.columns().isEmpty()
             ? table.line()
-            : new PublishedTableReader(capture, source).relatives(table.oid(), false);
-    return TableMappings.columns(source, table.name()).values().stream()
+            : TableNames.relatives(source, table.oid(), false);
+    return CatalogReader.columns(source, table.name()).values().stream()
         .filter(
             column ->
                 capture.columns().captures(names, column.name())
-                    && apply.router().applies(shape(table), column.name()))
+                    && apply.router().applies(table.line(), column.name()))
         .toList();
   }
 
@@ -88,34 +69,24 @@ public final class ReplicatedTables {
    */
   public Optional<QualifiedName> home(Connection target, PublishableTable table)
       throws SQLException {
-    for (QualifiedName name :
-        Stream.concat(Stream.of(table.name()), table.ancestors().stream())
-            .map(apply.router()::target)
-            .toList()) {
-      if (exists(target, name)) {
+    for (QualifiedName name : table.line().stream().map(apply.router()::target).toList()) {
+      if (CatalogReader.exists(target, name)) {
         return Optional.of(name);
       }
     }
     return Optional.empty();
   }
 
-  /** Unlike to_regclass, this needs no right on the schema. */
-  public static boolean exists(Connection connection, QualifiedName relation) throws SQLException {
-    return Sql.holds(
-        connection,
-        "SELECT true FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE (nspname, relname) = (?, ?)",
-        relation.schema(),
-        relation.name());
-  }
-
-  private static TableSchema shape(PublishableTable table) {
-    return new TableSchema(
-        table.name(),
-        List.of(),
-        TableSchema.Identity.NONE,
-        List.of(),
-        false,
-        List.of(),
-        table.ancestors());
+  /** Reads a name as SQL would, with {@code public} as the default schema. */
+  public static QualifiedName resolve(Connection source, String given) throws SQLException {
+    return TableNames.withPartitions(source, given.getBytes(UTF_8), "UTF8").stream()
+        .findFirst()
+        .orElseThrow(
+            () ->
+                new IllegalStateException(
+                    "The source has no table "
+                        + given
+                        + ". Name it as SQL would, such as shop.\"Orders\"."))
+        .name();
   }
 }

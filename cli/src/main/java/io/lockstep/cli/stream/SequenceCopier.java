@@ -1,8 +1,8 @@
 package io.lockstep.cli.stream;
 
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.sink.config.TableRouter;
-import io.lockstep.sink.database.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -69,15 +69,14 @@ public final class SequenceCopier {
    */
   private static @Nullable String twin(Connection target, Sequence sequence, TableRouter router)
       throws SQLException {
-    return Sql.texts(
-            target,
-            """
+    return Sql.text(
+        target,
+        """
         SELECT coalesce((SELECT pg_get_serial_sequence(attrelid::regclass::text, attname) FROM pg_attribute WHERE attrelid = to_regclass(?) AND attname = ?),
           (SELECT seqrelid::regclass::text FROM pg_sequence WHERE seqrelid = to_regclass(?)))""",
-            sequence.table() == null ? null : router.target(sequence.table()).sql(),
-            sequence.column(),
-            router.inMappedSchema(sequence.name()).sql())
-        .get(0);
+        sequence.table() == null ? null : router.target(sequence.table()).sql(),
+        sequence.column(),
+        router.inMappedSchema(sequence.name()).sql());
   }
 
   private static State state(Connection connection, String sequence) throws SQLException {

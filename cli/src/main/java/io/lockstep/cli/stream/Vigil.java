@@ -1,5 +1,6 @@
 package io.lockstep.cli.stream;
 
+import io.lockstep.postgres.state.Status;
 import java.time.Duration;
 import java.util.Optional;
 

@@ -1,8 +1,7 @@
 package io.lockstep.cli.verify;
 
-import io.lockstep.cli.stream.ReplicatedTables;
-import io.lockstep.embedded.ConnectionInfo;
-import io.lockstep.sink.database.Sql;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.postgres.jdbc.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
@@ -39,7 +38,7 @@ public final class OpenTransactionWaiter {
 
   /** Waits until those that are open now have ended. */
   void outlast() throws SQLException, InterruptedException {
-    try (Connection connection = ReplicatedTables.open(source)) {
+    try (Connection connection = source.open()) {
       List<Writer> left = open(connection);
       requirePatience(left.isEmpty() ? "long transactions" : left.get(0).description());
       while (!left.isEmpty()) {

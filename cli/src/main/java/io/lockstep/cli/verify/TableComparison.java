@@ -3,8 +3,9 @@ package io.lockstep.cli.verify;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.snapshot.ParallelSnapshotReader;
 import io.lockstep.protocol.QualifiedName;
-import io.lockstep.sink.database.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;

@@ -1,11 +1,11 @@
 package io.lockstep.cli.verify;
 
 import io.lockstep.cli.stream.ReplicatedTables;
+import io.lockstep.postgres.catalog.CatalogReader;
+import io.lockstep.postgres.catalog.ColumnDefinition;
+import io.lockstep.postgres.catalog.PublishableTable;
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.protocol.QualifiedName;
-import io.lockstep.sink.database.Sql;
-import io.lockstep.sink.schema.ColumnDefinition;
-import io.lockstep.sink.schema.TableMappings;
-import io.lockstep.source.postgres.PublishableTable;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -82,14 +82,14 @@ record TablePair(
     QualifiedName rootHome = replicated.apply.router().target(root);
     if (!members.get(0).ancestors().isEmpty()
         && leaves(source, root, false).size() == members.size()
-        && ReplicatedTables.exists(target, rootHome)) {
+        && CatalogReader.exists(target, rootHome)) {
       homes.put(rootHome, true);
     }
     Map<String, List<Range>> to = new LinkedHashMap<>();
     String problem = homes.isEmpty() ? "the target has no such table" : null;
     for (Map.Entry<QualifiedName, Boolean> home : homes.entrySet()) {
       leaves(target, home.getKey(), home.getValue()).forEach(to::putIfAbsent);
-      Set<String> present = TableMappings.columns(target, home.getKey()).keySet();
+      Set<String> present = CatalogReader.columns(target, home.getKey()).keySet();
       List<String> lacking = columns.stream().filter(column -> !present.contains(column)).toList();
       problem = lacking.isEmpty() ? problem : "the target lacks the columns " + lacking;
     }

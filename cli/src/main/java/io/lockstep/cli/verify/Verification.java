@@ -2,16 +2,14 @@ package io.lockstep.cli.verify;
 
 import static java.util.Objects.requireNonNull;
 
-import io.lockstep.cli.stream.Progress;
 import io.lockstep.cli.stream.ReplicatedTables;
 import io.lockstep.embedded.Cleanup;
-import io.lockstep.embedded.ConnectionInfo;
-import io.lockstep.embedded.ConnectorSpec;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.postgres.jdbc.SqlErrors;
+import io.lockstep.postgres.snapshot.ExportedSnapshot;
+import io.lockstep.postgres.snapshot.ParallelSnapshotReader;
+import io.lockstep.postgres.state.Progress;
 import io.lockstep.protocol.QualifiedName;
-import io.lockstep.sink.database.SqlErrors;
-import io.lockstep.source.config.SourceConfig;
-import io.lockstep.source.postgres.Snapshot;
-import io.lockstep.source.postgres.SourceConnections;
 import java.sql.SQLException;
 import java.sql.SQLTimeoutException;
 import java.time.Duration;
@@ -34,10 +32,23 @@ public final class Verification implements AutoCloseable {
   private static final Duration MOST_PAUSE = Duration.ofSeconds(10);
 
   private final ReplicatedTables replicated;
-  private final Cleanup open = new Cleanup();
+  private final Cleanup open;
   private final ParallelSnapshotReader source;
   private final ParallelSnapshotReader target;
-  private @Nullable Hold hold;
+  private final @Nullable Hold hold;
+
+  private Verification(
+      ReplicatedTables replicated,
+      Cleanup open,
+      ParallelSnapshotReader source,
+      ParallelSnapshotReader target,
+      @Nullable Hold hold) {
+    this.replicated = replicated;
+    this.open = open;
+    this.source = source;
+    this.target = target;
+    this.hold = hold;
+  }
 
   /**
    * Takes the snapshots. If a long transaction is in the way, the stream goes on until that has
@@ -58,14 +69,14 @@ public final class Verification implements AutoCloseable {
         ;
         pause = Collections.min(List.of(pause.multipliedBy(2), MOST_PAUSE))) {
       try {
-        return new Verification(from, to, replicated, stream, jobs, pause);
+        return take(from, to, replicated, stream, jobs, pause);
       } catch (SQLTimeoutException e) {
         writers.outlast();
       }
     }
   }
 
-  private Verification(
+  private static Verification take(
       ConnectionInfo from,
       ConnectionInfo to,
       ReplicatedTables replicated,
@@ -73,37 +84,40 @@ public final class Verification implements AutoCloseable {
       int jobs,
       Duration pause)
       throws SQLException, InterruptedException {
-    this.replicated = replicated;
+    Cleanup open = new Cleanup();
     try {
-      if (stream == null) {
-        source = open.add(new ParallelSnapshotReader(from, null, jobs));
-        target = open.add(new ParallelSnapshotReader(to, null, jobs));
-        return;
-      }
       // The sink is stopped first, or it could pass the snapshot before it heard of it.
-      Hold held = open.add(new Hold(to, stream));
-      hold = held;
-      try (Snapshot snapshot = snapshot(ConnectorSpec.source(stream, from), pause)) {
-        source = open.add(new ParallelSnapshotReader(from, snapshot.export(), jobs));
-        // Stock Debezium sends nothing while the source is idle, and the sink must see something
-        // later.
-        Progress.sourceEnd(from);
-        held.moveTo(snapshot.lsn());
+      Hold hold = stream == null ? null : open.add(new Hold(to.open(), stream));
+      ParallelSnapshotReader source;
+      if (hold == null) {
+        source = open.add(ParallelSnapshotReader.open(from.sessions(), null, jobs));
+      } else {
+        hold.acquire();
+        try (ExportedSnapshot snapshot = snapshot(from, pause)) {
+          source = open.add(ParallelSnapshotReader.open(from.sessions(), snapshot, jobs));
+          // Stock Debezium sends nothing from an idle source, so write a later transaction.
+          Progress.sourceEnd(from);
+          hold.moveTo(snapshot.lsn());
+        }
       }
-      target = open.add(new ParallelSnapshotReader(to, null, jobs));
-      held.requireUnbroken();
+      ParallelSnapshotReader target =
+          open.add(ParallelSnapshotReader.open(to.sessions(), null, jobs));
+      if (hold != null) {
+        hold.requireUnbroken();
+      }
+      return new Verification(replicated, open, source, target, hold);
     } catch (SQLException | InterruptedException | RuntimeException e) {
-      close();
+      open.close();
       throw e;
     }
   }
 
-  private static Snapshot snapshot(ConnectorSpec capture, Duration pause)
+  private static ExportedSnapshot snapshot(ConnectionInfo source, Duration pause)
       throws SQLTimeoutException {
-    SourceConfig config = new SourceConfig(capture.config());
+
     try {
-      return Snapshot.ofTemporarySlot(
-          new SourceConnections(config), config, pause, new Snapshot.Listener() {});
+      return ExportedSnapshot.ofTemporarySlot(
+          source.sessions(), pause, ExportedSnapshot.Listener.NONE);
     } catch (SQLException e) {
       if (SqlErrors.state(e).equals(SqlErrors.LOCK_TIMEOUT)) {
         throw new SQLTimeoutException(e);
@@ -135,7 +149,7 @@ public final class Verification implements AutoCloseable {
       Predicate<QualifiedName> wanted, int mostKeys, ObjDoubleConsumer<String> progress)
       throws SQLException, InterruptedException {
     List<TablePair> pairs =
-        TablePair.all(source.connection, target.connection, replicated).stream()
+        TablePair.all(source.connection(), target.connection(), replicated).stream()
             .filter(pair -> wanted.test(pair.table()))
             .toList();
     if (pairs.isEmpty()) {

@@ -1,18 +1,18 @@
 package io.lockstep.sink.apply;
 
+import io.lockstep.postgres.jdbc.BoundStatement;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.jdbc.SqlErrors;
+import io.lockstep.postgres.state.ProgressStore;
 import io.lockstep.scheduler.batch.Batch;
 import io.lockstep.scheduler.batch.StatementGroup;
 import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.sink.database.ProgressStore;
-import io.lockstep.sink.database.Sql;
-import io.lockstep.sink.database.SqlErrors;
 import io.lockstep.sink.debezium.SnapshotOffsetStore;
 import io.lockstep.sink.metrics.SinkMetrics;
 import io.lockstep.sink.metrics.Stage;
 import io.lockstep.sink.multimaster.PeerState;
-import io.lockstep.sink.schema.CannotApplyException;
 import io.lockstep.sink.schema.TableMappings;
-import io.lockstep.sink.statement.BoundStatement;
+import io.lockstep.sink.target.CannotApplyException;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
@@ -78,7 +78,7 @@ public final class ApplyWorker {
             mappings,
             peer,
             new ConflictLog(connection, config, store.stream(), metrics));
-    this.backend = Sql.query(connection, "SELECT pg_backend_pid()", row -> row.getInt(1)).get(0);
+    this.backend = Sql.backendPid(connection);
     Sql.run(connection, "SELECT pg_advisory_lock(?)", ticket(0));
   }
 
@@ -121,11 +121,7 @@ public final class ApplyWorker {
       add(batch.late());
     }
     if (turn == null) {
-      statements.add(
-          "UPDATE lockstep.progress SET transactions = transactions + ?, changes = changes + ? WHERE name = ?",
-          batch.transactions(),
-          batch.rows(),
-          store.stream());
+      statements.add(store.count(batch.transactions(), batch.rows()));
     }
     if (batch.commits()) {
       Optional<BoundStatement> readings = snapshotOffsets.saving(batch);
@@ -175,7 +171,7 @@ public final class ApplyWorker {
     try {
       statements.send();
     } catch (SQLException e) {
-      if (inOrder && !SqlErrors.mayPass(e)) {
+      if (inOrder && !SqlErrors.isTransient(e)) {
         throw new CannotApplyException(
             batch.last(),
             ": the target refused to commit it: "

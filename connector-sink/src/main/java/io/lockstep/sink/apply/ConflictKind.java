@@ -1,7 +1,7 @@
 package io.lockstep.sink.apply;
 
+import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.scheduler.batch.Change;
-import io.lockstep.sink.database.SqlErrors;
 import io.lockstep.sink.multimaster.LatestWinsApplier;
 import java.sql.SQLException;
 import java.util.Arrays;

@@ -1,6 +1,8 @@
 package io.lockstep.sink.apply;
 
 import com.fasterxml.jackson.jr.ob.JSON;
+import io.lockstep.postgres.jdbc.BoundStatement;
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.protocol.Column;
 import io.lockstep.protocol.Lsn;
 import io.lockstep.protocol.TableSchema;
@@ -8,11 +10,9 @@ import io.lockstep.scheduler.batch.Change;
 import io.lockstep.scheduler.batch.Row;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.config.TableRouter;
-import io.lockstep.sink.database.Sql;
 import io.lockstep.sink.metrics.SinkMetrics;
 import io.lockstep.sink.multimaster.LatestWinsApplier;
 import io.lockstep.sink.schema.AddedColumn;
-import io.lockstep.sink.statement.BoundStatement;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.sql.Connection;

@@ -1,15 +1,15 @@
 package io.lockstep.sink.apply;
 
+import io.lockstep.postgres.jdbc.BoundStatement;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.sink.database.Sql;
-import io.lockstep.sink.database.SqlErrors;
-import io.lockstep.sink.schema.CannotApplyException;
 import io.lockstep.sink.schema.Constraints;
 import io.lockstep.sink.schema.TableMapping;
 import io.lockstep.sink.schema.TableMappings;
-import io.lockstep.sink.statement.BoundStatement;
 import io.lockstep.sink.statement.DmlBuilder;
+import io.lockstep.sink.target.CannotApplyException;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.HashSet;

@@ -2,17 +2,17 @@ package io.lockstep.sink.apply;
 
 import static java.util.stream.Collectors.joining;
 
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.scheduler.batch.StatementGroup;
 import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.sink.database.Sql;
-import io.lockstep.sink.database.SqlErrors;
 import io.lockstep.sink.multimaster.LatestWinsApplier;
 import io.lockstep.sink.multimaster.PeerState;
-import io.lockstep.sink.schema.CannotApplyException;
 import io.lockstep.sink.schema.Constraints;
 import io.lockstep.sink.schema.TableMappings;
+import io.lockstep.sink.target.CannotApplyException;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -118,7 +118,7 @@ final class SerialApplier {
       statements.send();
       return null;
     } catch (SQLException e) {
-      if (SqlErrors.mayPass(e)) {
+      if (SqlErrors.isTransient(e)) {
         throw e;
       }
       Sql.execute(statements.connection(), "ROLLBACK TO attempt; RELEASE attempt");
@@ -159,7 +159,7 @@ final class SerialApplier {
           constraints.stream().map(Constraints.NotValid::restore).collect(joining("; ")));
       return other;
     } catch (SQLException e) {
-      if (SqlErrors.mayPass(e)) {
+      if (SqlErrors.isTransient(e)) {
         throw e;
       }
       throw new CannotApplyException(

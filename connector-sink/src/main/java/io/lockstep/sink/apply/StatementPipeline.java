@@ -2,18 +2,16 @@ package io.lockstep.sink.apply;
 
 import static java.util.stream.Collectors.joining;
 
-import io.lockstep.protocol.ApplyProgress;
-import io.lockstep.protocol.Lsn;
+import io.lockstep.postgres.jdbc.BoundStatement;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.state.ProgressStore;
 import io.lockstep.protocol.VersionFloor;
 import io.lockstep.scheduler.batch.Batch;
 import io.lockstep.scheduler.batch.StatementGroup;
-import io.lockstep.sink.database.ProgressStore;
-import io.lockstep.sink.database.Sql;
-import io.lockstep.sink.database.TargetConnections;
 import io.lockstep.sink.schema.TableMapping;
-import io.lockstep.sink.statement.BoundStatement;
 import io.lockstep.sink.statement.CopyStatement;
 import io.lockstep.sink.statement.DmlBuilder;
+import io.lockstep.sink.target.TargetConnections;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -89,24 +87,14 @@ public final class StatementPipeline {
    * Waits for the predecessor's ticket, and moves the progress from the batch's start to its end.
    */
   public void takeTurn(ProgressStore store, Batch batch, long predecessor) throws SQLException {
-    ApplyProgress from = batch.from();
-    ApplyProgress to = batch.to();
     add(
-        "SELECT lockstep.take_turn(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        predecessor,
-        store.stream(),
-        store.epoch(),
-        from.stream(),
-        Lsn.format(from.position().lsn()),
-        from.position().step(),
-        to.stream(),
-        to.run(),
-        Lsn.format(to.position().lsn()),
-        to.position().step(),
-        to.loading(),
-        batch.last().micros(),
-        batch.transactions(),
-        batch.rows());
+        store.takeTurn(
+            predecessor,
+            batch.from(),
+            batch.to(),
+            batch.last().micros(),
+            batch.transactions(),
+            batch.rows()));
   }
 
   private void copy(CopyStatement copy) throws SQLException {

@@ -5,7 +5,6 @@ import io.lockstep.protocol.TableSchema;
 import java.util.List;
 import java.util.Map;
 import java.util.regex.Pattern;
-import java.util.stream.Stream;
 
 /** Which of the source's tables and columns are applied, and under which names. */
 public record TableRouter(
@@ -25,7 +24,7 @@ public record TableRouter(
 
   /** A partition goes by its own name and by those of its ancestors. */
   public boolean applies(TableSchema schema) {
-    return applies(line(schema));
+    return applies(schema.line());
   }
 
   /** The same, given a table's name and then its ancestors'. */
@@ -34,11 +33,11 @@ public record TableRouter(
   }
 
   public boolean applies(TableSchema schema, String column) {
-    return excludedColumns.isEmpty() || !matches(excludedColumns, line(schema), "." + column);
+    return excludedColumns.isEmpty() || applies(schema.line(), column);
   }
 
-  private static List<QualifiedName> line(TableSchema schema) {
-    return Stream.concat(Stream.of(schema.table()), schema.ancestors().stream()).toList();
+  public boolean applies(List<QualifiedName> line, String column) {
+    return !matches(excludedColumns, line, "." + column);
   }
 
   private static boolean matches(List<Pattern> patterns, List<QualifiedName> line, String suffix) {

@@ -3,13 +3,11 @@ package io.lockstep.sink.config;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
+import io.lockstep.postgres.jdbc.PostgresUrl;
 import io.lockstep.protocol.SettingNames;
 import java.net.URLDecoder;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Properties;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.Driver;
@@ -17,22 +15,16 @@ import org.postgresql.PGProperty;
 
 /** A URL as PgJDBC takes it, and the credentials that were written before its host. */
 public record TargetUrl(String jdbc, @Nullable String user, @Nullable String password) {
-  private static final Pattern FORM =
-      Pattern.compile(
-          "(?i:jdbc:)?(?i:postgres(?:ql)?):(?://(?:([^:@/?]*)(?::([^/?]*))?@)?([^/?]*)/?)?(.*)");
 
   static TargetUrl parse(String text) {
-    Matcher parts = FORM.matcher(text.strip());
-    if (parts.matches()) {
+    PostgresUrl url = PostgresUrl.parse(text).orElse(null);
+    if (url != null) {
       String jdbc =
-          "jdbc:postgresql://"
-              + requireNonNullElse(parts.group(3), "localhost")
-              + "/"
-              + parts.group(4);
+          "jdbc:postgresql://" + requireNonNullElse(url.hosts(), "localhost") + "/" + url.rest();
       Properties options = Driver.parseURL(jdbc, null);
       if (options != null) {
         requireKnown(options);
-        return new TargetUrl(jdbc, decoded(parts.group(1)), decoded(parts.group(2)));
+        return new TargetUrl(jdbc, decoded(url.user()), decoded(url.password()));
       }
     }
     throw new IllegalArgumentException(
@@ -43,7 +35,7 @@ public record TargetUrl(String jdbc, @Nullable String user, @Nullable String pas
    * The driver ignores an option that it does not know, such as libpq's {@code channel_binding}.
    */
   private static void requireKnown(Properties options) {
-    List<String> known = Arrays.stream(PGProperty.values()).map(PGProperty::getName).toList();
+    List<String> known = PostgresUrl.driverOptions();
     // A class of the user's may have options of its own.
     boolean plugged =
         Stream.of(PGProperty.SOCKET_FACTORY, PGProperty.AUTHENTICATION_PLUGIN_CLASS_NAME)

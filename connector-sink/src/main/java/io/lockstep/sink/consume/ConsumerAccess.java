@@ -3,7 +3,7 @@ package io.lockstep.sink.consume;
 import static java.util.Objects.requireNonNull;
 
 import io.lockstep.protocol.KafkaPartition;
-import io.lockstep.sink.database.UncheckedSqlException;
+import io.lockstep.sink.target.UncheckedSqlException;
 import java.lang.reflect.Field;
 import java.sql.SQLException;
 import java.time.Duration;

@@ -2,12 +2,13 @@ package io.lockstep.sink.debezium;
 
 import static java.util.Objects.requireNonNull;
 
+import io.lockstep.postgres.catalog.ColumnDefinition;
 import io.lockstep.protocol.Column;
 import io.lockstep.protocol.ControlMessageCodec;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.protocol.TableSchema;
+import io.lockstep.sink.config.DebeziumLosses;
 import io.lockstep.sink.config.TableRouter;
-import io.lockstep.sink.schema.ColumnDefinition;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;

@@ -2,11 +2,12 @@ package io.lockstep.sink.debezium;
 
 import static java.util.Objects.requireNonNull;
 
+import io.lockstep.postgres.catalog.ColumnDefinition;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.protocol.TableSchema;
+import io.lockstep.sink.config.DebeziumLosses;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.config.TableRouter;
-import io.lockstep.sink.schema.ColumnDefinition;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;

@@ -1,5 +1,10 @@
 package io.lockstep.sink.debezium;
 
+import io.lockstep.postgres.catalog.CatalogReader;
+import io.lockstep.postgres.catalog.ColumnDefinition;
+import io.lockstep.postgres.jdbc.BoundStatement;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.state.ProgressStore;
 import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.KafkaPartition;
@@ -8,13 +13,9 @@ import io.lockstep.protocol.StreamPosition;
 import io.lockstep.scheduler.batch.Batch;
 import io.lockstep.scheduler.debezium.DebeziumRegrouper;
 import io.lockstep.scheduler.debezium.SnapshotOffset;
+import io.lockstep.scheduler.regroup.Checkpoint;
 import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.sink.database.ProgressStore;
-import io.lockstep.sink.database.Sql;
-import io.lockstep.sink.database.UncheckedSqlException;
-import io.lockstep.sink.schema.ColumnDefinition;
-import io.lockstep.sink.schema.TableMappings;
-import io.lockstep.sink.statement.BoundStatement;
+import io.lockstep.sink.target.UncheckedSqlException;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.HashMap;
@@ -51,7 +52,7 @@ public final class SnapshotOffsetStore {
   DebeziumRegrouper.Start start(
       SinkConfig config, Supplier<Optional<Map<KafkaPartition, Long>>> groupOffsets)
       throws SQLException {
-    if (store.start().progress().equals(ApplyProgress.NONE)) {
+    if (store.start().equals(ApplyProgress.NONE)) {
       boolean takesOver = config.stock().startFrom() == SinkConfig.StartFrom.GROUP;
       if (takesOver) {
         store.save(
@@ -85,7 +86,10 @@ public final class SnapshotOffsetStore {
                 store.stream())
             .get(0);
     return new DebeziumRegrouper.Start(
-        store.start(), snapshotOffsets, otherSinkUntil, config.skipped());
+        new Checkpoint(store.start(), store.savedOffsets()),
+        snapshotOffsets,
+        otherSinkUntil,
+        config.skipped());
   }
 
   void expect(CommitUnit unit, Map<KafkaPartition, SnapshotOffset> snapshotOffsets) {
@@ -117,7 +121,7 @@ public final class SnapshotOffsetStore {
   /** The columns of a table of the target; none, if there is no such table. */
   Map<String, ColumnDefinition> targetColumns(QualifiedName table) {
     try {
-      return TableMappings.columns(connection, table);
+      return CatalogReader.columns(connection, table);
     } catch (SQLException e) {
       throw new UncheckedSqlException(e);
     }

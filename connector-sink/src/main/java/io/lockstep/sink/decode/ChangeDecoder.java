@@ -15,7 +15,7 @@ import io.lockstep.scheduler.regroup.BrokenStreamException;
 import io.lockstep.scheduler.regroup.Chunk;
 import io.lockstep.scheduler.regroup.StampedRecord;
 import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.sink.schema.CannotApplyException;
+import io.lockstep.sink.target.CannotApplyException;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;

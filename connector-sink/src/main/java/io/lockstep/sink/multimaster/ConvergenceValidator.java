@@ -6,24 +6,17 @@ import io.lockstep.protocol.TableSchema;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.scheduler.multimaster.AdditiveColumns;
 import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.sink.schema.CannotApplyException;
-import io.lockstep.sink.schema.ColumnDefinition;
 import io.lockstep.sink.schema.TableMapping;
+import io.lockstep.sink.target.CannotApplyException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.TreeSet;
-import java.util.stream.Stream;
 
 /** Refuses what could end differently on two nodes. */
 public final class ConvergenceValidator {
-  private static final Set<String> EXACT = Set.of("int2", "int4", "int8", "numeric");
 
   private ConvergenceValidator() {}
-
-  public static boolean addsExactly(ColumnDefinition column) {
-    return EXACT.contains(column.base().name().name());
-  }
 
   /** Checks a change's table, and returns its additive columns. */
   static AdditiveColumns check(Change change, TableMapping mapping, SinkConfig config) {
@@ -50,12 +43,12 @@ public final class ConvergenceValidator {
           change, "it has another primary key on this node. Give it the same on every node");
     }
     Set<String> additive = new TreeSet<>();
-    Stream.concat(Stream.of(schema.table()), schema.ancestors().stream())
+    schema.line().stream()
         .forEach(name -> additive.addAll(config.additive().getOrDefault(name, Set.of())));
     List<Integer> columns = new ArrayList<>();
     for (TableMapping.Slot slot : mapping.written()) {
       if (additive.remove(slot.column().name())) {
-        if (!addsExactly(slot.column())
+        if (!slot.column().addsExactly()
             || !slot.column().base().equals(schema.columns().get(slot.index()).base())
             || schema.primaryKey().contains(slot.index())) {
           throw refusal(

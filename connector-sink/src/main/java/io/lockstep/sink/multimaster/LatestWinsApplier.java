@@ -3,6 +3,9 @@ package io.lockstep.sink.multimaster;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
+import io.lockstep.postgres.jdbc.BoundStatement;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.scheduler.batch.KeyedTable;
@@ -13,14 +16,11 @@ import io.lockstep.scheduler.multimaster.RemoteWrite;
 import io.lockstep.scheduler.multimaster.RowVersion;
 import io.lockstep.sink.apply.StatementPipeline;
 import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.sink.database.Sql;
-import io.lockstep.sink.database.SqlErrors;
 import io.lockstep.sink.schema.AddedColumn;
-import io.lockstep.sink.schema.CannotApplyException;
 import io.lockstep.sink.schema.TableMapping;
 import io.lockstep.sink.schema.TableMappings;
-import io.lockstep.sink.statement.BoundStatement;
 import io.lockstep.sink.statement.VersionStatements;
+import io.lockstep.sink.target.CannotApplyException;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -120,7 +120,7 @@ public final class LatestWinsApplier {
             return any;
           });
     } catch (SQLException e) {
-      if (SqlErrors.mayPass(e)) {
+      if (SqlErrors.isTransient(e)) {
         throw e;
       }
       throw CannotApplyException.of(cause, e);
@@ -150,7 +150,7 @@ public final class LatestWinsApplier {
     try {
       conflicts.addAll(settleUntilLocked(changes));
     } catch (SQLException | NumberFormatException e) {
-      if (e instanceof SQLException error && SqlErrors.mayPass(error)) {
+      if (e instanceof SQLException error && SqlErrors.isTransient(error)) {
         throw error;
       }
       Sql.execute(statementPipeline.connection(), "ROLLBACK TO attempt; RELEASE attempt");

@@ -1,7 +1,7 @@
 package io.lockstep.sink.multimaster;
 
+import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.sink.apply.StatementPipeline;
-import io.lockstep.sink.database.SqlErrors;
 import java.sql.SQLException;
 import java.util.Collection;
 import java.util.Set;

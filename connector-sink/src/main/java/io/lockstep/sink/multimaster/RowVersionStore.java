@@ -1,16 +1,16 @@
 package io.lockstep.sink.multimaster;
 
+import io.lockstep.postgres.jdbc.BoundStatement;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.scheduler.batch.Row;
 import io.lockstep.scheduler.multimaster.RemoteWrite;
 import io.lockstep.scheduler.multimaster.RowVersion;
-import io.lockstep.sink.database.Sql;
-import io.lockstep.sink.database.SqlErrors;
-import io.lockstep.sink.database.TargetConnections;
-import io.lockstep.sink.schema.CannotApplyException;
 import io.lockstep.sink.schema.TableMapping;
-import io.lockstep.sink.statement.BoundStatement;
 import io.lockstep.sink.statement.VersionStatements;
+import io.lockstep.sink.target.CannotApplyException;
+import io.lockstep.sink.target.TargetConnections;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;

@@ -1,8 +1,8 @@
 package io.lockstep.sink.multimaster;
 
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.sink.database.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.OptionalLong;

@@ -1,5 +1,6 @@
 package io.lockstep.sink.pipeline;
 
+import io.lockstep.postgres.state.HoldStore;
 import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.scheduler.batch.Batch;
 import io.lockstep.scheduler.batch.DecodedChunk;
@@ -90,15 +91,15 @@ public final class Dispatcher implements AutoCloseable {
   /**
    * Stops at an LSN, or at once if it is 0. The answer is the state of a hold that asks for this.
    */
-  public CompletableFuture<String> limit(long lsn) {
-    CompletableFuture<String> state = new CompletableFuture<>();
+  public CompletableFuture<HoldStore.State> limit(long lsn) {
+    CompletableFuture<HoldStore.State> state = new CompletableFuture<>();
     inbox.add(
         () -> {
           scheduler.limit(lsn);
           state.complete(
               lsn == 0 || !scheduler.hasReachedLimit()
-                  ? "paused"
-                  : scheduler.hasWaitingRows() ? "holding" : "reached");
+                  ? HoldStore.State.PAUSED
+                  : scheduler.hasWaitingRows() ? HoldStore.State.HOLDING : HoldStore.State.REACHED);
         });
     return state;
   }

@@ -1,11 +1,13 @@
 package io.lockstep.sink.pipeline;
 
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.state.HoldStore;
+import io.lockstep.postgres.state.ProgressStore;
+import io.lockstep.postgres.state.StatusReporter;
 import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.protocol.KafkaPartition;
 import io.lockstep.scheduler.batch.Scheduler;
 import io.lockstep.scheduler.regroup.Checkpoint;
-import io.lockstep.sink.database.HoldStore;
-import io.lockstep.sink.database.ProgressStore;
 import io.lockstep.sink.multimaster.TombstoneCleaner;
 import io.lockstep.sink.speculation.SpeculativeWorkerPool;
 import java.sql.SQLException;
@@ -32,7 +34,7 @@ public final class MaintenanceThread implements AutoCloseable {
   private record Sighting(String activity, int rounds) {}
 
   private final ProgressStore store;
-  private final HoldStore holds;
+  private final StatusReporter holds;
   private final ProblemBoard problems;
   private final TombstoneCleaner tombstones;
   private final Dispatcher dispatcher;
@@ -49,7 +51,7 @@ public final class MaintenanceThread implements AutoCloseable {
   public MaintenanceThread(
       String name,
       ProgressStore store,
-      HoldStore holds,
+      StatusReporter holds,
       ProblemBoard problems,
       TombstoneCleaner tombstones,
       Dispatcher dispatcher,
@@ -66,7 +68,7 @@ public final class MaintenanceThread implements AutoCloseable {
     this.pool = pool;
     this.troubles = troubles;
     // A hold that an earlier pipeline answered must stop this one before its first batch.
-    held = holds.hold().map(hold -> dispatcher.limit(hold.lsn())).isPresent();
+    held = HoldStore.current(store).map(hold -> dispatcher.limit(hold.lsn())).isPresent();
     this.thread = ApplyWorkerPool.daemon(name + "-keep", this::run);
     thread.start();
   }
@@ -102,7 +104,7 @@ public final class MaintenanceThread implements AutoCloseable {
           obey();
           speculativeWorkers.watch();
         }
-        holds.report(awaited);
+        holds.waitingFor(awaited);
         // The offsets never pass a list of problems that is not yet written down.
         ApplyProgress committed = dispatcher.committed();
         problems.update(committed, dispatcher.bytes() == 0 && awaited.isEmpty());
@@ -118,9 +120,9 @@ public final class MaintenanceThread implements AutoCloseable {
   }
 
   private void obey() throws SQLException, InterruptedException, ExecutionException {
-    HoldStore.Hold hold = holds.hold().orElse(null);
+    HoldStore.Hold hold = HoldStore.current(store).orElse(null);
     if (hold != null) {
-      holds.answer(hold, dispatcher.limit(hold.lsn()).get());
+      HoldStore.answer(store, hold, dispatcher.limit(hold.lsn()).get());
     } else if (held) {
       dispatcher.limit(Scheduler.NO_LIMIT).get();
     }
@@ -142,7 +144,13 @@ public final class MaintenanceThread implements AutoCloseable {
    */
   private void watch() throws SQLException {
     int[] busy = pool.busyBackends();
-    Map<Integer, String> activity = store.activity(busy);
+    Map<Integer, String> activity =
+        Sql.map(
+            store.connection(),
+            "SELECT pid, concat(CASE wait_event_type WHEN 'Client' THEN state_change ELSE clock_timestamp() END) FROM pg_stat_activity WHERE pid = ANY (?)",
+            row -> row.getInt(1),
+            row -> row.getString(2),
+            busy);
     Map<Integer, Sighting> now = new HashMap<>();
     for (int backend : busy) {
       String mark = activity.getOrDefault(backend, "");

@@ -2,11 +2,11 @@ package io.lockstep.sink.pipeline;
 
 import static java.util.stream.Collectors.toSet;
 
+import io.lockstep.postgres.state.StatusReporter;
 import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.protocol.Problem;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.sink.consume.SourceProblems;
-import io.lockstep.sink.database.HoldStore;
 import io.lockstep.sink.metrics.SinkMetrics;
 import java.sql.SQLException;
 import java.util.List;
@@ -23,7 +23,7 @@ public final class ProblemBoard {
 
   private static final int COUNT_EVERY = 5;
 
-  private final HoldStore holds;
+  private final StatusReporter holds;
   private final SourceProblems source;
   private final SinkMetrics metrics;
   private final ApplyProgress start;
@@ -32,7 +32,7 @@ public final class ProblemBoard {
   private boolean working;
 
   public ProblemBoard(
-      HoldStore holds, SourceProblems source, SinkMetrics metrics, ApplyProgress start) {
+      StatusReporter holds, SourceProblems source, SinkMetrics metrics, ApplyProgress start) {
     this.holds = holds;
     this.source = source;
     this.metrics = metrics;
@@ -53,7 +53,7 @@ public final class ProblemBoard {
     }
     List<Problem> problems = source.take(committed).orElse(null);
     if (problems != null) {
-      holds.reportSourceProblems(problems.stream().map(Problem::text).toList());
+      holds.sourceProblems(problems.stream().map(Problem::text).toList());
       metrics.problemTables(
           problems.stream()
               .flatMap(problem -> problem.tables().stream().limit(1))

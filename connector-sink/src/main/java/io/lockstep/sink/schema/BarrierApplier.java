@@ -2,6 +2,11 @@ package io.lockstep.sink.schema;
 
 import static java.util.stream.Collectors.toSet;
 
+import io.lockstep.postgres.catalog.CatalogReader;
+import io.lockstep.postgres.catalog.TableDefinition;
+import io.lockstep.postgres.jdbc.SqlErrors;
+import io.lockstep.postgres.state.Relations;
+import io.lockstep.postgres.state.TableMappingStore;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.protocol.TableSchema;
@@ -9,8 +14,8 @@ import io.lockstep.scheduler.batch.Change;
 import io.lockstep.scheduler.batch.KeyedTable;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.config.TableRouter;
-import io.lockstep.sink.database.SqlErrors;
-import io.lockstep.sink.database.TargetConnections;
+import io.lockstep.sink.target.CannotApplyException;
+import io.lockstep.sink.target.TargetConnections;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -306,7 +311,7 @@ final class BarrierApplier {
     try {
       attempt.run();
     } catch (SQLException e) {
-      if (SqlErrors.mayPass(e)) {
+      if (SqlErrors.isTransient(e)) {
         throw e;
       }
       throw CannotApplyException.of(change, e);

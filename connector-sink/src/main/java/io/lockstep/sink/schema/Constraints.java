@@ -3,10 +3,10 @@ package io.lockstep.sink.schema;
 import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.toSet;
 
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.protocol.TableSchema;
-import io.lockstep.sink.database.Sql;
-import io.lockstep.sink.database.SqlErrors;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;

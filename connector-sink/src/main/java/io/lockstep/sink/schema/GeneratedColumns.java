@@ -1,9 +1,13 @@
 package io.lockstep.sink.schema;
 
+import io.lockstep.postgres.catalog.ColumnDefinition;
+import io.lockstep.postgres.catalog.TableDefinition;
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.protocol.TableSchema;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.sink.config.TableRouter;
+import io.lockstep.sink.target.CannotApplyException;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -58,7 +62,7 @@ final class GeneratedColumns {
               + "), and the source in another way."
               + " If the two mean the same, put the column in column.exclude.list. Otherwise run this on the target, and restart the task:\n"
               + alter
-              + (connection.getMetaData().getDatabaseMajorVersion() >= 17
+              + (Sql.majorVersion(connection) >= 17
                   ? " ALTER " + column.sql() + " SET EXPRESSION AS (" + wanted.getValue() + ");"
                   : " DROP "
                       + column.sql()

@@ -3,12 +3,16 @@ package io.lockstep.sink.schema;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
+import io.lockstep.postgres.catalog.CatalogReader;
+import io.lockstep.postgres.catalog.TableDefinition;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.state.Relations;
+import io.lockstep.postgres.state.TableMappingStore;
 import io.lockstep.protocol.ControlMessageCodec;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.protocol.TableSchema;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.sink.config.TableRouter;
-import io.lockstep.sink.database.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.HashMap;

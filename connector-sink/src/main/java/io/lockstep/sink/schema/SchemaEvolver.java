@@ -2,13 +2,19 @@ package io.lockstep.sink.schema;
 
 import static java.util.stream.Collectors.joining;
 
+import io.lockstep.postgres.catalog.CatalogReader;
+import io.lockstep.postgres.catalog.ColumnDefinition;
+import io.lockstep.postgres.catalog.TableDefinition;
+import io.lockstep.postgres.catalog.TypeCompatibility;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.state.TableMappingStore;
 import io.lockstep.protocol.Column;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.protocol.TableSchema;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.sink.config.TableRouter;
-import io.lockstep.sink.database.Sql;
-import io.lockstep.sink.database.TargetConnections;
+import io.lockstep.sink.target.CannotApplyException;
+import io.lockstep.sink.target.TargetConnections;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -263,11 +269,8 @@ final class SchemaEvolver {
             + column.sql()
             + " = ?::text::"
             + column.baseSql()
-            + " WHERE ROW("
-            + column.sql()
-            + ")::text <> ROW(?::text::"
-            + column.exactSql()
-            + ")::text"
+            + " WHERE "
+            + column.differsSql("")
             + (merged ? " AND " + column.sql() + " IS NULL" : "")
             + "; "
             + TargetConnections.OWN_PATH,

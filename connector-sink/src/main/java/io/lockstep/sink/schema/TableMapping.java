@@ -2,12 +2,15 @@ package io.lockstep.sink.schema;
 
 import static java.util.Objects.requireNonNull;
 
+import io.lockstep.postgres.catalog.ColumnDefinition;
+import io.lockstep.postgres.catalog.TableDefinition;
 import io.lockstep.protocol.Column;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.protocol.TableSchema;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.scheduler.batch.Row;
 import io.lockstep.sink.config.TableRouter;
+import io.lockstep.sink.target.CannotApplyException;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;

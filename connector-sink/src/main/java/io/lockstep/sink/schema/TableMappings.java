@@ -2,12 +2,15 @@ package io.lockstep.sink.schema;
 
 import static java.util.Objects.requireNonNull;
 
-import io.lockstep.protocol.QualifiedName;
+import io.lockstep.postgres.catalog.CatalogReader;
+import io.lockstep.postgres.catalog.TableDefinition;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.state.TableMappingStore;
 import io.lockstep.protocol.TableSchema;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.scheduler.batch.KeyedTable;
 import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.sink.database.Sql;
+import io.lockstep.sink.target.CannotApplyException;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
@@ -27,15 +30,6 @@ public final class TableMappings {
   public TableMappings(SinkConfig config, String stream) {
     this.config = config;
     this.stream = stream;
-  }
-
-  /** The columns of a table of the target; none, if there is no such table. */
-  public static Map<String, ColumnDefinition> columns(Connection connection, QualifiedName table)
-      throws SQLException {
-    return new CatalogReader(connection)
-        .table(table)
-        .map(TableDefinition::columns)
-        .orElse(Map.of());
   }
 
   /**

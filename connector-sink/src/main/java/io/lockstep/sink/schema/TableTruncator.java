@@ -3,12 +3,17 @@ package io.lockstep.sink.schema;
 import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toSet;
 
+import io.lockstep.postgres.catalog.CatalogReader;
+import io.lockstep.postgres.catalog.TableDefinition;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.state.Relations;
+import io.lockstep.postgres.state.TableMappingStore;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.config.TableRouter;
-import io.lockstep.sink.database.Sql;
+import io.lockstep.sink.target.CannotApplyException;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;

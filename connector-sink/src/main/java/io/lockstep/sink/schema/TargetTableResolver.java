@@ -2,11 +2,16 @@ package io.lockstep.sink.schema;
 
 import static java.util.stream.Collectors.joining;
 
+import io.lockstep.postgres.catalog.CatalogReader;
+import io.lockstep.postgres.catalog.TableDefinition;
+import io.lockstep.postgres.state.Relations;
+import io.lockstep.postgres.state.TableMappingStore;
 import io.lockstep.protocol.Column;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.protocol.TableSchema;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.sink.config.TableRouter;
+import io.lockstep.sink.target.CannotApplyException;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.HashSet;
@@ -14,7 +19,6 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Predicate;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -46,10 +50,7 @@ final class TargetTableResolver {
 
   /** The table's own name on the target, and then its ancestors'. */
   private List<QualifiedName> line(TableSchema schema) {
-    return Stream.concat(Stream.of(schema.table()), schema.ancestors().stream())
-        .map(router::target)
-        .distinct()
-        .toList();
+    return schema.line().stream().map(router::target).distinct().toList();
   }
 
   /** The nearest table of that line that exists. */

@@ -2,6 +2,9 @@ package io.lockstep.sink.speculation;
 
 import static java.util.Objects.requireNonNull;
 
+import io.lockstep.postgres.jdbc.Sessions;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.SpeculativeMessage;
@@ -11,11 +14,9 @@ import io.lockstep.scheduler.batch.KeyedTable;
 import io.lockstep.scheduler.batch.StatementGroup;
 import io.lockstep.scheduler.regroup.SpeculativeTransaction;
 import io.lockstep.sink.apply.StatementPipeline;
-import io.lockstep.sink.database.Sql;
-import io.lockstep.sink.database.SqlErrors;
-import io.lockstep.sink.schema.CannotApplyException;
 import io.lockstep.sink.schema.TableMapping;
 import io.lockstep.sink.schema.TableMappings;
+import io.lockstep.sink.target.CannotApplyException;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -77,7 +78,7 @@ final class SpeculativeWorker implements SpeculativeTransaction {
         connection.set(own);
 
         own.setNetworkTimeout(Runnable::run, SILENCE_MILLIS);
-        backend = Sql.query(own, "SELECT pg_backend_pid()", row -> row.getInt(1)).get(0);
+        backend = Sql.backendPid(own);
         StatementPipeline statements = new StatementPipeline(own);
         statements.add("BEGIN; SET LOCAL lock_timeout = '10s'");
         while (alive.get() && !committed.isDone()) {
@@ -218,7 +219,7 @@ final class SpeculativeWorker implements SpeculativeTransaction {
   private void disconnect() {
     Connection own = connection.getAndSet(null);
     if (own != null) {
-      shared.connections().discard(own);
+      Sessions.abort(own);
     }
   }
 }

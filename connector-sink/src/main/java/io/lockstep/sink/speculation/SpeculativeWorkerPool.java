@@ -1,12 +1,13 @@
 package io.lockstep.sink.speculation;
 
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.state.ProgressStore;
 import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.scheduler.batch.Batch;
 import io.lockstep.scheduler.regroup.SpeculativeTransaction;
 import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.sink.database.ProgressStore;
-import io.lockstep.sink.database.TargetConnections;
 import io.lockstep.sink.metrics.SinkMetrics;
+import io.lockstep.sink.target.TargetConnections;
 import java.sql.SQLException;
 import java.util.HashMap;
 import java.util.List;
@@ -100,7 +101,14 @@ public final class SpeculativeWorkerPool implements AutoCloseable {
             .filter(SpeculativeWorker::isAlive)
             .mapToInt(SpeculativeWorker::backend)
             .toArray();
-    List<Integer> blockers = backends.length == 0 ? List.of() : shared.store().blockers(backends);
+    List<Integer> blockers =
+        backends.length == 0
+            ? List.of()
+            : Sql.query(
+                shared.store().connection(),
+                "SELECT unnest(pg_blocking_pids(pid)) FROM pg_locks WHERE NOT granted AND pid <> ALL (?)",
+                row -> row.getInt(1),
+                backends);
     Map<SpeculativeWorker, Integer> now = new HashMap<>();
     for (SpeculativeWorker worker : all) {
       if (blockers.contains(worker.backend())) {

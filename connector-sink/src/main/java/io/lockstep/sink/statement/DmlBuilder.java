@@ -2,10 +2,11 @@ package io.lockstep.sink.statement;
 
 import static java.util.stream.Collectors.joining;
 
+import io.lockstep.postgres.catalog.ColumnDefinition;
+import io.lockstep.postgres.jdbc.BoundStatement;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.scheduler.batch.StatementGroup;
-import io.lockstep.sink.schema.ColumnDefinition;
 import io.lockstep.sink.schema.TableMapping;
 import java.util.ArrayList;
 import java.util.BitSet;

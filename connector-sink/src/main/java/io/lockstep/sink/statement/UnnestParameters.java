@@ -1,8 +1,8 @@
 package io.lockstep.sink.statement;
 
+import io.lockstep.postgres.catalog.ColumnDefinition;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.scheduler.batch.Row;
-import io.lockstep.sink.schema.ColumnDefinition;
 import io.lockstep.sink.schema.TableMapping;
 import java.util.ArrayList;
 import java.util.List;

@@ -3,10 +3,11 @@ package io.lockstep.sink.statement;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
+import io.lockstep.postgres.catalog.ColumnDefinition;
+import io.lockstep.postgres.jdbc.BoundStatement;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.scheduler.multimaster.RowVersion;
 import io.lockstep.sink.schema.AddedColumn;
-import io.lockstep.sink.schema.ColumnDefinition;
 import io.lockstep.sink.schema.TableMapping;
 import java.util.Arrays;
 import java.util.List;
@@ -163,8 +164,8 @@ public final class VersionStatements {
           "v.%1$s::%2$s %3$s t.%1$s::%2$s"
               .formatted(part.sql(), part.baseSql(), key.operators().get(i)));
     }
-    return "%s v WHERE %s AND v.lockstep_node = ? AND ROW(t.%s)::text <> ROW(?::text::%s)::text"
-        .formatted(versions, sameKey, column(added).sql(), column(added).exactSql());
+    return "%s v WHERE %s AND v.lockstep_node = ? AND %s"
+        .formatted(versions, sameKey, column(added).differsSql("t."));
   }
 
   private ColumnDefinition column(AddedColumn added) {

@@ -3,16 +3,17 @@ package io.lockstep.source.capture;
 import static java.util.Objects.requireNonNull;
 
 import io.debezium.connector.postgresql.PostgresConnectorConfig.SnapshotMode;
+import io.lockstep.postgres.jdbc.Sessions;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.snapshot.ExportedSnapshot;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.Lsn;
 import io.lockstep.protocol.ServerIdentity;
 import io.lockstep.protocol.StreamPosition;
 import io.lockstep.source.config.SourceConfig;
-import io.lockstep.source.postgres.Publication;
 import io.lockstep.source.postgres.PublishedTableReader;
 import io.lockstep.source.postgres.ReplicationSlot;
-import io.lockstep.source.postgres.Snapshot;
-import io.lockstep.source.postgres.SourceConnections;
+import io.lockstep.source.postgres.SourcePublication;
 import io.lockstep.source.postgres.SynchronousStandby;
 import io.lockstep.source.postgres.UndecodableException;
 import io.lockstep.source.postgres.VersionTriggerInstaller;
@@ -40,13 +41,13 @@ final class CaptureSession {
           + " load.existing.rows=replace on the sink.";
 
   private final SourceConfig config;
-  private final SourceConnections connections;
+  private final Sessions connections;
   private final RecordQueue queue;
   private final OffsetTracker offsets;
   private final TableFormatFactory formats;
   private final ReplicationSlot replicationSlot;
   private final PublishedTableReader catalog;
-  private final Publication publication;
+  private final SourcePublication publication;
   private final PublicationUpdater updater;
   private final VersionTriggerInstaller versioning;
   private final ServerIdentity server;
@@ -58,7 +59,7 @@ final class CaptureSession {
 
   CaptureSession(
       SourceConfig config,
-      SourceConnections connections,
+      Sessions connections,
       Connection connection,
       RecordQueue queue,
       OffsetTracker offsets)
@@ -70,7 +71,7 @@ final class CaptureSession {
     this.formats = new TableFormatFactory(config);
     this.replicationSlot = new ReplicationSlot(config, connection);
     this.catalog = new PublishedTableReader(config, connection);
-    this.publication = new Publication(config, connection);
+    this.publication = new SourcePublication(config, connection);
     this.server =
         ReplicationSlot.identify(connections, offsets.nextRun(replicationSlot.clock()))
             .named(config.node());
@@ -274,7 +275,7 @@ final class CaptureSession {
     }
     long lsn;
     if (slot == null) {
-      try (Snapshot unused = createSlot()) {
+      try (ExportedSnapshot unused = createSlot()) {
         lsn = unused.lsn();
       }
     } else {
@@ -297,10 +298,10 @@ final class CaptureSession {
     }
     LOG.info("Taking a snapshot, which waits for the transactions in progress on the source");
     Feed feed;
-    try (Snapshot snapshot =
+    try (ExportedSnapshot snapshot =
         slotExists
-            ? Snapshot.ofTemporarySlot(
-                connections, config, Duration.ZERO, new Snapshot.Listener() {})
+            ? ExportedSnapshot.ofTemporarySlot(
+                connections, Duration.ZERO, ExportedSnapshot.Listener.NONE)
             : createSlot()) {
       feed =
           open(
@@ -318,10 +319,10 @@ final class CaptureSession {
    * Creates the slot, with the note that it is ours. Given room for two, it is a copy of a
    * temporary one that has the note already, so no crash can come between.
    */
-  private Snapshot createSlot() throws SQLException {
+  private ExportedSnapshot createSlot() throws SQLException {
     boolean copies = replicationSlot.free() > 1 && !config.createsFailoverSlot();
-    Snapshot.Listener listener =
-        new Snapshot.Listener() {
+    ExportedSnapshot.Listener listener =
+        new ExportedSnapshot.Listener() {
           @Override
           public void created(String slot) throws SQLException {
             notes.writeOwned();
@@ -331,8 +332,12 @@ final class CaptureSession {
           }
         };
     return copies
-        ? Snapshot.ofTemporarySlot(connections, config, Duration.ZERO, listener)
-        : Snapshot.ofNewSlot(connections, config, listener);
+        ? ExportedSnapshot.ofTemporarySlot(connections, Duration.ZERO, listener)
+        : ExportedSnapshot.ofNewSlot(
+            connections,
+            config.slot(),
+            config.createsFailoverSlot() && Sql.majorVersion(connection) >= 17,
+            listener);
   }
 
   /** Tells the sink that the load has ended, once no restart can begin another. */

@@ -2,10 +2,10 @@ package io.lockstep.source.capture;
 
 import static java.util.Objects.requireNonNullElse;
 
+import io.lockstep.postgres.jdbc.Sessions;
+import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.protocol.Problem;
 import io.lockstep.source.config.SourceConfig;
-import io.lockstep.source.postgres.SourceConnections;
-import io.lockstep.source.postgres.Sql;
 import io.lockstep.source.postgres.UndecodableException;
 import io.lockstep.source.publish.Publisher;
 import io.lockstep.source.publish.RecordQueue;
@@ -39,7 +39,7 @@ public final class CaptureThread {
   private final SourceConfig config;
   private final RecordQueue queue;
   private final OffsetTracker offsets;
-  private final SourceConnections connections;
+  private final Sessions connections;
   private final Thread thread;
   private volatile boolean stopping;
 
@@ -48,7 +48,7 @@ public final class CaptureThread {
     this.config = config;
     this.queue = queue;
     this.offsets = new OffsetTracker(offsetStore);
-    this.connections = new SourceConnections(config);
+    this.connections = config.sessions();
     this.thread = new Thread(this::runUntilStopped, "lockstep-source-" + config.prefix());
     thread.setDaemon(true);
     thread.setUncaughtExceptionHandler(
@@ -80,7 +80,7 @@ public final class CaptureThread {
                 "The source connector has lost the source, and keeps trying: "
                     + e.getMessage()
                     + " (SQLSTATE "
-                    + Sql.state(e)
+                    + SqlErrors.state(e)
                     + "). If that lasts, check that the server is up, and has a free connection, WAL sender and slot.");
             Thread.sleep(pause);
           }
@@ -113,8 +113,8 @@ public final class CaptureThread {
   static boolean mayPass(SQLException e) {
     return !isOutOfLocks(e)
         && (e instanceof UndecodableException
-            || Sql.state(e).equals("55000")
-            || PASSING.stream().anyMatch(Sql.state(e)::startsWith));
+            || SqlErrors.state(e).equals("55000")
+            || PASSING.stream().anyMatch(SqlErrors.state(e)::startsWith));
   }
 
   /**
@@ -130,14 +130,14 @@ public final class CaptureThread {
       String remedy =
           isOutOfLocks(e)
               ? "Raise max_locks_per_transaction there"
-              : Set.of("22021", "22P05").contains(Sql.state(e))
+              : Set.of("22021", "22P05").contains(SqlErrors.state(e))
                   ? "Kafka's records are UTF-8, so update the rows whose text is not valid in it"
                   : "Mend the cause";
       throw new ConnectException(
           "The source refused: "
               + e.getMessage()
               + " (SQLSTATE "
-              + Sql.state(e)
+              + SqlErrors.state(e)
               + "). Nothing is lost while slot "
               + config.slot()
               + " exists. "
@@ -157,7 +157,7 @@ public final class CaptureThread {
   public void stop() {
     stopping = true;
     thread.interrupt();
-    connections.abortAll();
+    connections.close();
     try {
       thread.join(LAST_NOTE_MILLIS);
     } catch (InterruptedException e) {

@@ -3,10 +3,10 @@ package io.lockstep.source.capture;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
+import io.lockstep.postgres.catalog.PublishableTable;
 import io.lockstep.protocol.ControlMessageCodec;
 import io.lockstep.protocol.Problem;
 import io.lockstep.source.config.SourceConfig;
-import io.lockstep.source.postgres.PublishableTable;
 import io.lockstep.source.postgres.PublishedTable;
 import io.lockstep.source.postgres.PublishedTableReader;
 import io.lockstep.source.postgres.WalMessage;

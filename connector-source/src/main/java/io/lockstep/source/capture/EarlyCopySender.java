@@ -2,10 +2,10 @@ package io.lockstep.source.capture;
 
 import static java.util.Objects.requireNonNull;
 
+import io.lockstep.postgres.catalog.MessageSenders;
 import io.lockstep.protocol.SpeculativeMessage;
 import io.lockstep.protocol.SpeculativeMessageCodec;
 import io.lockstep.protocol.StreamPosition;
-import io.lockstep.source.postgres.MessageSenders;
 import io.lockstep.source.postgres.PublishedTableReader;
 import io.lockstep.source.postgres.WalMessage;
 import io.lockstep.source.publish.Image;

@@ -1,10 +1,11 @@
 package io.lockstep.source.capture;
 
+import io.lockstep.postgres.snapshot.ExportedSnapshot;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.Lsn;
 import io.lockstep.source.postgres.PublishedTable;
 import io.lockstep.source.postgres.PublishedTableReader;
-import io.lockstep.source.postgres.Snapshot;
+import io.lockstep.source.postgres.TableReader;
 import io.lockstep.source.postgres.Tuple;
 import io.lockstep.source.publish.Publisher;
 import io.lockstep.source.publish.SourceOffset;
@@ -40,8 +41,9 @@ final class InitialLoad {
   }
 
   /** Sends the snapshot, and returns once Kafka has all of it and the receipt for it. */
-  void send(Snapshot snapshot) throws SQLException {
-    PublishedTableReader catalog = snapshot.catalog();
+  void send(ExportedSnapshot snapshot) throws SQLException {
+    TableReader reader = new TableReader(feed.config(), snapshot);
+    PublishedTableReader catalog = reader.catalog();
     List<PublishedTable> all = catalog.tables();
     all.forEach(feed.captured()::admit);
     List<PublishedTable> tables =
@@ -55,11 +57,11 @@ final class InitialLoad {
       publisher.end();
     }
 
-    snapshot.waitAtMost(LOCK_PATIENCE);
+    snapshot.setLockTimeout(LOCK_PATIENCE);
     feed.events().beginSnapshot();
     publisher.begin(CommitUnit.Kind.PIECE, 0);
     for (Map.Entry<PublishedTable, TableFormat> table : formats.entrySet()) {
-      if (!snapshot.copyUnlessChanged(
+      if (!reader.copyUnlessChanged(
           table.getKey(), row -> add(table.getValue(), snapshot.lsn(), row))) {
         feed.captured()
             .withhold(

@@ -1,9 +1,9 @@
 package io.lockstep.source.capture;
 
+import io.lockstep.postgres.jdbc.Sessions;
+import io.lockstep.postgres.snapshot.ExportedSnapshot;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.postgres.ReplicationSlot;
-import io.lockstep.source.postgres.Snapshot;
-import io.lockstep.source.postgres.SourceConnections;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
@@ -14,15 +14,15 @@ import java.util.concurrent.FutureTask;
  * A snapshot that is being taken on a thread of its own. That waits for the transactions in
  * progress, which may last hours or be waiting for this connector, so the stream goes on meanwhile.
  */
-final class PendingSnapshot implements Snapshot.Listener, AutoCloseable {
-  private final SourceConnections connections;
-  private final FutureTask<Snapshot> task;
+final class PendingSnapshot implements ExportedSnapshot.Listener, AutoCloseable {
+  private final Sessions connections;
+  private final FutureTask<ExportedSnapshot> task;
   private volatile int backend;
 
   PendingSnapshot(SourceConfig config, Duration patience) {
-    this.connections = new SourceConnections(config);
+    this.connections = config.sessions();
     this.task =
-        new FutureTask<>(() -> Snapshot.ofTemporarySlot(connections, config, patience, this));
+        new FutureTask<>(() -> ExportedSnapshot.ofTemporarySlot(connections, patience, this));
   }
 
   void start() {
@@ -47,7 +47,7 @@ final class PendingSnapshot implements Snapshot.Listener, AutoCloseable {
     return task.isDone();
   }
 
-  Snapshot get() throws SQLException, InterruptedException {
+  ExportedSnapshot get() throws SQLException, InterruptedException {
     try {
       return task.get();
     } catch (ExecutionException e) {
@@ -61,6 +61,6 @@ final class PendingSnapshot implements Snapshot.Listener, AutoCloseable {
   /** Ends it, or the snapshot that it has become. */
   @Override
   public void close() {
-    connections.abortAll();
+    connections.close();
   }
 }

@@ -1,8 +1,8 @@
 package io.lockstep.source.capture;
 
+import io.lockstep.postgres.jdbc.Sessions;
 import io.lockstep.source.config.SourceConfig;
-import io.lockstep.source.postgres.Publication;
-import io.lockstep.source.postgres.SourceConnections;
+import io.lockstep.source.postgres.SourcePublication;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.concurrent.TimeUnit;
@@ -23,12 +23,12 @@ final class PublicationUpdater implements AutoCloseable {
   private static final int DUTY = 100;
 
   private final SourceConfig config;
-  private final SourceConnections connections;
-  private final Publication publication;
+  private final Sessions connections;
+  private final SourcePublication publication;
   private final Thread thread = new Thread(this::keep, "lockstep-source-publication");
   private volatile long due = System.nanoTime() + LEAST_WAIT_NANOS;
 
-  PublicationUpdater(SourceConfig config, SourceConnections connections, Publication publication) {
+  PublicationUpdater(SourceConfig config, Sessions connections, SourcePublication publication) {
     this.config = config;
     this.connections = connections;
     this.publication = publication;
@@ -40,11 +40,12 @@ final class PublicationUpdater implements AutoCloseable {
   }
 
   /** For the capture thread. */
-  Publication.Gaps update() throws SQLException {
+  SourcePublication.Gaps update() throws SQLException {
     return update(publication);
   }
 
-  private synchronized Publication.Gaps update(Publication through) throws SQLException {
+  private synchronized SourcePublication.Gaps update(SourcePublication through)
+      throws SQLException {
     long began = System.nanoTime();
     try {
       return through.update();
@@ -69,7 +70,7 @@ final class PublicationUpdater implements AutoCloseable {
   /** The capture thread will meet any lasting error too, and report it. */
   private void updateInOwnSession() {
     try (Connection connection = connections.open()) {
-      update(new Publication(config, connection));
+      update(new SourcePublication(config, connection));
     } catch (SQLException | ConnectException e) {
       LOG.debug("Cannot update the publication", e);
     }

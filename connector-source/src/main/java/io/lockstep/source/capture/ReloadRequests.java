@@ -1,6 +1,6 @@
 package io.lockstep.source.capture;
 
-import io.lockstep.source.postgres.MessageSenders;
+import io.lockstep.postgres.catalog.MessageSenders;
 import io.lockstep.source.postgres.PublishedTableReader;
 import io.lockstep.source.postgres.WalMessage;
 import java.sql.SQLException;

@@ -1,12 +1,12 @@
 package io.lockstep.source.capture;
 
+import io.lockstep.postgres.catalog.PublishableTable;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.Problem;
-import io.lockstep.source.postgres.Publication;
-import io.lockstep.source.postgres.PublishableTable;
 import io.lockstep.source.postgres.PublishedTable;
 import io.lockstep.source.postgres.PublishedTableReader;
 import io.lockstep.source.postgres.ReplicationSlot;
+import io.lockstep.source.postgres.SourcePublication;
 import io.lockstep.source.postgres.SynchronousStandby;
 import io.lockstep.source.postgres.VersionTriggerInstaller;
 import java.sql.SQLException;
@@ -112,7 +112,7 @@ final class SchemaPoller {
   }
 
   private void updatePublication() throws SQLException {
-    Publication.Gaps gaps = publication.update();
+    SourcePublication.Gaps gaps = publication.update();
     List<Problem> now = new ArrayList<>(gaps.problems());
     for (PublishableTable table : feed.captured().missedAmong(gaps.unlogged())) {
       now.add(

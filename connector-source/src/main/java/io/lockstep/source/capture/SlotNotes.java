@@ -3,12 +3,12 @@ package io.lockstep.source.capture;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.jr.ob.JSON;
+import io.lockstep.postgres.catalog.MessageSenders;
+import io.lockstep.postgres.catalog.Publication;
+import io.lockstep.postgres.jdbc.Sessions;
+import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.source.config.SourceConfig;
-import io.lockstep.source.postgres.MessageSenders;
-import io.lockstep.source.postgres.Publication;
 import io.lockstep.source.postgres.ReplicationSlot;
-import io.lockstep.source.postgres.SourceConnections;
-import io.lockstep.source.postgres.Sql;
 import io.lockstep.source.postgres.UndecodableException;
 import io.lockstep.source.postgres.WalMessage;
 import io.lockstep.source.postgres.WalStream;
@@ -104,7 +104,7 @@ public final class SlotNotes {
       slot.emit(prefix, signed(text));
       return true;
     } catch (SQLException e) {
-      if (!Set.of("42501", "25006", "55000", "0A000", "XX000").contains(Sql.state(e))) {
+      if (!Set.of("42501", "25006", "55000", "0A000", "XX000").contains(SqlErrors.state(e))) {
         throw e;
       }
       LOG.info("Cannot write a note to the source's WAL: {}", e.getMessage());
@@ -141,12 +141,16 @@ public final class SlotNotes {
    * @param hadOffsets whether the connector has been reading its slot, which it may then go on with
    */
   public static void reset(SourceConfig config, boolean hadOffsets) {
-    try (Connection connection = new SourceConnections(config).open()) {
+    try (Connection connection = config.sessions().open()) {
       SlotNotes notes = new SlotNotes(config, connection);
       notes.write(LOADED, notes.connector());
       // The settings may have changed since those offsets, so it takes the publication to show
       // whose the slot is.
-      boolean owned = hadOffsets && new Publication(config, connection).isKeptForSlot();
+      boolean owned =
+          hadOffsets
+              && Publication.find(connection, config.publication())
+                  .filter(found -> found.isKeptFor(config.slot()))
+                  .isPresent();
       if (owned && notes.slot.isLost()) {
         notes.slot.drop(); // No note could be read from it.
       } else if (owned) {
@@ -163,7 +167,7 @@ public final class SlotNotes {
 
   /** Leaves the note for a start that follows a reset, as the slot has passed the first one. */
   static void writeOwnedAtEnd(SourceConfig config) {
-    try (Connection connection = new SourceConnections(config).open()) {
+    try (Connection connection = config.sessions().open()) {
       new SlotNotes(config, connection).writeOwned();
     } catch (SQLException e) {
       LOG.info("Cannot write a note to the source's WAL: {}", e.getMessage());
@@ -171,7 +175,7 @@ public final class SlotNotes {
   }
 
   /** Reads the slot to its end, without moving it. */
-  Findings read(SourceConnections connections, long confirmed) throws SQLException {
+  Findings read(Sessions connections, long confirmed) throws SQLException {
     boolean allTrusted = senders.areAllTrusted();
     boolean owned = false;
     String last = "";

@@ -2,9 +2,9 @@ package io.lockstep.source.capture;
 
 import static java.util.Objects.requireNonNull;
 
+import io.lockstep.postgres.catalog.MessageSenders;
 import io.lockstep.protocol.VersionFloor;
 import io.lockstep.source.config.SourceConfig;
-import io.lockstep.source.postgres.MessageSenders;
 import io.lockstep.source.postgres.PublishedTableReader;
 import io.lockstep.source.postgres.ReplicationSlot;
 import io.lockstep.source.postgres.Spool;

@@ -1,13 +1,14 @@
 package io.lockstep.source.capture;
 
+import io.lockstep.postgres.jdbc.SqlErrors;
+import io.lockstep.postgres.snapshot.ExportedSnapshot;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.Lsn;
 import io.lockstep.protocol.Problem;
 import io.lockstep.source.postgres.PublishedTable;
 import io.lockstep.source.postgres.PublishedTableReader;
 import io.lockstep.source.postgres.ReplicationSlot;
-import io.lockstep.source.postgres.Snapshot;
-import io.lockstep.source.postgres.Sql;
+import io.lockstep.source.postgres.TableReader;
 import io.lockstep.source.publish.TableFormat;
 import java.sql.SQLException;
 import java.time.Duration;
@@ -43,7 +44,7 @@ final class TableReloader implements AutoCloseable {
   private final CapturedTables captured;
   private final ReplicationSlot slot;
   private @Nullable PendingSnapshot pending;
-  private @Nullable Snapshot snapshot;
+  private @Nullable ExportedSnapshot snapshot;
   private List<PublishedTable> tables = List.of();
   private List<CapturedTable> departed = List.of();
   private Duration patience = LEAST_PATIENCE;
@@ -129,7 +130,7 @@ final class TableReloader implements AutoCloseable {
   }
 
   private void putOff(SQLException e) throws SQLException {
-    String state = Sql.state(e);
+    String state = SqlErrors.state(e);
     if (!CaptureThread.mayPass(e)) {
       throw e;
     }
@@ -153,12 +154,12 @@ final class TableReloader implements AutoCloseable {
    * that a sink sees all renames together, and can take a table whose name goes to another for
    * dropped.
    */
-  private void choose(Snapshot taken) throws SQLException {
+  private void choose(ExportedSnapshot taken) throws SQLException {
     if (taken.lsn() <= passed) {
       throw new SQLException("the stream had passed its snapshot", "40001");
     }
-    taken.waitAtMost(LOCK_PATIENCE);
-    List<PublishedTable> all = taken.catalog().tables();
+    taken.setLockTimeout(LOCK_PATIENCE);
+    List<PublishedTable> all = new TableReader(feed.config(), taken).catalog().tables();
     List<PublishedTable> loadable =
         all.stream().filter(table -> captured.whyNotReloadable(table).isEmpty()).toList();
     Set<PublishedTable> chosen =
@@ -196,13 +197,13 @@ final class TableReloader implements AutoCloseable {
             .filter(member -> member.awaitsReload() || member.root != 0 || member.child)
             .toList();
     for (PublishedTable table : tables) {
-      taken.lock(table);
+      new TableReader(feed.config(), taken).lock(table);
     }
   }
 
-  private void send(Snapshot taken) throws SQLException {
+  private void send(ExportedSnapshot taken) throws SQLException {
     long at = taken.lsn();
-    PublishedTableReader catalog = taken.catalog();
+    PublishedTableReader catalog = new TableReader(feed.config(), taken).catalog();
     List<Long> emptied = emptied(catalog);
     departed.forEach(captured::forget);
     tables.forEach(captured::admitForReload);
@@ -211,7 +212,8 @@ final class TableReloader implements AutoCloseable {
     emptied.forEach(feed.publisher()::load);
     feed.events().beginSnapshot();
     for (Map.Entry<PublishedTable, TableFormat> table : formats.entrySet()) {
-      taken.copy(table.getKey(), row -> feed.events().read(table.getValue(), at, row));
+      new TableReader(feed.config(), taken)
+          .copy(table.getKey(), row -> feed.events().read(table.getValue(), at, row));
     }
     feed.publisher().end();
     sentAt = at;

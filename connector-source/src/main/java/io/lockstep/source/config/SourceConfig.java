@@ -4,14 +4,22 @@ import io.debezium.config.Configuration;
 import io.debezium.connector.postgresql.PostgresConnectorConfig;
 import io.debezium.relational.TableId;
 import io.debezium.spi.schema.DataCollectionId;
+import io.lockstep.postgres.catalog.Publication;
+import io.lockstep.postgres.catalog.PublishableTable;
+import io.lockstep.postgres.jdbc.PostgresUrl;
+import io.lockstep.postgres.jdbc.Sessions;
 import io.lockstep.protocol.QualifiedName;
 import java.nio.file.Path;
+import java.sql.Connection;
+import java.sql.SQLException;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Optional;
+import java.util.Properties;
 import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
@@ -145,11 +153,6 @@ public final class SourceConfig {
     return settings.getString(AUTOCREATE);
   }
 
-  /** Whether the user, and not the default, asked for the publication to follow the filters. */
-  public boolean filtersPublicationExplicitly() {
-    return given.get(AUTOCREATE) != null && publicationMode().equals("filtered");
-  }
-
   public PostgresConnectorConfig.SnapshotMode snapshotMode() {
     return debezium.getSnapshotMode();
   }
@@ -212,8 +215,54 @@ public final class SourceConfig {
         : family.stream().allMatch(this::passes);
   }
 
+  /** Whether a table is logged and passes the filters. */
+  public boolean captures(PublishableTable table) {
+    return table.logged() && captures(table.name(), table.ancestors()) && !leavesToPostgis(table);
+  }
+
   private boolean passes(QualifiedName table) {
     return debezium.getTableFilters().dataCollectionFilter().isIncluded(id(table));
+  }
+
+  public List<PublishableTable> capturedTables(Connection source) throws SQLException {
+    return PublishableTable.all(source).stream().filter(this::captures).toList();
+  }
+
+  /**
+   * Whether a table is PostGIS's {@code spatial_ref_sys}, and is left out although it passes the
+   * filters.
+   */
+  public boolean leavesToPostgis(PublishableTable table) {
+    return table.postgis() && leavesOutSpatialRefSys() && captures(table.name(), List.of());
+  }
+
+  /** Whether the connector may change this publication, or will create it. */
+  public boolean manages(Optional<Publication> found) {
+    return (given.get(AUTOCREATE) != null && publicationMode().equals("filtered"))
+        || (Set.of("filtered", "all_tables").contains(publicationMode())
+            && found.map(each -> each.isKeptFor(slot())).orElse(true));
+  }
+
+  public boolean managesPublication(Connection source) throws SQLException {
+    return manages(Publication.find(source, publication()));
+  }
+
+  /**
+   * Sessions on the source. Their commits wait for no synchronous standby, since that may be this
+   * connector.
+   */
+  public Sessions sessions() {
+    Properties properties = debezium.getJdbcConfig().asProperties();
+    properties.putIfAbsent("ApplicationName", "lockstep source");
+    properties.putIfAbsent("loginTimeout", "20");
+    properties.putIfAbsent("socketTimeout", "75");
+    return new Sessions(
+        PostgresUrl.of(
+            properties.getProperty("hostname"),
+            properties.getProperty("port", "5432"),
+            debezium.databaseName()),
+        properties,
+        "SET DateStyle = 'ISO, YMD'; SET lock_timeout = 0; SET synchronous_commit = local");
   }
 
   /**

@@ -2,6 +2,7 @@ package io.lockstep.source.config;
 
 import io.debezium.config.Configuration;
 import io.debezium.connector.postgresql.PostgresConnectorConfig;
+import io.lockstep.postgres.jdbc.PostgresUrl;
 import io.lockstep.protocol.SettingNames;
 import java.util.ArrayList;
 import java.util.List;
@@ -9,7 +10,6 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import java.util.regex.Pattern;
-import org.postgresql.PGProperty;
 
 /** The checks that need no server: Debezium's own, and the settings that would break a promise. */
 public final class SourceConfigValidator {
@@ -125,9 +125,9 @@ public final class SourceConfigValidator {
     SourceConfig.definition().names().stream()
         .filter(name -> !name.contains("("))
         .forEach(own::add);
-    for (PGProperty property : PGProperty.values()) {
-      own.add("database." + property.getName());
-      own.add("driver." + property.getName());
+    for (String option : PostgresUrl.driverOptions()) {
+      own.add("database." + option);
+      own.add("driver." + option);
     }
     // A class of the user's may have settings of its own.
     return SettingNames.unknown(

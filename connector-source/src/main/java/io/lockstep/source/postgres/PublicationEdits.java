@@ -2,6 +2,9 @@ package io.lockstep.source.postgres;
 
 import static java.util.stream.Collectors.joining;
 
+import io.lockstep.postgres.catalog.PublishableTable;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.protocol.Problem;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.source.config.SourceConfig;
@@ -234,7 +237,7 @@ final class PublicationEdits {
       LOG.info("For publication {}: {}", publication, statement);
       return null;
     } catch (SQLException e) {
-      String state = Sql.state(e);
+      String state = SqlErrors.state(e);
       boolean locked = state.equals("55P03") || state.equals("40P01");
       // The other classes are of a table that has just changed, or of a missing right.
       if (!locked && !state.matches("(42|22|3F|25|0A).*")) {

@@ -2,12 +2,18 @@ package io.lockstep.source.postgres;
 
 import static java.util.Objects.requireNonNull;
 
+import io.lockstep.postgres.catalog.CatalogSql;
+import io.lockstep.postgres.catalog.PublicationQuery;
+import io.lockstep.postgres.catalog.TableNames;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.protocol.Column;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.source.config.SourceConfig;
 import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.sql.SQLTransientException;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -29,11 +35,11 @@ public final class PublishedTableReader {
    */
   private static final String TABLES =
       "SELECT "
-          + PublishableTable.ANCESTORS
+          + CatalogSql.ANCESTORS
           + " AS ancestors, "
-          + PublishableTable.READABLE
+          + CatalogSql.IS_READABLE
           + " AS readable, "
-          + PublishableTable.POSTGIS
+          + CatalogSql.IS_POSTGIS
           + """
            AS postgis, c.oid, n.nspname, c.relname, c.relkind = 'p' AS partitioned, c.relfilenode, c.reltoastrelid, c.relreplident,
             c.relfilenode <> c.oid AND EXISTS (SELECT FROM pg_index JOIN pg_class i ON i.oid = indexrelid
@@ -46,12 +52,6 @@ public final class PublishedTableReader {
             EXISTS (SELECT FROM pg_index i
               WHERE i.indrelid = c.oid AND i.indisprimary AND NOT i.indimmediate) AS deferrable_key,
           """;
-
-  /** The names of the tables above one, or below it. */
-  private static final String RELATIVES =
-      """
-      WITH RECURSIVE up(oid) AS (SELECT ?::oid UNION SELECT %s FROM up JOIN pg_inherits ON %s = up.oid)
-      SELECT nspname, relname FROM up JOIN pg_class c USING (oid) JOIN pg_namespace n ON n.oid = relnamespace ORDER BY c.oid""";
 
   /** The tables on which pg_get_expr would wait. */
   private static final String LOCKED =
@@ -83,9 +83,7 @@ public final class PublishedTableReader {
       """
       SELECT a.attrelid, a.attname, a.attisdropped, a.atttypid, a.atttypmod, a.attgenerated <> '' AS generated,
         c.relreplident = 'f' OR EXISTS (
-          SELECT FROM pg_index i WHERE i.indrelid = c.oid AND i.indimmediate AND i.indisvalid
-            AND a.attnum = ANY ((i.indkey::int2[])[0 : i.indnkeyatts - 1])
-            AND CASE c.relreplident WHEN 'd' THEN i.indisprimary WHEN 'i' THEN i.indisreplident END
+          SELECT FROM pg_index i WHERE %s AND a.attnum = ANY ((i.indkey::int2[])[0 : i.indnkeyatts - 1])
         ) AS identifying,
         (SELECT array_position(k.conkey, a.attnum) FROM pg_constraint k
           WHERE k.conrelid = c.oid AND k.contype = 'p') AS key_rank,
@@ -106,7 +104,7 @@ public final class PublishedTableReader {
           (SELECT pg_get_expr(adbin, adrelid, true) FROM pg_attrdef WHERE (adrelid, adnum) = (c.oid, a.attnum)) END AS expression
       FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid AND a.attnum > 0
       WHERE c.oid = ANY (?::oid[]) ORDER BY a.attrelid, a.attnum"""
-          .formatted(LOCKED);
+          .formatted(CatalogSql.IS_IDENTITY_INDEX, LOCKED);
 
   private static final String TYPE =
       "SELECT n.nspname, t.typname, t.typbasetype, t.typtypmod FROM pg_type t"
@@ -162,15 +160,15 @@ public final class PublishedTableReader {
       return tables;
     } catch (SQLException e) {
       // The server's functions see the latest catalog, and fail like this on what was just dropped.
-      throw Sql.state(e).equals("XX000")
-          ? new SQLException("The catalog changed while it was read: " + e.getMessage(), "40001", e)
+      throw SqlErrors.state(e).equals("XX000")
+          ? new SQLTransientException("The catalog changed while it was read: " + e.getMessage(), e)
           : e;
     }
   }
 
   /** Whether reading the tables would wait, because one with a row filter is locked. */
   public boolean isRowFilterLocked() throws SQLException {
-    return connection.getMetaData().getDatabaseMajorVersion() >= 15
+    return Sql.majorVersion(connection) >= 15
         && Sql.holds(
             connection,
             "SELECT true FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = ?"
@@ -182,11 +180,11 @@ public final class PublishedTableReader {
 
   private List<PublishedTable> readInSnapshot(long only) throws SQLException {
     Map<Long, Head> heads = new LinkedHashMap<>();
-    PublicationQuery membership = new PublicationQuery(connection);
+
     String query =
         TABLES
-            + membership.terms()
-            + membership.from()
+            + PublicationQuery.terms(connection)
+            + PublicationQuery.from(connection)
             + (only == 0 ? "AND c.oid > ?::oid" : "AND c.oid = ?::oid")
             + " ORDER BY c.oid";
     for (Head head : Sql.query(connection, query, this::head, config.publication(), only)) {
@@ -195,24 +193,24 @@ public final class PublishedTableReader {
         heads.put(head.table().oid(), head);
       }
     }
-    boolean sendsGenerated = connection.getMetaData().getDatabaseMajorVersion() >= 18;
-    boolean managed = sendsGenerated && new Publication(config, connection).isManaged();
+    boolean sendsGenerated = Sql.majorVersion(connection) >= 18;
+    boolean managed = sendsGenerated && config.managesPublication(connection);
     long[] oids = heads.keySet().stream().mapToLong(oid -> oid).toArray();
-    Map<List<Object>, String> familyMissing = new HashMap<>();
     long[] families =
         heads.values().stream()
             .mapToLong(Head::family)
             .filter(family -> family != 0)
             .distinct()
             .toArray();
-    if (families.length > 0) {
-      Sql.query(
-              connection,
-              FAMILY_MISSING,
-              row -> Map.entry(List.<Object>of(row.getLong(1), row.getString(2)), row.getString(3)),
-              (Object) families)
-          .forEach(found -> familyMissing.put(found.getKey(), found.getValue()));
-    }
+    Map<List<Object>, String> familyMissing =
+        families.length == 0
+            ? Map.of()
+            : Sql.map(
+                connection,
+                FAMILY_MISSING,
+                row -> List.of(row.getLong(1), row.getString(2)),
+                row -> row.getString(3),
+                families);
     Sql.query(
         connection,
         ATTRIBUTES,
@@ -254,10 +252,7 @@ public final class PublishedTableReader {
             row.getLong("membership"),
             row.getString("lineage"),
             row.getString("version"),
-            partitioned
-                ? Sql.query(
-                    connection, PARTITIONS, part -> part.getString(1), (Object) new long[] {oid})
-                : List.of(),
+            partitioned ? Sql.texts(connection, PARTITIONS, new long[] {oid}) : List.of(),
             row.getBoolean("born"),
             row.getBoolean("deferrable_key"),
             row.getString("row_filter"),
@@ -276,20 +271,9 @@ public final class PublishedTableReader {
         Sql.oids(row, "ancestor_oids"),
         parents,
         (partitioned || !parents.isEmpty()) && !config.columns().isEmpty()
-            ? relatives(row.getLong("oid"), partitioned)
+            ? TableNames.relatives(connection, row.getLong("oid"), partitioned)
             : List.of(),
         row.getString("bound"));
-  }
-
-  /** A table's name, with those of the tables below it or else above it. */
-  public List<QualifiedName> relatives(long oid, boolean below) throws SQLException {
-    return Sql.query(
-        connection,
-        below
-            ? RELATIVES.formatted("inhrelid", "inhparent")
-            : RELATIVES.formatted("inhparent", "inhrelid"),
-        row -> new QualifiedName(row.getString(1), row.getString(2)),
-        oid);
   }
 
   private static PublishedTable.Attribute attribute(
@@ -396,26 +380,11 @@ public final class PublishedTableReader {
   }
 
   /**
-   * The table that SQL would take these bytes for, with its partitions; none if there is none. The
-   * bytes are in the database's encoding, or are no name at all.
+   * The OIDs of the table that these bytes name in the database's encoding, and of its partitions.
    */
   public List<Long> named(byte[] name) throws SQLException {
-    try {
-      return Sql.query(
-          connection,
-          """
-          WITH RECURSIVE down(oid, relkind) AS (
-            SELECT c.oid, relkind FROM parse_ident(convert_from(?, getdatabaseencoding())) parts, pg_namespace n JOIN pg_class c ON n.oid = c.relnamespace
-            WHERE ARRAY[n.nspname::text, c.relname::text] IN (parts, 'public'::text || parts)
-            UNION SELECT c.oid, c.relkind FROM down JOIN pg_inherits ON inhparent = down.oid AND down.relkind = 'p' JOIN pg_class c ON c.oid = inhrelid)
-          SELECT oid FROM down""",
-          row -> row.getLong(1),
-          (Object) name);
-    } catch (SQLException e) {
-      if (Sql.state(e).startsWith("22")) {
-        return List.of();
-      }
-      throw e;
-    }
+    return TableNames.withPartitions(connection, name, null).stream()
+        .map(TableNames.Table::oid)
+        .toList();
   }
 }

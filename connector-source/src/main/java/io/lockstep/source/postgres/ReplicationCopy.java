@@ -1,5 +1,7 @@
 package io.lockstep.source.postgres;
 
+import io.lockstep.postgres.jdbc.Sessions;
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.protocol.Lsn;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.source.config.SourceConfig;
@@ -34,11 +36,11 @@ final class ReplicationCopy implements AutoCloseable {
   private final PGStream socket;
   private final int backend;
 
-  ReplicationCopy(SourceConnections connections, SourceConfig config, long lsn, boolean messages)
+  ReplicationCopy(Sessions connections, SourceConfig config, long lsn, boolean messages)
       throws SQLException {
     connection = connections.openReplication();
     try {
-      backend = Integer.parseInt(Sql.text(connection, "SELECT pg_backend_pid()"));
+      backend = Sql.backendPid(connection);
       if (config.streamsInProgress()) {
         // What the server still holds at the commit is the lag, so its default of 64 MB is too
         // much.

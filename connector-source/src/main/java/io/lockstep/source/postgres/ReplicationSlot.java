@@ -2,6 +2,8 @@ package io.lockstep.source.postgres;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.lockstep.postgres.jdbc.Sessions;
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.protocol.Lsn;
 import io.lockstep.protocol.ServerIdentity;
 import io.lockstep.source.config.SourceConfig;
@@ -36,26 +38,24 @@ public final class ReplicationSlot {
   }
 
   public Optional<Slot> find() throws SQLException {
-    return Sql.query(
-            connection,
-            "SELECT plugin = 'pgoutput' AND database = current_database(), confirmed_flush_lsn, "
-                + LOST
-                + " FROM pg_replication_slots s WHERE slot_name = ?",
-            row -> {
-              if (!row.getBoolean(1)) {
-                throw new ConnectException(
-                    "Slot "
-                        + config.slot()
-                        + " exists, but is not a pgoutput slot of this database. Set another slot.name.");
-              }
-              if (row.getString(2) == null) {
-                throw new SQLException("Slot " + config.slot() + " is still being created", IN_USE);
-              }
-              return new Slot(Lsn.parse(row.getString(2)), row.getBoolean(3));
-            },
-            config.slot())
-        .stream()
-        .findFirst();
+    return Sql.first(
+        connection,
+        "SELECT plugin = 'pgoutput' AND database = current_database(), confirmed_flush_lsn, "
+            + LOST
+            + " FROM pg_replication_slots s WHERE slot_name = ?",
+        row -> {
+          if (!row.getBoolean(1)) {
+            throw new ConnectException(
+                "Slot "
+                    + config.slot()
+                    + " exists, but is not a pgoutput slot of this database. Set another slot.name.");
+          }
+          if (row.getString(2) == null) {
+            throw new SQLException("Slot " + config.slot() + " is still being created", IN_USE);
+          }
+          return new Slot(Lsn.parse(row.getString(2)), row.getBoolean(3));
+        },
+        config.slot());
   }
 
   /**
@@ -192,8 +192,7 @@ public final class ReplicationSlot {
   }
 
   /** Which server this is, and where its timeline came from. */
-  public static ServerIdentity identify(SourceConnections connections, long run)
-      throws SQLException {
+  public static ServerIdentity identify(Sessions connections, long run) throws SQLException {
     try (Connection replication = connections.openReplication()) {
       ServerIdentity server =
           Sql.query(

@@ -1,9 +1,12 @@
 package io.lockstep.source.postgres;
 
 import static java.util.Objects.requireNonNull;
-import static java.util.Objects.requireNonNullElse;
 
 import io.debezium.connector.postgresql.PostgresConnectorConfig;
+import io.lockstep.postgres.catalog.PublishableTable;
+import io.lockstep.postgres.jdbc.Sessions;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.config.ValidationResult;
@@ -17,21 +20,22 @@ import org.apache.kafka.connect.errors.ConnectException;
 
 /** Connects to the source, and finds what would stop the connector there. Changes nothing. */
 public final class SourceServerValidator {
-  private static final int OLDEST_VERSION = 14;
   private static final String USER = "database.user";
 
   private SourceServerValidator() {}
 
   public static void check(SourceConfig config, ValidationResult problems) {
-    SourceConnections connections = new SourceConnections(config);
+    Sessions connections = config.sessions();
     try (Connection connection = connections.open()) {
-      if (connection.getMetaData().getDatabaseMajorVersion() < OLDEST_VERSION) {
+      if (Sql.majorVersion(connection) < Sessions.OLDEST_VERSION) {
         problems.add(
             "database.hostname",
-            "Lockstep needs PostgreSQL " + OLDEST_VERSION + " or later. Upgrade the source.");
+            "Lockstep needs PostgreSQL "
+                + Sessions.OLDEST_VERSION
+                + " or later. Upgrade the source.");
         return;
       }
-      String role = QualifiedName.quote(Sql.text(connection, "SELECT current_user"));
+      String role = Sql.role(connection);
       checkReplication(connections, connection, role, problems);
       checkSlot(config, connection, problems);
       checkTables(config, connection, role, problems);
@@ -42,15 +46,15 @@ public final class SourceServerValidator {
 
   private static void connectionProblem(SQLException e, ValidationResult problems) {
     String cause = "Cannot use the source: " + e.getMessage();
-    switch (requireNonNullElse(e.getSQLState(), "")) {
-      case "28P01", "08004" ->
+    switch (SqlErrors.culprit(e)) {
+      case PASSWORD ->
           problems.add("database.password", cause + " Check database.password and database.user.");
-      case "28000", "42501" ->
+      case ROLE ->
           problems.add(
               USER,
               cause + " Check that the role exists, may log in, and is let in by pg_hba.conf.");
-      case "3D000" -> problems.add("database.dbname", cause + " Name a database that exists.");
-      default ->
+      case DATABASE -> problems.add("database.dbname", cause + " Name a database that exists.");
+      case ADDRESS ->
           problems.add(
               "database.hostname",
               cause
@@ -59,7 +63,7 @@ public final class SourceServerValidator {
   }
 
   private static void checkReplication(
-      SourceConnections connections, Connection connection, String role, ValidationResult problems)
+      Sessions connections, Connection connection, String role, ValidationResult problems)
       throws SQLException {
     String level = Sql.text(connection, "SHOW wal_level");
     if (!level.equals("logical")) {
@@ -102,8 +106,8 @@ public final class SourceServerValidator {
   private static void checkTables(
       SourceConfig config, Connection connection, String role, ValidationResult problems)
       throws SQLException {
-    Publication publication = new Publication(config, connection);
-    List<PublishableTable> tables = publication.captured();
+    SourcePublication publication = new SourcePublication(config, connection);
+    List<PublishableTable> tables = config.capturedTables(connection);
     List<String> unreadable =
         tables.stream()
             .filter(table -> !table.readable() && !table.rowSecurity())

@@ -1,5 +1,6 @@
 package io.lockstep.source.postgres;
 
+import io.lockstep.postgres.jdbc.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;

@@ -1,5 +1,6 @@
 package io.lockstep.source.postgres;
 
+import io.lockstep.postgres.jdbc.SqlErrors;
 import java.sql.SQLException;
 
 /** The WAL sender has met something that it will fail on at every attempt. */
@@ -16,7 +17,7 @@ public final class UndecodableException extends SQLException {
    * message that is too long in UTF-8; or else the error itself.
    */
   static SQLException orSame(SQLException error, boolean withMessages) {
-    String state = Sql.state(error);
+    String state = SqlErrors.state(error);
     if (state.equals("42704")) {
       return new UndecodableException(error, false);
     }

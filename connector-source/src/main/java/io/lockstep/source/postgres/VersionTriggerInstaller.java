@@ -1,13 +1,16 @@
 package io.lockstep.source.postgres;
 
+import io.lockstep.postgres.catalog.CatalogReader;
+import io.lockstep.postgres.catalog.PrimaryKey;
+import io.lockstep.postgres.catalog.PublishableTable;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.state.SchemaMigrator;
 import io.lockstep.protocol.ControlMessageCodec;
-import io.lockstep.protocol.QualifiedName;
 import io.lockstep.source.config.SourceConfig;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Collection;
-import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -58,16 +61,18 @@ public final class VersionTriggerInstaller {
       return;
     }
     String first =
-        (Sql.holds(connection, "SELECT true FROM pg_namespace WHERE nspname = 'lockstep'")
+        (CatalogReader.hasSchema(connection, "lockstep")
                 ? ""
                 : "CREATE SCHEMA IF NOT EXISTS lockstep;\n")
             + VersionTriggerSql.REGISTRY;
     try {
       for (String script : scripts) {
-        // A sink that installs its part of the schema takes the same lock.
+
         Sql.execute(
             connection,
-            "SELECT set_config('lock_timeout', '2s', true), pg_advisory_xact_lock(1280527185, 0); "
+            "SELECT set_config('lock_timeout', '2s', true), "
+                + SchemaMigrator.LOCK
+                + "; "
                 + first
                 + script);
       }
@@ -80,8 +85,7 @@ public final class VersionTriggerInstaller {
                 + "\nRun this on the source as a role that may, and restart the task:\n"
                 + first
                 + String.join("", scripts)
-                + GRANTS.formatted(
-                    QualifiedName.quote(Sql.text(connection, "SELECT current_user"))));
+                + GRANTS.formatted(Sql.role(connection)));
       }
       throw e;
     }
@@ -90,7 +94,7 @@ public final class VersionTriggerInstaller {
   /** The SQL for each table that still needs any. */
   private List<String> scripts() throws SQLException {
     Map<String, String> roots = new LinkedHashMap<>();
-    for (PublishableTable table : new Publication(config, connection).captured()) {
+    for (PublishableTable table : config.capturedTables(connection)) {
       roots.put(table.name().sql(), table.root().sql());
     }
     Map<String, Trigger> installed = triggers(Set.copyOf(roots.values()), "~lockstep_version");
@@ -147,15 +151,13 @@ public final class VersionTriggerInstaller {
 
   private Map<String, Trigger> triggers(Collection<String> tables, String name)
       throws SQLException {
-    Map<String, Trigger> triggers = new HashMap<>();
-    Sql.query(
-            connection,
-            TRIGGERS,
-            row -> Map.entry(row.getString(1), new Trigger(row.getString(2), row.getString(3))),
-            tables.toArray(String[]::new),
-            name)
-        .forEach(found -> triggers.put(found.getKey(), found.getValue()));
-    return triggers;
+    return Sql.map(
+        connection,
+        TRIGGERS,
+        row -> row.getString(1),
+        row -> new Trigger(row.getString(2), row.getString(3)),
+        tables.toArray(String[]::new),
+        name);
   }
 
   /**
@@ -163,11 +165,7 @@ public final class VersionTriggerInstaller {
    * has the row, and a peer that got it from both would count its amounts twice.
    */
   String isOwnRow(PublishedTable table, String alias) throws SQLException {
-    String root =
-        (table.ancestors().isEmpty()
-                ? table.name()
-                : table.ancestors().get(table.ancestors().size() - 1))
-            .sql();
+    String root = table.line().get(table.ancestors().size()).sql();
     Trigger trigger =
         config.node().isEmpty() ? null : triggers(List.of(root), "~lockstep_version").get(root);
     PrimaryKey key = trigger == null ? null : PrimaryKey.of(connection, List.of(root)).get(root);

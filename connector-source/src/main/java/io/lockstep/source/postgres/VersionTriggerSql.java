@@ -2,6 +2,8 @@ package io.lockstep.source.postgres;
 
 import static java.util.stream.Collectors.joining;
 
+import io.lockstep.postgres.catalog.PrimaryKey;
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.protocol.ControlMessageCodec;
 import java.util.List;
 

@@ -2,6 +2,9 @@ package io.lockstep.source.postgres;
 
 import static java.util.Objects.requireNonNullElse;
 
+import io.lockstep.postgres.jdbc.Sessions;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.source.config.SourceConfig;
 import java.nio.ByteBuffer;
 import java.sql.Connection;
@@ -36,7 +39,7 @@ public final class WalStream implements AutoCloseable {
   /** More messages than this between two naps mean a backlog. */
   private static final int BURST = 48;
 
-  private final SourceConnections connections;
+  private final Sessions connections;
   private final SourceConfig config;
   private final Connection session;
   private final ReplicationSlot slot;
@@ -62,11 +65,7 @@ public final class WalStream implements AutoCloseable {
    * messages are left out until a restart at {@code mutedUntil} or later.
    */
   public WalStream(
-      SourceConnections connections,
-      SourceConfig config,
-      long lsn,
-      long mutedUntil,
-      LongSupplier confirmed)
+      Sessions connections, SourceConfig config, long lsn, long mutedUntil, LongSupplier confirmed)
       throws SQLException {
     this.mutedUntil = mutedUntil;
     this.connections = connections;
@@ -144,7 +143,7 @@ public final class WalStream implements AutoCloseable {
     try {
       bytes = copy.poll();
     } catch (SQLException e) {
-      throw Sql.state(e).startsWith("08")
+      throw SqlErrors.state(e).startsWith("08")
           ? requireNonNullElse(failure, e)
           : UndecodableException.orSame(e, start >= mutedUntil);
     }

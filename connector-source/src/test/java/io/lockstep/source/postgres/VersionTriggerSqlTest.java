@@ -2,6 +2,7 @@ package io.lockstep.source.postgres;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.lockstep.postgres.catalog.PrimaryKey;
 import io.lockstep.protocol.ControlMessageCodec;
 import java.util.List;
 import org.junit.jupiter.api.Test;

@@ -7,6 +7,7 @@ import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.KafkaPartition;
 import io.lockstep.protocol.StreamPosition;
+import io.lockstep.protocol.debezium.DebeziumStream;
 import io.lockstep.scheduler.regroup.BrokenStreamException;
 import io.lockstep.scheduler.regroup.Checkpoint;
 import io.lockstep.scheduler.regroup.Chunk;
@@ -29,10 +30,6 @@ import org.jspecify.annotations.Nullable;
  * @param <T> what an event carries
  */
 public final class DebeziumRegrouper<T> {
-  /** The run of the last unit, after which Lockstep's own source writes the stream. */
-  public static final long HANDED_OVER = 2;
-
-  private static final long RUN = 1;
   private static final long SEARCH_MILLIS = 500;
   private static final long LOSS_MILLIS = 15_000;
 
@@ -92,11 +89,6 @@ public final class DebeziumRegrouper<T> {
     this.endOffsets = new EndOffsetTracker(buffers);
   }
 
-  /** Whether a target that is here is in the middle of a stock stream. */
-  public static boolean continues(ApplyProgress progress) {
-    return progress.stream() == CommitUnit.STOCK && progress.run() == RUN;
-  }
-
   public void offer(DebeziumEvent<T> event) {
     buffers.add(event);
   }
@@ -153,7 +145,7 @@ public final class DebeziumRegrouper<T> {
 
   /** The next chunk, or null if its records have yet to come. */
   public @Nullable Chunk<T> poll() {
-    Chunk<T> chunk = damage == null && progress.run() != HANDED_OVER ? next() : null;
+    Chunk<T> chunk = damage == null && progress.run() != DebeziumStream.HANDED_OVER ? next() : null;
     if (damage != null) {
       throw damage;
     }
@@ -198,8 +190,8 @@ public final class DebeziumRegrouper<T> {
         buffers.heads().mapToLong(event -> event.millis() * 1000).min().orElse(latestMicros);
     return new ChunkBuilder<>(
         new CommitUnit(
-            CommitUnit.STOCK,
-            RUN,
+            DebeziumStream.GENERATION,
+            DebeziumStream.EPOCH,
             kind,
             progress.position(),
             progress.position().nextStep(),
@@ -224,8 +216,8 @@ public final class DebeziumRegrouper<T> {
       if (end != null) {
         CommitUnit unit =
             new CommitUnit(
-                CommitUnit.STOCK,
-                RUN,
+                DebeziumStream.GENERATION,
+                DebeziumStream.EPOCH,
                 CommitUnit.Kind.TRANSACTION,
                 progress.position(),
                 StreamPosition.at(end.endLsn()),
@@ -321,8 +313,8 @@ public final class DebeziumRegrouper<T> {
     return close(
         new ChunkBuilder<>(
             new CommitUnit(
-                CommitUnit.STOCK,
-                HANDED_OVER,
+                DebeziumStream.GENERATION,
+                DebeziumStream.HANDED_OVER,
                 CommitUnit.Kind.HEARTBEAT,
                 progress.position(),
                 to,

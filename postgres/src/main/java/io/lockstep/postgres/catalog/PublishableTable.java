@@ -1,0 +1,112 @@
+package io.lockstep.postgres.catalog;
+
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.protocol.Problem;
+import io.lockstep.protocol.QualifiedName;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.stream.Stream;
+
+/**
+ * A table that holds rows, and what publishing it would take.
+ *
+ * @param identified whether the WAL would say which row an update or a delete means
+ * @param virtual whether it has a virtual generated column, which no publication can send
+ * @param keyedRoot whether its root has a primary key, which gives every later partition an
+ *     identity
+ * @param readable whether this role can read all its rows
+ * @param postgis whether it is PostGIS's {@code spatial_ref_sys}
+ */
+public record PublishableTable(
+    long oid,
+    QualifiedName name,
+    List<QualifiedName> ancestors,
+    boolean logged,
+    boolean identified,
+    boolean fullIdentity,
+    boolean virtual,
+    boolean keyedRoot,
+    boolean readable,
+    boolean rowSecurity,
+    boolean owned,
+    boolean postgis) {
+
+  /**
+   * Before PostgreSQL 18 a generated column is never sent, so a key that has one identifies
+   * nothing.
+   */
+  private static final String ALL =
+      """
+      SELECT %s AS ancestors, %s AS readable, %s AS postgis, c.oid, n.nspname, c.relname, c.relpersistence = 'p' AS logged,
+        c.relreplident = 'f' AS full_identity, c.relreplident = 'f' OR EXISTS (
+          SELECT FROM pg_index i WHERE %s
+            AND (current_setting('server_version_num')::int >= 180000 OR NOT EXISTS (SELECT FROM pg_attribute
+              WHERE attrelid = c.oid AND attnum = ANY ((i.indkey::int2[])[0 : i.indnkeyatts - 1]) AND attgenerated <> ''))
+        ) AS identified,
+        c.oid IN (SELECT adrelid FROM pg_attrdef JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum) WHERE attgenerated = 'v') AS virtual,
+        c.relispartition AND EXISTS (SELECT FROM pg_index WHERE indrelid = pg_partition_root(c.oid) AND indisprimary AND indimmediate) AS keyed_root,
+        row_security_active(c.oid) AS row_security, pg_has_role(c.relowner, 'USAGE') AS owned
+      FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+      WHERE c.relkind = 'r' AND c.relpersistence <> 't' AND c.oid >= 16384 AND n.nspname NOT IN ('pg_catalog', 'information_schema')
+      ORDER BY c.oid"""
+          .formatted(
+              CatalogSql.ANCESTORS,
+              CatalogSql.IS_READABLE,
+              CatalogSql.IS_POSTGIS,
+              CatalogSql.IS_IDENTITY_INDEX);
+
+  /** Every such table of the database, oldest first. */
+  public static List<PublishableTable> all(Connection connection) throws SQLException {
+    return Sql.query(
+        connection,
+        ALL,
+        row ->
+            new PublishableTable(
+                row.getLong("oid"),
+                new QualifiedName(row.getString("nspname"), row.getString("relname")),
+                Sql.names(row, "ancestors"),
+                row.getBoolean("logged"),
+                row.getBoolean("identified"),
+                row.getBoolean("full_identity"),
+                row.getBoolean("virtual"),
+                row.getBoolean("keyed_root"),
+                row.getBoolean("readable"),
+                row.getBoolean("row_security"),
+                row.getBoolean("owned"),
+                row.getBoolean("postgis")));
+  }
+
+  public QualifiedName root() {
+    return ancestors.isEmpty() ? name : ancestors.get(ancestors.size() - 1);
+  }
+
+  /** Its name, and then its ancestors'. */
+  public List<QualifiedName> line() {
+    return Stream.concat(Stream.of(name), ancestors.stream()).toList();
+  }
+
+  /**
+   * Whether the server would refuse its updates and deletes once it is published, even with a full
+   * identity.
+   */
+  public boolean isUnpublishable() {
+    return virtual && (fullIdentity || !identified);
+  }
+
+  /** The cause of that, and the remedy. */
+  public String whyUnpublishable() {
+    return "has a virtual generated column and no key as its replica identity, so the source refuses its updates and deletes while it is published."
+        + " Give it a primary key and run ALTER TABLE "
+        + name.sql()
+        + " REPLICA IDENTITY DEFAULT, or leave it out with table.exclude.list.";
+  }
+
+  public String fullIdentitySql() {
+    return "ALTER TABLE " + name.sql() + " REPLICA IDENTITY FULL";
+  }
+
+  public Problem problem(String predicate) {
+    return Problem.ofTable(name, ancestors, predicate);
+  }
+}

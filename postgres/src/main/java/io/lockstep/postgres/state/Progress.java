@@ -1,0 +1,58 @@
+package io.lockstep.postgres.state;
+
+import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.protocol.ApplyProgress;
+import io.lockstep.protocol.Lsn;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.Optional;
+
+/**
+ * How far a target has come.
+ *
+ * @param lagSeconds how old the source's last applied commit or heartbeat is
+ * @param changes the rows changed so far, those of loads included
+ * @param busyConnections how many of the stream's connections are in a transaction
+ */
+public record Progress(
+    ApplyProgress applied,
+    double lagSeconds,
+    long transactions,
+    long changes,
+    int busyConnections) {
+
+  /** The stream's progress, or none if no sink has started on it. */
+  public static Optional<Progress> read(Connection target, String stream) throws SQLException {
+    return !SchemaMigrator.has(target, "progress")
+        ? Optional.empty()
+        : Sql.first(
+            target,
+            """
+      SELECT greatest(0, extract(epoch FROM clock_timestamp() - source_time)), transactions, changes,
+        (SELECT count(*) FROM pg_stat_activity WHERE pid IN (SELECT lockstep.sessions(name)) AND xact_start IS NOT NULL), *
+      FROM lockstep.progress WHERE name = ?""",
+            row ->
+                new Progress(
+                    ProgressStore.progress(row),
+                    row.getDouble(1),
+                    row.getLong(2),
+                    row.getLong(3),
+                    row.getInt(4)),
+            stream);
+  }
+
+  /** A position that lies after every transaction that the source has committed. */
+  public static long sourceEnd(ConnectionInfo source) throws SQLException {
+    return Lsn.parse(
+        source.query("SELECT pg_logical_emit_message(true, 'lockstep.mark', '')").get(0));
+  }
+
+  public boolean loading() {
+    return applied.loading();
+  }
+
+  public boolean hasReached(long sourceLsn) {
+    return !loading() && applied.position().lsn() >= sourceLsn;
+  }
+}
