@@ -6,7 +6,7 @@ import io.lockstep.cli.check.NodeFindings;
 import io.lockstep.cli.check.PlatformFindings;
 import io.lockstep.cli.check.ServerFindings;
 import io.lockstep.cli.check.TableFindings;
-import io.lockstep.cli.stream.ReplicatedTables;
+import io.lockstep.cli.deploy.ReplicatedTables;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.embedded.Disk;
 import io.lockstep.postgres.jdbc.Sql;
@@ -54,14 +54,13 @@ final class CheckCommand implements Callable<Integer> {
   public Integer call() throws SQLException, IOException, InterruptedException {
     databases.requireDistinct();
     String name = options.newName(databases.source());
-    ConnectorSpec source =
-        options.overrides.onSource(ConnectorSpec.source(name, databases.source()));
-    ConnectorSpec sink = options.overrides.onSink(ConnectorSpec.sink(name, databases.target()));
+    ConnectorSpec source = options.overrides.source(name, databases.source());
+    ConnectorSpec sink = options.overrides.sink(name, databases.target());
     Optional<ConnectorSpec> deployed = options.deployedSource(name);
     boolean stock = deployed.filter(StreamOptions::isStock).isPresent();
     List<Finding> findings = new ArrayList<>(ServerFindings.ofConnectors(source, sink));
     findings.removeIf(finding -> stock && finding.where().equals("source"));
-    if (SinkConfigValidator.problems(SinkConfigValidator.of(sink.config())).isEmpty()) {
+    if (SinkConfigValidator.problems(SinkConfigValidator.of(sink.config()).values()).isEmpty()) {
       ReplicatedTables replicated = options.scope(name, databases);
       try (Connection from = databases.source().open();
           Connection to = databases.target().open()) {

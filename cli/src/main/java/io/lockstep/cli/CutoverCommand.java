@@ -1,8 +1,10 @@
 package io.lockstep.cli;
 
-import io.lockstep.cli.stream.ReplicatedTables;
-import io.lockstep.cli.stream.SequenceCopier;
+import io.lockstep.cli.deploy.ReplicatedTables;
+import io.lockstep.cli.status.ProgressWaiter;
+import io.lockstep.cli.verify.SequenceCopier;
 import io.lockstep.cli.verify.Verification;
+import io.lockstep.cli.verify.VerifyReport;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.state.Progress;
 import java.io.IOException;
@@ -51,14 +53,16 @@ final class CutoverCommand implements Callable<Integer> {
       try (Verification verification =
           verifyOptions.snapshots(databases, replicated, name, output.terminal())) {
         if (!force && verification.hold().holdsChangesBack()) {
-          return refuse(STILL_WRITTEN);
+          return refuse(STILL_WRITTEN, new VerifyReport(List.of()));
         }
-        boolean equal = verifyOptions.compare(verification, table -> true, output.terminal());
+        VerifyReport report = verifyOptions.compare(verification, table -> true, output.terminal());
+        boolean equal = report.isEqual();
         if (!output.json) {
-          verifyOptions.lines().forEach(output::say);
+          report.lines().forEach(output::say);
         }
         if (!force && (!equal || verification.hold().holdsChangesBack())) {
-          return refuse(equal ? STILL_WRITTEN : "Repair the tables that differ, or pass --force.");
+          return refuse(
+              equal ? STILL_WRITTEN : "Repair the tables that differ, or pass --force.", report);
         }
         SequenceCopier.Outcome sequences = SequenceCopier.copy(source, target, replicated);
         List<String> views =
@@ -92,7 +96,7 @@ final class CutoverCommand implements Callable<Integer> {
                 "fenced",
                 true,
                 "tables",
-                verifyOptions.data(),
+                report.data(),
                 "sequences",
                 sequences.copied(),
                 "missing_sequences",
@@ -105,9 +109,9 @@ final class CutoverCommand implements Callable<Integer> {
     }
   }
 
-  private int refuse(String reason) throws IOException {
+  private int refuse(String reason, VerifyReport report) throws IOException {
     output.result(
-        Map.of("fenced", false, "reason", reason, "tables", verifyOptions.data()),
+        Map.of("fenced", false, "reason", reason, "tables", report.data()),
         List.of("Not cut over; the stream goes on. " + reason));
     return Lockstep.NO;
   }

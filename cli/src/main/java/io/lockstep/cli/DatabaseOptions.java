@@ -1,9 +1,11 @@
 package io.lockstep.cli;
 
+import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.postgres.jdbc.ConnectionInfo;
 import io.lockstep.postgres.jdbc.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.List;
 import java.util.Locale;
 import java.util.concurrent.ThreadLocalRandom;
 import org.jspecify.annotations.Nullable;
@@ -36,7 +38,7 @@ final class DatabaseOptions {
 
   private static ConnectionInfo given(@Nullable ConnectionInfo database, String side) {
     if (database == null) {
-      throw new IllegalStateException(
+      throw new CommandException(
           "Give the "
               + side
               + "'s URL with --"
@@ -48,12 +50,14 @@ final class DatabaseOptions {
     return database;
   }
 
-  /** Makes sure that both can be reached, and are two. */
-  void requireDistinct() throws SQLException {
-    if (identify(source(), "source").equals(identify(target(), "target")) && areOneDatabase()) {
-      throw new IllegalStateException(
+  /** Makes sure that both can be reached, and are two. Returns what identifies each. */
+  List<String> requireDistinct() throws SQLException {
+    List<String> ids = List.of(identify(source(), "source"), identify(target(), "target"));
+    if (ids.get(0).equals(ids.get(1)) && areOneDatabase()) {
+      throw new CommandException(
           "The source and the target are the same database. Name another target.");
     }
+    return ids;
   }
 
   /**
@@ -70,13 +74,13 @@ final class DatabaseOptions {
   }
 
   /** What tells a database from all others, at whatever address it is reached. */
-  static String identify(ConnectionInfo database, String side) {
+  private static String identify(ConnectionInfo database, String side) {
     try {
       return database
           .query("SELECT system_identifier || '/' || current_database() FROM pg_control_system()")
           .get(0);
     } catch (SQLException e) {
-      throw new IllegalStateException(
+      throw new CommandException(
           "Cannot use the "
               + side
               + ", "

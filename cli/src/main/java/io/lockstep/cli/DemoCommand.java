@@ -4,11 +4,18 @@ import static java.util.Objects.requireNonNullElse;
 
 import io.lockstep.cli.demo.Auditor;
 import io.lockstep.cli.demo.Bank;
+import io.lockstep.cli.demo.MultiMasterBank;
+import io.lockstep.cli.demo.MultiMasterDemo;
 import io.lockstep.cli.demo.Tellers;
-import io.lockstep.cli.stream.ProgressLine;
-import io.lockstep.cli.stream.ReplicatedTables;
+import io.lockstep.cli.deploy.ConnectorDeployer;
+import io.lockstep.cli.deploy.LocalConnect;
+import io.lockstep.cli.deploy.ReplicatedTables;
+import io.lockstep.cli.status.ProgressLine;
+import io.lockstep.cli.terminal.CommandException;
+import io.lockstep.cli.terminal.Terminal;
 import io.lockstep.cli.verify.OpenTransactionWaiter;
 import io.lockstep.cli.verify.Verification;
+import io.lockstep.cli.verify.VerifyReport;
 import io.lockstep.embedded.Cleanup;
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.ConnectorSpec;
@@ -40,7 +47,6 @@ final class DemoCommand implements Callable<Integer> {
   private static final String STREAM = "bank";
   private static final int ACCOUNTS = 10_000;
   private static final Duration TICK = Duration.ofMillis(200);
-  private static final Duration PATIENCE = Duration.ofMinutes(3);
 
   @CommandLine.Option(
       names = "--seconds",
@@ -58,8 +64,7 @@ final class DemoCommand implements Callable<Integer> {
   @Override
   public Integer call() throws Exception {
     if (nodes != null && nodes != 2 && nodes != 3) {
-      throw new IllegalStateException(
-          "Give --nodes 2 or 3, or leave it out for one-way replication.");
+      throw new CommandException("Give --nodes 2 or 3, or leave it out for one-way replication.");
     }
     try (Cleanup cleanup = Cleanup.atExit()) {
       Path folder = Disk.temporary("lockstep-demo");
@@ -71,9 +76,9 @@ final class DemoCommand implements Callable<Integer> {
         return runMesh(nodes, bin, folder, cleanup);
       }
       ConnectionInfo source =
-          cleanup.add(new EmbeddedPostgres(bin, folder.resolve("source"), Map.of())).admin();
+          cleanup.add(EmbeddedPostgres.create(bin, folder.resolve("source"), Map.of())).admin();
       ConnectionInfo target =
-          cleanup.add(new EmbeddedPostgres(bin, folder.resolve("target"), Map.of())).admin();
+          cleanup.add(EmbeddedPostgres.create(bin, folder.resolve("target"), Map.of())).admin();
       ConnectClient connect = LocalConnect.start(folder, false, Map.of(), cleanup).client();
       Bank.open(source, ACCOUNTS);
       terminal.say("Deploying the recommended source and sink over REST...");
@@ -99,23 +104,27 @@ final class DemoCommand implements Callable<Integer> {
     Map<String, ConnectionInfo> mesh = new HashMap<>();
     for (String name : List.of("a", "b", "c").subList(0, count)) {
       mesh.put(
-          name, cleanup.add(new EmbeddedPostgres(bin, folder.resolve(name), Map.of())).admin());
+          name, cleanup.add(EmbeddedPostgres.create(bin, folder.resolve(name), Map.of())).admin());
     }
     ConnectClient connect = LocalConnect.start(folder, false, Map.of(), cleanup).client();
-    return new MultiMasterDemo(terminal, connect, mesh).run(seconds) ? Lockstep.YES : Lockstep.NO;
+    return new MultiMasterDemo(
+                terminal, connect, MultiMasterBank.create(mesh, MultiMasterDemo.ACCOUNTS))
+            .run(seconds)
+        ? Lockstep.YES
+        : Lockstep.NO;
   }
 
   private Auditor replicate(ConnectionInfo source, ConnectionInfo target, Runnable healthCheck)
       throws SQLException, InterruptedException {
     try (Connection watcher = target.connect()) {
-      watch(watcher, healthCheck, PATIENCE, progress -> !progress.loading(), () -> "");
+      watch(watcher, healthCheck, Bank.PATIENCE, progress -> !progress.loading(), () -> "");
       terminal.say(
           "Loaded "
               + ACCOUNTS
               + " accounts. Tellers now move money for "
               + seconds
               + " s, while an auditor reads the target.");
-      try (Auditor auditor = new Auditor(target, ACCOUNTS, Duration.ofMillis(20))) {
+      try (Auditor auditor = Auditor.start(target, ACCOUNTS, Duration.ofMillis(20))) {
         Supplier<String> audit =
             () ->
                 String.format(
@@ -124,16 +133,16 @@ final class DemoCommand implements Callable<Integer> {
                     auditor.checked(),
                     auditor.flaws().size());
         long closing = System.nanoTime() + TimeUnit.SECONDS.toNanos(seconds);
-        try (Tellers tellers = new Tellers(source, ACCOUNTS, 4, Duration.ZERO)) {
+        try (Tellers tellers = Tellers.start(source, ACCOUNTS, 4, Duration.ZERO)) {
           watch(
               watcher,
               healthCheck,
-              PATIENCE.plusSeconds(seconds),
+              Bank.PATIENCE.plusSeconds(seconds),
               progress -> System.nanoTime() - closing >= 0,
               audit);
         }
         long end = Progress.sourceEnd(source);
-        watch(watcher, healthCheck, PATIENCE, progress -> progress.hasReached(end), audit);
+        watch(watcher, healthCheck, Bank.PATIENCE, progress -> progress.hasReached(end), audit);
         return auditor;
       }
     }
@@ -156,14 +165,13 @@ final class DemoCommand implements Callable<Integer> {
         return;
       }
     }
-    throw new IllegalStateException(
+    throw new CommandException(
         "The target did not catch up within " + patience.toSeconds() + " s.");
   }
 
   private int report(Auditor auditor, Verification verification)
       throws SQLException, InterruptedException {
-    VerifyOptions verifyOptions = new VerifyOptions();
-    boolean equal = verifyOptions.compare(verification, table -> true, terminal);
+    VerifyReport report = new VerifyOptions().compare(verification, table -> true, terminal);
     terminal.say(
         String.format(
             Locale.ROOT,
@@ -171,7 +179,7 @@ final class DemoCommand implements Callable<Integer> {
             auditor.checked(),
             auditor.flaws().size()));
     auditor.flaws().stream().limit(3).forEach(terminal::say);
-    verifyOptions.lines().forEach(terminal::say);
-    return equal && auditor.flaws().isEmpty() ? Lockstep.YES : Lockstep.NO;
+    report.lines().forEach(terminal::say);
+    return report.isEqual() && auditor.flaws().isEmpty() ? Lockstep.YES : Lockstep.NO;
   }
 }

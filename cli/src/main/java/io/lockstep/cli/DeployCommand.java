@@ -3,6 +3,11 @@ package io.lockstep.cli;
 import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.joining;
 
+import io.lockstep.cli.deploy.ConfigChanges;
+import io.lockstep.cli.deploy.ConnectorDeployer;
+import io.lockstep.cli.deploy.Manifests;
+import io.lockstep.cli.deploy.SourceWarnings;
+import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.ConnectorSpec;
 import java.io.IOException;
@@ -66,11 +71,9 @@ final class DeployCommand implements Callable<Integer> {
   @Override
   public Integer call() throws SQLException, IOException, InterruptedException {
     String name = options.newName(databases.source());
-    ConnectorSpec source =
-        options.overrides.onSource(ConnectorSpec.source(name, databases.source()));
+    ConnectorSpec source = options.overrides.source(name, databases.source());
     String named = requireNonNullElse(sinkName, name + "-sink");
-    ConnectorSpec sink =
-        options.overrides.onSink(ConnectorSpec.sink(name, databases.target())).named(named);
+    ConnectorSpec sink = options.overrides.sink(name, databases.target()).named(named);
     if (print != null) {
 
       System.out.print(
@@ -148,7 +151,7 @@ final class DeployCommand implements Callable<Integer> {
           .getOrDefault(key, "")
           .replaceFirst("\\?.*", "")
           .equals(wanted.config().getOrDefault(key, "").replaceFirst("\\?.*", ""))) {
-        throw new IllegalStateException(
+        throw new CommandException(
             "Connector "
                 + deployed
                 + " exists with another "

@@ -1,6 +1,7 @@
 package io.lockstep.cli;
 
 import com.fasterxml.jackson.jr.ob.JSON;
+import io.lockstep.cli.terminal.Terminal;
 import java.io.IOException;
 import java.util.Collection;
 import java.util.Map;

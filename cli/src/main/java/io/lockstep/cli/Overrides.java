@@ -1,6 +1,10 @@
 package io.lockstep.cli;
 
+import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.embedded.ConnectorSpec;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.sink.config.SinkConfigValidator;
+import io.lockstep.source.config.SourceConfigValidator;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.function.UnaryOperator;
@@ -20,17 +24,21 @@ final class Overrides {
       description = "A setting of the sink connector, such as apply.workers=8.")
   Map<String, String> sink = new LinkedHashMap<>();
 
+  /** The recommended source connector, with these settings. */
+  ConnectorSpec source(String stream, ConnectionInfo database) {
+    return onSource(ConnectorSpec.source(stream, database));
+  }
+
+  ConnectorSpec sink(String stream, ConnectionInfo database) {
+    return onSink(ConnectorSpec.sink(stream, database));
+  }
+
   ConnectorSpec onSource(ConnectorSpec connector) {
-    return with(
-        connector,
-        source,
-        io.lockstep.source.config.SourceConfigValidator::unknown,
-        "--source-set");
+    return with(connector, source, SourceConfigValidator::unknown, "--source-set");
   }
 
   ConnectorSpec onSink(ConnectorSpec connector) {
-    return with(
-        connector, sink, io.lockstep.sink.config.SinkConfigValidator::unknown, "--sink-set");
+    return with(connector, sink, SinkConfigValidator::unknown, "--sink-set");
   }
 
   /**
@@ -51,7 +59,7 @@ final class Overrides {
     Map<String, String> problems = unknown.apply(config);
     problems.keySet().retainAll(given.keySet());
     if (!problems.isEmpty()) {
-      throw new IllegalStateException(option + ": " + String.join(" ", problems.values()));
+      throw new CommandException(option + ": " + String.join(" ", problems.values()));
     }
     return new ConnectorSpec(connector.name(), config);
   }

@@ -2,7 +2,9 @@ package io.lockstep.cli;
 
 import static java.util.stream.Collectors.joining;
 
-import io.lockstep.cli.stream.ReplicatedTables;
+import io.lockstep.cli.deploy.ReplicatedTables;
+import io.lockstep.cli.status.ProgressWaiter;
+import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.postgres.catalog.MessageSenders;
 import io.lockstep.postgres.catalog.PublishableTable;
 import io.lockstep.postgres.jdbc.Sql;
@@ -49,7 +51,7 @@ final class ReloadCommand implements Callable<Integer> {
     try (Connection source = databases.source().open()) {
       MessageSenders senders = new MessageSenders(source);
       if (!senders.isTrusted()) {
-        throw new IllegalStateException(
+        throw new CommandException(
             "The source connector takes a request for a reload only from a superuser or a role with REPLICATION. Give --source the connector's role.");
       }
       List<QualifiedName> tables = new ArrayList<>();
@@ -100,7 +102,7 @@ final class ReloadCommand implements Callable<Integer> {
     }
     String[] slots = Sql.texts(source, READERS).toArray(String[]::new);
     if (slots.length == 0) {
-      throw new IllegalStateException(
+      throw new CommandException(
           "No source connector is reading this database, and a request counts only while its sender is connected. Start the connector, and try again.");
     }
     String lsn = ask(source, tables);
@@ -119,7 +121,7 @@ final class ReloadCommand implements Callable<Integer> {
     try (Connection target = databases.target().open()) {
       String name = options.requiredNameIn(target);
       if (DebeziumStream.isOpenAt(Progress.read(target, name).orElseThrow().applied())) {
-        throw new IllegalStateException(
+        throw new CommandException(
             "Stock Debezium writes stream '"
                 + name
                 + "', and takes no reloads. Have it take an incremental snapshot.");
@@ -131,7 +133,7 @@ final class ReloadCommand implements Callable<Integer> {
             replicated.stream()
                 .filter(each -> each.name().equals(table) || each.ancestors().contains(table))
                 .toList())) {
-          throw new IllegalStateException(
+          throw new CommandException(
               "The stream's filters leave out table "
                   + table
                   + ". Change them, and it is loaded by itself.");

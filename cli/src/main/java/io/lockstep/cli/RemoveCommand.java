@@ -1,5 +1,7 @@
 package io.lockstep.cli;
 
+import io.lockstep.cli.deploy.ConnectorDeployer;
+import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.postgres.catalog.Publication;
@@ -68,7 +70,7 @@ final class RemoveCommand implements Callable<Integer> {
       doomed.addAll(hasSlot ? List.of("slot " + slot) : List.of());
       doomed.addAll(ownsPublication ? List.of("publication " + publication) : List.of());
       if (doomed.isEmpty()) {
-        throw new IllegalStateException(
+        throw new CommandException(
             "Neither Connect nor the source has anything of stream '"
                 + name
                 + "'. Check --stream.");

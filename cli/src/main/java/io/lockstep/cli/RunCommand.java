@@ -2,7 +2,13 @@ package io.lockstep.cli;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.lockstep.cli.stream.ProgressLine;
+import io.lockstep.cli.deploy.ConfigChanges;
+import io.lockstep.cli.deploy.ConnectorDeployer;
+import io.lockstep.cli.deploy.DataFolder;
+import io.lockstep.cli.deploy.LocalConnect;
+import io.lockstep.cli.deploy.SourceWarnings;
+import io.lockstep.cli.status.ProgressLine;
+import io.lockstep.cli.terminal.Terminal;
 import io.lockstep.embedded.Cleanup;
 import io.lockstep.embedded.ConnectWorker;
 import io.lockstep.embedded.ConnectorSpec;
@@ -55,22 +61,15 @@ final class RunCommand implements Callable<Integer> {
   public Integer call() throws IOException, SQLException, InterruptedException {
     ConnectionInfo source = databases.source();
     ConnectionInfo target = databases.target();
-    databases.requireDistinct();
+    List<String> ids = databases.requireDistinct();
     try (Cleanup cleanup = Cleanup.atExit()) {
-      DataFolder folder = cleanup.add(new DataFolder(data));
-      String stream =
-          folder.stream(
-              DatabaseOptions.identify(source, "source"),
-              DatabaseOptions.identify(target, "target"));
+      DataFolder folder = cleanup.add(DataFolder.open(data));
+      String stream = folder.stream(ids.get(0), ids.get(1));
       Map<String, String> secrets = new HashMap<>();
       ConnectorSpec capture =
-          overrides.onSource(
-              ConnectorSpec.source(
-                  stream, hidePassword(source, "LOCKSTEP_SOURCE_PASSWORD", secrets)));
+          overrides.source(stream, hidePassword(source, "LOCKSTEP_SOURCE_PASSWORD", secrets));
       ConnectorSpec apply =
-          overrides.onSink(
-              ConnectorSpec.sink(
-                  stream, hidePassword(target, "LOCKSTEP_TARGET_PASSWORD", secrets)));
+          overrides.sink(stream, hidePassword(target, "LOCKSTEP_TARGET_PASSWORD", secrets));
       if (!yes && !SourceWarnings.mayPublish(source, capture, terminal)) {
         return Lockstep.NO;
       }

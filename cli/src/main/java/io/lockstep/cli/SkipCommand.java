@@ -1,5 +1,7 @@
 package io.lockstep.cli;
 
+import io.lockstep.cli.deploy.ConnectorDeployer;
+import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.protocol.Lsn;
@@ -45,7 +47,7 @@ final class SkipCommand implements Callable<Integer> {
             ? all
             : all.stream().filter(each -> connect.status(each.name()).hasFailed()).toList();
     if (sinks.size() != 1) {
-      throw new IllegalStateException(
+      throw new CommandException(
           "Stream '"
               + name
               + "' has "

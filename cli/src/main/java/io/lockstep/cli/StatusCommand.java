@@ -3,7 +3,7 @@ package io.lockstep.cli;
 import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.joining;
 
-import io.lockstep.cli.stream.ReplicatedTables;
+import io.lockstep.cli.deploy.ReplicatedTables;
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.postgres.jdbc.Sql;
@@ -154,9 +154,15 @@ final class StatusCommand implements Callable<Integer> {
                   Lsn.format(status.lsn()))
               .get(0);
       show("lag_bytes", behind, "behind", size(behind));
-      List<Long> held = Sql.query(source, SLOT, row -> row.getLong(1), replicated.capture.slot());
-      if (Sql.query(source, SLOT, row -> row.getBoolean(2), replicated.capture.slot())
-          .contains(true)) {
+      Map<Long, Boolean> slot =
+          Sql.map(
+              source,
+              SLOT,
+              row -> row.getLong(1),
+              row -> row.getBoolean(2),
+              replicated.capture.slot());
+      List<Long> held = List.copyOf(slot.keySet());
+      if (slot.containsValue(true)) {
         troubles.add(
             "Slot "
                 + replicated.capture.slot()

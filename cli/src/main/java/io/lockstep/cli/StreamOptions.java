@@ -1,6 +1,7 @@
 package io.lockstep.cli;
 
-import io.lockstep.cli.stream.ReplicatedTables;
+import io.lockstep.cli.deploy.ReplicatedTables;
+import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.postgres.jdbc.ConnectionInfo;
@@ -60,7 +61,7 @@ final class StreamOptions {
       }
       return uri;
     } catch (URISyntaxException e) { // Its message would have the password.
-      throw new IllegalStateException(
+      throw new CommandException(
           "Write --connect as http://host:8083, and percent-encode any password in it.");
     }
   }
@@ -69,8 +70,7 @@ final class StreamOptions {
     return client()
         .orElseThrow(
             () ->
-                new IllegalStateException(
-                    "Give Connect's URL with --connect, or in LOCKSTEP_CONNECT."));
+                new CommandException("Give Connect's URL with --connect, or in LOCKSTEP_CONNECT."));
   }
 
   private List<ConnectorSpec> deployed() {
@@ -129,7 +129,7 @@ final class StreamOptions {
   /** Refuses a name that another stream's connector has. */
   void requireFree(String connector) {
     if (deployed().stream().anyMatch(each -> each.name().equals(connector))) {
-      throw new IllegalStateException(
+      throw new CommandException(
           "Connector "
               + connector
               + " exists, and is not part of this stream. Choose another name with --sink or --stream.");
@@ -140,7 +140,7 @@ final class StreamOptions {
   String newName(ConnectionInfo source) {
     String name = stream != null ? stream : source.name().replaceAll("[^\\w-]", "_");
     if (!name.matches("[\\w.-]{1,50}")) {
-      throw new IllegalStateException(
+      throw new CommandException(
           "A stream's name has up to 50 letters, digits, '_', '-' and '.'. Give one with --stream.");
     }
     return name;
@@ -162,7 +162,7 @@ final class StreamOptions {
     return nameIn(target)
         .orElseThrow(
             () ->
-                new IllegalStateException(
+                new CommandException(
                     "No sink has started on the target. Check --target, or run lockstep deploy."));
   }
 
@@ -181,7 +181,7 @@ final class StreamOptions {
 
   private String choose(List<String> names, String place) {
     if (stream == null ? names.size() != 1 : !names.contains(stream)) {
-      throw new IllegalStateException(
+      throw new CommandException(
           place
               + (names.isEmpty()
                   ? " has no stream."

@@ -1,7 +1,9 @@
 package io.lockstep.cli;
 
-import io.lockstep.cli.stream.ReplicatedTables;
+import io.lockstep.cli.deploy.ReplicatedTables;
+import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.cli.verify.Verification;
+import io.lockstep.cli.verify.VerifyReport;
 import io.lockstep.postgres.catalog.TableNames;
 import io.lockstep.postgres.state.Status;
 import io.lockstep.protocol.QualifiedName;
@@ -52,7 +54,7 @@ final class VerifyCommand implements Callable<Integer> {
       Status status = Status.read(target, name).orElse(null);
       holds = !noHold && status != null && !status.state().equals("fenced");
       if (status != null && holds && status.state().matches("loading|stopped")) {
-        throw new IllegalStateException(
+        throw new CommandException(
             status
                     .obstacle()
                     .orElse(
@@ -70,11 +72,11 @@ final class VerifyCommand implements Callable<Integer> {
         verifyOptions.snapshots(
             databases, options.scope(name, databases), holds ? name : null, output.terminal())) {
       verification.release();
-      boolean equal =
+      VerifyReport report =
           verifyOptions.compare(
               verification, table -> wanted.isEmpty() || wanted.contains(table), output.terminal());
-      output.result(Map.of("equal", equal, "tables", verifyOptions.data()), verifyOptions.lines());
-      return equal ? Lockstep.YES : Lockstep.NO;
+      output.result(Map.of("equal", report.isEqual(), "tables", report.data()), report.lines());
+      return report.isEqual() ? Lockstep.YES : Lockstep.NO;
     }
   }
 }

@@ -46,7 +46,7 @@ public final class LockstepSinkConnector extends SinkConnector {
   }
 
   static SinkConfig checked(Map<String, String> settings) {
-    List<String> problems = SinkConfigValidator.problems(SinkConfigValidator.of(settings));
+    List<String> problems = SinkConfigValidator.problems(SinkConfigValidator.of(settings).values());
     if (!problems.isEmpty()) {
       throw new ConnectException(String.join("\n", problems));
     }
@@ -88,7 +88,7 @@ public final class LockstepSinkConnector extends SinkConnector {
   @Override
   public Config validate(Map<String, String> given) {
     Map<String, ConfigValue> values = SinkConfigValidator.of(given);
-    if (SinkConfigValidator.problems(values).isEmpty()) {
+    if (SinkConfigValidator.problems(values.values()).isEmpty()) {
       TargetServerValidator.check(
           SinkConfig.of(given),
           given.containsKey(SinkConfigDef.USER) ? SinkConfigDef.USER : SinkConfigDef.USERNAME,

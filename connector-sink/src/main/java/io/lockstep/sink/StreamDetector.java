@@ -17,6 +17,9 @@ import org.jspecify.annotations.Nullable;
 final class StreamDetector {
   private static final long PATIENCE_MILLIS = 5_000;
 
+  /** A stream's name, and whether an unmodified Debezium wrote the record that gave it. */
+  record Stream(String name, boolean debezium) {}
+
   private final SinkConfig config;
   private final StampReader stamps;
   private @Nullable BrokenStreamException unreadable;
@@ -24,19 +27,19 @@ final class StreamDetector {
 
   StreamDetector(SinkConfig config) {
     this.config = config;
-    this.stamps = new StampReader(config);
+    this.stamps = new StampReader(config.unstamped() == SinkConfig.Unstamped.IGNORE);
   }
 
-  /** The writer, or null if no record has named it yet. */
-  Pipeline.@Nullable Writer among(Collection<SinkRecord> records, long nowMillis) {
+  /** The stream, or null if no record has named it yet. */
+  @Nullable Stream among(Collection<SinkRecord> records, long nowMillis) {
     for (SinkRecord record : records) {
-      boolean stock =
+      boolean debezium =
           !StampReader.isStamped(record) && config.unstamped() == SinkConfig.Unstamped.FAIL;
       try {
         Optional<String> stream =
-            stock ? DebeziumRecordParser.streamOf(record) : stamps.streamOf(record);
+            debezium ? DebeziumRecordParser.streamOf(record) : stamps.streamOf(record);
         if (stream.isPresent()) {
-          return new Pipeline.Writer(stream.get(), stock);
+          return new Stream(stream.get(), debezium);
         }
       } catch (BrokenStreamException e) {
         if (unreadable == null) {

@@ -1,4 +1,6 @@
-/** The sink connector. Data flows through regroup, decode, schedule and apply, in that order. */
+/**
+ * The sink's entry points and its wiring. Records flow through consume, decode, pipeline and apply.
+ */
 @NullMarked
 package io.lockstep.sink;
 

@@ -4,11 +4,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.StreamPosition;
-import io.lockstep.scheduler.batch.Change;
+import io.lockstep.scheduler.batch.RowChange;
+import io.lockstep.scheduler.batch.TableChange;
 import io.lockstep.sink.apply.ConflictKind;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.metrics.Stage;
 import io.lockstep.sink.target.CannotApplyException;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 /**
@@ -52,7 +54,9 @@ class PublicNamesTest {
             "delete_origin_differs",
             "insert_deleted",
             "skipped");
-    assertThat(Change.Kind.values())
+    assertThat(
+            Stream.<Enum<?>>concat(
+                Stream.of(RowChange.Kind.values()), Stream.of(TableChange.Kind.values())))
         .extracting(Enum::name)
         .contains("INSERT", "UPDATE", "DELETE", "TRUNCATE", "LOAD", "DESCRIBE", "DETACH");
   }

@@ -44,7 +44,7 @@ class StreamDetectorTest {
         record(new StampCodec().write(new Stamp(unit, 0, true, RecordType.NOTE, 0, List.of())));
     assertThat(detector.among(List.of(record("L2.later")), 0)).isNull();
     assertThat(detector.among(List.of(record("L2.later"), sound), 1_000))
-        .isEqualTo(new Pipeline.Writer("app", false));
+        .isEqualTo(new StreamDetector.Stream("app", false));
   }
 
   @Test

@@ -2,11 +2,10 @@ package io.lockstep.source;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.lockstep.source.capture.SlotNotes;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.config.SourceConfigValidator;
 import io.lockstep.source.config.ValidationResult;
-import io.lockstep.source.postgres.SourceServerValidator;
+import io.lockstep.source.publish.SlotNotes;
 import io.lockstep.source.publish.SourceOffset;
 import java.util.HashMap;
 import java.util.List;

@@ -1,6 +1,5 @@
 package io.lockstep.source;
 
-import io.lockstep.source.capture.CaptureThread;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.config.SourceConfigValidator;
 import io.lockstep.source.publish.RecordQueue;

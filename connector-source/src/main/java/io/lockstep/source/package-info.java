@@ -1,4 +1,7 @@
-/** The source connector's entry points. Data flows from postgres through capture to publish. */
+/**
+ * The source's entry points and its wiring. A WAL message flows through capture, schema, format and
+ * publish.
+ */
 @NullMarked
 package io.lockstep.source;
 

@@ -26,15 +26,19 @@ public final class ChildProcess {
   private final Path log;
   private final Process process;
 
+  private ChildProcess(String name, Path log, Process process) {
+    this.name = name;
+    this.log = log;
+    this.process = process;
+  }
+
   /** Starts a command, which gets {@code lastSignal} if this process dies. */
-  public ChildProcess(
+  public static ChildProcess start(
       String name,
       List<String> command,
       Map<String, String> environment,
       Path log,
       String lastSignal) {
-    this.name = name;
-    this.log = log;
     List<String> tethered =
         new ArrayList<>(
             List.of(
@@ -51,7 +55,7 @@ public final class ChildProcess {
             .redirectErrorStream(true)
             .redirectOutput(ProcessBuilder.Redirect.appendTo(log.toFile()));
     builder.environment().putAll(environment);
-    this.process = Disk.unchecked(builder::start);
+    return new ChildProcess(name, log, Disk.unchecked(builder::start));
   }
 
   /** Starts a class from Kafka's jars. */
@@ -75,7 +79,7 @@ public final class ChildProcess {
                 Installation.resolve("embedded/target/kafka") + "/*"));
     command.addAll(options);
     command.addAll(mainAndArguments);
-    return new ChildProcess(name, command, environment, log, "KILL");
+    return ChildProcess.start(name, command, environment, log, "KILL");
   }
 
   public static int freePort() {

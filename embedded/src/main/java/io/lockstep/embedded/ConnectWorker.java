@@ -1,10 +1,13 @@
 package io.lockstep.embedded;
 
+import static java.util.Objects.requireNonNull;
+
 import java.net.URI;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import org.jspecify.annotations.Nullable;
 
 /**
  * An unmodified distributed Connect worker, with the default converters. Only its plugin path has
@@ -29,17 +32,25 @@ public final class ConnectWorker implements AutoCloseable {
   private final String url;
   private final Path config;
   private final ConnectClient client;
-  private ChildProcess worker;
+  private @Nullable ChildProcess worker;
+
+  private ConnectWorker(Path folder, Options options, String id, String url, Path config) {
+    this.folder = folder;
+    this.options = options;
+    this.id = id;
+    this.url = url;
+    this.config = config;
+    this.client = new ConnectClient(URI.create(url));
+  }
 
   /**
    * Starts the worker. {@code credentials} are the {@code user:password} that its REST API asks
    * for, or nothing.
    */
-  public ConnectWorker(Path folder, String kafka, Options options, String credentials) {
-    this.folder = folder;
-    this.options = options;
-    id = "127.0.0.1:" + ChildProcess.freePort();
-    url = "http://" + (credentials.isEmpty() ? "" : credentials + "@") + id;
+  public static ConnectWorker start(
+      Path folder, String kafka, Options options, String credentials) {
+    String id = "127.0.0.1:" + ChildProcess.freePort();
+    String url = "http://" + (credentials.isEmpty() ? "" : credentials + "@") + id;
     Map<String, String> settings =
         new HashMap<>(
             Map.ofEntries(
@@ -63,9 +74,15 @@ public final class ConnectWorker implements AutoCloseable {
       settings.put(store + ".storage.replication.factor", "-1");
     }
     settings.putAll(options.settings());
-    config = Disk.writeProperties(folder.resolve("connect.properties"), settings);
-    client = new ConnectClient(URI.create(url));
-    worker = launch();
+    ConnectWorker started =
+        new ConnectWorker(
+            folder,
+            options,
+            id,
+            url,
+            Disk.writeProperties(folder.resolve("connect.properties"), settings));
+    started.restart();
+    return started;
   }
 
   private ChildProcess launch() {
@@ -99,7 +116,7 @@ public final class ConnectWorker implements AutoCloseable {
   }
 
   public ChildProcess process() {
-    return worker;
+    return requireNonNull(worker);
   }
 
   /** Starts the worker again, after its process has ended. */
@@ -109,6 +126,6 @@ public final class ConnectWorker implements AutoCloseable {
 
   @Override
   public void close() {
-    worker.stop("TERM");
+    process().stop("TERM");
   }
 }

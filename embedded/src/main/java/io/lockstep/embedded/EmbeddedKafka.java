@@ -1,5 +1,7 @@
 package io.lockstep.embedded;
 
+import static java.util.Objects.requireNonNull;
+
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.Socket;
@@ -18,17 +20,23 @@ public final class EmbeddedKafka implements AutoCloseable {
   private final Path folder;
   private final List<String> jvmOptions;
   private final Path config;
-  private final int port = ChildProcess.freePort();
-  private ChildProcess broker;
+  private final int port;
+  private @Nullable ChildProcess broker;
+
+  private EmbeddedKafka(Path folder, List<String> jvmOptions, int port) {
+    this.folder = folder;
+    this.jvmOptions = jvmOptions;
+    this.config = folder.resolve("server.properties");
+    this.port = port;
+  }
 
   /**
    * Starts the node. A {@code durable} one syncs each write, since no replica would survive a power
    * cut. Given a password, both its ports ask for that.
    */
-  public EmbeddedKafka(
+  public static EmbeddedKafka start(
       Path folder, List<String> jvmOptions, boolean durable, @Nullable String password) {
-    this.folder = folder;
-    this.jvmOptions = jvmOptions;
+    EmbeddedKafka kafka = new EmbeddedKafka(folder, jvmOptions, ChildProcess.freePort());
     String controller = "127.0.0.1:" + ChildProcess.freePort();
     Map<String, String> settings =
         new HashMap<>(
@@ -37,8 +45,9 @@ public final class EmbeddedKafka implements AutoCloseable {
                 Map.entry("node.id", "1"),
                 Map.entry("controller.quorum.voters", "1@" + controller),
                 Map.entry("controller.listener.names", "CONTROLLER"),
-                Map.entry("listeners", "PLAINTEXT://" + address() + ",CONTROLLER://" + controller),
-                Map.entry("advertised.listeners", "PLAINTEXT://" + address()),
+                Map.entry(
+                    "listeners", "PLAINTEXT://" + kafka.address() + ",CONTROLLER://" + controller),
+                Map.entry("advertised.listeners", "PLAINTEXT://" + kafka.address()),
                 Map.entry("log.dirs", folder.resolve("data").toString()),
                 Map.entry(
                     "log.flush.interval.messages", Long.toString(durable ? 1 : Long.MAX_VALUE)),
@@ -67,7 +76,7 @@ public final class EmbeddedKafka implements AutoCloseable {
               "listener.name.plaintext.plain.sasl.jaas.config", login,
               "listener.name.controller.plain.sasl.jaas.config", login));
     }
-    config = Disk.writeProperties(folder.resolve("server.properties"), settings);
+    Path config = Disk.writeProperties(kafka.config, settings);
     if (!Files.exists(folder.resolve("data/meta.properties"))) {
       String clusterId = "L" + UUID.randomUUID().toString().replace("-", "").substring(0, 20) + "A";
       ChildProcess.java(
@@ -79,7 +88,8 @@ public final class EmbeddedKafka implements AutoCloseable {
               folder.resolve("kafka.log"))
           .awaitSuccess();
     }
-    broker = launch();
+    kafka.restart();
+    return kafka;
   }
 
   /** What a client needs for a node that has a password. */
@@ -128,7 +138,7 @@ public final class EmbeddedKafka implements AutoCloseable {
   }
 
   public ChildProcess process() {
-    return broker;
+    return requireNonNull(broker);
   }
 
   /** Starts the node again, after its process has ended. */
@@ -138,6 +148,6 @@ public final class EmbeddedKafka implements AutoCloseable {
 
   @Override
   public void close() {
-    broker.stop("TERM");
+    process().stop("TERM");
   }
 }

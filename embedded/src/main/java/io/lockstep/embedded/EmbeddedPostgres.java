@@ -22,15 +22,26 @@ public final class EmbeddedPostgres implements AutoCloseable {
   private final Path bin;
   private final Path folder;
   private final Map<String, String> settings;
-  private final int port = ChildProcess.freePort();
+  private final int port;
   private final String password = UUID.randomUUID().toString();
   private @Nullable ChildProcess server;
 
-  /** Makes a cluster in a new folder, and starts it. */
-  public EmbeddedPostgres(Path bin, Path folder, Map<String, String> settings) {
+  private EmbeddedPostgres(Path bin, Path folder, Map<String, String> settings, int port) {
+    this.port = port;
     this.bin = bin;
     this.folder = folder;
     this.settings = settings;
+  }
+
+  /** Makes a cluster in a new folder, and starts it. */
+  public static EmbeddedPostgres create(Path bin, Path folder, Map<String, String> settings) {
+    EmbeddedPostgres server = new EmbeddedPostgres(bin, folder, settings, ChildProcess.freePort());
+    server.initialise();
+    server.start();
+    return server;
+  }
+
+  private void initialise() {
     Path passwordFile = Disk.write(folder.resolve("password"), password);
     Disk.unchecked(
         () -> Files.setPosixFilePermissions(folder, PosixFilePermissions.fromString("rwx------")));
@@ -52,7 +63,6 @@ public final class EmbeddedPostgres implements AutoCloseable {
                 "--locale=C",
                 "--no-sync"))
         .awaitSuccess();
-    start();
   }
 
   /** Gives a file to the user that the server runs as. */
@@ -80,7 +90,7 @@ public final class EmbeddedPostgres implements AutoCloseable {
                 ? List.of("setpriv", "--reuid=nobody", "--regid=65534", "--clear-groups")
                 : List.of());
     all.addAll(command);
-    return new ChildProcess(
+    return ChildProcess.start(
         "PostgreSQL", all, Map.of("LC_ALL", "C"), folder.resolve("postgres.log"), "QUIT");
   }
 

@@ -66,7 +66,7 @@ final class MeshBenchmark implements Callable<Integer> {
       ConnectionInfo node = cluster.newDatabase(server.admin());
       nodes.put(node.name(), node);
     }
-    MultiMasterBank bank = new MultiMasterBank(nodes, accounts);
+    MultiMasterBank bank = MultiMasterBank.create(nodes, accounts);
     List<ConnectorSpec> connectors = servers.size() == 1 ? List.of() : bank.connectors();
     connectors.forEach(cluster.worker().client()::deploy);
     ConditionFactory patience =

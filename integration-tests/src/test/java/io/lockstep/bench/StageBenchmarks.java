@@ -80,9 +80,9 @@ public class StageBenchmarks {
   @Param({"1", "1000"})
   public int rowsInTransaction;
 
-  private final List<StampedRecord<Object>> records = new ArrayList<>();
+  private final List<StampedRecord> records = new ArrayList<>();
   private List<String> headers;
-  private List<Chunk<Object>> chunks;
+  private List<Chunk> chunks;
   private List<DecodedChunk> works;
 
   /**
@@ -99,7 +99,7 @@ public class StageBenchmarks {
             "{\"before\":null,\"after\":{\"id\":%d,\"value\":\"%s\"},\"source\":{\"name\":\"app\"},\"op\":\"u\"}"
                 .formatted(row * 7919 % 10_000, Math.sqrt(row));
         records.add(
-            new StampedRecord<>(
+            new StampedRecord(
                 new KafkaPartition("foo", partition),
                 row,
                 0,
@@ -134,18 +134,19 @@ public class StageBenchmarks {
   }
 
   @Benchmark
-  public List<Chunk<Object>> regroup() {
-    StreamMetadata metadata = new StreamMetadata();
+  public List<Chunk> regroup() {
+    StreamMetadata metadata = new StreamMetadata(List.of());
     metadata.learn(SHAPE_ID, SHAPE);
-    Regrouper<Object> regrouper =
-        new Regrouper<>(new Checkpoint(START, Map.of()), metadata, 48 << 20, false);
+    Regrouper regrouper = new Regrouper(new Checkpoint(START, Map.of()), metadata, 48 << 20, false);
     records.forEach(regrouper::offer);
     return Stream.generate(regrouper::poll).takeWhile(Objects::nonNull).toList();
   }
 
   @Benchmark
   public List<DecodedChunk> decode() {
-    return chunks.stream().map(new ChangeDecoder(CONFIG, id -> SHAPE)::decode).toList();
+    return chunks.stream()
+        .<DecodedChunk>map(new ChangeDecoder(CONFIG, id -> SHAPE)::decode)
+        .toList();
   }
 
   /** Keeps four batches in flight, so that each is checked against three others. */

@@ -190,7 +190,7 @@ class MeshIT {
                 .withSinks("additive.columns", "public.accounts.balance");
         TcpProxy proxy = new TcpProxy(mesh.nodes.get(1), Duration.ZERO)) {
       MultiMasterBank bank =
-          new MultiMasterBank(
+          MultiMasterBank.create(
               mesh.nodes.stream().collect(toMap(ConnectionInfo::name, node -> node)), 100);
       TestStream cut = mesh.links.get(0).withSink("connection.url", proxy.database().jdbcUrl());
       mesh.start();

@@ -93,7 +93,7 @@ class MeshLong {
       List<EmbeddedPostgres> servers =
           List.of(cluster.sourceServer(), cluster.targetServer(), cluster.addPostgres("third"));
       MultiMasterBank bank =
-          new MultiMasterBank(
+          MultiMasterBank.create(
               Map.of(
                   "a",
                   servers.get(0).admin(),

@@ -69,7 +69,7 @@ class ReloadIT {
   void aTableThatIsBeingWrittenIsReloadedWithNothingLostOrDoubled() throws Exception {
     try (TestStream link = Cluster.shared().link()) {
       Bank.open(link.source, 100);
-      try (Tellers tellers = new Tellers(link.source, 100, 3, Duration.ofMillis(2))) {
+      try (Tellers tellers = Tellers.start(link.source, 100, 3, Duration.ofMillis(2))) {
         link.start().target.execute("INSERT INTO ledger VALUES (0, -1)");
         link.askForReload("public.ledger");
         link.awaitHealthy(

@@ -4,9 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.TestStream;
+import io.lockstep.source.catalog.PublishedTable;
+import io.lockstep.source.catalog.PublishedTableReader;
 import io.lockstep.source.config.SourceConfig;
-import io.lockstep.source.postgres.PublishedTable;
-import io.lockstep.source.postgres.PublishedTableReader;
 import java.lang.reflect.Proxy;
 import java.sql.Connection;
 import java.sql.SQLException;

@@ -123,7 +123,7 @@ class ValidationIT {
   void aSourceWithoutLogicalDecodingIsToldHowToGetIt() {
     Path folder = Cluster.shared().folder();
     try (EmbeddedPostgres server =
-        new EmbeddedPostgres(
+        EmbeddedPostgres.create(
             PostgresBinaries.find(folder),
             folder.resolve("physical"),
             Map.of("wal_level", "replica"))) {

@@ -28,13 +28,13 @@ public final class BusyBank implements AutoCloseable {
     // JSON with schemas costs many times as much for each row, and a starved sink would never catch
     // up.
     tellers =
-        new Tellers(
+        Tellers.start(
             link.source,
             ACCOUNTS,
             3,
             link.capture.config().containsKey("value.converter") ? PAUSE : PAUSE.multipliedBy(6));
     link.start();
-    auditor = new Auditor(link.target, ACCOUNTS, PAUSE);
+    auditor = Auditor.start(link.target, ACCOUNTS, PAUSE);
   }
 
   /** Waits until the auditor has seen so many more states of the target. */
@@ -50,7 +50,7 @@ public final class BusyBank implements AutoCloseable {
     assertThat(auditor.flaws()).isEmpty();
     checkedBefore += auditor.checked();
     restore.run();
-    auditor = new Auditor(link.target, ACCOUNTS, PAUSE);
+    auditor = Auditor.start(link.target, ACCOUNTS, PAUSE);
   }
 
   /** Stops the tellers, and checks that no snapshot was torn and that the tables end equal. */

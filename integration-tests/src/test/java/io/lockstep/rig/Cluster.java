@@ -96,7 +96,7 @@ public final class Cluster implements AutoCloseable {
   private Addresses startEmbedded() {
     CompletableFuture<EmbeddedKafka> kafka =
         CompletableFuture.supplyAsync(
-            () -> new EmbeddedKafka(folder.resolve("kafka"), tuning.kafkaJvm(), false, null));
+            () -> EmbeddedKafka.start(folder.resolve("kafka"), tuning.kafkaJvm(), false, null));
     sourceServer = addPostgres("source");
     targetServer = addPostgres("target");
     broker = kafka.join();
@@ -121,7 +121,7 @@ public final class Cluster implements AutoCloseable {
     Map<String, String> all = new HashMap<>(tuning.postgres());
     all.putAll(settings);
     EmbeddedPostgres server =
-        new EmbeddedPostgres(
+        EmbeddedPostgres.create(
             version.isEmpty()
                 ? PostgresBinaries.find(folder)
                 : PostgresBinaries.unpack(version, folder),
@@ -157,7 +157,7 @@ public final class Cluster implements AutoCloseable {
     }
     all.computeIfPresent("plugin.path", (key, others) -> plugins + "," + others);
     ConnectWorker worker =
-        new ConnectWorker(
+        ConnectWorker.start(
             logs.resolve(Integer.toString(workers.size())),
             kafka(),
             new ConnectWorker.Options(group, plugins, jvm, all, Map.of()),

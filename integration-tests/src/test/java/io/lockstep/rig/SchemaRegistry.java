@@ -40,7 +40,7 @@ final class SchemaRegistry {
       Path log = folder.resolve("registry.log");
       Disk.delete(log);
       int port = ChildProcess.freePort();
-      new ChildProcess(
+      ChildProcess.start(
               "Registry",
               List.of(
                   Path.of(System.getProperty("java.home"), "bin", "java").toString(),

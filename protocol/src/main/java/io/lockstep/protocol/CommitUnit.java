@@ -20,9 +20,6 @@ public record CommitUnit(
   /** The stream of a source that took over a slot without a load. It continues any stream. */
   public static final long ADOPTED = 0;
 
-  /** The stream of an unmodified Debezium. The sink makes up its units. */
-  public static final long STOCK = 1;
-
   /** What a unit is for. The letters are part of the stamp's format. */
   public enum Kind {
     /** Opens a stream, and names the tables of its initial load. */
@@ -44,10 +41,6 @@ public record CommitUnit(
     Kind(char letter) {
       this.letter = letter;
     }
-  }
-
-  public boolean isStock() {
-    return stream == STOCK;
   }
 
   /** Where a transaction's commit record starts, which is the name that operators know it by. */

@@ -1,6 +1,11 @@
 package io.lockstep.protocol;
 
-/** What one record means to a sink. The letters are part of the stamp's format. */
+/**
+ * What one record means to a sink. The letters are part of the stamp's format.
+ *
+ * <p>A sink stops at a letter that it does not know, but skips a control message that it does not
+ * know. So whatever changes the target must be a new type, and never only a new control message.
+ */
 public enum RecordType {
   INSERT('c'),
   UPDATE('u'),

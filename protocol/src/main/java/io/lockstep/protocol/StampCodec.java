@@ -110,12 +110,7 @@ public final class StampCodec {
     if (!skip("L" + VERSION + ".")) {
       Matcher version = VERSIONED.matcher(text);
       if (version.matches()) {
-        throw new IllegalArgumentException(
-            "its stamp has format "
-                + version.group(1)
-                + ", and this release reads format "
-                + VERSION
-                + ". Upgrade the sink plugin to the source's release");
+        throw tooNew("format " + version.group(1) + ", and this release reads format " + VERSION);
       }
       throw malformed();
     }
@@ -134,7 +129,7 @@ public final class StampCodec {
         return kind;
       }
     }
-    throw malformed();
+    throw unknown("unit kind", letter);
   }
 
   private RecordType op() {
@@ -144,7 +139,7 @@ public final class StampCodec {
         return op;
       }
     }
-    throw malformed();
+    throw unknown("record type", letter);
   }
 
   private char letter() {
@@ -191,6 +186,17 @@ public final class StampCodec {
       at += token.length();
     }
     return found;
+  }
+
+  private static IllegalArgumentException unknown(String what, char letter) {
+    return Character.isLetter(letter)
+        ? tooNew("the " + what + " '" + letter + "', which this release does not know")
+        : malformed();
+  }
+
+  private static IllegalArgumentException tooNew(String content) {
+    return new IllegalArgumentException(
+        "its stamp has " + content + ". Upgrade the sink plugin to the source's release");
   }
 
   private static IllegalArgumentException malformed() {

@@ -5,11 +5,13 @@ import static java.util.stream.Collectors.toSet;
 
 import io.lockstep.protocol.Column;
 import io.lockstep.protocol.QualifiedName;
+import io.lockstep.protocol.Row;
 import io.lockstep.protocol.StreamPosition;
 import io.lockstep.protocol.TableSchema;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.scheduler.batch.KeyedTable;
-import io.lockstep.scheduler.batch.Row;
+import io.lockstep.scheduler.batch.RowChange;
+import io.lockstep.scheduler.batch.TableChange;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -41,7 +43,7 @@ final class History {
   final List<List<Change>> transactions = new ArrayList<>();
 
   /** The rows after so many transactions, as inserts. */
-  final List<List<Change>> states = new ArrayList<>();
+  final List<List<RowChange>> states = new ArrayList<>();
 
   private final Random random;
   private final TreeMap<String, String[]> keyed = new TreeMap<>();
@@ -60,9 +62,8 @@ final class History {
       transactions.add(changes);
       states.add(
           Stream.concat(
-                  keyed.values().stream()
-                      .map(row -> change(Change.Kind.INSERT, KEYED, null, row(row))),
-                  bag.stream().map(value -> change(Change.Kind.INSERT, BAG, null, row(value))))
+                  keyed.values().stream().map(row -> change(KEYED, null, row(row))),
+                  bag.stream().map(value -> change(BAG, null, row(value))))
               .toList());
     }
   }
@@ -105,7 +106,7 @@ final class History {
     String id = Integer.toString(random.nextInt(KEYS));
     String[] old = keyed.remove(id);
     if (old != null && random.nextInt(4) == 0) {
-      return change(Change.Kind.DELETE, KEYED, row(id, null, null), null);
+      return change(KEYED, row(id, null, null), null);
     }
     String moved = Integer.toString(random.nextInt(KEYS));
     String newId = old != null && random.nextInt(3) == 0 && !keyed.containsKey(moved) ? moved : id;
@@ -114,9 +115,7 @@ final class History {
     keyed.put(newId, now);
     Row after =
         keepsLarge ? new Row(new String[] {now[0], now[1], "placeholder"}, List.of(2)) : row(now);
-    return old == null
-        ? change(Change.Kind.INSERT, KEYED, null, after)
-        : change(Change.Kind.UPDATE, KEYED, row(id, null, null), after);
+    return old == null ? change(KEYED, null, after) : change(KEYED, row(id, null, null), after);
   }
 
   private String freeSeat() {
@@ -131,23 +130,19 @@ final class History {
   private Change changeBag() {
     if (random.nextInt(40) == 0) {
       bag.clear();
-      return change(Change.Kind.TRUNCATE, BAG, null, null);
+      return new TableChange(null, TableChange.Kind.TRUNCATE, BAG);
     }
     Row before =
         random.nextInt(8) < bag.size() ? row(bag.remove(random.nextInt(bag.size()))) : null;
     if (before != null && random.nextBoolean()) {
-      return change(Change.Kind.DELETE, BAG, before, null);
+      return change(BAG, before, null);
     }
     bag.add("b" + random.nextInt(4));
-    return change(
-        before == null ? Change.Kind.INSERT : Change.Kind.UPDATE,
-        BAG,
-        before,
-        row(bag.get(bag.size() - 1)));
+    return change(BAG, before, row(bag.get(bag.size() - 1)));
   }
 
-  static Change change(Change.Kind kind, KeyedTable table, Row before, Row after) {
-    return new Change(null, kind, table, before, after);
+  static RowChange change(KeyedTable table, Row before, Row after) {
+    return RowChange.of(null, table, before, after, "");
   }
 
   static Row row(String... values) {
@@ -155,7 +150,7 @@ final class History {
   }
 
   /** Rows in a form that can be compared. */
-  static List<String> print(Stream<Change> inserts) {
+  static List<String> print(Stream<RowChange> inserts) {
     return inserts
         .map(
             insert ->

@@ -2,10 +2,9 @@ package io.lockstep.simulation;
 
 import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.protocol.KafkaPartition;
-import io.lockstep.protocol.ServerIdentity;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.scheduler.batch.KeyedTable;
-import io.lockstep.scheduler.batch.StatementGroup;
+import io.lockstep.scheduler.batch.RowChange;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
@@ -28,16 +27,16 @@ final class ModelDatabase {
 
   /** What a transaction has written, by row id. A deleted row maps to null. */
   static final class Transaction {
-    Map<Long, Change> writes = new HashMap<>();
+    Map<Long, RowChange> writes = new HashMap<>();
   }
 
-  private final Map<Long, Change> committed = new TreeMap<>();
+  private final Map<Long, RowChange> committed = new TreeMap<>();
   private final Set<Transaction> open = new LinkedHashSet<>();
   private long nextId;
 
   ApplyProgress progress = ApplyProgress.NONE;
   Map<KafkaPartition, Long> offsets = Map.of();
-  final List<ServerIdentity> servers = new ArrayList<>();
+  final List<String> metadata = new ArrayList<>();
 
   Transaction begin() {
     Transaction transaction = new Transaction();
@@ -67,7 +66,8 @@ final class ModelDatabase {
     return History.print(committed.values().stream());
   }
 
-  private static Map<Long, Change> overlay(Map<Long, Change> rows, Map<Long, Change> writes) {
+  private static Map<Long, RowChange> overlay(
+      Map<Long, RowChange> rows, Map<Long, RowChange> writes) {
     writes.forEach((id, row) -> rows.compute(id, (unused, old) -> row));
     return rows;
   }
@@ -75,19 +75,19 @@ final class ModelDatabase {
   /**
    * Runs a statement whole, or not at all. It finds its rows in the snapshot that it began with.
    */
-  Outcome run(Transaction transaction, StatementGroup group) {
-    Map<Long, Change> unmatched = overlay(new TreeMap<>(committed), transaction.writes);
-    Map<Long, Change> visible = new TreeMap<>(unmatched);
-    Map<Long, Change> writes = new HashMap<>(transaction.writes);
-    for (Change change : group.changes()) {
-      if (!change.kind().isRow()) {
+  Outcome run(Transaction transaction, List<? extends Change> statement) {
+    Map<Long, RowChange> unmatched = overlay(new TreeMap<>(committed), transaction.writes);
+    Map<Long, RowChange> visible = new TreeMap<>(unmatched);
+    Map<Long, RowChange> writes = new HashMap<>(transaction.writes);
+    for (Change any : statement) {
+      if (!(any instanceof RowChange change)) {
         if (open.stream()
-            .anyMatch(other -> !other.equals(transaction) && hasWritten(other, change.table()))) {
+            .anyMatch(other -> !other.equals(transaction) && hasWritten(other, any.table()))) {
           return Outcome.BLOCKED;
         }
         unmatched.forEach(
             (id, row) -> {
-              if (row.table().equals(change.table())) {
+              if (row.table().equals(any.table())) {
                 writes.put(id, null);
               }
             });
@@ -98,8 +98,8 @@ final class ModelDatabase {
         return Outcome.FAILED;
       }
       unmatched.remove(id);
-      Change old = visible.remove(id);
-      Change row = change.after() == null ? null : merge(change, old);
+      RowChange old = visible.remove(id);
+      RowChange row = change.after() == null ? null : merge(change, old);
       Outcome outcome =
           isLocked(transaction, id)
               ? Outcome.BLOCKED
@@ -120,7 +120,7 @@ final class ModelDatabase {
         .anyMatch(row -> row != null && row.table().equals(table));
   }
 
-  private static Long find(Map<Long, Change> rows, Change change) {
+  private static Long find(Map<Long, RowChange> rows, RowChange change) {
     return rows.entrySet().stream()
         .filter(
             row ->
@@ -131,20 +131,21 @@ final class ModelDatabase {
         .orElse(null);
   }
 
-  private static Change merge(Change change, Change old) {
+  private static RowChange merge(RowChange change, RowChange old) {
     String[] values =
         IntStream.range(0, change.table().schema().columns().size())
             .mapToObj(column -> (change.newRow().has(column) ? change : old).newRow().get(column))
             .toArray(String[]::new);
-    return History.change(Change.Kind.INSERT, change.table(), null, History.row(values));
+    return History.change(change.table(), null, History.row(values));
   }
 
   private boolean isLocked(Transaction asker, long id) {
     return open.stream().anyMatch(other -> !other.equals(asker) && other.writes.containsKey(id));
   }
 
-  private Outcome checkUnique(Transaction transaction, Change row, Map<Long, Change> visible) {
-    for (Map.Entry<Long, Change> other : visible.entrySet()) {
+  private Outcome checkUnique(
+      Transaction transaction, RowChange row, Map<Long, RowChange> visible) {
+    for (Map.Entry<Long, RowChange> other : visible.entrySet()) {
       if (clash(row, other.getValue())) {
         return isLocked(transaction, other.getKey()) ? Outcome.BLOCKED : Outcome.FAILED;
       }
@@ -159,7 +160,7 @@ final class ModelDatabase {
         : Outcome.DONE;
   }
 
-  private static boolean clash(Change a, Change b) {
+  private static boolean clash(RowChange a, RowChange b) {
     return a.table().equals(History.KEYED)
         && b.table().equals(History.KEYED)
         && (a.newRow().get(0).equals(b.newRow().get(0))

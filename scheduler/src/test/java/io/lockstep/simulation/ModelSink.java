@@ -1,26 +1,29 @@
 package io.lockstep.simulation;
 
 import io.lockstep.protocol.ApplyProgress;
-import io.lockstep.protocol.CommitUnit;
+import io.lockstep.protocol.ControlMessageCodec;
 import io.lockstep.protocol.DeliveryWatermark;
 import io.lockstep.protocol.KafkaPartition;
 import io.lockstep.protocol.ServerIdentity;
-import io.lockstep.protocol.SpeculativeMessage;
+import io.lockstep.protocol.speculation.SpeculativeMessage;
 import io.lockstep.scheduler.batch.Batch;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.scheduler.batch.DecodedChunk;
+import io.lockstep.scheduler.batch.RowChange;
 import io.lockstep.scheduler.batch.Scheduler;
 import io.lockstep.scheduler.batch.SerialFallback;
 import io.lockstep.scheduler.batch.StatementGroup;
+import io.lockstep.scheduler.batch.TableChange;
 import io.lockstep.scheduler.regroup.Checkpoint;
 import io.lockstep.scheduler.regroup.Chunk;
-import io.lockstep.scheduler.regroup.EarlyCopyBuffer;
 import io.lockstep.scheduler.regroup.FlowControl;
+import io.lockstep.scheduler.regroup.Payload;
 import io.lockstep.scheduler.regroup.Regrouper;
-import io.lockstep.scheduler.regroup.SpeculationCoordinator;
-import io.lockstep.scheduler.regroup.SpeculativeTransaction;
 import io.lockstep.scheduler.regroup.StampedRecord;
 import io.lockstep.scheduler.regroup.StreamMetadata;
+import io.lockstep.scheduler.speculation.EarlyCopyBuffer;
+import io.lockstep.scheduler.speculation.SpeculationCoordinator;
+import io.lockstep.scheduler.speculation.SpeculativeTransaction;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -41,7 +44,7 @@ final class ModelSink {
   /** A batch on its worker. A null among its steps stands for the wait for the predecessor. */
   private static final class Job {
     final Batch batch;
-    final List<StatementGroup> groups = new ArrayList<>();
+    final List<List<? extends Change>> groups = new ArrayList<>();
     final ModelDatabase.Transaction transaction;
     final ModelDatabase.Transaction predecessor;
     boolean blocked;
@@ -50,15 +53,30 @@ final class ModelSink {
       this.batch = batch;
       this.transaction = transaction;
       this.predecessor = predecessor;
-      groups.addAll(batch.early());
+      add(batch.early());
       if (batch.begins()) {
         groups.add(null);
       }
-      groups.addAll(batch.inOrder() ? StatementGroup.inSourceOrder(batch.changes()) : batch.late());
+      add(batch.late());
+      List<RowChange> rows = new ArrayList<>();
+      for (Change change : batch.inOrder() ? batch.changes() : List.<Change>of()) {
+        if (change instanceof RowChange row) {
+          rows.add(row);
+        } else {
+          add(StatementGroup.inSourceOrder(rows));
+          rows.clear();
+          groups.add(List.of(change));
+        }
+      }
+      add(StatementGroup.inSourceOrder(rows));
+    }
+
+    private void add(List<StatementGroup> more) {
+      more.forEach(group -> groups.add(group.changes()));
     }
   }
 
-  final Regrouper<Object> regrouper;
+  final Regrouper regrouper;
 
   /** The batch that failed, after which this epoch is over. */
   Batch failed;
@@ -66,11 +84,10 @@ final class ModelSink {
   private final Random random;
   private final ModelDatabase database;
   private final Map<KafkaPartition, List<ModelSource.Written>> kafka;
-  private final StreamMetadata metadata = new StreamMetadata();
-  private final List<ServerIdentity> servers;
+  private final StreamMetadata metadata;
   private final Scheduler scheduler;
-  private final SpeculationCoordinator<Object> speculations;
-  private final EarlyCopyBuffer<Object> earlyCopies;
+  private final SpeculationCoordinator speculations;
+  private final EarlyCopyBuffer earlyCopies;
   private final List<ModelSpeculativeTransaction> speculators = new ArrayList<>();
   private final Set<Simulation.Event> seen;
   private final Map<KafkaPartition, Long> positions = new HashMap<>();
@@ -95,15 +112,13 @@ final class ModelSink {
     this.database = database;
     this.kafka = kafka;
     database.endSessions();
-    servers = new ArrayList<>(database.servers);
-    servers.forEach(metadata::learn);
+    metadata = new StreamMetadata(database.metadata);
     regrouper =
-        new Regrouper<>(
-            new Checkpoint(database.progress, database.offsets), metadata, budget, false);
+        new Regrouper(new Checkpoint(database.progress, database.offsets), metadata, budget, false);
     scheduler = new Scheduler(workers, budget, fallback);
-    earlyCopies = new EarlyCopyBuffer<>(regrouper, budget / 4);
+    earlyCopies = new EarlyCopyBuffer(regrouper, budget / 4);
     speculations =
-        new SpeculationCoordinator<>(regrouper, earlyCopies, this::spare, fallback.inOrderUntil());
+        new SpeculationCoordinator(regrouper, earlyCopies, this::spare, fallback.inOrderUntil());
     rebalance();
   }
 
@@ -116,10 +131,7 @@ final class ModelSink {
   }
 
   private ModelSpeculativeTransaction adoptedFor(Batch batch) {
-    return speculators.stream()
-        .filter(each -> batch.last().equals(each.adopted))
-        .findAny()
-        .orElseThrow();
+    return (ModelSpeculativeTransaction) batch.applied();
   }
 
   void rebalance() {
@@ -140,23 +152,8 @@ final class ModelSink {
       long offset = positions.merge(partition, 1L, Long::sum) - 1;
       deliver(partition, offset, log.get((int) offset));
     }
-    for (Chunk<Object> chunk = poll(); chunk != null; chunk = poll()) {
-      CommitUnit unit = chunk.unit();
-      if (chunk.records().stream()
-          .anyMatch(stampedRecord -> stampedRecord.partition().equals(ModelSource.HINTS))) {
-        seen.add(Simulation.Event.PREVIEW_TAKEN);
-      }
-      List<Change> changes =
-          chunk.records().stream()
-              .map(StampedRecord::payload)
-              .filter(Change.class::isInstance)
-              .map(Change.class::cast)
-              .map(
-                  change ->
-                      new Change(
-                          unit, change.kind(), change.table(), change.before(), change.after()))
-              .toList();
-      scheduler.offer(DecodedChunk.of(chunk, changes, chunk.bytes()));
+    for (Chunk chunk = poll(); chunk != null; chunk = poll()) {
+      scheduler.offer(DecodedChunk.of(chunk, decode(chunk), chunk.bytes()));
       waitingChunks++;
     }
     speculations.review(nowMillis);
@@ -166,8 +163,29 @@ final class ModelSink {
     keepBookmark();
   }
 
-  private Chunk<Object> poll() {
+  private Chunk poll() {
     return waitingChunks < 8 ? speculations.poll() : null;
+  }
+
+  private List<Change> decode(Chunk chunk) {
+    List<Object> values = new ArrayList<>();
+    for (Payload payload : chunk.payloads()) {
+      if (payload instanceof StampedRecord record) {
+        values.add(record.value());
+      } else if (payload instanceof Payload.Rows rows) {
+        seen.add(Simulation.Event.EARLY_COPY_TAKEN);
+        rows.events().forEach(event -> values.add(ModelSpeculativeTransaction.change(event)));
+      }
+    }
+    List<Change> changes = new ArrayList<>();
+    for (Object value : values) {
+      if (value instanceof RowChange row) {
+        changes.add(RowChange.of(chunk.unit(), row.table(), row.before(), row.after(), ""));
+      } else if (value instanceof TableChange barrier) {
+        changes.add(new TableChange(chunk.unit(), barrier.kind(), barrier.table()));
+      }
+    }
+    return changes;
   }
 
   private void deliver(KafkaPartition partition, long offset, ModelSource.Written record) {
@@ -175,30 +193,20 @@ final class ModelSink {
       regrouper.passed(partition, offset + 1);
       return;
     }
-    if (record.payload() instanceof ServerIdentity server && metadata.learn(server)) {
-      servers.add(server);
-    } else if (record.payload() instanceof SpeculativeMessage.Preview preview) {
-      CommitUnit unit = record.stamp().unit();
-      List<StampedRecord<Object>> records =
-          preview.rows().rows().stream()
-              .map(
-                  row ->
-                      new StampedRecord<Object>(
-                          partition,
-                          offset,
-                          0,
-                          record.stamp(),
-                          ModelSpeculativeTransaction.change(row),
-                          0))
-              .toList();
-      earlyCopies.offer(unit, records, (long) RECORD_BYTES * records.size());
+    if (record.payload() instanceof ServerIdentity server) {
+      metadata.learn(ControlMessageCodec.write(server), server);
+    } else if (record.payload() instanceof SpeculativeMessage.EarlyCopy copy) {
+      earlyCopies.offer(
+          new Payload.Rows(record.stamp().unit(), copy.rows()),
+          (long) RECORD_BYTES * copy.rows().size(),
+          0);
     } else if (record.payload() instanceof SpeculativeMessage message) {
       speculations.offer(record.stamp(), message, RECORD_BYTES);
     } else if (record.payload() instanceof DeliveryWatermark watermark) {
       regrouper.offer(record.stamp().unit(), watermark);
     }
     regrouper.offer(
-        new StampedRecord<>(partition, offset, 0, record.stamp(), record.payload(), RECORD_BYTES));
+        new StampedRecord(partition, offset, 0, record.stamp(), record.payload(), RECORD_BYTES));
   }
 
   private void keepBookmark() {
@@ -206,8 +214,7 @@ final class ModelSink {
       pending = regrouper.checkpoint();
     } else if (database.progress.hasReached(pending.progress()) && random.nextBoolean()) {
       database.offsets = pending.offsets();
-      database.servers.clear();
-      database.servers.addAll(servers);
+      database.metadata.addAll(metadata.takeUnsaved());
       pending = null;
     }
   }
@@ -220,7 +227,7 @@ final class ModelSink {
     }
     ModelDatabase.Transaction predecessor = lastBegun;
     if (batch.begins()) {
-      lastBegun = batch.speculated() ? adoptedFor(batch).transaction : database.begin();
+      lastBegun = batch.applied() != null ? adoptedFor(batch).transaction : database.begin();
       sessions.put(batch.worker(), lastBegun);
     }
     jobs.computeIfAbsent(batch.worker(), unused -> new ArrayDeque<>())
@@ -234,7 +241,7 @@ final class ModelSink {
       return false;
     }
     Job job = List.copyOf(jobs.values()).get(random.nextInt(jobs.size())).element();
-    if (job.batch.speculated()
+    if (job.batch.applied() != null
         && !(adoptedFor(job.batch).isAlive() && adoptedFor(job.batch).isIdle())) {
       failed = adoptedFor(job.batch).isAlive() ? null : job.batch;
       return false;
@@ -318,7 +325,7 @@ final class ModelSink {
   private boolean finish(Job job) {
     if (job.batch.commits()) {
       database.commit(job.transaction, job.batch.to());
-      if (job.batch.speculated()) {
+      if (job.batch.applied() != null) {
         seen.add(Simulation.Event.SPECULATION_COMMITTED);
       }
     }

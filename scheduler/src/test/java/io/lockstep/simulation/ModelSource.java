@@ -5,11 +5,13 @@ import io.lockstep.protocol.DeliveryWatermark;
 import io.lockstep.protocol.KafkaPartition;
 import io.lockstep.protocol.RecordType;
 import io.lockstep.protocol.ServerIdentity;
-import io.lockstep.protocol.SpeculativeMessage;
 import io.lockstep.protocol.Stamp;
 import io.lockstep.protocol.Stamper;
 import io.lockstep.protocol.StreamPosition;
+import io.lockstep.protocol.speculation.SpeculativeMessage;
 import io.lockstep.scheduler.batch.Change;
+import io.lockstep.scheduler.batch.RowChange;
+import io.lockstep.scheduler.batch.TableChange;
 import java.util.ArrayDeque;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -98,8 +100,8 @@ final class ModelSource {
           0,
           List.of(
               server,
-              History.change(Change.Kind.LOAD, History.KEYED, null, null),
-              History.change(Change.Kind.LOAD, History.BAG, null, null)));
+              new TableChange(null, TableChange.Kind.LOAD, History.KEYED),
+              new TableChange(null, TableChange.Kind.LOAD, History.BAG)));
       history.states.get(committed).forEach(row -> unit(CommitUnit.Kind.PIECE, 0, List.of(row)));
     } else if (offset.position().step() > 0
         && offset.position().step() < 1_000
@@ -117,7 +119,7 @@ final class ModelSource {
         payload instanceof SpeculativeMessage
             ? HINTS
             : PARTITIONS.get(
-                payload instanceof Change change && change.kind() != Change.Kind.LOAD
+                payload instanceof Change change && change.kind() != TableChange.Kind.LOAD
                     ? 1 + random.nextInt(PARTITIONS.size() - 1)
                     : 0);
     unsent
@@ -134,7 +136,7 @@ final class ModelSource {
     for (Object payload : payloads) {
       stamper.add(
           payload, payload instanceof Change ? RecordType.INSERT : RecordType.NOTE, 0, List.of());
-      if (payload instanceof Change change && change.kind() == Change.Kind.DELETE) {
+      if (payload instanceof Change change && change.kind() == RowChange.Kind.DELETE) {
         stamper.add(NOTHING, RecordType.EXTRA, 0, List.of());
       }
     }

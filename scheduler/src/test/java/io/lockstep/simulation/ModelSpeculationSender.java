@@ -2,11 +2,13 @@ package io.lockstep.simulation;
 
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.RecordType;
-import io.lockstep.protocol.SpeculativeMessage;
-import io.lockstep.protocol.SpeculativeMessageCodec;
+import io.lockstep.protocol.RowEvent;
 import io.lockstep.protocol.Stamp;
 import io.lockstep.protocol.StreamPosition;
+import io.lockstep.protocol.speculation.SpeculativeMessage;
+import io.lockstep.protocol.speculation.SpeculativeMessageCodec;
 import io.lockstep.scheduler.batch.Change;
+import io.lockstep.scheduler.batch.RowChange;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -57,7 +59,7 @@ final class ModelSpeculationSender {
     if (transaction != index && forecast.ordinal > 0) {
       send(unit, forecast, new SpeculativeMessage.Abort());
     } else if (random.nextInt(4) == 0) {
-      Change undone = History.change(Change.Kind.INSERT, History.BAG, null, History.row("undone"));
+      Change undone = History.change(History.BAG, null, History.row("undone"));
       send(
           unit,
           forecast,
@@ -71,7 +73,7 @@ final class ModelSpeculationSender {
   }
 
   private void sendRows(CommitUnit unit, Forecast forecast, List<Change> changes, int most) {
-    List<SpeculativeMessage.Row> rows =
+    List<SpeculativeMessage.Nested> rows =
         changes.stream()
             .skip(forecast.rowsSent)
             .limit(most)
@@ -99,16 +101,14 @@ final class ModelSpeculationSender {
           new SpeculativeMessage.Commit(changes.size()));
       int end = Math.min(committed, transaction + random.nextInt(8));
       for (int next = transaction + 1; next < end && isRowsOnly(next); next++) {
-        SpeculativeMessage.Rows rows =
-            new SpeculativeMessage.Rows(
-                List.of(),
-                history.transactions.get(next).stream()
-                    .map(change -> ModelSpeculativeTransaction.row(change, 0))
-                    .toList());
+        List<RowEvent> rows =
+            history.transactions.get(next).stream()
+                .map(change -> ModelSpeculativeTransaction.row(change, 0).event())
+                .toList();
         send(
             committed(unit, StreamPosition.at(History.commitLsn(next - 1) + 1), next),
             new Forecast(),
-            new SpeculativeMessage.Preview(List.of(), rows));
+            new SpeculativeMessage.EarlyCopy(List.of(), rows));
       }
     }
   }
@@ -125,7 +125,7 @@ final class ModelSpeculationSender {
   }
 
   private boolean isRowsOnly(int transaction) {
-    return history.transactions.get(transaction).stream().allMatch(change -> change.kind().isRow());
+    return history.transactions.get(transaction).stream().allMatch(RowChange.class::isInstance);
   }
 
   private void send(CommitUnit unit, Forecast forecast, SpeculativeMessage message) {

@@ -2,63 +2,62 @@ package io.lockstep.simulation;
 
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.RecordType;
-import io.lockstep.protocol.SpeculativeMessage;
+import io.lockstep.protocol.RowEvent;
 import io.lockstep.protocol.StreamPosition;
+import io.lockstep.protocol.speculation.SpeculativeMessage;
+import io.lockstep.scheduler.batch.Batch;
 import io.lockstep.scheduler.batch.Change;
-import io.lockstep.scheduler.batch.Row;
+import io.lockstep.scheduler.batch.OpenTransaction;
+import io.lockstep.scheduler.batch.RowChange;
 import io.lockstep.scheduler.batch.StatementGroup;
-import io.lockstep.scheduler.regroup.SpeculativeTransaction;
+import io.lockstep.scheduler.speculation.SpeculativeTransaction;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.function.Function;
-import java.util.stream.IntStream;
+import java.util.concurrent.CompletableFuture;
 
 /** A spare connection to the model database. Every error ends it. */
-final class ModelSpeculativeTransaction implements SpeculativeTransaction {
+final class ModelSpeculativeTransaction implements SpeculativeTransaction, OpenTransaction {
   private record Task(StreamPosition after, int depth, StatementGroup group) {}
 
   final ModelDatabase.Transaction transaction;
-  CommitUnit adopted;
+  private int rows;
   private final ModelDatabase database;
   private final ArrayDeque<Task> tasks = new ArrayDeque<>();
-  private final List<Map<Long, Change>> savepoints = new ArrayList<>();
+  private final List<Map<Long, RowChange>> savepoints = new ArrayList<>();
 
   ModelSpeculativeTransaction(ModelDatabase database) {
     this.database = database;
     this.transaction = database.begin();
   }
 
-  static SpeculativeMessage.Row row(Change change, int depth) {
-    int columns = change.table().schema().columns().size();
-    Function<Row, List<String>> values =
-        row -> row == null ? null : IntStream.range(0, columns).mapToObj(row::get).toList();
-    return new SpeculativeMessage.Row(
+  static SpeculativeMessage.Nested row(Change change, int depth) {
+    RowChange row = (RowChange) change;
+    return new SpeculativeMessage.Nested(
         depth,
-        change.table().equals(History.KEYED) ? 0 : 1,
-        RecordType.valueOf(change.kind().name()),
-        values.apply(change.before()),
-        values.apply(change.after()),
-        IntStream.range(0, columns)
-            .filter(column -> change.after() != null && !change.after().has(column))
-            .boxed()
-            .toList());
+        new RowEvent(
+            RecordType.valueOf(row.kind().name()),
+            row.table().equals(History.KEYED) ? 0 : 1,
+            row.before(),
+            row.after(),
+            ""));
   }
 
-  static Change change(SpeculativeMessage.Row row) {
+  static RowChange change(RowEvent event) {
     return History.change(
-        Change.Kind.valueOf(row.op().name()),
-        row.shape() == 0 ? History.KEYED : History.BAG,
-        row.before() == null ? null : History.row(row.before().toArray(String[]::new)),
-        row.after() == null ? null : new Row(row.after().toArray(String[]::new), row.unchanged()));
+        event.schemaId() == 0 ? History.KEYED : History.BAG, event.before(), event.after());
   }
 
   @Override
   public void offer(CommitUnit unit, SpeculativeMessage message, int bytes) {
-    if (message instanceof SpeculativeMessage.Rows rows) {
-      StatementGroup.netOf(rows.rows().stream().map(ModelSpeculativeTransaction::change).toList())
-          .forEach(group -> tasks.add(new Task(unit.from(), rows.rows().get(0).depth(), group)));
+    if (message instanceof SpeculativeMessage.Rows more) {
+      StatementGroup.netOf(
+              more.rows().stream()
+                  .map(SpeculativeMessage.Nested::event)
+                  .map(ModelSpeculativeTransaction::change)
+                  .toList())
+          .forEach(group -> tasks.add(new Task(unit.from(), more.rows().get(0).depth(), group)));
     } else if (message instanceof SpeculativeMessage.Rollback rollback) {
       tasks.add(new Task(unit.from(), rollback.depth(), null));
     }
@@ -80,7 +79,7 @@ final class ModelSpeculativeTransaction implements SpeculativeTransaction {
       savepoints.add(transaction.writes);
     }
     if (task.group() == null
-        || database.run(transaction, task.group()) == ModelDatabase.Outcome.DONE) {
+        || database.run(transaction, task.group().changes()) == ModelDatabase.Outcome.DONE) {
       tasks.remove();
     } else {
       giveUp();
@@ -98,8 +97,19 @@ final class ModelSpeculativeTransaction implements SpeculativeTransaction {
   }
 
   @Override
-  public void adopt(CommitUnit unit) {
-    adopted = unit;
+  public OpenTransaction adopt(int count) {
+    rows = count;
+    return this;
+  }
+
+  @Override
+  public int rows() {
+    return rows;
+  }
+
+  @Override
+  public CompletableFuture<Void> commit(Batch batch, long predecessorLock) {
+    throw new UnsupportedOperationException("The model sink commits it step by step");
   }
 
   @Override

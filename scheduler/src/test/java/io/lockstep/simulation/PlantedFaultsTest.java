@@ -37,9 +37,10 @@ class PlantedFaultsTest {
       dependencies: no key blocks a row # scheduler/batch/BatchPlan # blocker.contains(key) # false
       dependencies: a row's old key is ignored # scheduler/batch/BatchPlan # effect.before(), keys # null, keys
       net effects: an unchanged value is lost # scheduler/batch/NetEffects # after.over(lineage.current) # after
-      speculation: a lost hint goes unnoticed # scheduler/regroup/SpeculationCoordinator # stamp.ordinal() != open.nextOrdinal++ # open.nextOrdinal++ < 0
-          speculation: its ordinary copy is applied too # scheduler/regroup/SpeculationCoordinator # regrouper.pass(unit); # ;
-          previews: one may skip its predecessor # scheduler/regroup/EarlyCopyBuffer # !regrouper.isNext(first.unit()) # false
+      speculation: a lost hint goes unnoticed # scheduler/speculation/SpeculationCoordinator # stamp.ordinal() != open.nextOrdinal++ # open.nextOrdinal++ < 0
+          speculation: its ordinary copy is applied too # scheduler/speculation/SpeculationCoordinator # regrouper.pass(unit); # ;
+          previews: one may skip its predecessor # scheduler/speculation/EarlyCopyBuffer # !regrouper.isNext(first.rows().unit()) # false
+          recovery: a batch that failed in parallel is retried in parallel # scheduler/recovery/RecoveryPolicy # batch.to(), nowNanos + ordered.toNanos(), null # batch.from(), Long.MIN_VALUE, null
           memory: nothing is evicted # scheduler/regroup/Regrouper # bytes() > budget) # false)
       """)
   void isCaught(String fault, String file, String sound, String broken, @TempDir Path folder)

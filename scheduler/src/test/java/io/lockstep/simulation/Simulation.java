@@ -1,9 +1,12 @@
 package io.lockstep.simulation;
 
+import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.protocol.KafkaPartition;
 import io.lockstep.scheduler.batch.Batch;
-import io.lockstep.scheduler.batch.Change;
-import io.lockstep.scheduler.batch.SerialFallback;
+import io.lockstep.scheduler.batch.RowChange;
+import io.lockstep.scheduler.recovery.Failure;
+import io.lockstep.scheduler.recovery.Recovery;
+import io.lockstep.scheduler.recovery.RecoveryPolicy;
 import io.lockstep.scheduler.regroup.BrokenStreamException;
 import java.util.ArrayList;
 import java.util.EnumSet;
@@ -34,7 +37,7 @@ public final class Simulation {
     OVERLAP,
     SPECULATION_COMMITTED,
     SPECULATOR_BLOCKS,
-    PREVIEW_TAKEN,
+    EARLY_COPY_TAKEN,
     SPECULATION_FAILS_IN_ITS_TURN,
     LOSS_NOTICED
   }
@@ -54,7 +57,8 @@ public final class Simulation {
   private ModelSource.Offset stored;
   private ModelSource source;
   private ModelSink sink;
-  private SerialFallback fallback = SerialFallback.NONE;
+  private RecoveryPolicy policy = new RecoveryPolicy();
+  private ApplyProgress startedAt;
   private int committed;
   private int applied;
   private long runs;
@@ -140,31 +144,29 @@ public final class Simulation {
       checkTarget();
       if (faulty && random.nextInt(40) == 0) {
         seen.add(Event.UNANSWERED_COMMIT);
-        startSink();
+        recover(new Failure.Transient("connection lost", "", false), null);
       }
-    } else if (sink.failed != null && sink.failed.speculated()) {
+    } else if (sink.failed != null && sink.failed.applied() != null) {
       seen.add(Event.SPECULATION_FAILS_IN_ITS_TURN);
-      fallback = new SerialFallback(sink.failed.to(), Long.MIN_VALUE, null);
-      startSink();
+      recover(new Failure.Rejected("a statement failed"), sink.failed);
     } else if (sink.failed != null) {
       check(!sink.failed.inOrder(), "exactly once: a change failed in source order");
       check(
           history.hasHiddenDependencies || handsKeysOn(sink.failed),
           "dependencies: the fast mode failed, though the keys showed every dependency");
       seen.add(Event.REPLAY);
-      fallback = new SerialFallback(sink.failed.to(), Long.MIN_VALUE, null);
-      startSink();
+      recover(new Failure.Rejected("a statement failed"), sink.failed);
     }
   }
 
   /** Rows that swap keys through a third cannot do so in one statement. */
   private static boolean handsKeysOn(Batch batch) {
-    List<Change> moves =
+    List<RowChange> moves =
         Stream.concat(batch.early().stream(), batch.late().stream())
             .flatMap(group -> group.changes().stream())
             .filter(
                 change ->
-                    change.kind() == Change.Kind.UPDATE
+                    change.kind() == RowChange.Kind.UPDATE
                         && !change.table().isMultiset()
                         && !change.oldRow().get(0).equals(change.newRow().get(0)))
             .toList();
@@ -203,7 +205,7 @@ public final class Simulation {
       case 4 -> loseRecord();
       default -> {
         seen.add(Event.SINK_RESTART);
-        fallback = SerialFallback.NONE;
+        policy = new RecoveryPolicy();
         startSink();
       }
     }
@@ -226,7 +228,23 @@ public final class Simulation {
   }
 
   private void startSink() {
-    sink = new ModelSink(random, database, kafka, budget, workers, fallback, seen);
+    sink = new ModelSink(random, database, kafka, budget, workers, policy.fallback(), seen);
+    startedAt = database.progress;
+  }
+
+  /**
+   * Asks the real policy what follows a failure. The source's history can always be applied, so it
+   * must never stop.
+   */
+  private void recover(Failure failure, Batch batch) {
+    Recovery recovery =
+        policy.after(
+            List.of(new Failure.Report(failure, batch)),
+            !database.progress.equals(startedAt),
+            nowMillis * 1_000_000);
+    check(!(recovery instanceof Recovery.Stop), "recovery: " + recovery);
+    nowMillis += recovery instanceof Recovery.Retry retry ? retry.delay().toMillis() : 0;
+    startSink();
   }
 
   private static void check(boolean holds, String promise) {

@@ -1,6 +1,6 @@
 package io.lockstep.cli.check;
 
-import io.lockstep.cli.stream.ReplicatedTables;
+import io.lockstep.cli.deploy.ReplicatedTables;
 import io.lockstep.postgres.catalog.ColumnDefinition;
 import io.lockstep.postgres.catalog.PrimaryKey;
 import io.lockstep.postgres.catalog.PublishableTable;

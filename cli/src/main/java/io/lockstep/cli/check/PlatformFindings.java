@@ -3,9 +3,11 @@ package io.lockstep.cli.check;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
+import io.lockstep.cli.deploy.ConnectorDeployer;
+import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.ConnectorSpec;
-import io.lockstep.protocol.SpeculativeMessage;
+import io.lockstep.protocol.speculation.SpeculativeMessage;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -35,25 +37,8 @@ public final class PlatformFindings {
   public static List<Finding> ofConnect(
       ConnectClient connect, ConnectorSpec source, ConnectorSpec sink) {
     List<Finding> findings = new ArrayList<>();
-    List<String> plugins = connect.plugins();
-    for (ConnectorSpec connector : List.of(source, sink)) {
-      String plugin = connector.config().get("connector.class");
-      if (!plugins.contains(plugin)) {
-        findings.add(
-            Finding.problem(
-                "Connect",
-                "The worker lacks "
-                    + plugin
-                    + ". Unzip its archive into plugin.path on every worker, and restart them.",
-                ""));
-      } else {
-        connect
-            .validate(connector)
-            .forEach(
-                (key, problem) ->
-                    findings.add(Finding.problem("Connect", key + ": " + problem, "")));
-      }
-    }
+    ConnectorDeployer.problems(connect, List.of(source, sink))
+        .forEach(problem -> findings.add(Finding.problem("Connect", problem, "")));
     Pattern creation = Pattern.compile("topic\\.creation\\.(?!speculation\\.)[^.]+\\.(.*)");
     source
         .config()
@@ -119,7 +104,7 @@ public final class PlatformFindings {
       }
       return findings;
     } catch (ExecutionException e) {
-      throw new IllegalStateException(
+      throw new CommandException(
           "Cannot use Kafka at "
               + client.get("bootstrap.servers")
               + ": "

@@ -1,13 +1,14 @@
 package io.lockstep.cli.check;
 
-import io.debezium.connector.postgresql.PostgresConnectorConfig;
-import io.lockstep.cli.stream.ReplicatedTables;
+import io.lockstep.cli.deploy.ReplicatedTables;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.postgres.catalog.PublishableTable;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.sink.LockstepSinkConnector;
+import io.lockstep.sink.config.SinkConfigValidator;
 import io.lockstep.source.LockstepSourceConnector;
+import io.lockstep.source.config.SourceConfig;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -34,24 +35,14 @@ public final class ServerFindings {
   }
 
   private static Stream<Finding> problems(String where, Config config) {
-    return config.configValues().stream()
-        .flatMap(
-            value ->
-                value.errorMessages().stream()
-                    .map(
-                        message ->
-                            Finding.problem(
-                                where,
-                                message.startsWith(value.name())
-                                    ? message
-                                    : value.name() + ": " + message,
-                                "")));
+    return SinkConfigValidator.problems(config.configValues()).stream()
+        .map(problem -> Finding.problem(where, problem, ""));
   }
 
   /** For a stream that is new. */
   public static List<Finding> ofSlot(Connection source, ReplicatedTables replicated)
       throws SQLException {
-    return replicated.capture.snapshotMode() != PostgresConnectorConfig.SnapshotMode.NO_DATA
+    return replicated.capture.snapshotMode() != SourceConfig.SnapshotMode.NO_DATA
             && Sql.holds(
                 source,
                 "SELECT true FROM pg_replication_slots WHERE slot_name = ?",

@@ -2,8 +2,7 @@ package io.lockstep.cli.check;
 
 import static java.util.stream.Collectors.joining;
 
-import io.debezium.connector.postgresql.PostgresConnectorConfig;
-import io.lockstep.cli.stream.ReplicatedTables;
+import io.lockstep.cli.deploy.ReplicatedTables;
 import io.lockstep.postgres.catalog.CatalogReader;
 import io.lockstep.postgres.catalog.ColumnDefinition;
 import io.lockstep.postgres.catalog.Publication;
@@ -12,6 +11,7 @@ import io.lockstep.postgres.catalog.TypeCompatibility;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.source.config.SourceConfig;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.LinkedHashSet;
@@ -27,19 +27,16 @@ public final class TableFindings {
   private final ReplicatedTables replicated;
   private final boolean started;
   private final boolean evolves;
-  private final String role;
   private final Set<Finding> findings = new LinkedHashSet<>();
 
   /** With {@code started}, the target's rows are the stream's own. */
   public TableFindings(
-      Connection source, Connection target, ReplicatedTables replicated, boolean started)
-      throws SQLException {
+      Connection source, Connection target, ReplicatedTables replicated, boolean started) {
     this.source = source;
     this.target = target;
     this.replicated = replicated;
     this.started = started;
     this.evolves = replicated.apply.evolution() == SinkConfig.Evolution.BASIC;
-    this.role = Sql.role(target);
   }
 
   public List<Finding> find() throws SQLException {
@@ -156,7 +153,10 @@ public final class TableFindings {
           Finding.problem(
               "target",
               "The role may not use schema " + home.schema() + ".",
-              "GRANT USAGE ON SCHEMA " + QualifiedName.quote(home.schema()) + " TO " + role));
+              "GRANT USAGE ON SCHEMA "
+                  + QualifiedName.quote(home.schema())
+                  + " TO "
+                  + Sql.role(target)));
       return false;
     }
     if (!Sql.holds(
@@ -167,7 +167,10 @@ public final class TableFindings {
           Finding.problem(
               "target",
               "The role may not write table " + home + ".",
-              "GRANT SELECT, INSERT, UPDATE, DELETE, TRUNCATE ON " + home.sql() + " TO " + role));
+              "GRANT SELECT, INSERT, UPDATE, DELETE, TRUNCATE ON "
+                  + home.sql()
+                  + " TO "
+                  + Sql.role(target)));
       return false;
     }
     if (Sql.holds(target, "SELECT row_security_active(?::text)", home.sql())) {
@@ -175,7 +178,7 @@ public final class TableFindings {
           Finding.problem(
               "target",
               "Table " + home + " has row security.",
-              "ALTER ROLE " + role + " BYPASSRLS"));
+              "ALTER ROLE " + Sql.role(target) + " BYPASSRLS"));
       return false;
     }
     return true;
@@ -202,7 +205,7 @@ public final class TableFindings {
               "The role cannot alter table "
                   + owner
                   + ", so the sink would stop at its first schema change. Set schema.evolution=none and run such DDL yourself, or else:",
-              "ALTER TABLE " + owner.sql() + " OWNER TO " + role));
+              "ALTER TABLE " + owner.sql() + " OWNER TO " + Sql.role(target)));
     }
     for (ColumnDefinition column : columns) {
       column(column, own.get(column.name()), owner, sinkMends);
@@ -247,7 +250,7 @@ public final class TableFindings {
     if (!started
         && !replicated.apply.latestWins()
         && replicated.apply.existingRows() == SinkConfig.ExistingRows.FAIL
-        && replicated.capture.snapshotMode() != PostgresConnectorConfig.SnapshotMode.NO_DATA
+        && replicated.capture.snapshotMode() != SourceConfig.SnapshotMode.NO_DATA
         && Sql.holds(target, "SELECT EXISTS (SELECT FROM " + home.sql() + ")")) {
       findings.add(
           Finding.problem(

@@ -1,5 +1,7 @@
 package io.lockstep.cli.demo;
 
+import static java.util.Objects.requireNonNull;
+
 import io.lockstep.postgres.jdbc.ConnectionInfo;
 import java.time.Duration;
 import java.util.List;
@@ -13,22 +15,27 @@ public final class Auditor implements AutoCloseable {
   private final AtomicLong checked = new AtomicLong();
   private final AtomicLong distinct = new AtomicLong();
   private final Queue<String> flaws = new ConcurrentLinkedQueue<>();
-  private final WorkloadThread loop;
+  private @Nullable WorkloadThread loop;
   private Bank.@Nullable State previous;
 
-  public Auditor(ConnectionInfo target, int accounts, Duration pause) {
-    loop =
-        new WorkloadThread(
+  private Auditor() {}
+
+  public static Auditor start(ConnectionInfo target, int accounts, Duration pause) {
+    Auditor auditor = new Auditor();
+    auditor.loop =
+        WorkloadThread.start(
             "auditor",
             target,
             pause,
-            connection -> {
-              Bank.State state = Bank.State.read(connection);
-              state.flaw(accounts, previous).ifPresent(flaws::add);
-              distinct.addAndGet(state.equals(previous) ? 0 : 1);
-              checked.incrementAndGet();
-              previous = state;
-            });
+            connection -> auditor.check(Bank.State.read(connection), accounts));
+    return auditor;
+  }
+
+  private void check(Bank.State state, int accounts) {
+    state.flaw(accounts, previous).ifPresent(flaws::add);
+    distinct.addAndGet(state.equals(previous) ? 0 : 1);
+    checked.incrementAndGet();
+    previous = state;
   }
 
   public long checked() {
@@ -47,6 +54,6 @@ public final class Auditor implements AutoCloseable {
 
   @Override
   public void close() {
-    loop.close();
+    requireNonNull(loop).close();
   }
 }

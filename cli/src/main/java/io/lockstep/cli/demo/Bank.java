@@ -5,6 +5,7 @@ import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
+import java.time.Duration;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
@@ -16,6 +17,9 @@ import org.jspecify.annotations.Nullable;
  * other.
  */
 public final class Bank {
+  /** How long a demo waits for its targets to catch up. */
+  public static final Duration PATIENCE = Duration.ofMinutes(3);
+
   static final int OPENING_BALANCE = 1_000;
 
   public static final String SCHEMA =

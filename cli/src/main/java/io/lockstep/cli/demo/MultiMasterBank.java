@@ -46,13 +46,18 @@ public final class MultiMasterBank {
   private final Map<String, ConnectionInfo> nodes;
   private final int accounts;
 
-  /** Creates the same tables on each node. A node's name is its stream's too. */
-  public MultiMasterBank(Map<String, ConnectionInfo> nodes, int accounts) throws SQLException {
+  private MultiMasterBank(Map<String, ConnectionInfo> nodes, int accounts) {
     this.nodes = new TreeMap<>(nodes);
     this.accounts = accounts;
+  }
+
+  /** Creates the same tables on each node. A node's name is its stream's too. */
+  public static MultiMasterBank create(Map<String, ConnectionInfo> nodes, int accounts)
+      throws SQLException {
     for (ConnectionInfo node : nodes.values()) {
       node.execute(SCHEMA.formatted(accounts));
     }
+    return new MultiMasterBank(nodes, accounts);
   }
 
   /** A source for each node, and a sink for each of its peers. */
@@ -86,7 +91,7 @@ public final class MultiMasterBank {
           for (int i = 0; i < tellers; i++) {
             SplittableRandom random = new SplittableRandom(loops.size());
             loops.add(
-                new WorkloadThread(
+                WorkloadThread.start(
                     "teller of " + name,
                     node,
                     pause,

@@ -1,9 +1,7 @@
 package io.lockstep.cli.demo;
 
 import io.lockstep.postgres.jdbc.ConnectionInfo;
-import java.sql.Connection;
-import java.sql.PreparedStatement;
-import java.sql.SQLException;
+import io.lockstep.postgres.jdbc.Sql;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -31,15 +29,19 @@ public final class Tellers implements AutoCloseable {
 
   private final List<WorkloadThread> loops = new ArrayList<>();
 
+  private Tellers() {}
+
   /**
    * Starts so many tellers and one ticket clerk, each resting {@code pause} between transactions.
    */
-  public Tellers(ConnectionInfo source, int accounts, int tellers, Duration pause) {
+  public static Tellers start(ConnectionInfo source, int accounts, int tellers, Duration pause) {
+    Tellers started = new Tellers();
+    List<WorkloadThread> loops = started.loops;
     for (int i = 0; i < tellers; i++) {
       int teller = i;
       SplittableRandom random = new SplittableRandom(teller);
       loops.add(
-          new WorkloadThread(
+          WorkloadThread.start(
               "teller " + teller,
               source,
               pause,
@@ -48,9 +50,9 @@ public final class Tellers implements AutoCloseable {
                 int from = random.nextInt(1, accounts);
                 int amount = random.nextInt(1, 4);
                 if (random.nextInt(FOLD_EVERY) == 0) {
-                  run(connection, FOLD, teller);
+                  Sql.run(connection, FOLD, teller);
                 } else {
-                  run(
+                  Sql.run(
                       connection,
                       TRANSFER,
                       amount,
@@ -64,24 +66,15 @@ public final class Tellers implements AutoCloseable {
               }));
     }
     loops.add(
-        new WorkloadThread(
+        WorkloadThread.start(
             "ticket clerk",
             source,
             pause,
             connection ->
-                run(
+                Sql.run(
                     connection,
                     "INSERT INTO tickets SELECT coalesce(max(number), 0) + 1 FROM tickets ON CONFLICT DO NOTHING")));
-  }
-
-  private static void run(Connection connection, String sql, int... parameters)
-      throws SQLException {
-    try (PreparedStatement statement = connection.prepareStatement(sql)) {
-      for (int i = 0; i < parameters.length; i++) {
-        statement.setInt(i + 1, parameters[i]);
-      }
-      statement.execute();
-    }
+    return started;
   }
 
   @Override

@@ -27,10 +27,15 @@ final class WorkloadThread implements AutoCloseable {
   private volatile boolean stopped;
   private volatile @Nullable SQLException failure;
 
-  WorkloadThread(String name, ConnectionInfo database, Duration pause, Step step) {
+  private WorkloadThread(String name, ConnectionInfo database, Duration pause, Step step) {
     thread = new Thread(() -> run(database, pause, step), name);
-    thread.setDaemon(true);
-    thread.start();
+  }
+
+  static WorkloadThread start(String name, ConnectionInfo database, Duration pause, Step step) {
+    WorkloadThread workload = new WorkloadThread(name, database, pause, step);
+    workload.thread.setDaemon(true);
+    workload.thread.start();
+    return workload;
   }
 
   private void run(ConnectionInfo database, Duration pause, Step step) {

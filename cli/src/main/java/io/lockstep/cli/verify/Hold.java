@@ -1,6 +1,7 @@
 package io.lockstep.cli.verify;
 
-import io.lockstep.cli.stream.Vigil;
+import io.lockstep.cli.status.ProgressWaiter;
+import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.postgres.state.HoldStore;
 import io.lockstep.postgres.state.Status;
 import java.sql.Connection;
@@ -9,7 +10,6 @@ import java.util.Set;
 
 /** Keeps a stream standing still. It lapses a few seconds after this process stops renewing it. */
 public final class Hold implements AutoCloseable {
-  private static final long POLL_MILLIS = 20;
 
   private final Connection target;
   private final String stream;
@@ -29,7 +29,7 @@ public final class Hold implements AutoCloseable {
    */
   void acquire() throws SQLException, InterruptedException {
     if (!store.request()) {
-      throw new IllegalStateException(
+      throw new CommandException(
           "Another lockstep verify or cutover is holding stream '"
               + stream
               + "'. Try again in a few seconds.");
@@ -46,13 +46,7 @@ public final class Hold implements AutoCloseable {
   }
 
   private void await(Set<HoldStore.State> states) throws SQLException, InterruptedException {
-    Vigil vigil = new Vigil();
-    for (int polls = 0; !states.contains(state()); polls++) {
-      Thread.sleep(POLL_MILLIS);
-      if (polls % 50 == 49) {
-        Status.read(target, stream).ifPresent(vigil::observe);
-      }
-    }
+    ProgressWaiter.await(target, stream, () -> states.contains(state()), status -> {});
   }
 
   /**
@@ -64,7 +58,7 @@ public final class Hold implements AutoCloseable {
         .state()
         .orElseThrow(
             () ->
-                new IllegalStateException(
+                new CommandException(
                     "The hold on stream '"
                         + stream
                         + "' lapsed, since this process or its connection stalled. Try again."));
@@ -84,7 +78,7 @@ public final class Hold implements AutoCloseable {
   public void fence() throws SQLException {
     store.fence();
     if (!Status.isFenced(target, stream)) {
-      throw new IllegalStateException(
+      throw new CommandException(
           "The hold on stream '" + stream + "' lapsed, so it was not fenced. Try again.");
     }
   }

@@ -1,5 +1,6 @@
 package io.lockstep.cli.verify;
 
+import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.postgres.jdbc.ConnectionInfo;
 import io.lockstep.postgres.jdbc.Sql;
 import java.sql.Connection;
@@ -52,7 +53,7 @@ public final class OpenTransactionWaiter {
 
   private void requirePatience(String awaited) {
     if (System.nanoTime() - started > patience.toNanos()) {
-      throw new IllegalStateException(
+      throw new CommandException(
           "Cannot take a snapshot of the source at a known position: that waits for "
               + awaited
               + " to end. End it, or pass a longer --wait than "

@@ -1,6 +1,6 @@
 package io.lockstep.cli.verify;
 
-import io.lockstep.cli.stream.ReplicatedTables;
+import io.lockstep.cli.deploy.ReplicatedTables;
 import io.lockstep.postgres.catalog.CatalogReader;
 import io.lockstep.postgres.catalog.ColumnDefinition;
 import io.lockstep.postgres.catalog.PublishableTable;

@@ -2,7 +2,8 @@ package io.lockstep.cli.verify;
 
 import static java.util.Objects.requireNonNull;
 
-import io.lockstep.cli.stream.ReplicatedTables;
+import io.lockstep.cli.deploy.ReplicatedTables;
+import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.embedded.Cleanup;
 import io.lockstep.postgres.jdbc.ConnectionInfo;
 import io.lockstep.postgres.jdbc.SqlErrors;
@@ -122,7 +123,7 @@ public final class Verification implements AutoCloseable {
       if (SqlErrors.state(e).equals(SqlErrors.LOCK_TIMEOUT)) {
         throw new SQLTimeoutException(e);
       }
-      throw new IllegalStateException(
+      throw new CommandException(
           "Cannot take a snapshot of the source at a known position: "
               + e.getMessage()
               + "\nThat needs a role with REPLICATION, and a free replication slot.",
@@ -153,7 +154,7 @@ public final class Verification implements AutoCloseable {
             .filter(pair -> wanted.test(pair.table()))
             .toList();
     if (pairs.isEmpty()) {
-      throw new IllegalStateException(
+      throw new CommandException(
           "The source has no replicated table to compare. Check --source, the filters and the tables' names.");
     }
     double all = (double) pairs.stream().mapToLong(TablePair::pages).sum();

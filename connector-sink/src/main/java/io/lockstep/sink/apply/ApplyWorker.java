@@ -1,164 +1,107 @@
 package io.lockstep.sink.apply;
 
-import io.lockstep.postgres.jdbc.BoundStatement;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.jdbc.SqlErrors;
-import io.lockstep.postgres.state.ProgressStore;
 import io.lockstep.scheduler.batch.Batch;
 import io.lockstep.scheduler.batch.StatementGroup;
-import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.sink.debezium.SnapshotOffsetStore;
 import io.lockstep.sink.metrics.SinkMetrics;
 import io.lockstep.sink.metrics.Stage;
-import io.lockstep.sink.multimaster.PeerState;
 import io.lockstep.sink.schema.TableMappings;
 import io.lockstep.sink.target.CannotApplyException;
-import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
-import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One connection, and the commit chain as it takes part in it. One thread at a time calls {@link
- * #apply}.
+ * Applies batches on one connection. One thread at a time calls {@link #apply}.
  *
- * <p>A transaction is: begin the turn; the early steps; wait for the predecessor's ticket and move
- * the progress; the late steps; commit. A ticket is an advisory lock, so the turn passes inside the
- * server, and its deadlock detector sees the wait. If the predecessor did not commit, the progress
- * is not where this transaction begins, and it fails too.
+ * <p>A transaction applies its independent rows, takes its turn, applies its dependent rows, and
+ * commits. Each has a commit lock, for which its successor waits. The worker takes the lock of its
+ * next transaction in advance, since a successor could otherwise arrive first and find it free.
  */
 public final class ApplyWorker {
-  /** A transaction's ticket, the next one of its worker, and its predecessor's. */
-  public record Turn(long ticket, long next, long predecessor) {}
+  /** The commit locks of a transaction, of its worker's next one, and of its predecessor. */
+  public record Turn(long lock, long nextLock, long predecessorLock) {}
 
-  private static final long TICKET_SPACE = 0x4C53L << 48;
-  private static final int TICKET_BITS = 20;
+  private static final long LOCK_SPACE = 0x4C53L << 48;
+  private static final int TURN_BITS = 20;
 
-  /** A ticket that nobody ever holds. */
-  public static final long NO_TICKET = TICKET_SPACE;
+  /** A commit lock that nobody ever holds. */
+  public static final long NO_LOCK = LOCK_SPACE;
 
-  private final SinkConfig config;
-  private final ProgressStore store;
-  private final SnapshotOffsetStore snapshotOffsets;
+  private final TargetTransaction transaction;
+  private final StatementPipeline statements;
+  private final SerialApplier serial;
   private final TableMappings mappings;
   private final SinkMetrics metrics;
-  private final PeerState peer;
-  private final StatementPipeline statements;
-  private final SerialApplier replay;
-  private final int backend;
+  private int backend;
+  private long beganNanos;
 
-  /** Belongs to the thread that hands out turns. */
+  /** The dispatcher's thread owns this. */
   private long turnsGiven;
 
-  private boolean inTransaction;
-  private long beganNanos;
-  private double turnWait;
-
   public ApplyWorker(
-      Connection connection,
-      SinkConfig config,
-      ProgressStore store,
-      SnapshotOffsetStore snapshotOffsets,
+      TargetTransaction transaction,
+      SerialApplier serial,
       TableMappings mappings,
-      PeerState peer,
-      SinkMetrics metrics)
-      throws SQLException {
-    this.peer = peer;
-    this.config = config;
-    this.store = store;
-    this.snapshotOffsets = snapshotOffsets;
+      SinkMetrics metrics) {
+    this.transaction = transaction;
+    this.statements = transaction.statements();
+    this.serial = serial;
     this.mappings = mappings;
     this.metrics = metrics;
-    this.statements = new StatementPipeline(connection);
-    this.replay =
-        new SerialApplier(
-            statements,
-            config,
-            mappings,
-            peer,
-            new ConflictLog(connection, config, store.stream(), metrics));
-    this.backend = Sql.backendPid(connection);
-    Sql.run(connection, "SELECT pg_advisory_lock(?)", ticket(0));
+  }
+
+  /** Takes the first commit lock. Call it once, before the worker is shared. */
+  public ApplyWorker open() throws SQLException {
+    backend = Sql.backendPid(statements.connection());
+    Sql.run(statements.connection(), "SELECT pg_advisory_lock(?)", lock(0));
+    return this;
   }
 
   public int backend() {
     return backend;
   }
 
-  private long ticket(long turn) {
-    return TICKET_SPACE | (backend & 0xFFFFFFFL) << TICKET_BITS | (turn & ((1 << TICKET_BITS) - 1));
+  private long lock(long turn) {
+    return LOCK_SPACE | (backend & 0xFFFFFFFL) << TURN_BITS | (turn & ((1 << TURN_BITS) - 1));
   }
 
-  public Turn nextTurn(long predecessor) {
-    return new Turn(ticket(turnsGiven), ticket(++turnsGiven), predecessor);
+  public Turn nextTurn(long predecessorLock) {
+    return new Turn(lock(turnsGiven), lock(++turnsGiven), predecessorLock);
   }
 
   /**
    * Applies a batch, and says whether it read a whole table.
    *
    * @param turn its turn, if it begins a transaction
-   * @throws Refusal if a change failed in source order. An SQLException is never a verdict.
+   * @throws CannotApplyException if a change failed in source order
    */
   public boolean apply(Batch batch, @Nullable Turn turn) throws SQLException {
-    boolean inOrder = batch.inOrder() || skipsAny(batch) || mappings.fireTriggers(batch.changes());
+    boolean inOrder = serial.isNeededFor(batch);
     if (turn != null) {
       beganNanos = System.nanoTime();
-      statements.add(inTransaction ? "ROLLBACK; BEGIN" : "BEGIN");
-      statements.add("SELECT lockstep.begin_turn(?, ?)", turn.ticket(), turn.next());
-      if (!peer.node().isEmpty() && (!batch.changes().isEmpty() || !batch.commits())) {
-        statements.markAsApplied();
-      }
+      transaction.begin(!batch.changes().isEmpty() || !batch.commits());
+      statements.add("SELECT lockstep.begin_turn(?, ?)", turn.lock(), turn.nextLock());
       add(inOrder ? List.of() : batch.early());
-      statements.addClock();
-      statements.takeTurn(store, batch, turn.predecessor());
-      statements.addClock();
+      transaction.takeTurn(batch, turn.predecessorLock());
     }
     if (inOrder) {
       statements.send();
-      replay.apply(batch.changes());
+      serial.apply(batch.changes());
     } else {
       add(batch.late());
     }
-    if (turn == null) {
-      statements.add(store.count(batch.transactions(), batch.rows()));
-    }
-    if (batch.commits()) {
-      Optional<BoundStatement> readings = snapshotOffsets.saving(batch);
-      if (readings.isPresent()) {
-        statements.add(readings.get());
-      }
-      statements.addClock();
-      statements.add("COMMIT");
-      statements.addClock();
-    }
     finish(batch, inOrder);
-    inTransaction = !batch.commits();
-    time(batch, statements.takeClock());
-    return statements.takeScanned();
-  }
-
-  /**
-   * The turn and the commit are timed on the server, since they are in one flight with the rest.
-   */
-  private void time(Batch batch, List<Double> clock) {
-    if (batch.begins()) {
-      turnWait = clock.get(1) - clock.get(0);
-    }
     if (batch.commits()) {
-      double commit = clock.get(clock.size() - 1) - clock.get(clock.size() - 2);
-      metrics.spent(Stage.TURN_WAIT, turnWait * batch.transactions());
-      metrics.spent(Stage.COMMIT, commit * batch.transactions());
+      double all = (double) (System.nanoTime() - beganNanos) / 1e9;
+      metrics.spent(Stage.TURN_WAIT, transaction.turnSeconds() * batch.transactions());
+      metrics.spent(Stage.COMMIT, transaction.commitSeconds() * batch.transactions());
       metrics.spent(
           Stage.APPLY,
-          ((double) (System.nanoTime() - beganNanos) / 1e9 - turnWait - commit)
-              * batch.transactions());
+          (all - transaction.turnSeconds() - transaction.commitSeconds()) * batch.transactions());
     }
-  }
-
-  private boolean skipsAny(Batch batch) {
-    return !config.skipped().isEmpty()
-        && batch.changes().stream().anyMatch(change -> config.skips(change.unit()));
+    return statements.takeScanned();
   }
 
   private void add(List<StatementGroup> groups) throws SQLException {
@@ -169,7 +112,7 @@ public final class ApplyWorker {
 
   private void finish(Batch batch, boolean inOrder) throws SQLException {
     try {
-      statements.send();
+      transaction.finish(batch);
     } catch (SQLException e) {
       if (inOrder && !SqlErrors.isTransient(e)) {
         throw new CannotApplyException(

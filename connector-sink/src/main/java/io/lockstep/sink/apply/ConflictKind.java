@@ -1,8 +1,7 @@
 package io.lockstep.sink.apply;
 
 import io.lockstep.postgres.jdbc.SqlErrors;
-import io.lockstep.scheduler.batch.Change;
-import io.lockstep.sink.multimaster.LatestWinsApplier;
+import io.lockstep.scheduler.batch.RowChange;
 import java.sql.SQLException;
 import java.util.Arrays;
 import java.util.List;
@@ -27,22 +26,15 @@ public enum ConflictKind {
   }
 
   /** The conflict that an error means, or null if it is some other trouble. */
-  static @Nullable ConflictKind of(Change.Kind change, SQLException error) {
+  static @Nullable ConflictKind of(RowChange.Kind change, SQLException error) {
     return switch (SqlErrors.state(error)) {
       case SqlErrors.UNIQUE_VIOLATION ->
-          change == Change.Kind.INSERT
+          change == RowChange.Kind.INSERT
               ? INSERT_EXISTS
-              : change == Change.Kind.UPDATE ? UPDATE_EXISTS : null;
-      case SqlErrors.TOO_FEW_ROWS -> change == Change.Kind.UPDATE ? UPDATE_MISSING : DELETE_MISSING;
+              : change == RowChange.Kind.UPDATE ? UPDATE_EXISTS : null;
+      case SqlErrors.TOO_FEW_ROWS ->
+          change == RowChange.Kind.UPDATE ? UPDATE_MISSING : DELETE_MISSING;
       default -> null;
-    };
-  }
-
-  static ConflictKind of(LatestWinsApplier.Conflict conflict) {
-    return switch (conflict.change().kind()) {
-      case INSERT -> conflict.row() == null ? INSERT_DELETED : INSERT_EXISTS;
-      case UPDATE -> conflict.row() == null ? UPDATE_MISSING : UPDATE_ORIGIN_DIFFERS;
-      default -> DELETE_ORIGIN_DIFFERS;
     };
   }
 

@@ -5,14 +5,13 @@ import io.lockstep.postgres.jdbc.BoundStatement;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.protocol.Column;
 import io.lockstep.protocol.Lsn;
+import io.lockstep.protocol.Row;
 import io.lockstep.protocol.TableSchema;
 import io.lockstep.scheduler.batch.Change;
-import io.lockstep.scheduler.batch.Row;
+import io.lockstep.scheduler.batch.RowChange;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.config.TableRouter;
 import io.lockstep.sink.metrics.SinkMetrics;
-import io.lockstep.sink.multimaster.LatestWinsApplier;
-import io.lockstep.sink.schema.AddedColumn;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.sql.Connection;
@@ -24,11 +23,10 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.function.Function;
-import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Keeps what a policy or a skip overwrote or left out, in the transaction that did so. */
-final class ConflictLog implements LatestWinsApplier.Log {
+public final class ConflictLog {
   private static final String INSERT =
       """
       INSERT INTO lockstep.conflicts (name, kind, resolution, commit_lsn, xid, source_table, operation, source_old, source_new, target_row)
@@ -46,7 +44,7 @@ final class ConflictLog implements LatestWinsApplier.Log {
   private final String stream;
   private final SinkMetrics metrics;
 
-  ConflictLog(Connection connection, SinkConfig config, String stream, SinkMetrics metrics) {
+  public ConflictLog(Connection connection, SinkConfig config, String stream, SinkMetrics metrics) {
     this.connection = connection;
     this.router = config.router();
     this.stream = stream;
@@ -66,10 +64,12 @@ final class ConflictLog implements LatestWinsApplier.Log {
     keep("skipped", "dropped", changes, new String[0]);
   }
 
-  @Override
-  public boolean overwritten(AddedColumn added, BoundStatement rows) throws SQLException {
+  /**
+   * Keeps the rows that a query reads as JSON, whose value in a new column is about to be
+   * overwritten. Says whether there are any.
+   */
+  public boolean overwritten(Change cause, Column column, BoundStatement rows) throws SQLException {
     String kind = ConflictKind.UPDATE_ORIGIN_DIFFERS.label();
-    Change cause = added.cause();
     List<@Nullable Object> parameters =
         new ArrayList<>(
             Arrays.asList(
@@ -78,40 +78,28 @@ final class ConflictLog implements LatestWinsApplier.Log {
                 Lsn.format(cause.unit().commitLsn()),
                 cause.unit().xid(),
                 cause.table().name().toString(),
-                added.column().name(),
-                added.column().missing()));
+                column.name(),
+                column.missing()));
     parameters.addAll(rows.parameters());
     int count =
-        Sql.query(
-                connection,
-                OVERWRITTEN.formatted(rows.sql()),
-                row -> row.getInt(1),
-                parameters.toArray())
-            .get(0);
+        (int) Sql.number(connection, OVERWRITTEN.formatted(rows.sql()), parameters.toArray());
     metrics.conflicts(kind, count);
     return count > 0;
   }
 
-  @Override
-  public void settled(List<LatestWinsApplier.Conflict> conflicts) throws SQLException {
-    for (List<LatestWinsApplier.Conflict> alike :
-        conflicts.stream()
-            .collect(
-                Collectors.groupingBy(
-                    conflict -> Map.entry(ConflictKind.of(conflict), conflict.won())))
-            .values()) {
-      keep(
-          ConflictKind.of(alike.get(0)).label(),
-          alike.get(0).won() ? "applied" : "dropped",
-          alike.stream().map(LatestWinsApplier.Conflict::change).toList(),
-          alike.stream()
-              .map(conflict -> json(conflict.change().table().schema(), conflict.row(), false))
-              .toArray(String[]::new));
-    }
+  /**
+   * Keeps conflicts of one kind that were settled alike, each with the target's row if it had one.
+   */
+  public void settled(
+      ConflictKind kind, boolean applied, List<RowChange> changes, List<@Nullable Row> targetRows)
+      throws SQLException {
+    @Nullable String[] rows = new String[changes.size()];
+    Arrays.setAll(rows, i -> json(changes.get(i).table().schema(), targetRows.get(i), false));
+    keep(kind.label(), applied ? "applied" : "dropped", changes, rows);
   }
 
   private void keep(
-      String kind, String resolution, List<Change> changes, @Nullable String[] targetRows)
+      String kind, String resolution, List<? extends Change> changes, @Nullable String[] targetRows)
       throws SQLException {
     Sql.run(
         connection,
@@ -123,14 +111,24 @@ final class ConflictLog implements LatestWinsApplier.Log {
         changes.stream().mapToLong(change -> change.unit().xid()).toArray(),
         each(changes, change -> change.table().name().toString()),
         each(changes, change -> change.kind().name().toLowerCase(Locale.ROOT)),
-        each(changes, change -> json(change.table().schema(), change.before(), true)),
-        each(changes, change -> json(change.table().schema(), change.after(), false)),
+        each(
+            changes,
+            change ->
+                change instanceof RowChange row
+                    ? json(row.table().schema(), row.before(), true)
+                    : null),
+        each(
+            changes,
+            change ->
+                change instanceof RowChange row
+                    ? json(row.table().schema(), row.after(), false)
+                    : null),
         targetRows);
     metrics.conflicts(kind, changes.size());
   }
 
   private static @Nullable String[] each(
-      List<Change> changes, Function<Change, @Nullable String> value) {
+      List<? extends Change> changes, Function<Change, @Nullable String> value) {
     return changes.stream().map(value).toArray(String[]::new);
   }
 

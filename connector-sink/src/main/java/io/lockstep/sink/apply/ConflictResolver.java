@@ -1,9 +1,8 @@
 package io.lockstep.sink.apply;
 
 import io.lockstep.postgres.jdbc.BoundStatement;
-import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.jdbc.SqlErrors;
-import io.lockstep.scheduler.batch.Change;
+import io.lockstep.scheduler.batch.RowChange;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.schema.Constraints;
 import io.lockstep.sink.schema.TableMapping;
@@ -22,7 +21,7 @@ import org.postgresql.util.ServerErrorMessage;
 final class ConflictResolver {
   /** Makes a change; or leaves the target as it was, and returns the error. */
   interface Attempt {
-    @Nullable SQLException make(Change change) throws SQLException;
+    @Nullable SQLException make(RowChange change) throws SQLException;
   }
 
   private final Connection connection;
@@ -44,7 +43,7 @@ final class ConflictResolver {
     this.attempt = attempt;
   }
 
-  void apply(Change change) throws SQLException {
+  void apply(RowChange change) throws SQLException {
     SQLException error = attempt.make(change);
     Set<String> relaxed = new HashSet<>();
     while (error != null && allowsNull(change, error, relaxed)) {
@@ -61,7 +60,7 @@ final class ConflictResolver {
             .orElse(null);
     if (constraint != null && (kind == null || policy == SinkConfig.ConflictPolicy.FAIL)) {
       throw CannotApplyException.of(
-          change, error, kind == null ? "" : kind.label() + ": ", constraint);
+          change, error, kind == null ? "" : kind.label() + ": ", constraint.drop());
     }
     if (kind == null) {
       throw CannotApplyException.of(change, error);
@@ -87,7 +86,7 @@ final class ConflictResolver {
     }
   }
 
-  private boolean allowsNull(Change change, SQLException error, Set<String> relaxed)
+  private boolean allowsNull(RowChange change, SQLException error, Set<String> relaxed)
       throws SQLException {
     ServerErrorMessage server = SqlErrors.server(error);
     String column =
@@ -97,7 +96,7 @@ final class ConflictResolver {
     return column != null && relaxed.add(column) && mappings.allowNull(connection, change, column);
   }
 
-  private void insertInstead(Change update) throws SQLException {
+  private void insertInstead(RowChange update) throws SQLException {
     if (!mappings.of(update.table()).written().stream()
         .allMatch(slot -> update.newRow().has(slot.index()))) {
       throw new CannotApplyException(
@@ -107,14 +106,14 @@ final class ConflictResolver {
               + CannotApplyException.skipHint(update.unit()));
     }
     log.applied(ConflictKind.UPDATE_MISSING, update, null);
-    apply(new Change(update.unit(), Change.Kind.INSERT, update.table(), null, update.after()));
+    apply(update.with(null, update.after()));
   }
 
   /**
    * Updates the row that has an insert's key, which keeps the target's own columns. Says whether
    * there is one.
    */
-  private boolean overwrite(Change insert) throws SQLException {
+  private boolean overwrite(RowChange insert) throws SQLException {
     TableMapping mapping = mappings.of(insert.table());
     TableMapping.Key key = mapping.lookup();
     if (key == null || !key.unique() || insert.table().isMultiset()) {
@@ -123,14 +122,12 @@ final class ConflictResolver {
     List<String> rivals = rows(DmlBuilder.rival(insert, mapping, key));
     for (String rival : rivals) {
       log.applied(ConflictKind.INSERT_EXISTS, insert, rival);
-      apply(
-          new Change(
-              insert.unit(), Change.Kind.UPDATE, insert.table(), insert.after(), insert.after()));
+      apply(insert.with(insert.after(), insert.after()));
     }
     return !rivals.isEmpty();
   }
 
-  private void evictAndMake(ConflictKind kind, Change change) throws SQLException {
+  private void evictAndMake(ConflictKind kind, RowChange change) throws SQLException {
     TableMapping mapping = mappings.of(change.table());
     for (TableMapping.Key key : mapping.uniqueKeys()) {
       for (String evicted :
@@ -147,6 +144,6 @@ final class ConflictResolver {
   }
 
   private List<String> rows(BoundStatement statement) throws SQLException {
-    return Sql.texts(connection, statement.sql(), statement.parameters().toArray());
+    return statement.query(connection, row -> row.getString(1));
   }
 }

@@ -1,182 +1,57 @@
 package io.lockstep.sink.apply;
 
-import static java.util.stream.Collectors.joining;
-
-import io.lockstep.postgres.jdbc.Sql;
-import io.lockstep.postgres.jdbc.SqlErrors;
-import io.lockstep.protocol.CommitUnit;
+import io.lockstep.scheduler.batch.Batch;
 import io.lockstep.scheduler.batch.Change;
-import io.lockstep.scheduler.batch.StatementGroup;
+import io.lockstep.scheduler.batch.RowChange;
+import io.lockstep.scheduler.batch.TableChange;
 import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.sink.multimaster.LatestWinsApplier;
-import io.lockstep.sink.multimaster.PeerState;
-import io.lockstep.sink.schema.Constraints;
 import io.lockstep.sink.schema.TableMappings;
-import io.lockstep.sink.target.CannotApplyException;
 import java.sql.SQLException;
 import java.util.List;
-import java.util.stream.IntStream;
-import org.jspecify.annotations.Nullable;
-import org.postgresql.util.ServerErrorMessage;
 
 /**
- * Applies changes with the effect of source order, when every earlier batch has committed. It tries
- * the cheap ways first, each under a savepoint: a stretch's net effect, then a flight of single
- * rows. Only a change that fails alone is a conflict or a refusal.
+ * Applies a batch in source order. It divides the changes into runs of rows and runs of barriers,
+ * logs those of skipped transactions, and gives the rest to a {@link ChangeApplier}.
  */
-final class SerialApplier {
-  private static final int STRETCH = 4_096;
-  private static final int NARROWING = 8;
-  private static final int SINGLES = StatementPipeline.MOST_STATEMENTS - 2;
-
-  private final StatementPipeline statements;
-  private final SinkConfig config;
-  private final TableMappings mappings;
-  private final ConflictLog log;
-  private final ConflictResolver conflicts;
-  private final LatestWinsApplier latestWins;
-
-  SerialApplier(
-      StatementPipeline statements,
-      SinkConfig config,
-      TableMappings mappings,
-      PeerState peer,
-      ConflictLog log) {
-    this.latestWins = new LatestWinsApplier(statements, config, mappings, peer, log);
-    this.statements = statements;
-    this.config = config;
-    this.mappings = mappings;
-    this.log = log;
-    this.conflicts =
-        new ConflictResolver(
-            statements.connection(),
-            config.conflictPolicy(),
-            mappings,
-            log,
-            change -> attempt(List.of(alone(change))));
+public record SerialApplier(
+    SinkConfig config, TableMappings mappings, ChangeApplier applier, ConflictLog log) {
+  /**
+   * Whether the scheduler asked for source order, a transaction is to be skipped, or a trigger must
+   * see the rows in order.
+   */
+  boolean isNeededFor(Batch batch) {
+    return batch.inOrder()
+        || (!config.skipped().isEmpty()
+            && batch.changes().stream().anyMatch(change -> config.skips(change.unit())))
+        || mappings.fireTriggers(batch.changes());
   }
 
   void apply(List<Change> changes) throws SQLException {
     int start = 0;
     for (int end = 1; end <= changes.size(); end++) {
       if (end == changes.size() || !belongTogether(changes.get(end - 1), changes.get(end))) {
-        applyGroup(changes.subList(start, end));
+        applyRun(changes.subList(start, end));
         start = end;
       }
     }
   }
 
   private boolean belongTogether(Change a, Change b) {
-    if (a.kind().isRow() && b.kind().isRow()) {
+    if (a instanceof RowChange && b instanceof RowChange) {
       return config.skips(a.unit()) == config.skips(b.unit()) && a.unit().kind() == b.unit().kind();
     }
-    return a.unit().equals(b.unit()) && (a.kind() == b.kind() || b.kind() == Change.Kind.DETACH);
+    return a instanceof TableChange
+        && a.unit().equals(b.unit())
+        && (a.kind() == b.kind() || b.kind() == TableChange.Kind.DETACH);
   }
 
-  private void applyGroup(List<Change> group) throws SQLException {
-    if (config.skips(group.get(0).unit())) {
-      log.skipped(group);
-    } else if (config.latestWins()) {
-      latestWins.apply(group);
-    } else if (!group.get(0).kind().isRow()) {
-      mappings.apply(statements.connection(), group);
-    } else if (mappings.fireTriggers(group)) {
-      for (List<Change> singles : pieces(group, SINGLES)) {
-        applySingly(singles, singles.stream().map(SerialApplier::alone).toList());
-      }
+  private void applyRun(List<Change> run) throws SQLException {
+    if (config.skips(run.get(0).unit())) {
+      log.skipped(run);
+    } else if (run.get(0) instanceof RowChange) {
+      applier.applyRows(Change.cast(run, RowChange.class));
     } else {
-      applyStretches(group, STRETCH);
+      applier.applyBarriers(Change.cast(run, TableChange.class));
     }
-  }
-
-  private void applyStretches(List<Change> changes, int size) throws SQLException {
-    for (List<Change> stretch : pieces(changes, Math.max(size, SINGLES))) {
-      if (size <= StatementPipeline.MOST_STATEMENTS) {
-        applySingly(stretch, StatementGroup.inSourceOrder(stretch));
-      } else if (attempt(StatementGroup.netOf(stretch)) != null) {
-        applyStretches(stretch, size / NARROWING);
-      }
-    }
-  }
-
-  private void applySingly(List<Change> changes, List<StatementGroup> groups) throws SQLException {
-    if (attempt(groups) != null) {
-      for (Change change : changes) {
-        conflicts.apply(change);
-      }
-    }
-  }
-
-  /** Makes the steps; or makes none of them, and returns the error. */
-  private @Nullable SQLException attempt(List<StatementGroup> groups) throws SQLException {
-    try {
-      statements.add("SAVEPOINT attempt");
-      for (StatementGroup statementGroup : groups) {
-        statements.add(statementGroup, mappings.of(statementGroup.table()));
-      }
-      statements.add("RELEASE attempt");
-      statements.send();
-      return null;
-    } catch (SQLException e) {
-      if (SqlErrors.isTransient(e)) {
-        throw e;
-      }
-      Sql.execute(statements.connection(), "ROLLBACK TO attempt; RELEASE attempt");
-      return mayHaveOldValues(groups, e) ? attemptPastNotValid(groups, e) : e;
-    }
-  }
-
-  /**
-   * A load has rows that are older than a NOT VALID constraint. So has an update, in columns that
-   * the source did not assign, and so did not check against their domain.
-   */
-  private static boolean mayHaveOldValues(List<StatementGroup> groups, SQLException error) {
-    ServerErrorMessage server = SqlErrors.server(error);
-    return groups.stream()
-        .flatMap(statementGroup -> statementGroup.changes().stream())
-        .anyMatch(
-            change ->
-                change.unit().kind() != CommitUnit.Kind.TRANSACTION
-                    || (change.kind() == Change.Kind.UPDATE
-                        && server != null
-                        && server.getDatatype() != null));
-  }
-
-  /** Makes the steps with such constraints dropped, and puts those back. */
-  private @Nullable SQLException attemptPastNotValid(
-      List<StatementGroup> groups, SQLException error) throws SQLException {
-    List<Constraints.NotValid> constraints = Constraints.notValid(statements.connection(), error);
-    if (constraints.isEmpty()) {
-      return error;
-    }
-    try {
-      Sql.execute(
-          statements.connection(),
-          constraints.stream().map(Constraints.NotValid::drop).collect(joining("; ")));
-      SQLException other = attempt(groups);
-      Sql.execute(
-          statements.connection(),
-          constraints.stream().map(Constraints.NotValid::restore).collect(joining("; ")));
-      return other;
-    } catch (SQLException e) {
-      if (SqlErrors.isTransient(e)) {
-        throw e;
-      }
-      throw new CannotApplyException(
-          groups.get(0).changes().get(0),
-          "it has rows that a NOT VALID constraint tolerates, and the sink cannot drop that for a moment: "
-              + SqlErrors.describe(e)
-              + ". Make the sink's role the table's owner, or drop the constraint until the sink is past this, and restart the task.");
-    }
-  }
-
-  private static StatementGroup alone(Change change) {
-    return new StatementGroup(change.kind(), List.of(change));
-  }
-
-  private static List<List<Change>> pieces(List<Change> changes, int size) {
-    return IntStream.iterate(0, at -> at < changes.size(), at -> at + size)
-        .mapToObj(at -> changes.subList(at, Math.min(changes.size(), at + size)))
-        .toList();
   }
 }

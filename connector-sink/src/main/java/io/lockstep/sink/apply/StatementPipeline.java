@@ -4,9 +4,6 @@ import static java.util.stream.Collectors.joining;
 
 import io.lockstep.postgres.jdbc.BoundStatement;
 import io.lockstep.postgres.jdbc.Sql;
-import io.lockstep.postgres.state.ProgressStore;
-import io.lockstep.protocol.VersionFloor;
-import io.lockstep.scheduler.batch.Batch;
 import io.lockstep.scheduler.batch.StatementGroup;
 import io.lockstep.sink.schema.TableMapping;
 import io.lockstep.sink.statement.CopyStatement;
@@ -76,25 +73,6 @@ public final class StatementPipeline {
     parameterCount += statement.parameters().size();
     statements.add(statement);
     scanned |= statement.scans();
-  }
-
-  /** Marks the open transaction as a peer's, which this node's own source then does not pass on. */
-  public void markAsApplied() throws SQLException {
-    add("SELECT pg_logical_emit_message(true, ?::text, '')", VersionFloor.APPLIED);
-  }
-
-  /**
-   * Waits for the predecessor's ticket, and moves the progress from the batch's start to its end.
-   */
-  public void takeTurn(ProgressStore store, Batch batch, long predecessor) throws SQLException {
-    add(
-        store.takeTurn(
-            predecessor,
-            batch.from(),
-            batch.to(),
-            batch.last().micros(),
-            batch.transactions(),
-            batch.rows()));
   }
 
   private void copy(CopyStatement copy) throws SQLException {

@@ -1,6 +1,7 @@
 package io.lockstep.sink.config;
 
 import io.lockstep.protocol.SettingNames;
+import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -130,8 +131,8 @@ public final class SinkConfigValidator {
   }
 
   /** The problems among these values, each with its key. */
-  public static List<String> problems(Map<String, ConfigValue> values) {
-    return values.values().stream()
+  public static List<String> problems(Collection<ConfigValue> values) {
+    return values.stream()
         .flatMap(
             value ->
                 value.errorMessages().stream()

@@ -3,9 +3,8 @@ package io.lockstep.sink.consume;
 import static java.util.Objects.requireNonNull;
 
 import io.lockstep.protocol.KafkaPartition;
-import io.lockstep.sink.target.UncheckedSqlException;
+import io.lockstep.sink.target.WaitingException;
 import java.lang.reflect.Field;
-import java.sql.SQLException;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -47,10 +46,9 @@ public final class ConsumerAccess {
   private boolean expectsNews;
   private long nextCount = System.nanoTime();
 
-  public ConsumerAccess(
-      SinkTaskContext context, PartitionControl partitions, Predicate<String> subscription) {
+  public ConsumerAccess(SinkTaskContext context, Predicate<String> subscription) {
     this.consumer = consumerOf(context);
-    this.partitions = partitions;
+    this.partitions = new PartitionControl(context);
     this.subscription = subscription;
   }
 
@@ -65,6 +63,10 @@ public final class ConsumerAccess {
           e.toString());
       return null;
     }
+  }
+
+  public PartitionControl partitions() {
+    return partitions;
   }
 
   /** The stream is moving, so there is nothing to look for. */
@@ -167,14 +169,13 @@ public final class ConsumerAccess {
                 requiredConsumer()
                     .beginningOffsets(List.of(asked), TIMEOUT.multipliedBy(10))
                     .getOrDefault(asked, 0L)))) {
-      throw new UncheckedSqlException(
-          new SQLException("Kafka did not say where " + partition + " begins", "08006"));
+      throw new WaitingException("Kafka to say where " + partition + " begins");
     }
     return offset.get();
   }
 
-  /** The offsets that the consumer's group has committed, but for one topic's, if Kafka answers. */
-  public Optional<Map<KafkaPartition, Long>> groupOffsets(String exceptTopic) {
+  /** The offsets that the consumer's group has committed, but for one topic's. */
+  public Map<KafkaPartition, Long> groupOffsets(String exceptTopic) {
     Consumer<?, ?> asked = requiredConsumer();
     Map<KafkaPartition, Long> offsets = new HashMap<>();
     boolean answered =
@@ -188,12 +189,15 @@ public final class ConsumerAccess {
                             offsets.put(PartitionControl.of(partition), committed.offset());
                           }
                         }));
-    if (answered && offsets.isEmpty()) {
+    if (!answered) {
+      throw new WaitingException("Kafka to give the consumer group's offsets");
+    }
+    if (offsets.isEmpty()) {
       throw new ConnectException(
           "start.from is group, but the consumer group has no offsets for these topics. Give this connector the JDBC sink's name,"
               + " or set consumer.override.group.id to connect- and that name.");
     }
-    return answered ? Optional.of(offsets) : Optional.empty();
+    return offsets;
   }
 
   /**

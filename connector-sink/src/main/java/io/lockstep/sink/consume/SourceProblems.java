@@ -2,6 +2,7 @@ package io.lockstep.sink.consume;
 
 import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.protocol.CommitUnit;
+import io.lockstep.protocol.ControlMessage;
 import io.lockstep.protocol.Problem;
 import io.lockstep.protocol.ProblemList;
 import io.lockstep.sink.config.TableRouter;
@@ -25,7 +26,13 @@ public final class SourceProblems {
     this.router = router;
   }
 
-  synchronized void add(CommitUnit at, ProblemList list) {
+  public void accept(CommitUnit at, ControlMessage message) {
+    if (message instanceof ProblemList list) {
+      add(at, list);
+    }
+  }
+
+  private synchronized void add(CommitUnit at, ProblemList list) {
     List<Problem> applied =
         list.problems().stream()
             .filter(problem -> problem.tables().isEmpty() || router.applies(problem.tables()))

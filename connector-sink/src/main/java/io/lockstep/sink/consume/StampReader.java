@@ -9,7 +9,6 @@ import io.lockstep.protocol.RecordType;
 import io.lockstep.protocol.Stamp;
 import io.lockstep.protocol.StampCodec;
 import io.lockstep.scheduler.regroup.BrokenStreamException;
-import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.decode.RecordValues;
 import java.util.Optional;
 import org.apache.kafka.connect.header.Header;
@@ -19,10 +18,10 @@ import org.jspecify.annotations.Nullable;
 /** Reads what the source put on a record. */
 public final class StampReader {
   private final StampCodec codec = new StampCodec();
-  private final SinkConfig.Unstamped unstamped;
+  private final boolean ignoresUnstamped;
 
-  public StampReader(SinkConfig config) {
-    this.unstamped = config.unstamped();
+  public StampReader(boolean ignoresUnstamped) {
+    this.ignoresUnstamped = ignoresUnstamped;
   }
 
   public static boolean isStamped(SinkRecord record) {
@@ -36,7 +35,7 @@ public final class StampReader {
    */
   public @Nullable Stamp read(SinkRecord record) {
     Header header = record.headers().lastWithName(Stamp.HEADER);
-    if (header == null && unstamped == SinkConfig.Unstamped.IGNORE) {
+    if (header == null && ignoresUnstamped) {
       return null;
     }
     if (header == null) {
@@ -77,7 +76,7 @@ public final class StampReader {
     return text;
   }
 
-  static @Nullable String text(SinkRecord record, String... path) {
+  public static @Nullable String text(SinkRecord record, String... path) {
     try {
       return RecordValues.text(record.value(), path);
     } catch (IllegalArgumentException e) {

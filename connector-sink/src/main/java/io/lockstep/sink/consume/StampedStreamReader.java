@@ -1,9 +1,7 @@
 package io.lockstep.sink.consume;
 
-import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
-import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.ControlMessage;
 import io.lockstep.protocol.ControlMessageCodec;
@@ -12,35 +10,29 @@ import io.lockstep.protocol.KafkaPartition;
 import io.lockstep.protocol.ProblemList;
 import io.lockstep.protocol.RecordType;
 import io.lockstep.protocol.ServerIdentity;
-import io.lockstep.protocol.SpeculativeMessage;
 import io.lockstep.protocol.Stamp;
-import io.lockstep.protocol.TableSchema;
-import io.lockstep.protocol.VersionFloor;
 import io.lockstep.scheduler.regroup.BrokenStreamException;
 import io.lockstep.scheduler.regroup.Checkpoint;
 import io.lockstep.scheduler.regroup.Chunk;
-import io.lockstep.scheduler.regroup.EarlyCopyBuffer;
 import io.lockstep.scheduler.regroup.Regrouper;
-import io.lockstep.scheduler.regroup.SpeculationCoordinator;
 import io.lockstep.scheduler.regroup.StampedRecord;
 import io.lockstep.scheduler.regroup.StreamMetadata;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.decode.RecordValues;
-import io.lockstep.sink.multimaster.PeerState;
-import io.lockstep.sink.speculation.SpeculativeWorkerPool;
-import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.BiConsumer;
 import java.util.stream.Stream;
 import org.apache.kafka.connect.sink.SinkRecord;
 import org.jspecify.annotations.Nullable;
 
-/** Feeds one stream's records to a regrouper, and does what that asks of the consumer. */
+/**
+ * Feeds the records of Lockstep's source connector to a regrouper, and pauses and seeks as that
+ * asks.
+ */
 public final class StampedStreamReader implements StreamReader {
   private static final int ENTRY_BYTES = 160;
 
@@ -61,71 +53,43 @@ public final class StampedStreamReader implements StreamReader {
   private final PartitionControl partitions;
   private final ConsumerAccess consumerAccess;
   private final StampReader stamps;
-  private final StreamMetadata metadata = new StreamMetadata();
-  private final Regrouper<Object> regrouper;
-  private final SpeculationCoordinator<Object> speculations;
-  private final SpeculativeWorkerPool speculativeWorkers;
-  private final PeerState peer;
-  private final SourceProblems problems;
-  private final KafkaPartition hintsPartition;
+  private final StreamMetadata metadata;
+  private final Regrouper regrouper;
+  private final ChunkSource chunks;
+  private final BiConsumer<CommitUnit, ControlMessage> listener;
   private final KafkaPartition controlPartition;
-  private final SpeculationReader speculation;
   private final Set<KafkaPartition> blocked = new HashSet<>();
-
-  /** Other threads read this. */
-  private final Map<Long, TableSchema> schemas = new ConcurrentHashMap<>();
-
-  private final List<String> unsavedFacts = new ArrayList<>();
   private final StallDetector stall;
-
-  /** Whether stock Debezium wrote these topics first. */
-  private final boolean followsStock;
-
   private @Nullable Obstacle obstacle;
   private boolean heardControl;
   private long sourceAliveUntil = Long.MIN_VALUE;
 
   private long releasedMicros;
 
+  /**
+   * The listener gets every control message as it is read, which may be well before its unit is
+   * applied.
+   */
   public StampedStreamReader(
       String stream,
-      Checkpoint start,
-      List<String> savedFacts,
       SinkConfig config,
-      long budget,
-      PartitionControl partitions,
       ConsumerAccess consumerAccess,
-      SpeculativeWorkerPool speculativeWorkers,
-      PeerState peer,
-      SourceProblems problems,
-      ApplyProgress noSpeculationBefore) {
-    this.problems = problems;
-    this.peer = peer;
-    this.speculativeWorkers = speculativeWorkers;
-    this.hintsPartition = new KafkaPartition(stream + SpeculativeMessage.TOPIC_SUFFIX, 0);
-    this.controlPartition = new KafkaPartition(stream + ControlMessage.TOPIC_SUFFIX, 0);
+      StampReader stamps,
+      StreamMetadata metadata,
+      Regrouper regrouper,
+      ChunkSource chunks,
+      BiConsumer<CommitUnit, ControlMessage> listener) {
     this.stream = stream;
     this.config = config;
-    this.partitions = partitions;
+    this.partitions = consumerAccess.partitions();
     this.consumerAccess = consumerAccess;
-    this.stamps = new StampReader(config);
+    this.stamps = stamps;
+    this.metadata = metadata;
+    this.regrouper = regrouper;
+    this.chunks = chunks;
+    this.listener = listener;
+    this.controlPartition = new KafkaPartition(stream + ControlMessage.TOPIC_SUFFIX, 0);
     this.stall = new StallDetector(stream, consumerAccess);
-    this.followsStock = start.progress().stream() == CommitUnit.STOCK;
-    savedFacts.forEach(
-        json -> ControlMessageCodec.read(json).ifPresent(message -> learn(json, message)));
-    this.regrouper =
-        new Regrouper<>(
-            start, metadata, budget, config.existingRows() == SinkConfig.ExistingRows.REPLACE);
-    EarlyCopyBuffer<Object> earlyCopies = new EarlyCopyBuffer<>(regrouper, budget / 4);
-    // A speculator would hold locks for minutes against a writable node's applications.
-    this.speculations =
-        new SpeculationCoordinator<>(
-            regrouper,
-            earlyCopies,
-            () -> peer.node().isEmpty() && !config.latestWins() ? speculativeWorkers.take() : null,
-            noSpeculationBefore);
-    this.speculation =
-        new SpeculationReader(config, metadata, this::learnShape, speculations, earlyCopies);
   }
 
   @Override
@@ -135,15 +99,13 @@ public final class StampedStreamReader implements StreamReader {
       return;
     }
     try {
-      Stamp stamp = followsStock && !StampReader.isStamped(record) ? null : stamps.read(record);
+      Stamp stamp = stamps.read(record);
       if (stamp == null) {
         regrouper.passed(partition, record.originalKafkaOffset() + 1);
         return;
       }
-      if (stamp.op() == RecordType.EXTRA
-          && partition.equals(hintsPartition)
-          && config.streamingWorkers() > 0) {
-        speculation.read(record, partition, stamp);
+      if (stamp.op() == RecordType.EXTRA) {
+        chunks.accept(record, partition, stamp);
       }
       if (stamp.op() == RecordType.NOTE
           || stamp.op() == RecordType.DESCRIBE
@@ -152,7 +114,7 @@ public final class StampedStreamReader implements StreamReader {
       }
       Object value = stamp.op().hasRow() ? requireNonNullElse(record.value(), "") : "";
       regrouper.offer(
-          new StampedRecord<>(
+          new StampedRecord(
               partition,
               record.originalKafkaOffset(),
               requireNonNullElse(record.timestamp(), 0L),
@@ -171,12 +133,6 @@ public final class StampedStreamReader implements StreamReader {
     }
   }
 
-  private void learnShape(String json) {
-    if (ControlMessageCodec.read(json).filter(message -> learn(json, message)).isPresent()) {
-      unsavedFacts.add(json);
-    }
-  }
-
   private void readControl(SinkRecord record, Stamp stamp, long nowMillis) {
     String writer = StampReader.required(record, ControlMessage.NAME_FIELD);
     if (!writer.equals(stream)) {
@@ -192,18 +148,16 @@ public final class StampedStreamReader implements StreamReader {
     String json = StampReader.text(record, ControlMessage.BODY_FIELD);
     try {
       ControlMessage message = json == null ? null : ControlMessageCodec.read(json).orElse(null);
+      if (json == null || message == null) {
+        return;
+      }
+      listener.accept(stamp.unit(), message);
       if (message instanceof DeliveryWatermark watermark) {
         regrouper.offer(stamp.unit(), watermark);
-      } else if (message instanceof ProblemList list) {
-        problems.add(stamp.unit(), list);
+      } else if (message instanceof ProblemList) {
         sourceAliveUntil = nowMillis + SOURCE_SILENCE_MILLIS;
-      } else if (message instanceof VersionFloor floor) {
-        peer.learn(stamp.unit(), floor);
-      } else if (json != null && message != null && learn(json, message)) {
-        unsavedFacts.add(json);
-        if (message instanceof ServerIdentity) {
-          consumerAccess.expectNews(); // A new run may have begun to send hints.
-        }
+      } else if (metadata.learn(json, message) && message instanceof ServerIdentity) {
+        consumerAccess.expectNews(); // A new source epoch may write to a new topic.
       }
     } catch (IllegalArgumentException e) {
       throw StampReader.broken(
@@ -211,27 +165,9 @@ public final class StampedStreamReader implements StreamReader {
     }
   }
 
-  private boolean learn(String json, ControlMessage message) {
-    if (message instanceof TableSchema schema) {
-      long id = ControlMessageCodec.shapeId(json);
-      schemas.putIfAbsent(id, schema);
-      return metadata.learn(id, schema);
-    }
-    if (message instanceof ServerIdentity server) {
-      peer.learn(server);
-      return metadata.learn(server);
-    }
-    return false;
-  }
-
   @Override
-  public TableSchema shape(long id) {
-    return requireNonNull(schemas.get(id));
-  }
-
-  @Override
-  public @Nullable Chunk<Object> poll() {
-    Chunk<Object> chunk = speculations.poll();
+  public @Nullable Chunk poll() {
+    Chunk chunk = chunks.poll();
     if (chunk != null) {
       stall.moved();
       releasedMicros = chunk.unit().micros();
@@ -241,8 +177,8 @@ public final class StampedStreamReader implements StreamReader {
 
   @Override
   public void steer(long nowMillis, boolean heldBack) {
-    speculations.review(nowMillis);
-    boolean stalled = stall.check(nowMillis, heldBack || speculations.isKeepingBack());
+
+    boolean stalled = stall.check(nowMillis, chunks.review(nowMillis) || heldBack);
     if (obstacle != null) {
       // What the source committed before that record was written is applied first.
       if (stall.millis(nowMillis) >= OBSTACLE_PATIENCE_MILLIS
@@ -253,13 +189,7 @@ public final class StampedStreamReader implements StreamReader {
       investigate(nowMillis);
     }
     consumerAccess.findTopics(nowMillis);
-    partitions.steer(
-        regrouper
-            .steer(nowMillis)
-            .with(
-                hintsPartition,
-                speculativeWorkers.bytes() > config.bufferBytes() / 6
-                    || (heldBack && !speculativeWorkers.areBusy())));
+    partitions.steer(chunks.adjust(regrouper.steer(nowMillis), heldBack));
   }
 
   private void investigate(long nowMillis) {
@@ -328,14 +258,17 @@ public final class StampedStreamReader implements StreamReader {
   }
 
   @Override
-  public List<String> takeFacts() {
-    List<String> taken = List.copyOf(unsavedFacts);
-    unsavedFacts.clear();
-    return taken;
+  public long bytes() {
+    return regrouper.bytes() + chunks.bytes();
   }
 
   @Override
-  public long bytes() {
-    return regrouper.bytes() + speculation.earlyCopies().bytes();
+  public boolean isBusy() {
+    return chunks.isBusy();
+  }
+
+  @Override
+  public void close() {
+    chunks.close();
   }
 }

@@ -1,41 +1,55 @@
 package io.lockstep.sink.consume;
 
+import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.protocol.KafkaPartition;
-import io.lockstep.protocol.TableSchema;
 import io.lockstep.scheduler.regroup.Checkpoint;
 import io.lockstep.scheduler.regroup.Chunk;
-import java.util.List;
 import java.util.Optional;
 import org.apache.kafka.connect.sink.SinkRecord;
 import org.jspecify.annotations.Nullable;
 
-/** Makes a stream's records into units, and steers the consumer. The task's thread owns it. */
+/**
+ * Turns a stream's records into chunks, and pauses and seeks the consumer. The task's thread owns
+ * it.
+ */
 public interface StreamReader {
   void accept(SinkRecord record, long nowMillis);
 
   /** The next chunk, or null if there is none for now. */
-  @Nullable Chunk<Object> poll();
+  @Nullable Chunk poll();
 
   /**
    * Tells the consumer what to read next.
    *
-   * @param heldBack whether chunks may be ready that nobody had room for
+   * @param heldBack whether chunks may be ready that the dispatcher had no room for
    * @throws BrokenStreamException if nothing more can be released
    */
   void steer(long nowMillis, boolean heldBack);
-
-  /** The shape that a released record refers to. Any thread may ask. */
-  TableSchema shape(long id);
 
   long resumeAt(KafkaPartition partition);
 
   Checkpoint checkpoint();
 
-  /** The control messages that were new since the last call. */
-  List<String> takeFacts();
-
   /** What it has waited for since it last released anything, if that is a while ago. */
   Optional<String> awaited();
 
   long bytes();
+
+  /**
+   * Whether other threads are still working through records that it gave them, so that the task
+   * should poll often.
+   */
+  default boolean isBusy() {
+    return false;
+  }
+
+  /**
+   * Whether a target that is here has all that this reader can give, so that another must take
+   * over.
+   */
+  default boolean isFinishedAt(ApplyProgress committed) {
+    return false;
+  }
+
+  default void close() {}
 }

@@ -6,12 +6,11 @@ import static java.util.Objects.requireNonNullElse;
 import io.lockstep.protocol.KafkaPartition;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.protocol.RecordType;
+import io.lockstep.protocol.Row;
 import io.lockstep.protocol.Stamp;
 import io.lockstep.scheduler.debezium.DebeziumEvent;
 import io.lockstep.scheduler.debezium.TransactionMarker;
 import io.lockstep.sink.consume.StampReader;
-import io.lockstep.sink.decode.Envelope;
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -23,8 +22,6 @@ import org.jspecify.annotations.Nullable;
 /** Reads what an unmodified Debezium wrote. One thread owns it. */
 public final class DebeziumRecordParser {
   private static final int EVENT_BYTES = 320;
-  private static final int VALUE_BYTES = 48;
-  private static final Envelope NO_ROWS = new Envelope(null, null);
 
   /**
    * What a record may be. One that is none of these, such as a tombstone or a heartbeat, changes
@@ -33,7 +30,7 @@ public final class DebeziumRecordParser {
   interface Listener {
     void marker(TransactionMarker marker);
 
-    void event(DebeziumEvent<Object> event);
+    void event(DebeziumEvent event);
 
     void snapshotEnded();
   }
@@ -176,7 +173,7 @@ public final class DebeziumRecordParser {
             order);
     listener.event(
         letter.equals("m")
-            ? new DebeziumEvent<>(
+            ? new DebeziumEvent(
                 partition,
                 record.originalKafkaOffset(),
                 millis(record),
@@ -184,8 +181,8 @@ public final class DebeziumRecordParser {
                 RecordType.NOTE,
                 0,
                 true,
-                List.of(),
-                NO_ROWS,
+                null,
+                null,
                 EVENT_BYTES)
             : change(record, partition, topic, document, place, op(letter, record)));
     if (metadata.snapshot().equals("last")) {
@@ -193,7 +190,7 @@ public final class DebeziumRecordParser {
     }
   }
 
-  private DebeziumEvent<Object> change(
+  private DebeziumEvent change(
       SinkRecord record,
       KafkaPartition partition,
       Topic topic,
@@ -211,10 +208,9 @@ public final class DebeziumRecordParser {
             : PayloadReader.get(document.payload(), "before");
     RowFormat format =
         formats.of(table, document.valueSchema(), after == null ? before : after, key);
-    List<Integer> unchanged = new ArrayList<>(0);
-    Envelope rows =
-        new Envelope(format.row(before, new ArrayList<>(0)), format.row(after, unchanged));
-    return new DebeziumEvent<>(
+    Row oldRow = format.row(before, false);
+    Row newRow = format.row(after, place.order() != 0);
+    return new DebeziumEvent(
         partition,
         record.originalKafkaOffset(),
         millis(record),
@@ -222,9 +218,9 @@ public final class DebeziumRecordParser {
         op,
         format.id,
         !key.isEmpty(),
-        place.order() == 0 ? List.of() : unchanged,
-        rows,
-        EVENT_BYTES + bytes(rows.before()) + bytes(rows.after()));
+        oldRow,
+        newRow,
+        EVENT_BYTES + Row.heapBytes(oldRow) + Row.heapBytes(newRow));
   }
 
   private static List<String> key(SinkRecord record, Topic topic) {
@@ -253,14 +249,5 @@ public final class DebeziumRecordParser {
       case "t" -> RecordType.TRUNCATE;
       default -> throw new IllegalArgumentException();
     };
-  }
-
-  private static int bytes(@Nullable String @Nullable [] row) {
-    int bytes = 0;
-    for (int i = 0; row != null && i < row.length; i++) {
-      String value = row[i];
-      bytes += value == null ? 4 : VALUE_BYTES + value.length();
-    }
-    return bytes;
   }
 }

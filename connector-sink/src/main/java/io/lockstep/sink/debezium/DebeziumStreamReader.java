@@ -3,8 +3,9 @@ package io.lockstep.sink.debezium;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
+import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.protocol.KafkaPartition;
-import io.lockstep.protocol.TableSchema;
+import io.lockstep.protocol.debezium.DebeziumStream;
 import io.lockstep.scheduler.debezium.DebeziumEvent;
 import io.lockstep.scheduler.debezium.DebeziumRegrouper;
 import io.lockstep.scheduler.debezium.TransactionMarker;
@@ -18,9 +19,8 @@ import io.lockstep.sink.consume.PartitionControl;
 import io.lockstep.sink.consume.StallDetector;
 import io.lockstep.sink.consume.StampReader;
 import io.lockstep.sink.consume.StreamReader;
-import java.sql.SQLException;
+import io.lockstep.sink.pipeline.Pipeline;
 import java.util.HashSet;
-import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import org.apache.kafka.connect.sink.SinkRecord;
@@ -37,10 +37,9 @@ public final class DebeziumStreamReader implements StreamReader {
   private final SinkConfig config;
   private final PartitionControl partitions;
   private final ConsumerAccess consumerAccess;
-  private final StampReader stamps;
-  private final RowFormatCache formats;
+  private final StampReader stamps = new StampReader(false);
   private final DebeziumRecordParser records;
-  private final DebeziumRegrouper<Object> regrouper;
+  private final DebeziumRegrouper regrouper;
   private final StallDetector stall;
   private final Set<KafkaPartition> blocked = new HashSet<>();
   private final Set<KafkaPartition> stamped = new HashSet<>();
@@ -66,7 +65,7 @@ public final class DebeziumStreamReader implements StreamReader {
         }
 
         @Override
-        public void event(DebeziumEvent<Object> event) {
+        public void event(DebeziumEvent event) {
           regrouper.offer(event);
         }
 
@@ -77,26 +76,21 @@ public final class DebeziumStreamReader implements StreamReader {
       };
 
   public DebeziumStreamReader(
-      String stream,
-      SinkConfig config,
+      Pipeline.Context context,
+      ConsumerAccess consumerAccess,
       SnapshotOffsetStore store,
-      long budget,
-      PartitionControl partitions,
-      ConsumerAccess consumerAccess)
-      throws SQLException {
-    this.stream = stream;
-    this.config = config;
-    this.partitions = partitions;
+      DebeziumRegrouper.Start start) {
+    this.stream = context.store().stream();
+    this.config = context.config();
+    this.partitions = consumerAccess.partitions();
     this.consumerAccess = consumerAccess;
-    this.stamps = new StampReader(config);
     this.stall = new StallDetector(stream, consumerAccess);
-    this.formats = new RowFormatCache(config, store::targetColumns);
-    this.records = new DebeziumRecordParser(stream, formats);
-    DebeziumRegrouper.Start start =
-        store.start(config, () -> consumerAccess.groupOffsets(stream + ".transaction"));
+    this.records =
+        new DebeziumRecordParser(
+            stream, new RowFormatCache(config, context.metadata(), store::targetColumns));
     this.resumed = start.checkpoint().offsets().keySet();
     this.tookOver = start.otherSinkUntil() != 0;
-    this.regrouper = new DebeziumRegrouper<>(start, budget, store::expect);
+    this.regrouper = new DebeziumRegrouper(start, context.readerBudget(), store::expect);
   }
 
   private void requireOnePartition(KafkaPartition markers) {
@@ -152,9 +146,9 @@ public final class DebeziumStreamReader implements StreamReader {
   }
 
   @Override
-  public @Nullable Chunk<Object> poll() {
+  public @Nullable Chunk poll() {
     try {
-      Chunk<Object> chunk = damage == null ? regrouper.poll() : null;
+      Chunk chunk = damage == null ? regrouper.poll() : null;
       if (chunk != null) {
         stall.moved();
       }
@@ -215,11 +209,6 @@ public final class DebeziumStreamReader implements StreamReader {
   }
 
   @Override
-  public TableSchema shape(long id) {
-    return formats.shape(id);
-  }
-
-  @Override
   public long resumeAt(KafkaPartition partition) {
     return regrouper.resumeAt(partition);
   }
@@ -230,8 +219,8 @@ public final class DebeziumStreamReader implements StreamReader {
   }
 
   @Override
-  public List<String> takeFacts() {
-    return List.of();
+  public boolean isFinishedAt(ApplyProgress committed) {
+    return committed.run() == DebeziumStream.HANDED_OVER;
   }
 
   @Override

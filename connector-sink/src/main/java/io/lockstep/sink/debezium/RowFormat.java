@@ -6,6 +6,7 @@ import io.lockstep.postgres.catalog.ColumnDefinition;
 import io.lockstep.protocol.Column;
 import io.lockstep.protocol.ControlMessageCodec;
 import io.lockstep.protocol.QualifiedName;
+import io.lockstep.protocol.Row;
 import io.lockstep.protocol.TableSchema;
 import io.lockstep.sink.config.DebeziumLosses;
 import io.lockstep.sink.config.TableRouter;
@@ -43,13 +44,11 @@ final class RowFormat {
       TextConverters converters,
       DebeziumLosses losses,
       TableRouter router) {
-    TableSchema bare =
-        new TableSchema(
-            table, List.of(), TableSchema.Identity.NONE, List.of(), false, List.of(), List.of());
+    List<QualifiedName> line = List.of(table);
     List<Column> columns = new ArrayList<>();
     fields.forEach(
         (name, schema) -> {
-          if (router.applies(bare) && (router.applies(bare, name) || key.contains(name))) {
+          if (router.applies(line) && (router.applies(line, name) || key.contains(name))) {
             columns.add(
                 column(
                     name,
@@ -59,7 +58,7 @@ final class RowFormat {
                     converters));
           }
         });
-    if (router.applies(bare) && !fields.keySet().containsAll(key)) {
+    if (router.applies(line) && !fields.keySet().containsAll(key)) {
       throw new IllegalArgumentException(
           "the key "
               + key
@@ -76,7 +75,7 @@ final class RowFormat {
             List.of(),
             List.of());
     id = ControlMessageCodec.shapeId(ControlMessageCodec.write(schema));
-    if (router.applies(bare)) {
+    if (router.applies(line)) {
       List<String> lost = new ArrayList<>(losses.ofStream().stream().toList());
       for (Column column : columns) {
         losses
@@ -92,7 +91,7 @@ final class RowFormat {
                   !fields.isEmpty()
                       && !fields.containsKey(column.name())
                       && !column.generated()
-                      && router.applies(bare, column.name()))
+                      && router.applies(line, column.name()))
           .forEach(
               column -> losses.ofAbsentColumn(column.name(), column.base()).ifPresent(lost::add));
       if (!lost.isEmpty()) {
@@ -163,21 +162,24 @@ final class RowFormat {
             && ((target.modifier() - NUMERIC_HEADER) & 0x7FF) < schema.parameter("scale", 0));
   }
 
-  /** A row's text. The columns that hold a placeholder are added to {@code unchanged}. */
-  @Nullable String @Nullable [] row(@Nullable Object row, List<Integer> unchanged) {
+  /**
+   * A row as text. If it {@code mayLack} values, the columns that hold a placeholder are absent.
+   */
+  @Nullable Row row(@Nullable Object row, boolean mayLack) {
     if (row == null) {
       return null;
     }
+    List<Integer> unchanged = new ArrayList<>(0);
     @Nullable String[] values = new String[slots.size()];
     for (int i = 0; i < values.length; i++) {
       Slot slot = slots.get(i);
       Object value = PayloadReader.get(row, slot.name());
       String text = value == null ? null : slot.converter().text().apply(value);
-      if (text != null && text.length() < 1_024 && slot.placeholders().contains(text)) {
+      if (mayLack && text != null && text.length() < 1_024 && slot.placeholders().contains(text)) {
         unchanged.add(i);
       }
       values[i] = text;
     }
-    return values;
+    return new Row(values, unchanged);
   }
 }

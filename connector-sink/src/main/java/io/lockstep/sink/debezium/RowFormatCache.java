@@ -1,10 +1,8 @@
 package io.lockstep.sink.debezium;
 
-import static java.util.Objects.requireNonNull;
-
 import io.lockstep.postgres.catalog.ColumnDefinition;
 import io.lockstep.protocol.QualifiedName;
-import io.lockstep.protocol.TableSchema;
+import io.lockstep.scheduler.regroup.StreamMetadata;
 import io.lockstep.sink.config.DebeziumLosses;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.config.TableRouter;
@@ -12,7 +10,6 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
@@ -21,17 +18,18 @@ final class RowFormatCache {
   private record Known(
       ValueSchema envelope, List<String> columns, List<String> key, RowFormat format) {}
 
+  private final StreamMetadata metadata;
   private final TableRouter router;
   private final TextConverters converters;
   private final DebeziumLosses losses;
   private final Function<QualifiedName, Map<String, ColumnDefinition>> targetColumns;
   private final Map<QualifiedName, Known> latest = new HashMap<>();
 
-  /** Other threads read this. */
-  private final Map<Long, TableSchema> schemas = new ConcurrentHashMap<>();
-
   RowFormatCache(
-      SinkConfig config, Function<QualifiedName, Map<String, ColumnDefinition>> targetColumns) {
+      SinkConfig config,
+      StreamMetadata metadata,
+      Function<QualifiedName, Map<String, ColumnDefinition>> targetColumns) {
+    this.metadata = metadata;
     this.router = config.router();
     this.converters = new TextConverters(config);
     this.losses = new DebeziumLosses(config.stock());
@@ -65,11 +63,7 @@ final class RowFormatCache {
     List<String> key = recordKey.stream().filter(name -> !name.startsWith("__dbz__")).toList();
     RowFormat format = new RowFormat(table, fields, key, target, converters, losses, router);
     latest.put(table, new Known(envelope, columns, recordKey, format));
-    schemas.put(format.id, format.schema);
+    metadata.learn(format.id, format.schema);
     return format;
-  }
-
-  TableSchema shape(long id) {
-    return requireNonNull(schemas.get(id));
   }
 }

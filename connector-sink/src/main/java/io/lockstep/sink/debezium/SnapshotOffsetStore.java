@@ -2,7 +2,6 @@ package io.lockstep.sink.debezium;
 
 import io.lockstep.postgres.catalog.CatalogReader;
 import io.lockstep.postgres.catalog.ColumnDefinition;
-import io.lockstep.postgres.jdbc.BoundStatement;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.state.ProgressStore;
 import io.lockstep.protocol.ApplyProgress;
@@ -14,21 +13,24 @@ import io.lockstep.scheduler.batch.Batch;
 import io.lockstep.scheduler.debezium.DebeziumRegrouper;
 import io.lockstep.scheduler.debezium.SnapshotOffset;
 import io.lockstep.scheduler.regroup.Checkpoint;
+import io.lockstep.sink.apply.StatementPipeline;
+import io.lockstep.sink.apply.TransactionHook;
 import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.consume.ConsumerAccess;
 import io.lockstep.sink.target.UncheckedSqlException;
 import java.sql.Connection;
 import java.sql.SQLException;
-import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.concurrent.ConcurrentNavigableMap;
 import java.util.concurrent.ConcurrentSkipListMap;
-import java.util.function.Supplier;
 
-/** What the target keeps for a stream of stock Debezium, besides its progress. */
-public final class SnapshotOffsetStore {
+/**
+ * Stores how far each partition's snapshot rows are applied, in the transaction that applies them.
+ * It also answers the reader's other questions about the target, over the control connection.
+ */
+public final class SnapshotOffsetStore implements TransactionHook {
   private static final String SAVE =
       """
       INSERT INTO lockstep.readings SELECT ?, unnest(?), unnest(?), unnest(?), unnest(?)
@@ -44,23 +46,21 @@ public final class SnapshotOffsetStore {
   private final ConcurrentNavigableMap<StreamPosition, Map<KafkaPartition, SnapshotOffset>>
       expected = new ConcurrentSkipListMap<>();
 
-  public SnapshotOffsetStore(Connection control, ProgressStore store) {
-    this.connection = control;
+  public SnapshotOffsetStore(ProgressStore store) {
+    this.connection = store.connection();
     this.store = store;
   }
 
-  DebeziumRegrouper.Start start(
-      SinkConfig config, Supplier<Optional<Map<KafkaPartition, Long>>> groupOffsets)
+  /**
+   * Reads where the target is. On a first start it first stores where {@code start.from} says to
+   * begin.
+   */
+  public DebeziumRegrouper.Start start(SinkConfig config, ConsumerAccess consumer)
       throws SQLException {
     if (store.start().equals(ApplyProgress.NONE)) {
       boolean takesOver = config.stock().startFrom() == SinkConfig.StartFrom.GROUP;
       if (takesOver) {
-        store.save(
-            groupOffsets
-                .get()
-                .orElseThrow(
-                    () -> new SQLException("Kafka did not give the group's offsets", "08006")),
-            List.of());
+        store.save(consumer.groupOffsets(store.stream() + ".transaction"), List.of());
       }
       Sql.run(
           connection,
@@ -68,16 +68,13 @@ public final class SnapshotOffsetStore {
           takesOver ? System.currentTimeMillis() : 0,
           store.stream());
     }
-    Map<KafkaPartition, SnapshotOffset> snapshotOffsets = new HashMap<>();
-    Sql.query(
+    Map<KafkaPartition, SnapshotOffset> snapshotOffsets =
+        Sql.map(
             connection,
             "SELECT topic, partition, next_offset, snapshot FROM lockstep.readings WHERE name = ?",
-            row ->
-                Map.entry(
-                    new KafkaPartition(row.getString(1), row.getInt(2)),
-                    new SnapshotOffset(row.getLong(3), row.getLong(4))),
-            store.stream())
-        .forEach(each -> snapshotOffsets.put(each.getKey(), each.getValue()));
+            row -> new KafkaPartition(row.getString(1), row.getInt(2)),
+            row -> new SnapshotOffset(row.getLong(3), row.getLong(4)),
+            store.stream());
     long otherSinkUntil =
         Sql.query(
                 connection,
@@ -96,26 +93,22 @@ public final class SnapshotOffsetStore {
     expected.put(unit.to(), snapshotOffsets);
   }
 
-  /** The statement that stores what goes with a batch that commits, if anything does. */
-  public Optional<BoundStatement> saving(Batch batch) {
-    if (expected.isEmpty()) {
-      return Optional.empty();
-    }
+  @Override
+  public void beforeCommit(StatementPipeline statements, Batch batch) throws SQLException {
     Map<StreamPosition, Map<KafkaPartition, SnapshotOffset>> due =
         expected.subMap(batch.from().position(), false, batch.to().position(), true);
     Map<KafkaPartition, SnapshotOffset> snapshotOffsets = new LinkedHashMap<>();
     due.values().forEach(snapshotOffsets::putAll);
     due.clear();
-    return snapshotOffsets.isEmpty()
-        ? Optional.empty()
-        : Optional.of(
-            BoundStatement.of(
-                SAVE,
-                store.stream(),
-                snapshotOffsets.keySet().stream().map(KafkaPartition::topic).toArray(String[]::new),
-                snapshotOffsets.keySet().stream().mapToInt(KafkaPartition::number).toArray(),
-                snapshotOffsets.values().stream().mapToLong(SnapshotOffset::nextOffset).toArray(),
-                snapshotOffsets.values().stream().mapToLong(SnapshotOffset::snapshot).toArray()));
+    if (!snapshotOffsets.isEmpty()) {
+      statements.add(
+          SAVE,
+          store.stream(),
+          snapshotOffsets.keySet().stream().map(KafkaPartition::topic).toArray(String[]::new),
+          snapshotOffsets.keySet().stream().mapToInt(KafkaPartition::number).toArray(),
+          snapshotOffsets.values().stream().mapToLong(SnapshotOffset::nextOffset).toArray(),
+          snapshotOffsets.values().stream().mapToLong(SnapshotOffset::snapshot).toArray());
+    }
   }
 
   /** The columns of a table of the target; none, if there is no such table. */

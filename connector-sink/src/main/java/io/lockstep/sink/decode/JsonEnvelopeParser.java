@@ -2,6 +2,8 @@ package io.lockstep.sink.decode;
 
 import com.fasterxml.jackson.core.JsonParser;
 import com.fasterxml.jackson.core.JsonToken;
+import io.lockstep.protocol.RowEvent;
+import io.lockstep.protocol.Stamp;
 import java.io.IOException;
 import java.util.BitSet;
 import org.jspecify.annotations.Nullable;
@@ -11,7 +13,7 @@ final class JsonEnvelopeParser {
 
   private JsonEnvelopeParser() {}
 
-  static Envelope read(byte[] json, FieldIndex fields) {
+  static RowEvent read(Stamp stamp, byte[] json, FieldIndex fields) {
     try (JsonParser parser = RecordValues.JSON_PARSERS.createParser(json)) {
       parser.nextToken();
       @Nullable String[] before = null;
@@ -36,7 +38,7 @@ final class JsonEnvelopeParser {
           default -> parser.skipChildren();
         }
       }
-      return new Envelope(before, after);
+      return EnvelopeParser.event(stamp, before, after);
     } catch (IOException e) {
       throw notJson();
     }

@@ -13,11 +13,9 @@ import io.micrometer.jmx.JmxConfig;
 import io.micrometer.jmx.JmxMeterRegistry;
 import java.util.EnumMap;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
-import java.util.stream.Stream;
 import javax.management.MalformedObjectNameException;
 import javax.management.ObjectName;
 
@@ -40,11 +38,7 @@ public final class SinkMetrics implements AutoCloseable {
   private volatile int problems;
   private final Map<String, Gauge> problemTables = new HashMap<>();
 
-  /**
-   * Registers every series at once, the conflicts of each of these kinds too, so that a first
-   * increase shows.
-   */
-  public SinkMetrics(String connector, List<String> conflictKinds) {
+  public SinkMetrics(String connector) {
     MetricRegistry metrics = new MetricRegistry();
     JmxReporter reporter =
         JmxReporter.forRegistry(metrics)
@@ -65,8 +59,7 @@ public final class SinkMetrics implements AutoCloseable {
                     ? Double.NaN
                     : Math.max(0, System.currentTimeMillis() / 1e3 - appliedMicros / 1e6))
         .register(registry);
-    conflictKinds.forEach(kind -> conflicts(kind, 0));
-    Stream.of(true, false).forEach(this::speculations);
+
     // JMX shows a counter as a whole number.
     for (Stage stage : Stage.values()) {
       stages.put(
@@ -147,14 +140,6 @@ public final class SinkMetrics implements AutoCloseable {
     buffered = bytes;
   }
 
-  private Counter speculations(boolean committed) {
-    return registry.counter("speculations", "outcome", committed ? "committed" : "given_up");
-  }
-
-  public void speculation(boolean committed) {
-    speculations(committed).increment();
-  }
-
   public void replay() {
     replays.increment();
   }
@@ -164,7 +149,15 @@ public final class SinkMetrics implements AutoCloseable {
   }
 
   public void conflicts(String kind, int count) {
-    registry.counter("conflicts", "kind", kind).increment(count);
+    count("conflicts", "kind", kind, count);
+  }
+
+  /**
+   * Adds to a counter that has one tag. Adding 0 registers it, so that monitoring sees its first
+   * increase.
+   */
+  public void count(String name, String tag, String value, int count) {
+    registry.counter(name, tag, value).increment(count);
   }
 
   @Override

@@ -14,7 +14,7 @@ import java.util.Set;
 import java.util.TreeSet;
 
 /** Refuses what could end differently on two nodes. */
-public final class ConvergenceValidator {
+final class ConvergenceValidator {
 
   private ConvergenceValidator() {}
 

@@ -3,23 +3,25 @@ package io.lockstep.sink.multimaster;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
-import io.lockstep.postgres.jdbc.BoundStatement;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.protocol.CommitUnit;
+import io.lockstep.protocol.Row;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.scheduler.batch.KeyedTable;
-import io.lockstep.scheduler.batch.Row;
+import io.lockstep.scheduler.batch.RowChange;
 import io.lockstep.scheduler.batch.StatementGroup;
+import io.lockstep.scheduler.batch.TableChange;
 import io.lockstep.scheduler.multimaster.AdditiveColumns;
 import io.lockstep.scheduler.multimaster.RemoteWrite;
 import io.lockstep.scheduler.multimaster.RowVersion;
+import io.lockstep.sink.apply.ChangeApplier;
+import io.lockstep.sink.apply.ConflictKind;
+import io.lockstep.sink.apply.ConflictLog;
 import io.lockstep.sink.apply.StatementPipeline;
 import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.sink.schema.AddedColumn;
 import io.lockstep.sink.schema.TableMapping;
 import io.lockstep.sink.schema.TableMappings;
-import io.lockstep.sink.statement.VersionStatements;
 import io.lockstep.sink.target.CannotApplyException;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -30,26 +32,27 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Applies a peer's rows where they are the latest. One thread owns it. */
-public final class LatestWinsApplier {
-  /** A claim that met a row which its node had not seen. */
-  public record Conflict(Change change, @Nullable Row row, boolean won) {}
+public final class LatestWinsApplier implements ChangeApplier {
 
-  /** Where the rows that lose are kept. */
-  public interface Log {
-    void settled(List<Conflict> conflicts) throws SQLException;
-
-    /**
-     * Keeps the rows that a query reads as JSON, which an addition overwrites. Says whether there
-     * are any.
-     */
-    boolean overwritten(AddedColumn added, BoundStatement rows) throws SQLException;
+  /** A peer's write that met a row, or the lack of one, which the peer had not seen. */
+  private record Conflict(RowChange change, @Nullable Row row, boolean won) {
+    ConflictKind kind() {
+      return switch (change.kind()) {
+        case INSERT -> row == null ? ConflictKind.INSERT_DELETED : ConflictKind.INSERT_EXISTS;
+        case UPDATE ->
+            row == null ? ConflictKind.UPDATE_MISSING : ConflictKind.UPDATE_ORIGIN_DIFFERS;
+        case DELETE -> ConflictKind.DELETE_ORIGIN_DIFFERS;
+      };
+    }
   }
 
-  private final StatementPipeline statementPipeline;
-  private final Log log;
+  private final StatementPipeline pipeline;
+  private final ConflictLog log;
+  private final NodeSchemaPolicy policy;
   private final SinkConfig config;
   private final TableMappings mappings;
   private final PeerState peer;
@@ -57,43 +60,37 @@ public final class LatestWinsApplier {
   private final Map<TableMapping, RowVersionStore> versions = new HashMap<>();
 
   public LatestWinsApplier(
-      StatementPipeline statementPipeline,
+      StatementPipeline pipeline,
       SinkConfig config,
       TableMappings mappings,
       PeerState peer,
-      Log log) {
+      NodeSchemaPolicy policy,
+      ConflictLog log) {
+    this.policy = policy;
     this.log = log;
-    this.statementPipeline = statementPipeline;
+    this.pipeline = pipeline;
     this.config = config;
     this.mappings = mappings;
     this.peer = peer;
   }
 
-  /** Applies a group of rows, or one of barriers, unless they or their tables cannot converge. */
-  public void apply(List<Change> group) throws SQLException {
-    if (group.get(0).kind().isRow()) {
-      applyRows(group);
-    } else {
-      applyBarriers(group);
-    }
-  }
-
-  private void applyBarriers(List<Change> barriers) throws SQLException {
+  @Override
+  public void applyBarriers(List<TableChange> barriers) throws SQLException {
     if (peer.node().isEmpty()) {
       throw new CannotApplyException(
           barriers.get(0),
           "conflict.policy=latest-wins needs versions. Give the source connector a node.name, and restart the task.");
     }
-    if (barriers.get(0).kind() == Change.Kind.TRUNCATE) {
+    if (barriers.get(0).kind() == TableChange.Kind.TRUNCATE) {
       throw ConvergenceValidator.refusal(
           barriers.get(0),
           "it was truncated. Stop its writers, empty it on every node, skip this transaction");
     }
-    List<AddedColumn> additions = mappings.apply(statementPipeline.connection(), barriers);
+    mappings.apply(pipeline.connection(), barriers);
     barriers.stream()
-        .filter(barrier -> barrier.kind() != Change.Kind.DETACH)
+        .filter(barrier -> barrier.kind() != TableChange.Kind.DETACH)
         .forEach(this::amountsOf);
-    for (AddedColumn added : additions) {
+    for (AddedColumn added : policy.takeAddedColumns()) {
       fill(added);
     }
   }
@@ -110,12 +107,13 @@ public final class LatestWinsApplier {
     VersionStatements statements = versionsOf(cause).statements();
     try {
       LockRetry.untilLocked(
-          statementPipeline,
+          pipeline,
           List.of(added.rows()),
           () -> {
-            boolean any = log.overwritten(added, statements.lockUnfilled(added, peer.node()));
+            boolean any =
+                log.overwritten(cause, added.column(), statements.lockUnfilled(added, peer.node()));
             if (any) {
-              statementPipeline.add(statements.fill(added, peer.node()));
+              pipeline.add(statements.fill(added, peer.node()));
             }
             return any;
           });
@@ -132,8 +130,9 @@ public final class LatestWinsApplier {
         change.table(), table -> ConvergenceValidator.check(change, mappings.of(table), config));
   }
 
-  private void applyRows(List<Change> changes) throws SQLException {
-    for (Change change : changes) {
+  @Override
+  public void applyRows(List<RowChange> changes) throws SQLException {
+    for (RowChange change : changes) {
       if (change.version().isEmpty() && change.unit().kind() == CommitUnit.Kind.TRANSACTION) {
         throw ConvergenceValidator.refusal(
             change,
@@ -142,18 +141,27 @@ public final class LatestWinsApplier {
     }
     List<Conflict> conflicts = new ArrayList<>();
     narrow(RemoteWrite.halves(changes), conflicts);
-    log.settled(conflicts);
+    for (List<Conflict> alike :
+        conflicts.stream()
+            .collect(Collectors.groupingBy(each -> Map.entry(each.kind(), each.won())))
+            .values()) {
+      log.settled(
+          alike.get(0).kind(),
+          alike.get(0).won(),
+          alike.stream().map(Conflict::change).toList(),
+          alike.stream().map(Conflict::row).toList());
+    }
   }
 
   /** Rows may hand a unique value on, so a stretch that fails is halved. */
-  private void narrow(List<Change> changes, List<Conflict> conflicts) throws SQLException {
+  private void narrow(List<RowChange> changes, List<Conflict> conflicts) throws SQLException {
     try {
       conflicts.addAll(settleUntilLocked(changes));
-    } catch (SQLException | NumberFormatException e) {
+    } catch (SQLException | NumberFormatException | RowVersionStore.AmbiguousKeyException e) {
       if (e instanceof SQLException error && SqlErrors.isTransient(error)) {
         throw error;
       }
-      Sql.execute(statementPipeline.connection(), "ROLLBACK TO attempt; RELEASE attempt");
+      Sql.execute(pipeline.connection(), "ROLLBACK TO attempt; RELEASE attempt");
       if (changes.size() == 1) {
         throw e instanceof SQLException error
             ? refusal(changes.get(0), error)
@@ -166,16 +174,16 @@ public final class LatestWinsApplier {
     }
   }
 
-  private List<Conflict> settleUntilLocked(List<Change> changes) throws SQLException {
-    Map<KeyedTable, List<Change>> byTable = new LinkedHashMap<>();
+  private List<Conflict> settleUntilLocked(List<RowChange> changes) throws SQLException {
+    Map<KeyedTable, List<RowChange>> byTable = new LinkedHashMap<>();
     changes.forEach(
         change -> byTable.computeIfAbsent(change.table(), unused -> new ArrayList<>()).add(change));
     return LockRetry.untilLocked(
-        statementPipeline,
+        pipeline,
         byTable.keySet().stream().map(table -> mappings.of(table).target().rows()).toList(),
         () -> {
           List<Conflict> conflicts = new ArrayList<>();
-          for (List<Change> ofTable : byTable.values()) {
+          for (List<RowChange> ofTable : byTable.values()) {
             settle(ofTable, conflicts);
           }
           return conflicts;
@@ -186,23 +194,23 @@ public final class LatestWinsApplier {
     TableMapping mapping = mappings.of(change.table());
     RowVersionStore table = versions.get(mapping);
     if (table == null) {
-      table = new RowVersionStore(statementPipeline.connection(), mapping, change, peer.node());
+      table = RowVersionStore.open(pipeline.connection(), mapping, change, peer.node());
       versions.put(mapping, table);
     }
     return table;
   }
 
-  private void settle(List<Change> changes, List<Conflict> conflicts) throws SQLException {
+  private void settle(List<RowChange> changes, List<Conflict> conflicts) throws SQLException {
     TableMapping mapping = mappings.of(changes.get(0).table());
     List<RemoteWrite> remoteWrites =
         RemoteWrite.of(changes, peer.node(), amountsOf(changes.get(0)));
     RowVersionStore table = versionsOf(changes.get(0));
     List<RowVersionStore.Held> held = table.lock(remoteWrites);
-    List<Change> writes = new ArrayList<>();
-    List<Change> keys = new ArrayList<>();
+    List<RowChange> writes = new ArrayList<>();
+    List<RowChange> keys = new ArrayList<>();
     List<RowVersion> stored = new ArrayList<>();
     for (int i = 0; i < remoteWrites.size(); i++) {
-      Change last = remoteWrites.get(i).last();
+      RowChange last = remoteWrites.get(i).last();
       RemoteWrite.Outcome outcome =
           remoteWrites.get(i).settle(held.get(i).row(), held.get(i).version());
       Optional.ofNullable(outcome.write()).ifPresent(writes::add);
@@ -224,15 +232,15 @@ public final class LatestWinsApplier {
       }
     }
     for (StatementGroup statementGroup : StatementGroup.of(writes)) {
-      statementPipeline.add(statementGroup, mapping);
+      pipeline.add(statementGroup, mapping);
     }
     if (!keys.isEmpty()) {
-      statementPipeline.add(table.statements().store(keys, stored));
+      pipeline.add(table.statements().store(keys, stored));
     }
-    statementPipeline.send();
+    pipeline.send();
   }
 
-  private CannotApplyException refusal(Change change, SQLException error) throws SQLException {
+  private CannotApplyException refusal(RowChange change, SQLException error) throws SQLException {
     if (!SqlErrors.state(error).equals(SqlErrors.UNIQUE_VIOLATION)) {
       return CannotApplyException.of(change, error);
     }
@@ -240,9 +248,9 @@ public final class LatestWinsApplier {
     Set<String> rivals = new TreeSet<>();
     for (TableMapping.Key key : mapping.uniqueKeys()) {
       if (!key.equals(mapping.lookup()) && key.covers(change.newRow())) {
-        BoundStatement read = VersionStatements.rivalKey(change, mapping, key);
         rivals.addAll(
-            Sql.texts(statementPipeline.connection(), read.sql(), read.parameters().toArray()));
+            VersionStatements.rivalKey(change, mapping, key)
+                .query(pipeline.connection(), row -> row.getString(1)));
       }
     }
     rivals.remove(key(change));
@@ -259,7 +267,7 @@ public final class LatestWinsApplier {
             + ". Change or delete this node's row");
   }
 
-  private String key(Change change) {
+  private String key(RowChange change) {
     return requireNonNull(mappings.of(change.table()).lookup()).slots().stream()
         .map(slot -> change.newRow().get(slot.index()))
         .collect(joining(", ", "(", ")"));

@@ -3,6 +3,7 @@ package io.lockstep.sink.multimaster;
 import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.sink.apply.StatementPipeline;
 import java.sql.SQLException;
+import java.sql.SQLTransientException;
 import java.util.Collection;
 import java.util.Set;
 
@@ -20,6 +21,8 @@ final class LockRetry {
 
   /** Every so many attempts it waits for a table's writers to end, which hot rows cannot starve. */
   private static final int TABLE_LOCK_EVERY = 5;
+
+  private static final Set<String> LOCK_ERRORS = Set.of(SqlErrors.LOCK_TIMEOUT, SqlErrors.DEADLOCK);
 
   private static final String PATIENCE =
       "SELECT set_config('lock_timeout', greatest(1, least(?, extract(epoch FROM current_setting('deadlock_timeout')::interval) * 250))::int::text, true)";
@@ -51,7 +54,7 @@ final class LockRetry {
         return result;
       } catch (SQLException e) {
         if (attempt == ATTEMPTS
-            || !Set.of(SqlErrors.LOCK_TIMEOUT, SqlErrors.DEADLOCK).contains(SqlErrors.state(e))) {
+            || !(e instanceof SQLTransientException || LOCK_ERRORS.contains(SqlErrors.state(e)))) {
           throw e;
         }
         statements.add("ROLLBACK TO attempt");

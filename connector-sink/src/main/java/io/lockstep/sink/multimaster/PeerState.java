@@ -2,48 +2,57 @@ package io.lockstep.sink.multimaster;
 
 import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.protocol.CommitUnit;
+import io.lockstep.protocol.ControlMessage;
 import io.lockstep.protocol.ServerIdentity;
 import io.lockstep.protocol.VersionFloor;
+import io.lockstep.scheduler.regroup.StreamMetadata;
+import io.lockstep.sink.apply.StatementPipeline;
+import io.lockstep.sink.apply.TransactionHook;
+import java.sql.SQLException;
 import java.util.OptionalLong;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What the stream has said of the node that it comes from. The task's thread writes it, and any
- * thread reads.
+ * What the stream has said of the node that it comes from, if it comes from one. The task's thread
+ * writes it, and any thread reads.
  */
-public final class PeerState {
-  /** A floor, which holds once the target has the unit that carried it. */
-  record Promise(CommitUnit carrier, long micros) {}
+public final class PeerState implements TransactionHook {
+  /** A version floor, which holds once the target has the unit that carried it. */
+  private record PendingFloor(CommitUnit carrier, long micros) {}
 
-  private volatile String node = "";
-  private volatile @Nullable Promise promise;
-  private long run;
+  private final StreamMetadata metadata;
+  private volatile @Nullable PendingFloor pending;
+
+  public PeerState(StreamMetadata metadata) {
+    this.metadata = metadata;
+  }
 
   /** Its {@code node.name}, or nothing if the source has none. */
   public String node() {
-    return node;
+    return metadata.newestServer().map(ServerIdentity::node).orElse("");
   }
 
-  public void learn(ServerIdentity server) {
-    if (server.run() >= run) {
-      run = server.run();
-      node = server.node();
+  /** Marks the transaction as a peer's, so that this node's own source does not send it back. */
+  @Override
+  public void afterBegin(StatementPipeline statements) throws SQLException {
+    if (!node().isEmpty()) {
+      statements.add("SELECT pg_logical_emit_message(true, ?::text, '')", VersionFloor.APPLIED);
     }
   }
 
-  public void learn(CommitUnit carrier, VersionFloor floor) {
-    if (promise == null) {
-      promise = new Promise(carrier, floor.micros());
+  public void accept(CommitUnit carrier, ControlMessage message) {
+    if (message instanceof VersionFloor floor && pending == null) {
+      pending = new PendingFloor(carrier, floor.micros());
     }
   }
 
   /** The floor that has come to hold since the last call, if one has. */
   OptionalLong takeFloor(ApplyProgress committed) {
-    Promise made = promise;
-    if (made == null || !committed.isAtOrPast(made.carrier().stream(), made.carrier().to())) {
+    PendingFloor floor = pending;
+    if (floor == null || !committed.isAtOrPast(floor.carrier().stream(), floor.carrier().to())) {
       return OptionalLong.empty();
     }
-    promise = null;
-    return OptionalLong.of(made.micros());
+    pending = null;
+    return OptionalLong.of(floor.micros());
   }
 }

@@ -1,18 +1,18 @@
 package io.lockstep.sink.multimaster;
 
-import io.lockstep.postgres.jdbc.BoundStatement;
 import io.lockstep.postgres.jdbc.Sql;
-import io.lockstep.postgres.jdbc.SqlErrors;
+import io.lockstep.protocol.Row;
 import io.lockstep.scheduler.batch.Change;
-import io.lockstep.scheduler.batch.Row;
+import io.lockstep.scheduler.batch.RowChange;
 import io.lockstep.scheduler.multimaster.RemoteWrite;
 import io.lockstep.scheduler.multimaster.RowVersion;
 import io.lockstep.sink.schema.TableMapping;
-import io.lockstep.sink.statement.VersionStatements;
 import io.lockstep.sink.target.CannotApplyException;
 import io.lockstep.sink.target.TargetConnections;
+import io.lockstep.sink.target.WaitingException;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.sql.SQLTransientException;
 import java.util.List;
 import java.util.Set;
 import java.util.stream.IntStream;
@@ -25,15 +25,25 @@ final class RowVersionStore {
   /** What this node has for a claim's key. */
   record Held(@Nullable Row row, RowVersion version) {}
 
+  /**
+   * Two writes have keys that are equal and print differently, as 1.0 and 1.00 do. They must be
+   * settled one after the other.
+   */
+  static final class AmbiguousKeyException extends RuntimeException {}
+
   private final Connection connection;
   private final TableMapping mapping;
   private final VersionStatements statements;
 
-  /** Finds the table of versions, which this node's own source connector installs. */
-  RowVersionStore(Connection connection, TableMapping mapping, Change first, String peer)
-      throws SQLException {
+  private RowVersionStore(Connection connection, TableMapping mapping, String versions) {
     this.connection = connection;
     this.mapping = mapping;
+    this.statements = new VersionStatements(mapping, versions);
+  }
+
+  /** Finds the table of versions, which this node's own source connector installs. */
+  static RowVersionStore open(
+      Connection connection, TableMapping mapping, Change first, String peer) throws SQLException {
     List<List<String>> found =
         !areKept(connection)
             ? List.of()
@@ -44,11 +54,10 @@ final class RowVersionStore {
                 mapping.target().name().sql(),
                 mapping.target().name().sql());
     if (found.isEmpty()) {
-      throw new SQLException(
+      throw new WaitingException(
           "a source connector with a node.name to capture this node's table "
               + mapping.target().name()
-              + ", which has no versions yet",
-          SqlErrors.NOT_YET);
+              + ", which has no versions yet");
     }
     if (found.get(0).get(1).equals(peer)) {
       throw new CannotApplyException(
@@ -64,7 +73,7 @@ final class RowVersionStore {
               + TargetConnections.replicaRemedy(connection)
               + ", and restart the task.");
     }
-    this.statements = new VersionStatements(mapping, found.get(0).get(0));
+    return new RowVersionStore(connection, mapping, found.get(0).get(0));
   }
 
   static boolean areKept(Connection connection) throws SQLException {
@@ -76,30 +85,28 @@ final class RowVersionStore {
    * them.
    */
   List<Held> lock(List<RemoteWrite> writes) throws SQLException {
-    List<Change> keys = writes.stream().map(RemoteWrite::last).toList();
+    List<RowChange> keys = writes.stream().map(RemoteWrite::last).toList();
     @Nullable Row[] rows = lockRows(keys);
-    run(statements.reserve(keys, writes.stream().map(RemoteWrite::version).toList()));
+    statements.reserve(keys, writes.stream().map(RemoteWrite::version).toList()).run(connection);
     RowVersion[] versions = new RowVersion[writes.size()];
-    BoundStatement read = statements.lockVersions(keys);
     List<String> places =
-        Sql.query(
-            connection,
-            read.sql(),
-            row -> {
-              versions[row.getInt(1)] =
-                  new RowVersion(
-                      row.getLong(2), row.getString(3), row.getBoolean(4), row.getString(5));
-              return row.getString(6);
-            },
-            read.parameters().toArray());
+        statements
+            .lockVersions(keys)
+            .query(
+                connection,
+                row -> {
+                  versions[row.getInt(1)] =
+                      new RowVersion(
+                          row.getLong(2), row.getString(3), row.getBoolean(4), row.getString(5));
+                  return row.getString(6);
+                });
     if (Set.copyOf(places).size() < places.size()) {
-      // As with 1.0 and 1.00. This makes the caller settle them one after the other.
-      throw new SQLException("Two claims spell one key differently", "21000");
+      throw new AmbiguousKeyException();
     }
     boolean overtaken = false;
     for (int i = 0; i < versions.length; i++) {
       if (versions[i] == null) {
-        throw new SQLException("A tombstone was dropped meanwhile", SqlErrors.LOCK_TIMEOUT);
+        throw new SQLTransientException("A tombstone was dropped meanwhile");
       }
       // Somebody may have inserted the row while this waited for its version.
       overtaken |=
@@ -111,7 +118,7 @@ final class RowVersionStore {
         .toList();
   }
 
-  private @Nullable Row[] lockRows(List<Change> keys) throws SQLException {
+  private @Nullable Row[] lockRows(List<RowChange> keys) throws SQLException {
     int width = keys.get(0).table().schema().columns().size();
     List<Integer> absent =
         IntStream.range(0, width)
@@ -119,27 +126,22 @@ final class RowVersionStore {
             .filter(column -> mapping.written().stream().noneMatch(slot -> slot.index() == column))
             .toList();
     @Nullable Row[] rows = new Row[keys.size()];
-    BoundStatement read = statements.lockRows(keys);
-    Sql.query(
-        connection,
-        read.sql(),
-        row -> {
-          @Nullable String[] values = new String[width];
-          for (int i = 0; i < mapping.written().size(); i++) {
-            values[mapping.written().get(i).index()] = row.getString(i + 2);
-          }
-          rows[row.getInt(1)] = new Row(values, absent);
-          return true;
-        },
-        read.parameters().toArray());
+    statements
+        .lockRows(keys)
+        .query(
+            connection,
+            row -> {
+              @Nullable String[] values = new String[width];
+              for (int i = 0; i < mapping.written().size(); i++) {
+                values[mapping.written().get(i).index()] = row.getString(i + 2);
+              }
+              rows[row.getInt(1)] = new Row(values, absent);
+              return true;
+            });
     return rows;
   }
 
   VersionStatements statements() {
     return statements;
-  }
-
-  private void run(BoundStatement statement) throws SQLException {
-    Sql.run(connection, statement.sql(), statement.parameters().toArray());
   }
 }

@@ -1,8 +1,10 @@
 package io.lockstep.sink.multimaster;
 
 import io.lockstep.postgres.jdbc.Sql;
-import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.pipeline.MaintenanceJob;
+import io.lockstep.sink.pipeline.Pipeline;
+import io.lockstep.sink.pipeline.PipelineState;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.OptionalLong;
@@ -11,7 +13,7 @@ import java.util.OptionalLong;
  * Drops the versions of deleted rows once no older change can come from any peer. It uses the
  * control connection.
  */
-public final class TombstoneCleaner {
+public final class TombstoneCleaner implements MaintenanceJob {
   private static final int ROWS = 10_000;
   private static final int MOST_ROUNDS = 10;
 
@@ -19,23 +21,31 @@ public final class TombstoneCleaner {
   private final SinkConfig config;
   private final String stream;
   private final PeerState peer;
+  private final PipelineState state;
 
-  public TombstoneCleaner(Connection control, SinkConfig config, String stream, PeerState peer)
-      throws SQLException {
-    this.connection = control;
-    this.config = config;
-    this.stream = stream;
+  public TombstoneCleaner(Pipeline.Context context, PeerState peer) {
+    this.connection = context.store().connection();
+    this.config = context.config();
+    this.stream = context.store().stream();
     this.peer = peer;
-    if (config.latestWins()) {
-      Sql.run(
-          connection,
-          "UPDATE lockstep.streams SET floor = 0 WHERE name = ? AND floor IS NULL",
-          stream);
-    }
+    this.state = context.state();
   }
 
-  public void sweep(ApplyProgress committed) throws SQLException {
-    OptionalLong floor = config.latestWins() ? peer.takeFloor(committed) : OptionalLong.empty();
+  /**
+   * Gives the stream a floor of zero if it has none, so that no sink drops a tombstone before this
+   * peer has passed it.
+   */
+  @Override
+  public void prepare() throws SQLException {
+    Sql.run(
+        connection,
+        "UPDATE lockstep.streams SET floor = 0 WHERE name = ? AND floor IS NULL",
+        stream);
+  }
+
+  @Override
+  public void run() throws SQLException {
+    OptionalLong floor = peer.takeFloor(state.committed());
     if (floor.isEmpty() || !RowVersionStore.areKept(connection)) {
       return;
     }
@@ -46,11 +56,9 @@ public final class TombstoneCleaner {
         stream);
     // This node's own clock must have passed a tombstone too, or its next insert could be older.
     long horizon =
-        Sql.query(
-                    connection,
-                    "SELECT least(min(floor), (extract(epoch FROM clock_timestamp()) * 1000000)::bigint) FROM lockstep.streams",
-                    row -> row.getLong(1))
-                .get(0)
+        Sql.number(
+                connection,
+                "SELECT least(min(floor), (extract(epoch FROM clock_timestamp()) * 1000000)::bigint) FROM lockstep.streams")
             - config.tombstoneMillis() * 1_000;
     for (String table :
         Sql.texts(

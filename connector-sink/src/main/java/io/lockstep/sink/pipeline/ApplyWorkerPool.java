@@ -2,8 +2,8 @@ package io.lockstep.sink.pipeline;
 
 import io.lockstep.scheduler.batch.Batch;
 import io.lockstep.sink.apply.ApplyWorker;
-import io.lockstep.sink.speculation.SpeculativeWorkerPool;
 import java.sql.SQLException;
+import java.sql.SQLTransientException;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -12,12 +12,11 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
-import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** The workers, each on a thread of its own. The planner's thread hands out the batches. */
-public final class ApplyWorkerPool implements AutoCloseable {
+public final class ApplyWorkerPool {
   /** A batch that was applied. */
   record Done(Batch batch, long nanos, boolean scanned) {}
 
@@ -34,28 +33,22 @@ public final class ApplyWorkerPool implements AutoCloseable {
   }
 
   private final List<Member> members = new ArrayList<>();
-  private final Consumer<Trouble> troubles;
-  private final SpeculativeWorkerPool speculativeWorkers;
-  private long lastTicket = ApplyWorker.NO_TICKET;
+  private final PipelineState state;
+  private long lastLock = ApplyWorker.NO_LOCK;
 
-  public ApplyWorkerPool(
-      String name,
-      List<ApplyWorker> workers,
-      SpeculativeWorkerPool speculativeWorkers,
-      Consumer<Trouble> troubles) {
-    this.speculativeWorkers = speculativeWorkers;
-    this.troubles = troubles;
+  ApplyWorkerPool(String name, List<ApplyWorker> workers, PipelineState state) {
+    this.state = state;
     for (ApplyWorker worker : workers) {
       String threadName = name + "-apply-" + members.size();
-      members.add(
-          new Member(worker, Executors.newSingleThreadExecutor(task -> daemon(threadName, task))));
+      members.add(new Member(worker, Executors.newSingleThreadExecutor(Threads.named(threadName))));
     }
   }
 
   /** Makes workers side by side, since each takes many round trips to the target. */
-  public static List<ApplyWorker> hire(int count, Callable<ApplyWorker> maker) throws SQLException {
+  public static List<ApplyWorker> connect(int count, Callable<ApplyWorker> maker)
+      throws SQLException {
     ExecutorService threads =
-        Executors.newFixedThreadPool(Math.min(count, 4), task -> daemon("lockstep-connect", task));
+        Executors.newFixedThreadPool(Math.min(count, 4), Threads.named("lockstep-connect"));
     try {
       List<ApplyWorker> workers = new ArrayList<>();
       for (Future<ApplyWorker> worker :
@@ -70,31 +63,30 @@ public final class ApplyWorkerPool implements AutoCloseable {
       throw new IllegalStateException(e.getCause());
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
-      throw new SQLException("Interrupted while connecting", "08001", e);
+      throw new SQLTransientException("Interrupted while connecting", e);
     } finally {
       threads.shutdownNow();
     }
   }
 
-  static Thread daemon(String name, Runnable task) {
-    Thread thread = new Thread(task, name);
-    thread.setDaemon(true);
-    return thread;
-  }
-
   void start(Batch batch, Consumer<Done> onDone) {
-    if (batch.speculated()) {
-      speculativeWorkers.commit(
-          batch,
-          lastTicket,
-          () -> onDone.accept(new Done(batch, 0, false)),
-          e -> troubles.accept(new Trouble(e, batch)));
+    if (batch.applied() != null) {
+      // The scheduler hands out no successor until this has finished, so it needs no commit lock.
+      batch
+          .applied()
+          .commit(batch, lastLock)
+          .thenRun(() -> onDone.accept(new Done(batch, 0, false)))
+          .exceptionally(
+              e -> {
+                state.fail(e, batch);
+                return null;
+              });
       return;
     }
     Member member = members.get(batch.worker());
-    ApplyWorker.Turn turn = batch.begins() ? member.worker.nextTurn(lastTicket) : null;
+    ApplyWorker.Turn turn = batch.begins() ? member.worker.nextTurn(lastLock) : null;
     if (turn != null) {
-      lastTicket = turn.ticket();
+      lastLock = turn.lock();
     }
     member.thread.execute(() -> apply(member, batch, turn, onDone));
   }
@@ -111,7 +103,7 @@ public final class ApplyWorkerPool implements AutoCloseable {
       onDone.accept(new Done(batch, System.nanoTime() - started, scanned));
     } catch (SQLException | RuntimeException | Error e) {
       member.failed = true;
-      troubles.accept(new Trouble(e, batch));
+      state.fail(e, batch);
     } finally {
       member.busy = false;
     }
@@ -125,17 +117,7 @@ public final class ApplyWorkerPool implements AutoCloseable {
         .toArray();
   }
 
-  /** Waits briefly for the workers, whose connections must have been cut, to report and end. */
-  @Override
-  public void close() {
-    members.forEach(member -> member.thread.shutdownNow());
-    long deadline = System.nanoTime() + TimeUnit.SECONDS.toNanos(1);
-    try {
-      for (Member member : members) {
-        member.thread.awaitTermination(deadline - System.nanoTime(), TimeUnit.NANOSECONDS);
-      }
-    } catch (InterruptedException e) {
-      Thread.currentThread().interrupt();
-    }
+  void close() {
+    Threads.stop(members.stream().map(member -> member.thread).toList());
   }
 }

@@ -1,7 +1,6 @@
 package io.lockstep.sink.pipeline;
 
 import io.lockstep.postgres.state.HoldStore;
-import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.scheduler.batch.Batch;
 import io.lockstep.scheduler.batch.DecodedChunk;
 import io.lockstep.scheduler.batch.Scheduler;
@@ -12,71 +11,71 @@ import io.lockstep.sink.metrics.SinkMetrics;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.BlockingQueue;
-import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
  * The thread that owns the decoder and the scheduler. Chunks and finished batches reach it through
  * one inbox.
  */
-public final class Dispatcher implements AutoCloseable {
+final class Dispatcher {
   private final ChangeDecoder decoder;
   private final Scheduler scheduler;
   private final ApplyWorkerPool pool;
   private final SinkMetrics metrics;
   private final StageTimer stageTimer;
-  private final Consumer<Trouble> troubles;
+  private final PipelineState state;
   private final long budget;
-  private final Thread thread;
+  private final ExecutorService thread;
   private final BlockingQueue<Runnable> inbox = new LinkedBlockingQueue<>();
 
   // Shared with the task's thread.
   private final AtomicLong waitingBytes = new AtomicLong();
   private final AtomicLong unfinishedBytes = new AtomicLong();
   private final Semaphore roomMade = new Semaphore(0);
-  private volatile ApplyProgress committed;
 
   private @Nullable BrokenStreamException undecodable;
 
   /** A planner that takes chunks until about {@code budget} bytes wait for a worker. */
-  public Dispatcher(
+  Dispatcher(
       String name,
-      ApplyProgress start,
       ChangeDecoder decoder,
       Scheduler scheduler,
       ApplyWorkerPool pool,
       long budget,
       SinkMetrics metrics,
-      Consumer<Trouble> troubles) {
-    this.committed = start;
+      PipelineState state) {
     this.decoder = decoder;
     this.scheduler = scheduler;
     this.pool = pool;
     this.budget = budget;
     this.metrics = metrics;
     this.stageTimer = new StageTimer(metrics);
-    this.troubles = troubles;
-    this.thread = ApplyWorkerPool.daemon(name + "-plan", this::run);
-    thread.start();
+    this.state = state;
+    this.thread = Executors.newSingleThreadExecutor(Threads.named(name + "-dispatch"));
   }
 
-  public long room() {
+  void start() {
+    thread.execute(this::run);
+  }
+
+  long room() {
     return budget - waitingBytes.get();
   }
 
   /** Waits a short while for room, and says whether there is any. */
-  public boolean awaitRoom(Duration patience) throws InterruptedException {
+  boolean awaitRoom(Duration patience) throws InterruptedException {
     roomMade.drainPermits();
     return room() > 0
         || (roomMade.tryAcquire(patience.toNanos(), TimeUnit.NANOSECONDS) && room() > 0);
   }
 
-  public void offer(List<Chunk<Object>> chunks, long bytes) {
+  void offer(List<Chunk> chunks, long bytes) {
     waitingBytes.addAndGet(bytes);
     unfinishedBytes.addAndGet(bytes);
     long millis = System.currentTimeMillis();
@@ -89,28 +88,24 @@ public final class Dispatcher implements AutoCloseable {
   }
 
   /**
-   * Stops at an LSN, or at once if it is 0. The answer is the state of a hold that asks for this.
+   * Stops at an LSN, or at once if it is 0. The queue gets the state of a hold that asks for this.
    */
-  public CompletableFuture<HoldStore.State> limit(long lsn) {
-    CompletableFuture<HoldStore.State> state = new CompletableFuture<>();
+  BlockingQueue<HoldStore.State> limit(long lsn) {
+    BlockingQueue<HoldStore.State> answer = new LinkedBlockingQueue<>();
     inbox.add(
         () -> {
           scheduler.limit(lsn);
-          state.complete(
+          answer.add(
               lsn == 0 || !scheduler.hasReachedLimit()
                   ? HoldStore.State.PAUSED
                   : scheduler.hasWaitingRows() ? HoldStore.State.HOLDING : HoldStore.State.REACHED);
         });
-    return state;
+    return answer;
   }
 
   /** The memory of what was offered and is not yet applied. */
-  public long bytes() {
+  long bytes() {
     return unfinishedBytes.get();
-  }
-
-  public ApplyProgress committed() {
-    return committed;
   }
 
   private void run() {
@@ -122,15 +117,15 @@ public final class Dispatcher implements AutoCloseable {
         }
         dispatch();
       }
-      troubles.accept(new Trouble(undecodable, null));
+      state.fail(undecodable, null);
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
     } catch (RuntimeException | Error e) {
-      troubles.accept(new Trouble(e, null));
+      state.fail(e, null);
     }
   }
 
-  private void decode(List<Chunk<Object>> chunks) {
+  private void decode(List<Chunk> chunks) {
     long growth = 0;
     try {
       for (int i = 0; i < chunks.size() && undecodable == null; i++) {
@@ -163,15 +158,14 @@ public final class Dispatcher implements AutoCloseable {
     Batch batch = done.batch();
     scheduler.finished(batch, done.nanos(), done.scanned());
     metrics.applied(batch.rows(), batch.transactions());
-    if (batch.commits() && batch.to().hasReached(committed)) {
-      committed = batch.to();
+    if (batch.commits() && batch.to().hasReached(state.committed())) {
+      state.advance(batch.to());
       metrics.reached(batch.last().micros());
     }
     unfinishedBytes.addAndGet(-batch.bytes());
   }
 
-  @Override
-  public void close() {
-    thread.interrupt();
+  void close() {
+    Threads.stop(List.of(thread));
   }
 }

@@ -30,17 +30,14 @@ final class StageTimer {
    * Takes note of chunks that were released at that time, by the wall clock and by {@code
    * nanoTime}.
    */
-  void released(List<Chunk<Object>> chunks, long millis, long nanos) {
+  void released(List<Chunk> chunks, long millis, long nanos) {
     Group group = new Group(nanos);
     long captureMillis = 0;
     long regroupMillis = 0;
-    for (Chunk<Object> chunk : chunks) {
+    for (Chunk chunk : chunks) {
       if (chunk.last() && chunk.unit().kind() == CommitUnit.Kind.TRANSACTION) {
         group.waiting++;
-        long produced =
-            chunk.records().isEmpty()
-                ? millis
-                : chunk.records().get(chunk.records().size() - 1).millis();
+        long produced = chunk.millis() == 0 ? millis : chunk.millis();
         captureMillis += Math.max(0, produced - chunk.unit().micros() / 1000);
         regroupMillis += Math.max(0, millis - produced);
       }

@@ -12,6 +12,8 @@ import io.lockstep.protocol.QualifiedName;
 import io.lockstep.protocol.TableSchema;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.scheduler.batch.KeyedTable;
+import io.lockstep.scheduler.batch.RowChange;
+import io.lockstep.scheduler.batch.TableChange;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.config.TableRouter;
 import io.lockstep.sink.target.CannotApplyException;
@@ -40,31 +42,31 @@ final class BarrierApplier {
   private final CatalogReader catalog;
   private final TableMappingStore store;
   private final Relations relations;
-  private final boolean merges;
+  private final SchemaPolicy policy;
   private final Ddl ddl;
   private final TargetTableResolver resolver;
   private final TableTruncator truncator;
-  private final List<AddedColumn> additions = new ArrayList<>();
 
   /** The shapes that the tables had before, by OID. */
   private final Map<Long, TableSchema> previous = new HashMap<>();
 
-  BarrierApplier(Connection connection, SinkConfig config, String stream) {
+  BarrierApplier(Connection connection, SinkConfig config, SchemaPolicy policy, String stream) {
+    this.policy = policy;
     this.connection = connection;
     this.router = config.router();
     this.catalog = new CatalogReader(connection);
     this.store = new TableMappingStore(connection, stream);
-    this.ddl = new Ddl(connection, catalog, config);
+    this.ddl = new Ddl(connection, catalog, config, policy);
     this.relations = new Relations(connection, stream);
-    this.merges = config.existingRows() == SinkConfig.ExistingRows.MERGE;
+
     this.resolver = new TargetTableResolver(catalog, store, relations, ddl, router);
-    this.truncator = new TableTruncator(connection, store, relations, resolver, config);
+    this.truncator = new TableTruncator(connection, store, relations, resolver, config, policy);
   }
 
-  void truncate(List<Change> truncates, TableMappings mappings) throws SQLException {
+  void truncate(List<TableChange> truncates, TableMappings mappings) throws SQLException {
     Map<QualifiedName, TableDefinition> tables = new HashMap<>();
-    Map<TableDefinition, List<Change>> byTarget = new LinkedHashMap<>();
-    for (Change truncate : truncates) {
+    Map<TableDefinition, List<TableChange>> byTarget = new LinkedHashMap<>();
+    for (TableChange truncate : truncates) {
       TableDefinition table = mappings.of(truncate.table()).target();
       byTarget
           .computeIfAbsent(
@@ -75,14 +77,14 @@ final class BarrierApplier {
   }
 
   /** Finds or creates the tables, clears those that are loaded, and then fits their columns. */
-  Map<KeyedTable, TableMapping> bind(List<Change> barriers) throws SQLException {
+  Map<KeyedTable, TableMapping> bind(List<TableChange> barriers) throws SQLException {
     if (barriers.get(0).unit().kind() == CommitUnit.Kind.START) {
       relations.forgetAll();
     } else if (barriers.get(0).unit().kind() == CommitUnit.Kind.RELOAD) {
       new Renames(connection, catalog, store, relations, ddl, router).follow(barriers);
     }
-    Map<QualifiedName, List<Change>> byTarget = new LinkedHashMap<>();
-    for (Change change : barriers) {
+    Map<QualifiedName, List<TableChange>> byTarget = new LinkedHashMap<>();
+    for (TableChange change : barriers) {
       attempt(
           change,
           () ->
@@ -96,12 +98,12 @@ final class BarrierApplier {
     Set<QualifiedName> all =
         barriers.stream().map(change -> change.table().name()).collect(toSet());
     Set<QualifiedName> merged = new HashSet<>();
-    for (Map.Entry<QualifiedName, List<Change>> each : byTarget.entrySet()) {
-      Change first = each.getValue().get(0);
+    for (Map.Entry<QualifiedName, List<TableChange>> each : byTarget.entrySet()) {
+      TableChange first = each.getValue().get(0);
       attempt(
           first,
           () -> {
-            if (first.kind() == Change.Kind.DESCRIBE
+            if (first.kind() == TableChange.Kind.DESCRIBE
                 ? hasOtherRows(first, each.getKey())
                 : truncator.forLoad(permitted(first, each.getKey()), each.getValue(), all)) {
               merged.add(each.getKey());
@@ -110,16 +112,16 @@ final class BarrierApplier {
     }
     truncator.refuseIfOccupied();
     Map<KeyedTable, TableMapping> mappings = new HashMap<>();
-    for (Map.Entry<QualifiedName, List<Change>> each : byTarget.entrySet()) {
-      for (Change change : each.getValue()) {
+    for (Map.Entry<QualifiedName, List<TableChange>> each : byTarget.entrySet()) {
+      for (TableChange change : each.getValue()) {
         attempt(change, () -> settle(change, each.getKey(), merged.contains(each.getKey())));
       }
     }
     ddl.refuseIfWithheld();
-    for (Map.Entry<QualifiedName, List<Change>> each : byTarget.entrySet()) {
+    for (Map.Entry<QualifiedName, List<TableChange>> each : byTarget.entrySet()) {
       TableDefinition table = catalog.table(each.getKey()).orElseThrow();
-      for (Change change : each.getValue()) {
-        if (change.kind() != Change.Kind.DETACH) {
+      for (TableChange change : each.getValue()) {
+        if (change.kind() != TableChange.Kind.DETACH) {
           GeneratedColumns.requireSame(
               connection,
               change,
@@ -134,28 +136,32 @@ final class BarrierApplier {
   }
 
   /** Drops a column's NOT NULL if the source evidently has, and says whether it did. */
-  boolean allowNull(Change row, TableDefinition table, String column) throws SQLException {
+  boolean allowNull(RowChange row, TableDefinition table, String column) throws SQLException {
     boolean relaxed =
         ddl.isAllowed()
-            && !row.unit().isStock()
+            && policy.hasExactSchemas()
             && row.table().schema().columns().stream()
                 .anyMatch(each -> each.name().equals(column) && each.required());
     if (relaxed) {
-      attempt(
-          row,
-          () ->
-              new SchemaEvolver(connection, catalog, store, ddl, router, row, table)
-                  .allowNull(column));
+      attempt(row, () -> evolver(row, table).allowNull(column));
     }
     return relaxed;
   }
 
-  List<AddedColumn> additions() {
-    return additions;
+  private SchemaEvolver evolver(Change change, TableDefinition table) throws SQLException {
+    return new SchemaEvolver(
+        connection,
+        catalog,
+        store,
+        ddl,
+        router,
+        change,
+        table,
+        store.layout(SchemaEvolver.familyOf(table, change.table().schema())).orElse(null));
   }
 
   /** A stream that began with no load does not know which partitions have filled a shared table. */
-  private boolean hasOtherRows(Change describe, QualifiedName target) throws SQLException {
+  private boolean hasOtherRows(TableChange describe, QualifiedName target) throws SQLException {
     Optional<TableMappingStore.Home> home = store.home(describe.table().name());
     if (home.isPresent()) {
       return home.get().merged() && home.get().target().equals(target);
@@ -165,11 +171,11 @@ final class BarrierApplier {
         && catalog.hasRows(target.sql());
   }
 
-  private Optional<TableDefinition> place(Change change) throws SQLException {
+  private Optional<TableDefinition> place(TableChange change) throws SQLException {
     QualifiedName source = change.table().name();
     TableMappingStore.Home home = store.home(source).orElse(null);
     Optional<TableDefinition> table =
-        change.kind() != Change.Kind.DETACH
+        change.kind() != TableChange.Kind.DETACH
             ? placeAndNote(change)
             : home == null ? Optional.empty() : formerTable(change, home);
 
@@ -184,7 +190,7 @@ final class BarrierApplier {
    * Where a partition that has left had its rows. Its old ancestors' names may be other tables' by
    * now.
    */
-  private Optional<TableDefinition> formerTable(Change change, TableMappingStore.Home home)
+  private Optional<TableDefinition> formerTable(TableChange change, TableMappingStore.Home home)
       throws SQLException {
     Optional<TableDefinition> moved =
         resolver
@@ -193,14 +199,14 @@ final class BarrierApplier {
     return moved.isPresent() ? moved : catalog.table(home.target());
   }
 
-  private Optional<TableDefinition> placeAndNote(Change change) throws SQLException {
+  private Optional<TableDefinition> placeAndNote(TableChange change) throws SQLException {
     TableSchema schema = change.table().schema();
     long oid = schema.definition().oid();
     Relations.Relation known = oid == 0 ? null : relations.byOid(oid).orElse(null);
     TableSchema before = known == null ? null : known.schema();
     if (before != null) {
       previous.put(oid, before);
-      requireSameKey(change, before);
+      policy.beforeRedefining(change, before);
     }
     Optional<TableDefinition> table = resolver.place(change, before);
     if (oid != 0) {
@@ -211,7 +217,7 @@ final class BarrierApplier {
       QualifiedName name = schema.ancestors().get(i);
       Relations.Relation noted = relations.byOid(ancestor).orElse(null);
       // Only a load changes what a name stands for.
-      if (change.kind() == Change.Kind.LOAD
+      if (change.kind() == TableChange.Kind.LOAD
           || (noted == null && relations.bySource(name).isEmpty())) {
         note(ancestor, name, null, noted);
       }
@@ -234,22 +240,7 @@ final class BarrierApplier {
     }
   }
 
-  /** A node's versions go by the primary key, and begin again under another. */
-  private void requireSameKey(Change change, TableSchema before) {
-    List<String> key = change.table().schema().keyNames();
-    if (ddl.isOperators() && !merges && !before.keyNames().equals(key)) {
-      throw new CannotApplyException(
-          change,
-          "latest-wins cannot make it converge: its primary key has changed from "
-              + before.keyNames()
-              + " to "
-              + key
-              + ", and writes under one key cannot be settled against those under the other. Stop the table's writers, give it the same key and rows on every node,"
-              + " set load.existing.rows=merge until the sink is past this, and restart the task.");
-    }
-  }
-
-  private TableDefinition permitted(Change change, QualifiedName name) throws SQLException {
+  private TableDefinition permitted(TableChange change, QualifiedName name) throws SQLException {
     TableDefinition table = catalog.table(name).orElseThrow();
     if (table.unwantedTriggers()) {
       throw new CannotApplyException(
@@ -261,9 +252,10 @@ final class BarrierApplier {
     return table;
   }
 
-  private void settle(Change change, QualifiedName target, boolean merged) throws SQLException {
+  private void settle(TableChange change, QualifiedName target, boolean merged)
+      throws SQLException {
     TableSchema schema = change.table().schema();
-    if (change.kind() == Change.Kind.DETACH) {
+    if (change.kind() == TableChange.Kind.DETACH) {
       store.forget(schema.table());
       return;
     }
@@ -280,23 +272,22 @@ final class BarrierApplier {
                 + ". Give each its own table in schema.map or table.map, and restart the task.");
       }
     }
-    additions.addAll(
-        new SchemaEvolver(
-                connection, catalog, store, ddl, router, change, permitted(change, target))
-            .follow(merged || change.unit().isStock() || !store.otherStreams(target).isEmpty()));
+    evolver(change, permitted(change, target))
+        .follow(merged || !policy.hasExactSchemas() || !store.otherStreams(target).isEmpty());
     TableMappingStore.Home home =
         new TableMappingStore.Home(target, !schema.ancestors().isEmpty(), merged);
     if (!store.home(schema.table()).equals(Optional.of(home))) {
       store.settle(schema.table(), home);
     }
-    if (change.kind() == Change.Kind.LOAD) {
+    if (change.kind() == TableChange.Kind.LOAD) {
       store.loaded(schema.table(), change.unit());
     }
   }
 
-  private TableMapping binding(Change change, TableDefinition table, boolean merged) {
-    TableMapping mapping = new TableMapping(change, table, router, merged);
-    if (merged && change.kind() == Change.Kind.LOAD && !mapping.canMerge()) {
+  private TableMapping binding(TableChange change, TableDefinition table, boolean merged) {
+    TableMapping mapping =
+        new TableMapping(change, table, router, merged || policy.loadsOverlapChanges());
+    if (merged && change.kind() == TableChange.Kind.LOAD && !mapping.canMerge()) {
       throw new CannotApplyException(
           change,
           "the target already has rows in "

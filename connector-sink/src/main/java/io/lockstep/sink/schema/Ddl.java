@@ -6,7 +6,6 @@ import static java.util.stream.Collectors.joining;
 import io.lockstep.postgres.catalog.CatalogReader;
 import io.lockstep.postgres.catalog.TableDefinition;
 import io.lockstep.postgres.jdbc.Sql;
-import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.protocol.Column;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.scheduler.batch.Change;
@@ -36,36 +35,28 @@ final class Ddl {
   private final Connection connection;
   private final CatalogReader catalog;
   private final SinkConfig config;
+  private final SchemaPolicy policy;
   private final Set<String> withheld = new LinkedHashSet<>();
   private final List<String> done = new ArrayList<>();
   private @Nullable Change firstWithheld;
 
-  Ddl(Connection connection, CatalogReader catalog, SinkConfig config) {
+  Ddl(Connection connection, CatalogReader catalog, SinkConfig config, SchemaPolicy policy) {
+    this.policy = policy;
     this.connection = connection;
     this.catalog = catalog;
     this.config = config;
   }
 
   boolean isAllowed() {
-    return config.evolution() == SinkConfig.Evolution.BASIC && !isOperators();
+    return config.evolution() == SinkConfig.Evolution.BASIC && policy.ownsTables();
   }
 
-  /**
-   * Whether the target is a writable node, where the operator runs the same DDL as on its peers.
-   */
-  boolean isOperators() {
-    return config.latestWins();
+  SchemaPolicy policy() {
+    return policy;
   }
 
   void run(Change cause, String statement) throws SQLException {
-    if (isOperators()) {
-      throw new SQLException(
-          "this node to get its peer's DDL for table "
-              + cause.table().name()
-              + ", such as: "
-              + statement,
-          SqlErrors.NOT_YET);
-    }
+    policy.beforeDdl(cause, statement);
     if (isAllowed()) {
       LOG.info("For {}: {}", cause.unit().describe(), statement);
       Sql.execute(

@@ -5,7 +5,7 @@ import io.lockstep.postgres.catalog.TableDefinition;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.protocol.TableSchema;
-import io.lockstep.scheduler.batch.Change;
+import io.lockstep.scheduler.batch.TableChange;
 import io.lockstep.sink.config.TableRouter;
 import io.lockstep.sink.target.CannotApplyException;
 import java.sql.Connection;
@@ -33,7 +33,7 @@ final class GeneratedColumns {
    */
   static void requireSame(
       Connection connection,
-      Change change,
+      TableChange change,
       TableDefinition table,
       @Nullable TableSchema previous,
       TableRouter router)

@@ -11,7 +11,7 @@ import io.lockstep.postgres.state.TableMappingStore;
 import io.lockstep.protocol.ControlMessageCodec;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.protocol.TableSchema;
-import io.lockstep.scheduler.batch.Change;
+import io.lockstep.scheduler.batch.TableChange;
 import io.lockstep.sink.config.TableRouter;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -45,7 +45,7 @@ final class Renames {
     WHERE c.relkind IN ('i', 'I', 'S') AND nspname = ?::name""";
 
   /** The name that a table has in the reload. */
-  private record Claim(long oid, QualifiedName source, boolean partitioned, Change cause) {}
+  private record Claim(long oid, QualifiedName source, boolean partitioned, TableChange cause) {}
 
   private final Connection connection;
   private final CatalogReader catalog;
@@ -74,12 +74,12 @@ final class Renames {
     this.router = router;
   }
 
-  void follow(List<Change> barriers) throws SQLException {
+  void follow(List<TableChange> barriers) throws SQLException {
     Map<Long, Claim> claims = new LinkedHashMap<>();
-    for (Change change : barriers) {
+    for (TableChange change : barriers) {
       TableSchema schema = change.table().schema();
       List<Long> ancestors = schema.definition().ancestorOids();
-      if (change.kind() == Change.Kind.LOAD && schema.definition().oid() != 0) {
+      if (change.kind() == TableChange.Kind.LOAD && schema.definition().oid() != 0) {
         for (int i = 0; i < ancestors.size(); i++) {
           claims.putIfAbsent(
               ancestors.get(i),
@@ -148,7 +148,7 @@ final class Renames {
     QualifiedName table = holder.target();
     if (claim.partitioned()
         && table.equals(holder.current())
-        && !ddl.isOperators()
+        && ddl.policy().ownsTables()
         && !store.anyMerged(table)
         && !isInUse(claim, table, loaded)
         && store.otherStreams(table).isEmpty()) {
@@ -180,7 +180,7 @@ final class Renames {
     return false;
   }
 
-  private void setAside(Change cause, Relations.Relation holder, boolean dropped)
+  private void setAside(TableChange cause, Relations.Relation holder, boolean dropped)
       throws SQLException {
     if (dropped && holder.target().equals(holder.current())) {
       TableDefinition table = catalog.table(holder.target()).orElseThrow();
@@ -212,7 +212,7 @@ final class Renames {
    * then takes the load.
    */
   private void move(
-      Change cause, Relations.Relation relation, QualifiedName source, QualifiedName target)
+      TableChange cause, Relations.Relation relation, QualifiedName source, QualifiedName target)
       throws SQLException {
     QualifiedName current = given.getOrDefault(relation.oid(), relation.current());
     if (current != null && relation.target().equals(current) && !target.equals(current)) {
@@ -236,7 +236,7 @@ final class Renames {
   }
 
   private void rename(
-      Change cause, Relations.Relation relation, QualifiedName from, QualifiedName to)
+      TableChange cause, Relations.Relation relation, QualifiedName from, QualifiedName to)
       throws SQLException {
     if (!catalog.hasSchema(to.schema())) {
       ddl.run(cause, "CREATE SCHEMA " + QualifiedName.quote(to.schema()));

@@ -12,12 +12,12 @@ import io.lockstep.protocol.Column;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.protocol.TableSchema;
 import io.lockstep.scheduler.batch.Change;
+import io.lockstep.scheduler.batch.TableChange;
 import io.lockstep.sink.config.TableRouter;
 import io.lockstep.sink.target.CannotApplyException;
 import io.lockstep.sink.target.TargetConnections;
 import java.sql.Connection;
 import java.sql.SQLException;
-import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -43,7 +43,6 @@ final class SchemaEvolver {
   private final String familyRows;
   private final TableMappingStore.@Nullable Layout layout;
   private final Map<String, Column> previous = new LinkedHashMap<>();
-  private final List<AddedColumn> additions = new ArrayList<>();
 
   SchemaEvolver(
       Connection connection,
@@ -52,8 +51,8 @@ final class SchemaEvolver {
       Ddl ddl,
       TableRouter router,
       Change change,
-      TableDefinition table)
-      throws SQLException {
+      TableDefinition table,
+      TableMappingStore.@Nullable Layout layout) {
     this.connection = connection;
     this.catalog = catalog;
     this.store = store;
@@ -64,7 +63,7 @@ final class SchemaEvolver {
     this.table = table;
     this.family = familyOf(table, schema);
     this.familyRows = family.equals(table.name()) ? table.rows() : family.sql();
-    this.layout = store.layout(family).orElse(null);
+    this.layout = layout;
     (layout == null ? schema : layout.schema())
         .columns()
         .forEach(column -> previous.put(column.name(), column));
@@ -76,10 +75,8 @@ final class SchemaEvolver {
     return inFamily ? table.ancestors().get(table.ancestors().size() - 1) : table.name();
   }
 
-  /**
-   * Returns the new columns whose old rows are left to the caller, as they are on a writable node.
-   */
-  List<AddedColumn> follow(boolean merged) throws SQLException {
+  /** With {@code merged}, the table has rows that the stream did not write. */
+  void follow(boolean merged) throws SQLException {
     for (String name : schema.computed()) {
       ColumnDefinition column = table.columns().get(name);
       if (router.applies(schema, name) && (column == null || !column.generated())) {
@@ -109,7 +106,6 @@ final class SchemaEvolver {
       schema.columns().forEach(column -> gone.remove(column.name()));
       store.record(family, new TableMappingStore.Layout(schema, List.copyOf(gone)));
     }
-    return additions;
   }
 
   /**
@@ -129,7 +125,7 @@ final class SchemaEvolver {
     boolean keyed =
         !schema.primaryKey().isEmpty()
             && !schema.keyNames().contains(column)
-            && (change.kind() == Change.Kind.LOAD
+            && (change.kind() == TableChange.Kind.LOAD
                 || Set.copyOf(schema.identifying()).equals(Set.copyOf(schema.primaryKey())));
     String addition =
         schema.keyNames().stream()
@@ -176,7 +172,7 @@ final class SchemaEvolver {
   }
 
   private boolean isEmptiedForLoad() throws SQLException {
-    return change.kind() == Change.Kind.LOAD && !catalog.hasRows(family.sql());
+    return change.kind() == TableChange.Kind.LOAD && !catalog.hasRows(family.sql());
   }
 
   private void follow(Column column, boolean merged) throws SQLException {
@@ -212,14 +208,10 @@ final class SchemaEvolver {
           && previous.getOrDefault(column.name(), column).required()) {
         allowNull(column.name());
       }
-      if (isNew && !existing.generated()) {
-        if (!ddl.isOperators()) {
-          fill(existing, column.missing(), merged);
-        } else if (change.kind() == Change.Kind.DESCRIBE) {
-          // A column that is new in a load was renamed or rewritten, and its old rows have values
-          // of their own.
-          additions.add(new AddedColumn(change, column, familyRows));
-        }
+      if (isNew
+          && !existing.generated()
+          && !ddl.policy().takesOverBackfill(change, column, familyRows)) {
+        fill(existing, column.missing(), merged);
       }
     }
   }
@@ -238,7 +230,7 @@ final class SchemaEvolver {
   private void add(Column column, boolean isNew) throws SQLException {
     String name = QualifiedName.quote(column.name());
     String definition = "ADD " + name + " " + ddl.type(change, column);
-    if (!isNew && change.kind() != Change.Kind.LOAD && catalog.hasRows(table.rows())) {
+    if (!isNew && change.kind() != TableChange.Kind.LOAD && catalog.hasRows(table.rows())) {
       throw new CannotApplyException(
           change,
           "the target lacks column "
@@ -315,7 +307,7 @@ final class SchemaEvolver {
    * under UTC.
    */
   private boolean isRelabelled() {
-    return change.kind() == Change.Kind.DESCRIBE && !change.unit().isStock();
+    return change.kind() == TableChange.Kind.DESCRIBE && ddl.policy().hasExactSchemas();
   }
 
   /** The furthest ancestor that has the column. An inherited column can only be changed there. */

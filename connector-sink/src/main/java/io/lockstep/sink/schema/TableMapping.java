@@ -6,9 +6,9 @@ import io.lockstep.postgres.catalog.ColumnDefinition;
 import io.lockstep.postgres.catalog.TableDefinition;
 import io.lockstep.protocol.Column;
 import io.lockstep.protocol.QualifiedName;
+import io.lockstep.protocol.Row;
 import io.lockstep.protocol.TableSchema;
 import io.lockstep.scheduler.batch.Change;
-import io.lockstep.scheduler.batch.Row;
 import io.lockstep.sink.config.TableRouter;
 import io.lockstep.sink.target.CannotApplyException;
 import java.util.Comparator;
@@ -38,15 +38,15 @@ public final class TableMapping {
   }
 
   private final TableDefinition target;
-  private final boolean merged;
+  private final boolean overwrites;
   private final List<Slot> written;
   private final List<Slot> identity;
   private final List<Key> uniqueKeys;
   private final @Nullable Key lookup;
 
-  TableMapping(Change change, TableDefinition target, TableRouter router, boolean merged) {
+  TableMapping(Change change, TableDefinition target, TableRouter router, boolean overwrites) {
     this.target = target;
-    this.merged = merged;
+    this.overwrites = overwrites;
     TableSchema schema = change.table().schema();
     Map<String, Slot> slots = new LinkedHashMap<>();
     for (int i = 0; i < schema.columns().size(); i++) {
@@ -98,9 +98,9 @@ public final class TableMapping {
     return target;
   }
 
-  /** Whether a load must expect to find some of its keys in the table. */
-  public boolean isMerged() {
-    return merged;
+  /** Whether a load's rows overwrite those that have their keys. */
+  public boolean overwritesOnLoad() {
+    return overwrites && canMerge();
   }
 
   /** Whether an upsert can overwrite a row, which it cannot do to a GENERATED ALWAYS column. */

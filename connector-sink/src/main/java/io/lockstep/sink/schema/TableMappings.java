@@ -9,6 +9,8 @@ import io.lockstep.postgres.state.TableMappingStore;
 import io.lockstep.protocol.TableSchema;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.scheduler.batch.KeyedTable;
+import io.lockstep.scheduler.batch.RowChange;
+import io.lockstep.scheduler.batch.TableChange;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.target.CannotApplyException;
 import java.sql.Connection;
@@ -23,11 +25,13 @@ import java.util.concurrent.ConcurrentHashMap;
  */
 public final class TableMappings {
   private final SinkConfig config;
+  private final SchemaPolicy policy;
   private final String stream;
   private final Map<KeyedTable, TableMapping> mappings = new ConcurrentHashMap<>();
   private volatile boolean anyTriggers;
 
-  public TableMappings(SinkConfig config, String stream) {
+  public TableMappings(SinkConfig config, SchemaPolicy policy, String stream) {
+    this.policy = policy;
     this.config = config;
     this.stream = stream;
   }
@@ -35,11 +39,10 @@ public final class TableMappings {
   /**
    * How a described table's rows are applied, found with no change to the target.
    *
-   * @throws Refusal if the target has yet to follow that shape, or must see the rows in their turn
+   * @throws CannotApplyException if the target has yet to follow that shape, or must see the rows
+   *     in their turn
    */
-  public static TableMapping asItStands(
-      Connection connection, SinkConfig config, String stream, Change describe)
-      throws SQLException {
+  public TableMapping asItStands(Connection connection, Change describe) throws SQLException {
     TableMappingStore store = new TableMappingStore(connection, stream);
     TableMappingStore.Home home = store.home(describe.table().name()).orElse(null);
     if (home != null) {
@@ -65,20 +68,20 @@ public final class TableMappings {
   }
 
   /** Whether any of these row changes fires a trigger, which must see them in source order. */
-  public boolean fireTriggers(List<Change> changes) {
+  public boolean fireTriggers(List<? extends Change> changes) {
     return anyTriggers
         && changes.stream().anyMatch(change -> of(change.table()).target().replicaTriggers());
   }
 
   /**
    * Applies neighbouring barriers that belong together: a unit's loads, its truncates, or
-   * descriptions. It returns nothing unless the target is a writable node.
+   * descriptions.
    */
-  public List<AddedColumn> apply(Connection connection, List<Change> barriers) throws SQLException {
-    BarrierApplier barrier = new BarrierApplier(connection, config, stream);
-    if (barriers.get(0).kind() == Change.Kind.TRUNCATE) {
+  public void apply(Connection connection, List<TableChange> barriers) throws SQLException {
+    BarrierApplier barrier = new BarrierApplier(connection, config, policy, stream);
+    if (barriers.get(0).kind() == TableChange.Kind.TRUNCATE) {
       barrier.truncate(barriers, this);
-      return List.of();
+      return;
     }
     barrier
         .bind(barriers)
@@ -89,15 +92,15 @@ public final class TableMappings {
                 anyTriggers = true;
               }
             });
-    return barrier.additions();
   }
 
   /**
    * Follows a DROP NOT NULL that the source took back before it was seen, and says whether a row
    * shows one.
    */
-  public boolean allowNull(Connection connection, Change row, String column) throws SQLException {
-    return new BarrierApplier(connection, config, stream)
+  public boolean allowNull(Connection connection, RowChange row, String column)
+      throws SQLException {
+    return new BarrierApplier(connection, config, policy, stream)
         .allowNull(row, of(row.table()).target(), column);
   }
 }

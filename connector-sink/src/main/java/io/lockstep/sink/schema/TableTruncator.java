@@ -10,7 +10,7 @@ import io.lockstep.postgres.state.Relations;
 import io.lockstep.postgres.state.TableMappingStore;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.QualifiedName;
-import io.lockstep.scheduler.batch.Change;
+import io.lockstep.scheduler.batch.TableChange;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.config.TableRouter;
 import io.lockstep.sink.target.CannotApplyException;
@@ -35,17 +35,18 @@ final class TableTruncator {
   private final TargetTableResolver resolver;
   private final TableRouter router;
   private final SinkConfig.ExistingRows policy;
-  private final boolean besideWriters;
-  private final List<Change> occupied = new ArrayList<>();
+  private final SchemaPolicy schemaPolicy;
+  private final List<TableChange> occupied = new ArrayList<>();
 
   TableTruncator(
       Connection connection,
       TableMappingStore store,
       Relations relations,
       TargetTableResolver resolver,
-      SinkConfig config) {
+      SinkConfig config,
+      SchemaPolicy schemaPolicy) {
     this.relations = relations;
-    this.besideWriters = config.latestWins();
+    this.schemaPolicy = schemaPolicy;
     this.connection = connection;
     this.catalog = new CatalogReader(connection);
     this.store = store;
@@ -58,21 +59,16 @@ final class TableTruncator {
    * Makes room for the loads into one table, and says whether they will be merged with rows that
    * stay.
    */
-  boolean forLoad(TableDefinition table, List<Change> loads, Set<QualifiedName> allLoaded)
+  boolean forLoad(TableDefinition table, List<TableChange> loads, Set<QualifiedName> allLoaded)
       throws SQLException {
-    Change first = loads.get(0);
+    TableChange first = loads.get(0);
     List<QualifiedName> residents = store.residents(table.name());
-    List<Change> returning =
+    List<TableChange> returning =
         loads.stream().filter(load -> residents.contains(load.table().name())).toList();
-    if (besideWriters) {
-      if (first.unit().kind() == CommitUnit.Kind.RELOAD
-          && !returning.isEmpty()
-          && policy != SinkConfig.ExistingRows.MERGE) {
-        throw new CannotApplyException(
-            first,
-            "a reload takes the place of changes, and has no versions to settle them by. Stop the table's writers, make it equal on every node,"
-                + " set load.existing.rows=merge, and restart the task.");
-      }
+    if (first.unit().kind() == CommitUnit.Kind.RELOAD && !returning.isEmpty()) {
+      schemaPolicy.beforeReload(first);
+    }
+    if (!schemaPolicy.ownsTables()) {
       return false;
     }
     boolean ours =
@@ -82,16 +78,16 @@ final class TableTruncator {
     boolean initial =
         first.unit().kind() == CommitUnit.Kind.START
             || (first.unit().kind() == CommitUnit.Kind.PIECE
-                && !first.unit().isStock()
+                && !schemaPolicy.loadsOverlapChanges()
                 && !anyFromThisLoad(residents, allLoaded));
     if (initial) {
       for (QualifiedName resident : residents) {
         store.forget(resident);
       }
     } else if (returning.isEmpty()
-        && (!residents.isEmpty() || first.kind() == Change.Kind.DETACH)) {
+        && (!residents.isEmpty() || first.kind() == TableChange.Kind.DETACH)) {
       return !ours
-          && first.kind() == Change.Kind.LOAD; // New partitions join others in their table.
+          && first.kind() == TableChange.Kind.LOAD; // New partitions join others in their table.
     } else if (!allLoaded.containsAll(residents)) {
       throw resolver.inseparable(
           returning.get(0), table.name(), "is being loaded again, or has been dropped");
@@ -137,21 +133,19 @@ final class TableTruncator {
           ": the target already has rows for "
               + occupied.stream().map(load -> load.table().name().toString()).collect(joining(", "))
               + ". Empty those tables, or set load.existing.rows to replace or merge, and restart the task."
-              + (occupied.get(0).unit().isStock()
-                  ? " To take over from a JDBC sink, see start.from."
-                  : ""));
+              + schemaPolicy.adviceForExistingRows());
     }
   }
 
   /** Truncates tables in one statement, as the foreign keys between them require. */
-  void truncate(Map<TableDefinition, List<Change>> truncates) throws SQLException {
+  void truncate(Map<TableDefinition, List<TableChange>> truncates) throws SQLException {
     Set<QualifiedName> all =
         truncates.values().stream()
             .flatMap(List::stream)
             .map(change -> change.table().name())
             .collect(toSet());
-    for (Map.Entry<TableDefinition, List<Change>> each : truncates.entrySet()) {
-      Change first = each.getValue().get(0);
+    for (Map.Entry<TableDefinition, List<TableChange>> each : truncates.entrySet()) {
+      TableChange first = each.getValue().get(0);
       List<QualifiedName> residents = store.residents(each.getKey().name());
       if (!all.containsAll(residents)
           || (resolver.isLodger(first, each.getKey().name())
@@ -188,7 +182,7 @@ final class TableTruncator {
    * given null, in a load of everything.
    */
   private void requireNoneFallen(
-      TableDefinition table, Change change, @Nullable Set<QualifiedName> emptied)
+      TableDefinition table, TableChange change, @Nullable Set<QualifiedName> emptied)
       throws SQLException {
     if (emptied == null || !table.partition()) {
       return;
@@ -208,7 +202,7 @@ final class TableTruncator {
     }
   }
 
-  private void requireUnshared(TableDefinition table, Change change) throws SQLException {
+  private void requireUnshared(TableDefinition table, TableChange change) throws SQLException {
     List<String> others = store.otherStreams(table.name());
     if (!others.isEmpty()) {
       throw new CannotApplyException(

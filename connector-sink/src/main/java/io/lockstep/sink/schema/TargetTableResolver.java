@@ -9,7 +9,7 @@ import io.lockstep.postgres.state.TableMappingStore;
 import io.lockstep.protocol.Column;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.protocol.TableSchema;
-import io.lockstep.scheduler.batch.Change;
+import io.lockstep.scheduler.batch.TableChange;
 import io.lockstep.sink.config.TableRouter;
 import io.lockstep.sink.target.CannotApplyException;
 import java.sql.SQLException;
@@ -73,7 +73,7 @@ final class TargetTableResolver {
    *
    * @param previous the table's shape before, if that is known
    */
-  Optional<TableDefinition> place(Change change, @Nullable TableSchema previous)
+  Optional<TableDefinition> place(TableChange change, @Nullable TableSchema previous)
       throws SQLException {
     TableSchema schema = change.table().schema();
     List<QualifiedName> line = line(schema);
@@ -104,7 +104,7 @@ final class TargetTableResolver {
         && catalog.table(home.target()).isPresent()) {
       throw inseparable(change, home.target(), "has been detached");
     }
-    if (home != null && change.kind() != Change.Kind.LOAD) {
+    if (home != null && change.kind() != TableChange.Kind.LOAD) {
       throw new CannotApplyException(
           change,
           "its rows were in "
@@ -122,7 +122,7 @@ final class TargetTableResolver {
    * index.
    */
   private void createLine(
-      Change change, List<QualifiedName> line, @Nullable QualifiedName top, int lowest)
+      TableChange change, List<QualifiedName> line, @Nullable QualifiedName top, int lowest)
       throws SQLException {
     List<QualifiedName> parents =
         top != null ? List.of(top) : tablesOf(change.table().schema().definition().parentOids());
@@ -142,12 +142,12 @@ final class TargetTableResolver {
   }
 
   /** Whether the change is to a partition whose rows are in an ancestor's table. */
-  boolean isLodger(Change change, QualifiedName target) {
+  boolean isLodger(TableChange change, QualifiedName target) {
     return !router.target(change.table().name()).equals(target);
   }
 
   /** Says that a partition's rows cannot be told from those of the others in its table. */
-  CannotApplyException inseparable(Change change, QualifiedName shared, String event) {
+  CannotApplyException inseparable(TableChange change, QualifiedName shared, String event) {
     return new CannotApplyException(
         change,
         "this partition "
@@ -166,7 +166,7 @@ final class TargetTableResolver {
    * ancestors.
    */
   private void followPartitioning(
-      Change change,
+      TableChange change,
       TableDefinition table,
       TableMappingStore.@Nullable Home home,
       List<QualifiedName> line)
@@ -177,7 +177,7 @@ final class TargetTableResolver {
     TableDefinition top = table;
     for (QualifiedName parent : table.ancestors()) {
       if ((wasPartition && !partition)
-          || (change.kind() == Change.Kind.LOAD
+          || (change.kind() == TableChange.Kind.LOAD
               && !line.contains(parent)
               && relations.isPartitionedOnSource(parent))) {
         ddl.detach(change, top);
@@ -187,7 +187,9 @@ final class TargetTableResolver {
       top = catalog.table(parent).orElseThrow();
     }
     int place = line.indexOf(top.name());
-    if (place < 0 || place + 1 == line.size() || (place > 0 && change.kind() != Change.Kind.LOAD)) {
+    if (place < 0
+        || place + 1 == line.size()
+        || (place > 0 && change.kind() != TableChange.Kind.LOAD)) {
       return;
     }
     TableDefinition parent = firstOf(line.subList(place + 1, line.size())).orElse(null);
@@ -220,7 +222,7 @@ final class TargetTableResolver {
   }
 
   /** Follows INHERIT and NO INHERIT. */
-  private void followInheritance(Change change, QualifiedName table, TableSchema previous)
+  private void followInheritance(TableChange change, QualifiedName table, TableSchema previous)
       throws SQLException {
     List<Long> before = previous.definition().parentOids();
     List<Long> now = change.table().schema().definition().parentOids();
@@ -239,7 +241,7 @@ final class TargetTableResolver {
   }
 
   private void create(
-      Change change, QualifiedName name, List<QualifiedName> parents, boolean holdsRows)
+      TableChange change, QualifiedName name, List<QualifiedName> parents, boolean holdsRows)
       throws SQLException {
     TableSchema schema = change.table().schema();
     Set<String> inherited = new HashSet<>();

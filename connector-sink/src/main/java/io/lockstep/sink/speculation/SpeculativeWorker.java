@@ -7,18 +7,29 @@ import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.protocol.CommitUnit;
-import io.lockstep.protocol.SpeculativeMessage;
+import io.lockstep.protocol.ControlMessageCodec;
+import io.lockstep.protocol.RowEvent;
+import io.lockstep.protocol.TableSchema;
+import io.lockstep.protocol.speculation.SpeculativeMessage;
 import io.lockstep.scheduler.batch.Batch;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.scheduler.batch.KeyedTable;
+import io.lockstep.scheduler.batch.OpenTransaction;
+import io.lockstep.scheduler.batch.RowChange;
 import io.lockstep.scheduler.batch.StatementGroup;
-import io.lockstep.scheduler.regroup.SpeculativeTransaction;
+import io.lockstep.scheduler.regroup.Payload;
+import io.lockstep.scheduler.speculation.SpeculativeTransaction;
 import io.lockstep.sink.apply.StatementPipeline;
+import io.lockstep.sink.apply.TargetTransaction;
+import io.lockstep.sink.apply.TransactionHook;
+import io.lockstep.sink.decode.ChangeDecoder;
+import io.lockstep.sink.pipeline.Pipeline;
 import io.lockstep.sink.schema.TableMapping;
 import io.lockstep.sink.schema.TableMappings;
 import io.lockstep.sink.target.CannotApplyException;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.sql.SQLTransientException;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -37,7 +48,7 @@ import org.slf4j.LoggerFactory;
  * One speculation, on a thread and a connection that last as long as it does. It is strict: any
  * error ends it.
  */
-final class SpeculativeWorker implements SpeculativeTransaction {
+final class SpeculativeWorker implements SpeculativeTransaction, OpenTransaction {
   private static final Logger LOG = LoggerFactory.getLogger(SpeculativeWorker.class);
 
   /** The hints are small, so a server that says nothing for this long has gone. */
@@ -45,44 +56,54 @@ final class SpeculativeWorker implements SpeculativeTransaction {
 
   /** Something to do in the open transaction. */
   private interface Task {
-    void run(StatementPipeline statements) throws SQLException, InterruptedException;
+    void run(TargetTransaction transaction) throws SQLException, InterruptedException;
   }
 
-  private final SpeculativeWorkerPool.Shared shared;
+  private final Pipeline.Context context;
+  private final TransactionHook hook;
+  private final TableMappings tables;
   private final BlockingQueue<Task> tasks = new LinkedBlockingQueue<>();
   private final AtomicLong bytes = new AtomicLong();
   private final AtomicBoolean alive = new AtomicBoolean(true);
   private final CompletableFuture<Void> committed = new CompletableFuture<>();
   private final Thread thread = new Thread(this::run, "lockstep-speculate");
   private final AtomicReference<@Nullable Connection> connection = new AtomicReference<>();
-  private volatile @Nullable CommitUnit adopted;
+  private volatile int rows;
   private volatile int backend;
   private volatile long xid;
 
   // Only its own thread touches these.
-  private final HintDecoder decoder;
+  private final List<TableSchema> schemas = new ArrayList<>();
+  private final ChangeDecoder decoder;
   private final Map<KeyedTable, TableMapping> mappings = new HashMap<>();
   private int depth;
 
-  SpeculativeWorker(SpeculativeWorkerPool.Shared shared) {
-    this.shared = shared;
-    this.decoder = new HintDecoder(shared.config());
+  SpeculativeWorker(Pipeline.Context context, TransactionHook hook, TableMappings tables) {
+    this.hook = hook;
+    this.tables = tables;
+    this.context = context;
+    this.decoder = new ChangeDecoder(context.config(), index -> schemas.get((int) index));
+  }
+
+  void start() {
     thread.setDaemon(true);
     thread.start();
   }
 
   private void run() {
     try {
-      Connection own = shared.connections().apply(shared.store().stream());
+      Connection own = context.connections().apply(context.store().stream());
       try {
         connection.set(own);
 
         own.setNetworkTimeout(Runnable::run, SILENCE_MILLIS);
         backend = Sql.backendPid(own);
-        StatementPipeline statements = new StatementPipeline(own);
-        statements.add("BEGIN; SET LOCAL lock_timeout = '10s'");
+        TargetTransaction transaction =
+            new TargetTransaction(new StatementPipeline(own), context.store(), hook);
+        transaction.begin(true);
+        transaction.statements().add("SET LOCAL lock_timeout = '10s'");
         while (alive.get() && !committed.isDone()) {
-          tasks.take().run(statements);
+          tasks.take().run(transaction);
         }
       } finally {
         disconnect();
@@ -96,12 +117,8 @@ final class SpeculativeWorker implements SpeculativeTransaction {
               : e.getClass().getName());
     } finally {
       alive.set(false);
-      committed.completeExceptionally(ended());
+      committed.completeExceptionally(new SQLTransientException("The speculation has ended"));
     }
-  }
-
-  static SQLException ended() {
-    return new SQLException("The speculation has ended", "40001");
   }
 
   @Override
@@ -109,12 +126,13 @@ final class SpeculativeWorker implements SpeculativeTransaction {
     xid = unit.xid();
     bytes.addAndGet(size);
     tasks.add(
-        statements -> {
+        transaction -> {
+          StatementPipeline statements = transaction.statements();
           while (!isReadyFor(unit)) {
             Thread.sleep(2);
           }
-          if (message instanceof SpeculativeMessage.Rows rows) {
-            apply(statements, unit, rows);
+          if (message instanceof SpeculativeMessage.Rows more) {
+            apply(statements, unit, more);
           } else if (message instanceof SpeculativeMessage.Rollback rollback
               && rollback.depth() < depth) {
             depth = rollback.depth();
@@ -126,52 +144,63 @@ final class SpeculativeWorker implements SpeculativeTransaction {
   }
 
   private boolean isReadyFor(CommitUnit unit) {
-    ApplyProgress target = shared.committed().get();
+    ApplyProgress target = context.state().committed();
     return !target.loading() && target.isAtOrPast(unit.stream(), unit.from());
   }
 
-  private void apply(StatementPipeline statements, CommitUnit unit, SpeculativeMessage.Rows hint)
+  /** Applies a message's rows, with a savepoint wherever a subtransaction begins. */
+  private void apply(StatementPipeline statements, CommitUnit unit, SpeculativeMessage.Rows message)
       throws SQLException {
-    for (HintDecoder.Stretch stretch : decoder.decode(unit, hint)) {
-      for (; depth < stretch.depth(); depth++) {
+    message
+        .schemas()
+        .forEach(json -> schemas.add((TableSchema) ControlMessageCodec.read(json).orElseThrow()));
+    List<RowEvent> events = new ArrayList<>();
+    for (SpeculativeMessage.Nested row : message.rows()) {
+      for (; depth < row.depth(); depth++) {
+        apply(statements, new Payload.Rows(unit, events));
+        events.clear();
         statements.add("SAVEPOINT s" + depth);
       }
-      List<Change> rows = new ArrayList<>(stretch.changes().size());
-      for (Change change : stretch.changes()) {
-        if (change.kind().isRow()) {
-          rows.add(change);
-        } else {
-          statements.send();
-          mappings.put(
-              change.table(),
-              TableMappings.asItStands(
-                  statements.connection(), shared.config(), shared.store().stream(), change));
-        }
+      events.add(row.event());
+    }
+    apply(statements, new Payload.Rows(unit, events));
+  }
+
+  private void apply(StatementPipeline statements, Payload.Rows payload) throws SQLException {
+    List<RowChange> changes = new ArrayList<>(payload.events().size());
+    for (Change change : decoder.decode(List.of(payload))) {
+      if (change instanceof RowChange row) {
+        changes.add(row);
+      } else {
+        statements.send();
+        mappings.put(change.table(), tables.asItStands(statements.connection(), change));
       }
-      for (StatementGroup group : StatementGroup.netOf(rows)) {
-        statements.add(group, requireNonNull(mappings.get(group.table())));
-      }
+    }
+    for (StatementGroup group : StatementGroup.netOf(changes)) {
+      statements.add(group, requireNonNull(mappings.get(group.table())));
     }
   }
 
   @Override
-  public void adopt(CommitUnit unit) {
-    adopted = unit;
+  public OpenTransaction adopt(int count) {
+    rows = count;
+    return this;
   }
 
-  boolean isFor(CommitUnit unit) {
-    return unit.equals(adopted);
+  @Override
+  public int rows() {
+    return rows;
   }
 
-  CompletableFuture<Void> commit(Batch batch, long predecessor) {
+  @Override
+  public CompletableFuture<Void> commit(Batch batch, long predecessorLock) {
     tasks.add(
-        statements -> {
-          statements.add("SET LOCAL lock_timeout = 0");
-          statements.takeTurn(shared.store(), batch, predecessor);
-          statements.add("COMMIT");
-          statements.send();
+        transaction -> {
+          transaction.statements().add("SET LOCAL lock_timeout = 0");
+          transaction.takeTurn(batch, predecessorLock);
+          transaction.finish(batch);
           if (alive.getAndSet(false)) {
-            shared.metrics().speculation(true);
+            SpeculativeWorkerPool.count(context.metrics(), true, 1);
           }
           committed.complete(null);
         });
@@ -209,7 +238,7 @@ final class SpeculativeWorker implements SpeculativeTransaction {
   @Override
   public void giveUp() {
     if (alive.getAndSet(false)) {
-      shared.metrics().speculation(false);
+      SpeculativeWorkerPool.count(context.metrics(), false, 1);
       tasks.clear();
       thread.interrupt();
       disconnect();

@@ -1,101 +1,87 @@
 package io.lockstep.sink.speculation;
 
 import io.lockstep.postgres.jdbc.Sql;
-import io.lockstep.postgres.state.ProgressStore;
-import io.lockstep.protocol.ApplyProgress;
-import io.lockstep.scheduler.batch.Batch;
-import io.lockstep.scheduler.regroup.SpeculativeTransaction;
-import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.scheduler.speculation.SpeculativeTransaction;
+import io.lockstep.sink.apply.TransactionHook;
 import io.lockstep.sink.metrics.SinkMetrics;
-import io.lockstep.sink.target.TargetConnections;
+import io.lockstep.sink.pipeline.MaintenanceJob;
+import io.lockstep.sink.pipeline.Pipeline;
+import io.lockstep.sink.schema.TableMappings;
 import java.sql.SQLException;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CopyOnWriteArrayList;
-import java.util.function.Consumer;
+import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** The connections that speculate. The task, the planner and the keeper all call it. */
-public final class SpeculativeWorkerPool implements AutoCloseable {
+/**
+ * Starts speculative workers for the task's thread, and watches them from the maintenance thread.
+ */
+public final class SpeculativeWorkerPool implements MaintenanceJob {
   /**
-   * A speculator that blocks somebody for this many looks on end is ended. A rollback may be on its
-   * way.
+   * A worker is ended once it has blocked another session at so many checks in a row. Until then a
+   * rollback may be on its way.
    */
-  private static final int LOOKS = 3;
+  private static final int BLOCKING_CHECKS = 3;
 
-  /** What speculators share. */
-  record Shared(
-      SinkConfig config,
-      TargetConnections connections,
-      ProgressStore store,
-      SinkMetrics metrics,
-      Supplier<ApplyProgress> committed) {}
-
-  private final Shared shared;
+  private final Pipeline.Context context;
+  private final Supplier<SpeculativeWorker> workers;
+  private final BooleanSupplier allowed;
   private final List<SpeculativeWorker> all = new CopyOnWriteArrayList<>();
 
-  /** The keeper's own. */
+  /** The maintenance thread owns this. */
   private Map<SpeculativeWorker, Integer> blocking = Map.of();
 
+  /** A pool that starts a worker only while {@code allowed} holds. */
   public SpeculativeWorkerPool(
-      SinkConfig config,
-      TargetConnections connections,
-      ProgressStore store,
-      SinkMetrics metrics,
-      Supplier<ApplyProgress> committed) {
-    this.shared = new Shared(config, connections, store, metrics, committed);
+      Pipeline.Context context,
+      TransactionHook hook,
+      TableMappings mappings,
+      BooleanSupplier allowed) {
+    this.workers = () -> new SpeculativeWorker(context, hook, mappings);
+    this.context = context;
+    this.allowed = allowed;
   }
 
-  /** A new speculator, or null if there are as many as {@code streaming.workers}. */
-  public @Nullable SpeculativeTransaction take() {
+  /** Adds to the metric of the speculations that ended that way. */
+  public static void count(SinkMetrics metrics, boolean committed, int count) {
+    metrics.count("speculations", "outcome", committed ? "committed" : "given_up", count);
+  }
+
+  /** Starts a worker, or returns null if {@code streaming.workers} are running. */
+  @Nullable SpeculativeTransaction take() {
     all.removeIf(worker -> !worker.isAlive());
-    if (all.size() >= shared.config().streamingWorkers()) {
+    if (all.size() >= context.config().streamingWorkers() || !allowed.getAsBoolean()) {
       return null;
     }
-    SpeculativeWorker worker = new SpeculativeWorker(shared);
+    SpeculativeWorker worker = workers.get();
     all.add(worker);
+    worker.start();
     return worker;
   }
 
-  public boolean areBusy() {
+  boolean areBusy() {
     return all.stream().anyMatch(SpeculativeWorker::isAlive);
   }
 
-  /** The memory of the hints that wait. */
-  public long bytes() {
-    long bytes = 0;
-    for (SpeculativeWorker worker : all) {
-      bytes += worker.bytes();
-    }
-    return bytes;
+  /** The memory of the messages that wait. */
+  long bytes() {
+    return all.isEmpty() ? 0 : all.stream().mapToLong(SpeculativeWorker::bytes).sum();
   }
 
-  /** Commits the speculator that was adopted for a batch, after the predecessor's ticket. */
-  public void commit(
-      Batch batch, long predecessor, Runnable onCommit, Consumer<Throwable> onFailure) {
-    SpeculativeWorker adopted =
-        all.stream().filter(worker -> worker.isFor(batch.last())).findAny().orElse(null);
-    if (adopted == null) {
-      onFailure.accept(SpeculativeWorker.ended());
-    } else {
-      adopted
-          .commit(batch, predecessor)
-          .thenRun(onCommit)
-          .exceptionally(
-              e -> {
-                onFailure.accept(SpeculativeWorker.ended());
-                return null;
-              });
-    }
+  @Override
+  public long intervalMillis() {
+    return 200;
   }
 
   /**
-   * The watchdog. An idle speculator can block an earlier transaction with no deadlock for the
-   * server to find; or block DDL, and with it everybody behind that.
+   * Ends the workers that block other sessions. An idle one can block an earlier transaction with
+   * no deadlock for the server to find; or block DDL, and everybody who queues behind that.
    */
-  public void watch() throws SQLException {
+  @Override
+  public void run() throws SQLException {
     int[] backends =
         all.stream()
             .filter(SpeculativeWorker::isAlive)
@@ -105,27 +91,22 @@ public final class SpeculativeWorkerPool implements AutoCloseable {
         backends.length == 0
             ? List.of()
             : Sql.query(
-                shared.store().connection(),
+                context.store().connection(),
                 "SELECT unnest(pg_blocking_pids(pid)) FROM pg_locks WHERE NOT granted AND pid <> ALL (?)",
                 row -> row.getInt(1),
                 backends);
     Map<SpeculativeWorker, Integer> now = new HashMap<>();
     for (SpeculativeWorker worker : all) {
-      if (blockers.contains(worker.backend())) {
-        now.put(worker, blocking.getOrDefault(worker, 0) + 1);
+      if (blockers.contains(worker.backend())
+          && now.merge(worker, blocking.getOrDefault(worker, 0) + 1, Integer::sum)
+              >= BLOCKING_CHECKS) {
+        worker.end("it blocks another transaction");
       }
     }
     blocking = now;
-    now.forEach(
-        (worker, looks) -> {
-          if (looks >= LOOKS) {
-            worker.end("it blocks another transaction");
-          }
-        });
   }
 
-  @Override
-  public void close() {
+  void close() {
     all.forEach(SpeculativeWorker::giveUp);
   }
 }

@@ -5,7 +5,7 @@ import static java.util.stream.Collectors.joining;
 import io.lockstep.postgres.catalog.ColumnDefinition;
 import io.lockstep.postgres.jdbc.BoundStatement;
 import io.lockstep.protocol.CommitUnit;
-import io.lockstep.scheduler.batch.Change;
+import io.lockstep.scheduler.batch.RowChange;
 import io.lockstep.scheduler.batch.StatementGroup;
 import io.lockstep.sink.schema.TableMapping;
 import java.util.ArrayList;
@@ -36,7 +36,7 @@ public final class DmlBuilder {
   private DmlBuilder() {}
 
   public static List<BoundStatement> of(StatementGroup group, TableMapping mapping) {
-    if (group.kind() == Change.Kind.INSERT) {
+    if (group.kind() == RowChange.Kind.INSERT) {
       return List.of(insert(group.changes(), mapping));
     }
     List<BoundStatement> statements = new ArrayList<>(1);
@@ -45,23 +45,24 @@ public final class DmlBuilder {
             (variant, changes) -> {
               TableMapping.Key key = variant.indexed() ? mapping.lookup() : null;
               statements.add(
-                  group.kind() == Change.Kind.DELETE
+                  group.kind() == RowChange.Kind.DELETE
                       ? delete(changes, mapping, key)
                       : update(changes, mapping, key));
             });
     return statements;
   }
 
-  private static Map<Variant, List<Change>> variants(StatementGroup group, TableMapping mapping) {
+  private static Map<Variant, List<RowChange>> variants(
+      StatementGroup group, TableMapping mapping) {
     TableMapping.Key key = mapping.lookup();
     if (!group.table().isMultiset()) {
       return Map.of(new Variant(true, null), group.changes());
     }
-    Map<Variant, List<Change>> variants = new LinkedHashMap<>();
-    for (Change change : group.changes()) {
+    Map<Variant, List<RowChange>> variants = new LinkedHashMap<>();
+    for (RowChange change : group.changes()) {
       boolean indexed = key != null && key.covers(change.oldRow());
       boolean splits =
-          indexed && group.kind() == Change.Kind.UPDATE && variants.size() < MOST_VARIANTS;
+          indexed && group.kind() == RowChange.Kind.UPDATE && variants.size() < MOST_VARIANTS;
       variants
           .computeIfAbsent(
               new Variant(indexed, splits ? largeAndUnchanged(change, mapping) : null),
@@ -71,7 +72,7 @@ public final class DmlBuilder {
     return variants;
   }
 
-  private static @Nullable BitSet largeAndUnchanged(Change change, TableMapping mapping) {
+  private static @Nullable BitSet largeAndUnchanged(RowChange change, TableMapping mapping) {
     BitSet kept = null;
     for (TableMapping.Slot slot : mapping.written()) {
       String value = change.newRow().get(slot.index());
@@ -83,24 +84,23 @@ public final class DmlBuilder {
     return kept;
   }
 
-  private static boolean differs(Change change, TableMapping.Slot slot) {
+  private static boolean differs(RowChange change, TableMapping.Slot slot) {
     return !Objects.equals(change.oldRow().get(slot.index()), change.newRow().get(slot.index()));
   }
 
   /** Whether these inserts belong to a load that overwrites the rows with their keys. */
-  public static boolean merges(List<Change> inserts, TableMapping mapping) {
-    CommitUnit unit = inserts.get(0).unit();
-    return unit.kind() != CommitUnit.Kind.TRANSACTION
-        && (mapping.isMerged() || (unit.isStock() && mapping.canMerge()));
+  public static boolean merges(List<RowChange> inserts, TableMapping mapping) {
+    return inserts.get(0).unit().kind() != CommitUnit.Kind.TRANSACTION
+        && mapping.overwritesOnLoad();
   }
 
-  private static BoundStatement insert(List<Change> changes, TableMapping mapping) {
+  private static BoundStatement insert(List<RowChange> changes, TableMapping mapping) {
     String into = "INSERT INTO " + mapping.target().name().sql();
     if (mapping.written().isEmpty()) {
       return BoundStatement.of(into + " SELECT FROM generate_series(1, ?)", changes.size());
     }
     UnnestParameters columns = new UnnestParameters(changes);
-    mapping.written().forEach(slot -> columns.add(slot, Change::newRow));
+    mapping.written().forEach(slot -> columns.add(slot, RowChange::newRow));
     String sql =
         into + " (" + names(mapping.written()) + ") OVERRIDING SYSTEM VALUE " + columns.sql();
     if (merges(changes, mapping)) {
@@ -118,12 +118,12 @@ public final class DmlBuilder {
     return new BoundStatement(sql, columns.parameters(), false);
   }
 
-  static String names(List<TableMapping.Slot> slots) {
+  public static String names(List<TableMapping.Slot> slots) {
     return slots.stream().map(slot -> slot.column().sql()).collect(joining(", "));
   }
 
   private static BoundStatement delete(
-      List<Change> changes, TableMapping mapping, TableMapping.@Nullable Key key) {
+      List<RowChange> changes, TableMapping mapping, TableMapping.@Nullable Key key) {
     UnnestParameters columns = new UnnestParameters(changes);
     RowMatcher matcher = RowMatcher.of(mapping, key, changes, columns);
     return counted(
@@ -140,13 +140,13 @@ public final class DmlBuilder {
   }
 
   private static BoundStatement update(
-      List<Change> changes, TableMapping mapping, TableMapping.@Nullable Key key) {
+      List<RowChange> changes, TableMapping mapping, TableMapping.@Nullable Key key) {
     UnnestParameters columns = new UnnestParameters(changes);
     Map<ColumnDefinition, String> values = new LinkedHashMap<>();
     for (TableMapping.Slot slot : mapping.written()) {
       if (changes.get(0).newRow().has(slot.index())
           && (!slot.identifying() || changes.stream().anyMatch(change -> differs(change, slot)))) {
-        values.put(slot.column(), columns.add(slot, Change::newRow));
+        values.put(slot.column(), columns.add(slot, RowChange::newRow));
       }
     }
     RowMatcher matcher = RowMatcher.of(mapping, key, changes, columns);
@@ -201,7 +201,7 @@ public final class DmlBuilder {
   }
 
   private static BoundStatement counted(
-      RowMatcher matcher, String done, UnnestParameters columns, List<Change> changes) {
+      RowMatcher matcher, String done, UnnestParameters columns, List<RowChange> changes) {
     return new BoundStatement(
         matcher.planned(
             "WITH " + matcher.with() + done + " SELECT lockstep.expect(count(*), ?) FROM done"),
@@ -210,9 +210,9 @@ public final class DmlBuilder {
   }
 
   /** Reads, as JSON, the row that has the same key as a change's new row. */
-  public static BoundStatement rival(Change change, TableMapping mapping, TableMapping.Key key) {
+  public static BoundStatement rival(RowChange change, TableMapping mapping, TableMapping.Key key) {
     UnnestParameters columns = new UnnestParameters(List.of(change));
-    String where = RowMatcher.matches(key, Change::newRow, columns);
+    String where = RowMatcher.matches(key, RowChange::newRow, columns);
     return new BoundStatement(
         "SELECT to_jsonb(t.*)::text FROM "
             + mapping.target().rows()
@@ -229,13 +229,13 @@ public final class DmlBuilder {
    * Deletes, and returns as JSON, the row that has a new row's key, unless that is the row being
    * updated.
    */
-  public static BoundStatement evict(Change change, TableMapping mapping, TableMapping.Key key) {
+  public static BoundStatement evict(RowChange change, TableMapping mapping, TableMapping.Key key) {
     UnnestParameters columns = new UnnestParameters(List.of(change));
-    String where = RowMatcher.matches(key, Change::newRow, columns);
+    String where = RowMatcher.matches(key, RowChange::newRow, columns);
     if (change.before() != null) {
       TableMapping.Key own = mapping.lookup();
       if (own != null && own.unique() && own.covers(change.oldRow())) {
-        where += " AND (" + RowMatcher.matches(own, Change::oldRow, columns) + ") IS NOT TRUE";
+        where += " AND (" + RowMatcher.matches(own, RowChange::oldRow, columns) + ") IS NOT TRUE";
       } else {
         columns.addSignature(mapping.identity());
         where += " AND " + RowMatcher.signature(mapping) + " <> v.sig";

@@ -3,8 +3,8 @@ package io.lockstep.sink.statement;
 import static java.util.stream.Collectors.joining;
 
 import io.lockstep.postgres.catalog.ColumnDefinition;
-import io.lockstep.scheduler.batch.Change;
-import io.lockstep.scheduler.batch.Row;
+import io.lockstep.protocol.Row;
+import io.lockstep.scheduler.batch.RowChange;
 import io.lockstep.sink.schema.TableMapping;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param hashed whether the join is meant to be a hash join, which the sessions otherwise rule out
  */
-record RowMatcher(String with, String from, String where, boolean scans, boolean hashed) {
+public record RowMatcher(String with, String from, String where, boolean scans, boolean hashed) {
   /**
    * From this many rows on, one sorted pass down an index costs a quarter less than a descent for
    * each.
@@ -46,13 +46,13 @@ record RowMatcher(String with, String from, String where, boolean scans, boolean
   static RowMatcher of(
       TableMapping mapping,
       TableMapping.@Nullable Key key,
-      List<Change> changes,
+      List<RowChange> changes,
       UnnestParameters columns) {
     if (key != null
         && key.unique()
         && changes.size() >= LEAST_FOR_ONE_PASS
         && suitsOnePass(mapping, key)) {
-      String value = columns.add(key.slots().get(0), Change::oldRow);
+      String value = columns.add(key.slots().get(0), RowChange::oldRow);
       String equals = "t." + key.slots().get(0).column().sql() + " OPERATOR(pg_catalog.=) ";
       return new RowMatcher(
           "v AS MATERIALIZED (" + columns.sql() + "), ",
@@ -62,7 +62,7 @@ record RowMatcher(String with, String from, String where, boolean scans, boolean
           true);
     }
     if (key != null && key.unique()) {
-      String where = matches(key, Change::oldRow, columns);
+      String where = matches(key, RowChange::oldRow, columns);
       return new RowMatcher("", "(" + columns.sql() + ") v", where, false, false);
     }
     boolean multiset = changes.get(0).table().isMultiset();
@@ -77,7 +77,7 @@ record RowMatcher(String with, String from, String where, boolean scans, boolean
           "SELECT t.tableoid AS o, t.ctid AS c FROM "
               + mapping.target().rows()
               + " t WHERE "
-              + matches(key, Change::oldRow, columns)
+              + matches(key, RowChange::oldRow, columns)
               + " AND "
               + signature
               + " = v.sig"
@@ -133,7 +133,7 @@ record RowMatcher(String with, String from, String where, boolean scans, boolean
    */
   private static RowMatcher scan(
       TableMapping mapping,
-      List<Change> changes,
+      List<RowChange> changes,
       UnnestParameters columns,
       String signature,
       String number) {
@@ -152,7 +152,7 @@ record RowMatcher(String with, String from, String where, boolean scans, boolean
                     " AND (t."
                         + slot.column().sql()
                         + " IN (SELECT "
-                        + columns.add(slot, Change::oldRow)
+                        + columns.add(slot, RowChange::oldRow)
                         + " FROM v)) IS TRUE")
             .collect(joining());
     String with =
@@ -176,8 +176,8 @@ record RowMatcher(String with, String from, String where, boolean scans, boolean
    * a plan made while the table was empty read the whole index, and every change for each of its
    * rows.
    */
-  static String matches(
-      TableMapping.Key key, Function<Change, Row> side, UnnestParameters columns) {
+  public static String matches(
+      TableMapping.Key key, Function<RowChange, Row> side, UnnestParameters columns) {
     StringJoiner all = new StringJoiner(" AND ");
     for (int i = 0; i < key.slots().size(); i++) {
       ColumnDefinition column = key.slots().get(i).column();
@@ -195,7 +195,7 @@ record RowMatcher(String with, String from, String where, boolean scans, boolean
   }
 
   /** For each change, how many before it have the same old values in these slots. */
-  private static int[] numberAlike(List<TableMapping.Slot> slots, List<Change> changes) {
+  private static int[] numberAlike(List<TableMapping.Slot> slots, List<RowChange> changes) {
     Map<List<@Nullable String>, Integer> seen = new HashMap<>();
     int[] twins = new int[changes.size()];
     for (int i = 0; i < twins.length; i++) {

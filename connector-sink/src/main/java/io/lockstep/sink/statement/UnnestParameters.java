@@ -1,8 +1,8 @@
 package io.lockstep.sink.statement;
 
 import io.lockstep.postgres.catalog.ColumnDefinition;
-import io.lockstep.scheduler.batch.Change;
-import io.lockstep.scheduler.batch.Row;
+import io.lockstep.protocol.Row;
+import io.lockstep.scheduler.batch.RowChange;
 import io.lockstep.sink.schema.TableMapping;
 import java.util.ArrayList;
 import java.util.List;
@@ -11,29 +11,30 @@ import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** A relation made of parameters: one array for each column, unnested side by side. */
-final class UnnestParameters {
-  private final List<Change> changes;
+public final class UnnestParameters {
+  private final List<RowChange> changes;
   private final StringJoiner select = new StringJoiner(", ", "SELECT ", "");
   private final List<Object> parameters = new ArrayList<>();
 
-  UnnestParameters(List<Change> changes) {
+  public UnnestParameters(List<RowChange> changes) {
     this.changes = changes;
   }
 
   /** Adds one side's values of a slot, and returns the column as {@code v.name}. */
-  String add(TableMapping.Slot slot, Function<Change, Row> side) {
+  public String add(TableMapping.Slot slot, Function<RowChange, Row> side) {
     return named("c" + parameters.size(), values(slot, side));
   }
 
   /** Adds {@code sig}: the old row as one text, the way that the table's own row would print. */
-  void addSignature(List<TableMapping.Slot> slots) {
+  public void addSignature(List<TableMapping.Slot> slots) {
     StringJoiner row = new StringJoiner(", ", "ROW(", ")::text COLLATE \"C\"");
-    slots.forEach(slot -> row.add(values(slot, Change::oldRow) + "::" + slot.column().exactSql()));
+    slots.forEach(
+        slot -> row.add(values(slot, RowChange::oldRow) + "::" + slot.column().exactSql()));
     named("sig", row.toString());
   }
 
   /** Adds a column that is an array of a type which the driver knows. */
-  void addArray(String name, Object array) {
+  public void addArray(String name, Object array) {
     parameters.add(array);
     named(name, "pg_catalog.unnest(?)");
   }
@@ -43,10 +44,10 @@ final class UnnestParameters {
     return "v." + name;
   }
 
-  private String values(TableMapping.Slot slot, Function<Change, Row> side) {
+  private String values(TableMapping.Slot slot, Function<RowChange, Row> side) {
     ColumnDefinition column = slot.column();
     StringBuilder array = new StringBuilder(changes.size() * 12).append('{');
-    for (Change change : changes) {
+    for (RowChange change : changes) {
       append(array, side.apply(change).get(slot.index()));
       array.append(',');
     }
@@ -65,12 +66,12 @@ final class UnnestParameters {
     }
   }
 
-  String sql() {
+  public String sql() {
     return select.toString();
   }
 
   /** The arrays, and then these. */
-  List<Object> parameters(Object... more) {
+  public List<Object> parameters(Object... more) {
     List<Object> all = new ArrayList<>(parameters);
     all.addAll(List.of(more));
     return all;

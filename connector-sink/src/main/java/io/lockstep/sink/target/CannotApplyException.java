@@ -4,7 +4,6 @@ import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.Lsn;
 import io.lockstep.scheduler.batch.Change;
-import io.lockstep.sink.schema.Constraints;
 import java.sql.SQLException;
 
 /**
@@ -59,7 +58,7 @@ public final class CannotApplyException extends RuntimeException {
    * had.
    */
   public static CannotApplyException of(
-      Change change, SQLException e, String kind, Constraints.Violated constraint) {
+      Change change, SQLException e, String kind, String dropSql) {
     return new CannotApplyException(
         change,
         kind
@@ -67,7 +66,7 @@ public final class CannotApplyException extends RuntimeException {
             + ". If the source has that constraint too, mend the target's rows."
             + skipHint(change.unit())
             + " If the source has dropped it, run this on the target, and restart the task:\n"
-            + constraint.drop()
+            + dropSql
             + ";");
   }
 

@@ -1,20 +1,22 @@
 package io.lockstep.source.capture;
 
 import io.lockstep.protocol.Problem;
-import io.lockstep.source.postgres.WalStream;
+import io.lockstep.source.load.TableReloader;
 import io.lockstep.source.publish.Publisher;
+import io.lockstep.source.schema.SchemaPoller;
+import io.lockstep.source.time.Clock;
+import io.lockstep.source.wal.WalStream;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.TimeUnit;
 
 /**
  * Tells sinks what keeps them from following: at once when that changes, and now and then to show
  * that the source is alive.
  */
 final class ProblemReports {
-  private static final long LOOK_NANOS = TimeUnit.MILLISECONDS.toNanos(250);
-  private static final long REPEAT_NANOS = TimeUnit.SECONDS.toNanos(5);
+  private static final Duration LOOK_INTERVAL = Duration.ofMillis(250);
+  private static final Duration REPEAT_INTERVAL = Duration.ofSeconds(5);
   private static final Duration LONG_SILENCE = Duration.ofSeconds(20);
   private static final int MOST_PROBLEMS = 100;
 
@@ -23,10 +25,17 @@ final class ProblemReports {
   private final TableReloader reloader;
   private final WalStream wal;
   private List<Problem> sent = List.of();
-  private long nextLook = System.nanoTime();
-  private long nextRepeat = System.nanoTime();
+  private final Clock.Timer look;
+  private final Clock.Timer repeat;
 
-  ProblemReports(Publisher publisher, SchemaPoller schemas, TableReloader reloader, WalStream wal) {
+  ProblemReports(
+      Publisher publisher,
+      SchemaPoller schemas,
+      TableReloader reloader,
+      WalStream wal,
+      Clock clock) {
+    this.look = clock.timer();
+    this.repeat = clock.timer();
     this.publisher = publisher;
     this.schemas = schemas;
     this.reloader = reloader;
@@ -35,7 +44,7 @@ final class ProblemReports {
 
   /** Call between units. */
   void sendIfDue() {
-    if (System.nanoTime() - nextLook >= 0) {
+    if (look.isDue()) {
       send();
     }
   }
@@ -58,11 +67,11 @@ final class ProblemReports {
           Problem.ofStream(
               (all.size() - now.size()) + " more tables are missing or await a reload."));
     }
-    if (!now.equals(sent) || System.nanoTime() - nextRepeat >= 0) {
+    if (!now.equals(sent) || repeat.isDue()) {
       publisher.report(now);
       sent = now;
-      nextRepeat = System.nanoTime() + REPEAT_NANOS;
+      repeat.restart(REPEAT_INTERVAL);
     }
-    nextLook = System.nanoTime() + LOOK_NANOS;
+    look.restart(LOOK_INTERVAL);
   }
 }

@@ -1,4 +1,4 @@
-/** Decides which units to publish, from the initial load on. */
+/** Where a source epoch starts, and the loop that streams from there. */
 @NullMarked
 package io.lockstep.source.capture;
 

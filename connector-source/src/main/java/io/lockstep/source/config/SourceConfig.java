@@ -3,7 +3,6 @@ package io.lockstep.source.config;
 import io.debezium.config.Configuration;
 import io.debezium.connector.postgresql.PostgresConnectorConfig;
 import io.debezium.relational.TableId;
-import io.debezium.spi.schema.DataCollectionId;
 import io.lockstep.postgres.catalog.Publication;
 import io.lockstep.postgres.catalog.PublishableTable;
 import io.lockstep.postgres.jdbc.PostgresUrl;
@@ -60,6 +59,15 @@ public final class SourceConfig {
           STREAMING,
           "database.sslmode",
           "errors.tolerance");
+
+  /** The values of {@code snapshot.mode} that this connector takes. */
+  public enum SnapshotMode {
+    INITIAL,
+    NO_DATA,
+    INITIAL_ONLY,
+    WHEN_NEEDED,
+    ALWAYS
+  }
 
   private final Map<String, String> given;
   private final Configuration settings;
@@ -153,8 +161,32 @@ public final class SourceConfig {
     return settings.getString(AUTOCREATE);
   }
 
-  public PostgresConnectorConfig.SnapshotMode snapshotMode() {
-    return debezium.getSnapshotMode();
+  public SnapshotMode snapshotMode() {
+    return SnapshotMode.valueOf(debezium.getSnapshotMode().name());
+  }
+
+  /** Whether the connector moves its slot, which {@code lsn.flush.mode} can forbid. */
+  public boolean confirmsLsn() {
+    return debezium.isFlushLsnOnSource();
+  }
+
+  public boolean publishesViaRoot() {
+    return debezium.isPublishViaPartitionRoot();
+  }
+
+  /** The version of pgoutput's protocol, and the options that go with it. */
+  public String pgoutputOptions() {
+    return streamsInProgress() ? "proto_version '2', streaming 'on'" : "proto_version '1'";
+  }
+
+  /**
+   * SQL that a WAL sender runs first, if any. What it still holds of a transaction at the commit is
+   * the lag, so the default of 64 MB is too much.
+   */
+  public Optional<String> walSenderSetup() {
+    return Optional.of(
+            "SELECT set_config(name, '4MB', false) FROM pg_settings WHERE name = 'logical_decoding_work_mem' AND source = 'default'")
+        .filter(sql -> streamsInProgress());
   }
 
   public boolean sendsChangedColumnsOnly() {
@@ -294,9 +326,9 @@ public final class SourceConfig {
                         .anyMatch(name -> pattern.matcher(id(name).identifier()).matches()));
   }
 
-  /** The queries that the user gave for tables' rows in a snapshot. */
-  public Map<DataCollectionId, String> snapshotQueries() {
-    return debezium.getSnapshotSelectOverridesByTable();
+  /** The query that the user gave for a table's rows in a snapshot. */
+  public Optional<String> snapshotQuery(QualifiedName table) {
+    return Optional.ofNullable(debezium.getSnapshotSelectOverridesByTable().get(id(table)));
   }
 
   /** Differs between two configs if they may capture different tables. */

@@ -12,16 +12,16 @@ import org.apache.kafka.connect.data.Struct;
 import org.jspecify.annotations.Nullable;
 
 /** Writes JSON as Connect's {@code JsonConverter} does without schemas. */
-final class JsonText {
+public final class JsonText {
   private static final HexFormat HEX = HexFormat.of().withUpperCase();
 
   private JsonText() {}
 
-  static String quote(String text) {
+  public static String quote(String text) {
     return appendQuoted(new StringBuilder(), text).toString();
   }
 
-  static StringBuilder appendQuoted(StringBuilder out, String text) {
+  public static StringBuilder appendQuoted(StringBuilder out, String text) {
     out.append('"');
     if (needsEscape(text)) {
       appendEscaped(out, text);
@@ -57,7 +57,7 @@ final class JsonText {
   }
 
   /** Appends any value that this connector puts in a struct. */
-  static StringBuilder append(StringBuilder out, @Nullable Object value) {
+  public static StringBuilder append(StringBuilder out, @Nullable Object value) {
     if (value instanceof Struct struct) {
       out.append('{');
       for (Field field : struct.schema().fields()) {
@@ -76,7 +76,7 @@ final class JsonText {
     return value instanceof String text ? appendQuoted(out, text) : out.append(value);
   }
 
-  static SchemaAndValue bytes(StringBuilder json) {
+  public static SchemaAndValue bytes(StringBuilder json) {
     return new SchemaAndValue(Schema.OPTIONAL_BYTES_SCHEMA, json.toString().getBytes(UTF_8));
   }
 }

@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
  * @param extraHeader a header for other consumers
  * @param version for its stamp
  */
-record PendingRecord(
+public record PendingRecord(
     String topic,
     @Nullable Integer partition,
     SchemaAndValue key,
@@ -19,19 +19,7 @@ record PendingRecord(
     int bytes,
     Map.@Nullable Entry<String, SchemaAndValue> extraHeader,
     String version) {
-  PendingRecord(
-      String topic,
-      @Nullable Integer partition,
-      SchemaAndValue key,
-      SchemaAndValue value,
-      int bytes,
-      Map.@Nullable Entry<String, SchemaAndValue> extraHeader) {
-    this(topic, partition, key, value, bytes, extraHeader, "");
-  }
 
-  PendingRecord versioned(String given) {
-    return given.isEmpty()
-        ? this
-        : new PendingRecord(topic, partition, key, value, bytes, extraHeader, given);
-  }
+  /** About how much memory a record takes beside its key and its value. */
+  public static final int OVERHEAD_BYTES = 600;
 }

@@ -1,7 +1,5 @@
 package io.lockstep.source.publish;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.ControlMessage;
 import io.lockstep.protocol.ControlMessageCodec;
@@ -10,20 +8,19 @@ import io.lockstep.protocol.Problem;
 import io.lockstep.protocol.ProblemList;
 import io.lockstep.protocol.RecordType;
 import io.lockstep.protocol.ServerIdentity;
-import io.lockstep.protocol.SpeculativeMessage;
-import io.lockstep.protocol.SpeculativeMessageCodec;
 import io.lockstep.protocol.Stamp;
 import io.lockstep.protocol.StampCodec;
 import io.lockstep.protocol.Stamper;
 import io.lockstep.protocol.StreamPosition;
 import io.lockstep.source.config.SourceConfig;
-import io.lockstep.source.postgres.WalMessage;
+import io.lockstep.source.time.Clock;
+import io.lockstep.source.wal.WalMessage;
+import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.SchemaAndValue;
@@ -34,17 +31,14 @@ import org.apache.kafka.connect.header.ConnectHeaders;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Sends one run's units, with the control messages that they need. The capture thread owns it.
+ * Stamps and queues one source epoch's units, with the control messages that they need. The capture
+ * thread owns it.
  *
- * <p>Every record carries the offset of the last receipt, so a later run starts where receipts end:
- * on a unit boundary, with no stretch of the stream left unaccounted for.
+ * <p>Every record carries the offset of the last delivery watermark. So a later epoch starts on a
+ * unit boundary, and the watermarks of the two leave no gap.
  */
 public final class Publisher {
-  /** A converter's escapes can treble this, and Kafka takes 1 MB unless it is told otherwise. */
-  public static final int MOST_HINT_BYTES = 330_000;
-
-  private static final int RECORD_OVERHEAD_BYTES = 600;
-  private static final long SILENCE_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
+  private static final Duration SILENCE = Duration.ofMillis(20);
   private static final Schema CONTROL =
       SchemaBuilder.struct()
           .name("io.lockstep.Control")
@@ -59,51 +53,51 @@ public final class Publisher {
 
   private final SourceConfig config;
   private final RecordQueue queue;
-  private final Encoding keys;
-  private final Encoding values;
   private final Stamper<PendingRecord> stamper;
   private final StampCodec stamps = new StampCodec();
   private final Map<String, String> partition;
   private final Set<Long> described = new HashSet<>();
   private final ArrayDeque<AckWindow> windows = new ArrayDeque<>();
-  private final Consumer<SourceOffset> onReceipt;
+  private final Consumer<SourceOffset> onDelivered;
   private final SourceOffset start;
   private final long largestRecord;
+  private final boolean rawKeys;
+  private final boolean rawValues;
+  private final Clock clock;
+  private final Clock.Timer heartbeat;
+  private final Clock.Timer silence;
   private @Nullable ServerIdentity unannounced;
   private Map<String, Object> offset;
-  private long heartbeatDue;
-  private boolean afterCommit;
-  private long silentAt;
 
-  /** Starts a run. {@code onReceipt} learns each offset from which a later run may start. */
+  private boolean afterCommit;
+
+  /** {@code onDelivered} gets each offset from which a later epoch may start. */
   public Publisher(
       SourceConfig config,
       RecordQueue queue,
-      ServerIdentity server,
       SourceOffset start,
-      Consumer<SourceOffset> onReceipt) {
+      Consumer<SourceOffset> onDelivered,
+      Clock clock) {
     this.config = config;
     this.queue = queue;
-    this.keys = encoding(config, config.writesRawKeys());
-    this.values = encoding(config, config.writesRawValues());
-    this.stamper = new Stamper<>(start.stream(), server.run(), start.position(), this::send);
+    this.stamper = new Stamper<>(start.stream(), start.run(), start.position(), this::send);
     this.partition = SourceOffset.partition(config.prefix());
-    this.onReceipt = onReceipt;
+    this.onDelivered = onDelivered;
     this.start = start;
     this.largestRecord = config.largestRecord();
-    this.unannounced = server;
+    this.rawKeys = config.writesRawKeys();
+    this.rawValues = config.writesRawValues();
     this.offset = start.toMap();
+    this.clock = clock;
+    this.heartbeat = clock.timer();
+    this.silence = clock.timer();
     windows.add(new AckWindow(start.position()));
     postponeHeartbeat();
-    if (config.streamsInProgress()) {
-      // This ends an earlier run's speculations, and makes the topic before the sink hears of this
-      // run and looks for it.
-      hint(0, 0, null, SpeculativeMessageCodec.write(new SpeculativeMessage.Abort()));
-    }
   }
 
-  private static Encoding encoding(SourceConfig config, boolean raw) {
-    return raw ? new JsonEncoding(config) : new StructEncoding(config);
+  /** Makes the next unit that is no transaction begin by naming the server. */
+  public void announce(ServerIdentity server) {
+    unannounced = server;
   }
 
   private void send(Stamp stamp, PendingRecord record) {
@@ -136,21 +130,28 @@ public final class Publisher {
     return stamper.position();
   }
 
-  Encoding keys() {
-    return keys;
+  /** A key in the form that the key converter takes. */
+  public SchemaAndValue key(Struct key) {
+    return encode(key, rawKeys);
   }
 
-  Encoding values() {
-    return values;
+  public SchemaAndValue value(Struct value) {
+    return encode(value, rawValues);
   }
 
-  void beginTransaction(WalMessage.Begin begin) {
+  private static SchemaAndValue encode(Struct struct, boolean raw) {
+    return raw
+        ? JsonText.bytes(JsonText.append(new StringBuilder(), struct))
+        : new SchemaAndValue(struct.schema(), struct);
+  }
+
+  public void beginTransaction(WalMessage.Begin begin) {
     stamper.beginTransaction(begin.commitLsn(), begin.xid(), begin.micros());
   }
 
   /** Begins a unit that is no transaction. No commit that is still to come lies before lsn. */
   public void begin(CommitUnit.Kind kind, long lsn) {
-    stamper.begin(kind, lsn, System.currentTimeMillis() * 1000);
+    stamper.begin(kind, lsn, clock.micros());
     if (unannounced != null) {
       control(RecordType.NOTE, 0, ControlMessageCodec.write(unannounced));
       unannounced = null;
@@ -176,14 +177,14 @@ public final class Publisher {
   }
 
   /** Says that a table has this shape from here on. */
-  public void describe(TableFormat table) {
-    described.add(table.shapeId());
-    control(RecordType.DESCRIBE, table.shapeId(), table.description());
+  public void describe(long schemaId, String json) {
+    described.add(schemaId);
+    control(RecordType.DESCRIBE, schemaId, json);
   }
 
-  void describeOnce(TableFormat table) {
-    if (!described.contains(table.shapeId())) {
-      describe(table);
+  public void describeOnce(long schemaId, String json) {
+    if (!described.contains(schemaId)) {
+      describe(schemaId, json);
     }
   }
 
@@ -197,113 +198,50 @@ public final class Publisher {
   }
 
   /**
-   * Sends a hint, outside any unit. Given the transaction's begin, its stamp has the unit that the
-   * transaction is.
+   * Sends a message outside any unit, to the topic {@code <topic.prefix>} and a suffix. No
+   * watermark waits for it.
    */
-  public void hint(long xid, long ordinal, WalMessage.@Nullable Begin begin, String text) {
-    hint(
-        begin == null ? unit(position(), position(), xid, 0) : unit(position(), begin),
-        ordinal,
-        text);
+  public void sendExtra(CommitUnit unit, long ordinal, String topicSuffix, String text) {
+    send(new Stamp(unit, ordinal, false, RecordType.EXTRA, 0, List.of()), note(topicSuffix, text));
   }
 
-  /** Sends the preview of a transaction that follows {@code from}, and returns where it ends. */
-  public StreamPosition preview(StreamPosition from, WalMessage.Begin begin, String text) {
-    CommitUnit unit = unit(from, begin);
-    hint(unit, 0, text);
-    return unit.to();
+  /** A unit of this epoch, for the stamp of such a message. */
+  public CommitUnit unit(
+      CommitUnit.Kind kind, StreamPosition from, StreamPosition to, long xid, long micros) {
+    return new CommitUnit(start.stream(), start.run(), kind, from, to, xid, micros);
   }
 
-  public static boolean fitsHint(String text) {
-    return text.getBytes(UTF_8).length <= MOST_HINT_BYTES;
-  }
-
-  private CommitUnit unit(StreamPosition from, WalMessage.Begin begin) {
-    return unit(from, StreamPosition.at(begin.commitLsn() + 1), begin.xid(), begin.micros());
-  }
-
-  private CommitUnit unit(StreamPosition from, StreamPosition to, long xid, long micros) {
-    return new CommitUnit(
-        start.stream(), start.run(), CommitUnit.Kind.TRANSACTION, from, to, xid, micros);
-  }
-
-  private void hint(CommitUnit unit, long ordinal, String text) {
-    send(
-        new Stamp(unit, ordinal, false, RecordType.EXTRA, 0, List.of()),
-        note(SpeculativeMessage.TOPIC_SUFFIX, text));
-  }
-
-  /** Between units: says what keeps a target from following, from here on. */
+  /**
+   * Between units: says what keeps a target from following, from here on. It does not wait for
+   * Kafka.
+   */
   public void report(List<Problem> problems) {
-    send(
-        problemStamp(start, position()),
-        note(ControlMessage.TOPIC_SUFFIX, ControlMessageCodec.write(new ProblemList(problems))));
-    flush();
-  }
-
-  /** The same when there is no run. It does not wait for Kafka. */
-  public static void report(
-      SourceConfig config, RecordQueue queue, SourceOffset offset, List<Problem> problems) {
-    ConnectHeaders headers = new ConnectHeaders();
-    headers.add(
-        Stamp.HEADER,
-        new StampCodec().write(problemStamp(offset, offset.position())),
-        Schema.STRING_SCHEMA);
-    PendingRecord record =
-        note(
-            config,
-            encoding(config, config.writesRawKeys()),
-            encoding(config, config.writesRawValues()),
-            ControlMessage.TOPIC_SUFFIX,
-            ControlMessageCodec.write(new ProblemList(problems)));
-    queue.add(SourceOffset.partition(config.prefix()), offset.toMap(), record, headers, null);
+    sendExtra(
+        unit(CommitUnit.Kind.HEARTBEAT, position(), position(), 0, 0),
+        0,
+        ControlMessage.TOPIC_SUFFIX,
+        ControlMessageCodec.write(new ProblemList(problems)));
     queue.handOver();
   }
 
-  private static Stamp problemStamp(SourceOffset run, StreamPosition at) {
-    return new Stamp(
-        new CommitUnit(run.stream(), run.run(), CommitUnit.Kind.HEARTBEAT, at, at, 0, 0),
-        0,
-        false,
-        RecordType.EXTRA,
-        0,
-        List.of());
-  }
-
   private PendingRecord note(String topicSuffix, @Nullable String message) {
-    return note(config, keys, values, topicSuffix, message);
-  }
-
-  private static PendingRecord note(
-      SourceConfig config,
-      Encoding keys,
-      Encoding values,
-      String topicSuffix,
-      @Nullable String message) {
     Struct key = new Struct(CONTROL_KEY).put(ControlMessage.NAME_FIELD, config.prefix());
     Struct value =
         new Struct(CONTROL)
             .put(ControlMessage.NAME_FIELD, config.prefix())
             .put(ControlMessage.BODY_FIELD, message);
-    int bytes = RECORD_OVERHEAD_BYTES + (message == null ? 0 : message.length());
+    int bytes = PendingRecord.OVERHEAD_BYTES + (message == null ? 0 : message.length());
     return new PendingRecord(
-        config.prefix() + topicSuffix, 0, keys.other(key), values.other(value), bytes, null);
+        config.prefix() + topicSuffix, 0, key(key), value(value), bytes, null, "");
   }
 
-  void add(PendingRecord record, RecordType op, long shapeId, List<Integer> unchanged) {
+  /** Adds a record to the open unit. */
+  public void add(PendingRecord record, RecordType op, long shapeId, List<Integer> unchanged) {
     stamper.add(record, op, shapeId, unchanged);
   }
 
-  static int bytes(SchemaAndValue value, int fields, int textBytes) {
-    return RECORD_OVERHEAD_BYTES
-        + (value.value() instanceof byte[] json
-            ? json.length
-            : RECORD_OVERHEAD_BYTES + 48 * fields + textBytes);
-  }
-
   public boolean isHeartbeatDue() {
-    long now = System.nanoTime();
-    return now - heartbeatDue >= 0 || (afterCommit && now - silentAt >= 0);
+    return heartbeat.isDue() || (afterCommit && silence.isDue());
   }
 
   /**
@@ -311,13 +249,13 @@ public final class Publisher {
    * after takes the target past that, for a client that waits there for its own write.
    */
   public void expectSilence() {
-    silentAt = System.nanoTime() + SILENCE_NANOS;
+    silence.restart(SILENCE);
     afterCommit = true;
   }
 
   private void postponeHeartbeat() {
     afterCommit = false;
-    heartbeatDue = System.nanoTime() + config.heartbeatInterval().toNanos();
+    heartbeat.restart(config.heartbeatInterval());
   }
 
   /**
@@ -343,7 +281,7 @@ public final class Publisher {
     end();
     flush();
     if (receipted != null) {
-      onReceipt.accept(receipted);
+      onDelivered.accept(receipted);
     }
     postponeHeartbeat();
   }

@@ -4,6 +4,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
@@ -99,7 +100,7 @@ public final class RecordQueue {
   private void pause() {
     LockSupport.parkNanos(2_000_000);
     if (Thread.currentThread().isInterrupted() || failure != null) {
-      throw new java.util.concurrent.CancellationException("The task is stopping");
+      throw new CancellationException("The task is stopping");
     }
   }
 

@@ -105,4 +105,9 @@ public record SourceOffset(
     }
     return type.cast(value);
   }
+
+  /** Whether it was written for that slot of that server. One that names no slot is taken to be. */
+  public boolean isOf(String otherSystem, String otherSlot) {
+    return system.equals(otherSystem) && (slot.isEmpty() || slot.equals(otherSlot));
+  }
 }

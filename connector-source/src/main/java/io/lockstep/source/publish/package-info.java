@@ -1,4 +1,4 @@
-/** Makes stamped Connect records, and follows them until Kafka has acknowledged them. */
+/** Stamps records, queues them for Connect, and follows them until Kafka has acknowledged them. */
 @NullMarked
 package io.lockstep.source.publish;
 

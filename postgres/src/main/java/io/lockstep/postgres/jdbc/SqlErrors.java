@@ -33,7 +33,6 @@ public final class SqlErrors {
   public static final String NOT_NULL_VIOLATION = "23502";
   public static final String DEADLOCK = "40P01";
   public static final String LOCK_TIMEOUT = "55P03";
-  public static final String NOT_YET = "57LS0";
 
   public static final String NOT_PERMITTED = "42501";
 
@@ -82,17 +81,6 @@ public final class SqlErrors {
       case "28000", NOT_PERMITTED -> Culprit.ROLE;
       case "3D000" -> Culprit.DATABASE;
       default -> Culprit.ADDRESS;
-    };
-  }
-
-  /** What to do if an error that may pass does not. */
-  public static String remedy(SQLException e) {
-    return switch (state(e)) {
-      case "53100" -> "Make room on the target's disk.";
-      case "53300" ->
-          "Lower apply.workers, or raise the connection limit of the role, the database or the server.";
-      case "25006" -> "Make the target writable, or point connection.url at its primary.";
-      default -> "If that lasts, check the target and its log.";
     };
   }
 

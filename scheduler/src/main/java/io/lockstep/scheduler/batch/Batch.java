@@ -3,6 +3,7 @@ package io.lockstep.scheduler.batch;
 import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.protocol.CommitUnit;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What one connection does next. Most batches are a whole target transaction; a large unit is one
@@ -16,7 +17,7 @@ import java.util.List;
  * @param changes what the steps add up to, in source order
  * @param inOrder whether there are no steps, because the changes have a barrier or are under
  *     suspicion
- * @param speculated whether it only commits what a speculator has done, on that one's connection
+ * @param applied the open transaction that has its rows already, which it only commits
  */
 public record Batch(
     long turn,
@@ -30,7 +31,7 @@ public record Batch(
     List<StatementGroup> late,
     List<Change> changes,
     boolean inOrder,
-    boolean speculated,
+    @Nullable OpenTransaction applied,
     int transactions,
     long rows,
     long bytes) {}

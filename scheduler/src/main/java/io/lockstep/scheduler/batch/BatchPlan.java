@@ -1,5 +1,6 @@
 package io.lockstep.scheduler.batch;
 
+import io.lockstep.protocol.Row;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -19,20 +20,21 @@ record BatchPlan(List<StatementGroup> early, List<StatementGroup> late, WriteSet
 
   /** Everything waits. */
   static BatchPlan allLate(List<Change> changes) {
-    return new BatchPlan(List.of(), StatementGroup.netOf(changes), new WriteSet(0));
+    return new BatchPlan(
+        List.of(), StatementGroup.netOf(Change.cast(changes, RowChange.class)), new WriteSet(0));
   }
 
   /** Splits row changes by whether one of the {@code earlier} batches touches their rows. */
   static BatchPlan around(List<Change> changes, List<WriteSet> earlier) {
-    List<Change> effects = NetEffects.of(changes);
+    List<RowChange> effects = NetEffects.of(Change.cast(changes, RowChange.class));
     List<WriteSet> blockers = new ArrayList<>(earlier);
     if (!earlier.isEmpty()) {
       blockers.add(handedOn(effects));
     }
     WriteSet keys = new WriteSet(effects.size());
-    List<Change> early = new ArrayList<>(effects.size());
-    List<Change> late = new ArrayList<>();
-    for (Change effect : effects) {
+    List<RowChange> early = new ArrayList<>(effects.size());
+    List<RowChange> late = new ArrayList<>();
+    for (RowChange effect : effects) {
       boolean waits = touch(effect.table(), effect.before(), keys, blockers);
       if (!Objects.equals(effect.before(), effect.after())) {
         waits |= touch(effect.table(), effect.after(), keys, blockers);
@@ -59,10 +61,10 @@ record BatchPlan(List<StatementGroup> early, List<StatementGroup> late, WriteSet
   }
 
   /** The keys that rows leave or take. If one side of a hand-over waits, the other must too. */
-  private static WriteSet handedOn(List<Change> effects) {
+  private static WriteSet handedOn(List<RowChange> effects) {
     WriteSet keys = new WriteSet(0);
-    for (Change effect : effects) {
-      if (effect.kind() == Change.Kind.UPDATE
+    for (RowChange effect : effects) {
+      if (effect.kind() == RowChange.Kind.UPDATE
           && effect.table().hasUniqueKeys()
           && !effect.oldRow().equals(effect.after())) {
         long left = effect.table().conflictKey(effect.oldRow());

@@ -4,6 +4,7 @@ import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.scheduler.regroup.Chunk;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A chunk of a unit, decoded. The other fields are as in {@link Chunk}.
@@ -11,7 +12,7 @@ import java.util.List;
  * @param rows how many of the changes concern a row
  * @param ordered whether they must not be collapsed: they have a barrier, or a load's rows among a
  *     transaction's
- * @param speculated whether a speculator has made them, so that they are not here
+ * @param applied the open transaction that has them already, in which case they are not here
  */
 public record DecodedChunk(
     CommitUnit unit,
@@ -22,13 +23,17 @@ public record DecodedChunk(
     boolean last,
     int rows,
     boolean ordered,
-    boolean speculated) {
+    @Nullable OpenTransaction applied) {
   /** A chunk, and the changes that were in it. */
-  public static DecodedChunk of(Chunk<?> chunk, List<Change> changes, long bytes) {
-    int rows = chunk.speculated();
+  public static DecodedChunk of(Chunk chunk, List<Change> changes, long bytes) {
+    OpenTransaction applied =
+        chunk.payloads().size() == 1 && chunk.payloads().get(0) instanceof OpenTransaction open
+            ? open
+            : null;
+    int rows = applied == null ? 0 : applied.rows();
     boolean mixed = false;
     for (Change change : changes) {
-      rows += change.kind().isRow() ? 1 : 0;
+      rows += change instanceof RowChange ? 1 : 0;
       mixed |= change.unit().kind() != chunk.unit().kind();
     }
     return new DecodedChunk(
@@ -40,7 +45,7 @@ public record DecodedChunk(
         chunk.last(),
         rows,
         mixed || rows < changes.size(),
-        chunk.speculated() > 0);
+        applied);
   }
 
   /** Whether it has rows that a snapshot read, which may overwrite others. */

@@ -1,6 +1,7 @@
 package io.lockstep.scheduler.batch;
 
 import io.lockstep.protocol.QualifiedName;
+import io.lockstep.protocol.Row;
 import io.lockstep.protocol.TableSchema;
 import java.util.ArrayList;
 import java.util.List;

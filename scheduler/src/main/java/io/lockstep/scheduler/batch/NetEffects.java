@@ -1,5 +1,6 @@
 package io.lockstep.scheduler.batch;
 
+import io.lockstep.protocol.Row;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -18,13 +19,13 @@ final class NetEffects {
   /** One row's history. */
   private static final class Lineage {
     final @Nullable Row origin;
-    Change last;
+    RowChange last;
     @Nullable Row current;
 
     /** The next row with the same identity, in a multiset. */
     @Nullable Lineage twin;
 
-    Lineage(Change first) {
+    Lineage(RowChange first) {
       origin = first.before();
       last = first;
     }
@@ -36,8 +37,8 @@ final class NetEffects {
   private NetEffects() {}
 
   /** The net effect of row changes, in the order in which the rows were first touched. */
-  static List<Change> of(List<Change> changes) {
-    if (changes.stream().allMatch(change -> change.kind() == Change.Kind.INSERT)) {
+  static List<RowChange> of(List<RowChange> changes) {
+    if (changes.stream().allMatch(change -> change.kind() == RowChange.Kind.INSERT)) {
       return changes;
     }
     NetEffects effects = new NetEffects();
@@ -45,7 +46,7 @@ final class NetEffects {
     return effects.result();
   }
 
-  private void add(Change change) {
+  private void add(RowChange change) {
     KeyedTable table = change.table();
     Map<Object, Lineage> rows = living.computeIfAbsent(table, unused -> new HashMap<>());
     Row after = change.after();
@@ -78,30 +79,26 @@ final class NetEffects {
     return lineage;
   }
 
-  private List<Change> result() {
-    List<Change> result = new ArrayList<>(lineages.size());
+  private List<RowChange> result() {
+    List<RowChange> result = new ArrayList<>(lineages.size());
     for (Lineage row : lineages) {
       if (Objects.equals(row.origin, row.last.before())
           && Objects.equals(row.current, row.last.after())) {
         result.add(row.last);
       } else if (row.origin != null || row.current != null) {
-        Change.Kind kind =
-            row.origin == null
-                ? Change.Kind.INSERT
-                : row.current == null ? Change.Kind.DELETE : Change.Kind.UPDATE;
-        result.add(new Change(row.last.unit(), kind, row.last.table(), row.origin, row.current));
+        result.add(row.last.with(row.origin, row.current));
       }
     }
     return result;
   }
 
   /** Groups net effects into steps: all deletes, then all updates, then all inserts. */
-  static List<StatementGroup> steps(List<Change> effects) {
-    record Group(Change.Kind kind, KeyedTable table, Object presence) {}
+  static List<StatementGroup> steps(List<RowChange> effects) {
+    record Group(RowChange.Kind kind, KeyedTable table, Object presence) {}
     Map<Group, StatementGroup> groups = new LinkedHashMap<>();
     Group group = null;
-    List<Change> members = List.of();
-    for (Change effect : effects) {
+    List<RowChange> members = List.of();
+    for (RowChange effect : effects) {
       Row after = effect.after();
       Object presence = after == null ? effect.kind() : after.presence();
       if (group == null

@@ -66,7 +66,7 @@ public final class Scheduler {
    * A scheduler for a target that applications write too: one short batch at a time, each in source
    * order.
    */
-  public static Scheduler besideWriters(long flightBudget, SerialFallback fallback) {
+  public static Scheduler serial(long flightBudget, SerialFallback fallback) {
     return new Scheduler(
         1,
         flightBudget,
@@ -127,7 +127,7 @@ public final class Scheduler {
     List<DecodedChunk> works = head.isWhole() ? takeWholeUnits(inOrder) : List.of(take());
     List<Change> changes = changesOf(works);
     inOrder |= head.ordered();
-    boolean alone = inOrder || head.speculated() || !head.isWhole() || workers == 1;
+    boolean alone = inOrder || head.applied() != null || !head.isWhole() || workers == 1;
     BatchPlan plan =
         inOrder
             ? BatchPlan.inOrder()
@@ -191,7 +191,7 @@ public final class Scheduler {
   }
 
   private boolean sharesBatch(DecodedChunk decoded) {
-    return decoded.isWhole() && !decoded.speculated() && !fallback.suspects(decoded.unit());
+    return decoded.isWhole() && decoded.applied() == null && !fallback.suspects(decoded.unit());
   }
 
   private DecodedChunk take() {
@@ -238,7 +238,7 @@ public final class Scheduler {
         plan.late(),
         changes,
         inOrder,
-        first.speculated(),
+        first.applied(),
         transactions,
         rows,
         bytes);
@@ -259,7 +259,7 @@ public final class Scheduler {
       // The worker that was busy last goes first, so that a light load keeps one connection warm.
       idle.addFirst(flight.worker);
     }
-    if (batch.begins() && batch.commits() && !batch.speculated()) {
+    if (batch.begins() && batch.commits() && batch.applied() == null) {
       sizer.observe(batch.changes().size(), nanos, scanned);
     }
   }

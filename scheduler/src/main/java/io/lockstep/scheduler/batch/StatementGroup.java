@@ -4,35 +4,35 @@ import java.util.ArrayList;
 import java.util.List;
 
 /** Row changes of one kind, to one table and with the same columns, that one statement can make. */
-public record StatementGroup(Change.Kind kind, List<Change> changes) {
+public record StatementGroup(RowChange.Kind kind, List<RowChange> changes) {
   public KeyedTable table() {
     return changes.get(0).table();
   }
 
   /** The steps that have the net effect of these row changes. */
-  public static List<StatementGroup> netOf(List<Change> changes) {
+  public static List<StatementGroup> netOf(List<RowChange> changes) {
     return NetEffects.steps(NetEffects.of(changes));
   }
 
   /** The steps for changes of which no two concern one row. */
-  public static List<StatementGroup> of(List<Change> changes) {
+  public static List<StatementGroup> of(List<RowChange> changes) {
     return NetEffects.steps(changes);
   }
 
   /** The steps that make these row changes one after another, as the source did. */
-  public static List<StatementGroup> inSourceOrder(List<Change> changes) {
+  public static List<StatementGroup> inSourceOrder(List<RowChange> changes) {
     List<StatementGroup> groups = new ArrayList<>();
-    for (Change change : changes) {
+    for (RowChange change : changes) {
       append(groups, change);
     }
     return groups;
   }
 
   /** One statement inserts its rows in order, so neighbouring inserts share a step. */
-  private static void append(List<StatementGroup> groups, Change change) {
+  private static void append(List<StatementGroup> groups, RowChange change) {
     StatementGroup last = groups.isEmpty() ? null : groups.get(groups.size() - 1);
     if (last != null
-        && last.kind == Change.Kind.INSERT
+        && last.kind == RowChange.Kind.INSERT
         && change.kind() == last.kind
         && last.table().equals(change.table())) {
       last.changes.add(change);

@@ -3,18 +3,19 @@ package io.lockstep.scheduler.debezium;
 import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.RecordType;
-import io.lockstep.protocol.Stamp;
+import io.lockstep.protocol.RowEvent;
 import io.lockstep.scheduler.regroup.Chunk;
-import io.lockstep.scheduler.regroup.StampedRecord;
+import io.lockstep.scheduler.regroup.Payload;
 import java.util.ArrayList;
 import java.util.List;
 
-/** The open unit's entries that have not been released, as a stamped stream would have had them. */
-final class ChunkBuilder<T> {
+/** Collects the events of the open unit that have not been released. */
+final class ChunkBuilder {
   final CommitUnit unit;
   private final ApplyProgress from;
-  private List<StampedRecord<T>> records = new ArrayList<>();
+  private List<Payload> payloads = new ArrayList<>();
   private long bytes;
+  private long millis;
   private boolean first = true;
   private boolean leadsOn;
 
@@ -23,10 +24,8 @@ final class ChunkBuilder<T> {
     this.from = from;
   }
 
-  /**
-   * Adds an event. A read among a transaction's changes is stamped as a reload's, which overwrites.
-   */
-  void add(DebeziumEvent<T> event, RecordType op) {
+  /** Adds an event. A read among a transaction's changes counts as a reload's, which overwrites. */
+  void add(DebeziumEvent event, RecordType op) {
     CommitUnit owner =
         event.isRead() && unit.kind() == CommitUnit.Kind.TRANSACTION
             ? new CommitUnit(
@@ -38,20 +37,16 @@ final class ChunkBuilder<T> {
                 0,
                 unit.micros())
             : unit;
-    records.add(
-        new StampedRecord<>(
-            event.partition(),
-            event.offset(),
-            event.millis(),
-            new Stamp(owner, 0, false, op, event.shape(), event.unchanged()),
-            event.payload(),
-            event.bytes()));
+    if (op.hasRow()) {
+      payloads.add(
+          new Payload.Rows(
+              owner, List.of(new RowEvent(op, event.shape(), event.before(), event.after(), ""))));
+    } else if (op != RecordType.NOTE) {
+      payloads.add(new Payload.TableMarker(owner, op, event.shape()));
+    }
+    millis = event.millis();
     bytes += event.bytes();
     leadsOn = op.leadsOn();
-  }
-
-  boolean isEmpty() {
-    return records.isEmpty();
   }
 
   long bytes() {
@@ -62,9 +57,9 @@ final class ChunkBuilder<T> {
     return bytes >= limit && !leadsOn;
   }
 
-  Chunk<T> release(boolean last) {
-    Chunk<T> chunk = new Chunk<>(unit, from, records, bytes, first, last);
-    records = new ArrayList<>();
+  Chunk release(boolean last) {
+    Chunk chunk = new Chunk(unit, from, payloads, bytes, millis, first, last);
+    payloads = new ArrayList<>();
     bytes = 0;
     first = false;
     return chunk;

@@ -25,7 +25,7 @@ final class DataLossErrors {
   }
 
   /** An event turned up after the target had passed its transaction. */
-  static BrokenStreamException late(DebeziumEvent<?> event) {
+  static BrokenStreamException late(DebeziumEvent event) {
     return new BrokenStreamException(
         "The transaction with xid "
             + event.place().xid()
@@ -37,7 +37,7 @@ final class DataLossErrors {
             + MEND);
   }
 
-  static BrokenStreamException unmarked(DebeziumEvent<?> event) {
+  static BrokenStreamException unmarked(DebeziumEvent event) {
     return new BrokenStreamException(
         "The transaction with xid "
             + event.place().xid()

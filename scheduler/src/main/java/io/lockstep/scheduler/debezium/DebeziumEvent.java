@@ -2,15 +2,17 @@ package io.lockstep.scheduler.debezium;
 
 import io.lockstep.protocol.KafkaPartition;
 import io.lockstep.protocol.RecordType;
+import io.lockstep.protocol.Row;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A change event, or a row that a snapshot read.
  *
  * @param millis when Kafka's producer took it, which tells one run of the connector from the next
- * @param payload its rows. Two payloads are equal if their rows are.
+ * @param keyed whether its record has a key
  */
-public record DebeziumEvent<T>(
+public record DebeziumEvent(
     KafkaPartition partition,
     long offset,
     long millis,
@@ -18,8 +20,8 @@ public record DebeziumEvent<T>(
     RecordType op,
     long shape,
     boolean keyed,
-    List<Integer> unchanged,
-    T payload,
+    @Nullable Row before,
+    @Nullable Row after,
     int bytes) {
 
   /**
@@ -40,13 +42,18 @@ public record DebeziumEvent<T>(
   }
 
   long digest() {
-    return (place.lsn * 31 + op.name().hashCode()) * 0x9E3779B97F4A7C15L + payload.hashCode();
+    return (place.lsn * 31 + op.name().hashCode()) * 0x9E3779B97F4A7C15L + rows().hashCode();
   }
 
-  boolean repeats(DebeziumEvent<T> other) {
+  boolean repeats(DebeziumEvent other) {
     return place.lsn == other.place.lsn
         && op == other.op
         && shape == other.shape
-        && payload.equals(other.payload);
+        && rows().equals(other.rows());
+  }
+
+  private List<?> rows() {
+    return List.of(
+        before == null ? List.of() : before.values(), after == null ? List.of() : after.values());
   }
 }

@@ -26,10 +26,8 @@ import org.jspecify.annotations.Nullable;
  * <p>A transaction's unit ends where its commit record does, and is begun once its END has been
  * read. Every method that releases or steers throws {@link BrokenStreamException} if the stream
  * cannot go on.
- *
- * @param <T> what an event carries
  */
-public final class DebeziumRegrouper<T> {
+public final class DebeziumRegrouper {
   private static final long SEARCH_MILLIS = 500;
   private static final long LOSS_MILLIS = 15_000;
 
@@ -49,11 +47,11 @@ public final class DebeziumRegrouper<T> {
   private final long budget;
   private final BiConsumer<CommitUnit, Map<KafkaPartition, SnapshotOffset>> onReadings;
   private final DeliveryAttemptQueue attempts = new DeliveryAttemptQueue();
-  private final EventBuffers<T> buffers;
+  private final EventBuffers buffers;
   private final EndOffsetTracker endOffsets;
-  private final SnapshotTracker<T> snapshots;
+  private final SnapshotTracker snapshots;
   private ApplyProgress progress;
-  private @Nullable TransactionAssembler<T> open;
+  private @Nullable TransactionAssembler open;
   private @Nullable BrokenStreamException damage;
 
   /** Of what lies behind this LSN, it is not known what was applied. */
@@ -84,12 +82,12 @@ public final class DebeziumRegrouper<T> {
     this.onReadings = onReadings;
     this.progress = start.checkpoint().progress();
     this.unknownBefore = progress.position().lsn();
-    this.snapshots = new SnapshotTracker<>(start.snapshotOffsets());
-    this.buffers = new EventBuffers<>(start.checkpoint().offsets(), this::isUnwanted);
+    this.snapshots = new SnapshotTracker(start.snapshotOffsets());
+    this.buffers = new EventBuffers(start.checkpoint().offsets(), this::isUnwanted);
     this.endOffsets = new EndOffsetTracker(buffers);
   }
 
-  public void offer(DebeziumEvent<T> event) {
+  public void offer(DebeziumEvent event) {
     buffers.add(event);
   }
 
@@ -122,7 +120,7 @@ public final class DebeziumRegrouper<T> {
     }
   }
 
-  private boolean isUnwanted(EventBuffers.Lane<T> lane, DebeziumEvent<T> event) {
+  private boolean isUnwanted(EventBuffers.Lane lane, DebeziumEvent event) {
     if (event.isRead()) {
       return snapshots.isApplied(event) || (open != null && event.millis() < open.restartedAt());
     }
@@ -144,8 +142,8 @@ public final class DebeziumRegrouper<T> {
   }
 
   /** The next chunk, or null if its records have yet to come. */
-  public @Nullable Chunk<T> poll() {
-    Chunk<T> chunk = damage == null && progress.run() != DebeziumStream.HANDED_OVER ? next() : null;
+  public @Nullable Chunk poll() {
+    Chunk chunk = damage == null && progress.run() != DebeziumStream.HANDED_OVER ? next() : null;
     if (damage != null) {
       throw damage;
     }
@@ -153,13 +151,13 @@ public final class DebeziumRegrouper<T> {
     return chunk;
   }
 
-  private @Nullable Chunk<T> next() {
+  private @Nullable Chunk next() {
     if (progress.equals(ApplyProgress.NONE)) {
       return close(
           draft(start.otherSinkUntil() == 0 ? CommitUnit.Kind.START : CommitUnit.Kind.JOIN));
     }
     if (open == null && !buffers.headedBy(EventBuffers.READS).isEmpty()) {
-      ChunkBuilder<T> piece =
+      ChunkBuilder piece =
           draft(progress.loading() ? CommitUnit.Kind.PIECE : CommitUnit.Kind.RELOAD);
       addReads(piece, budget / 64);
       return close(piece);
@@ -185,10 +183,10 @@ public final class DebeziumRegrouper<T> {
     return newest == null ? null : newest.partition();
   }
 
-  private ChunkBuilder<T> draft(CommitUnit.Kind kind) {
+  private ChunkBuilder draft(CommitUnit.Kind kind) {
     long micros =
         buffers.heads().mapToLong(event -> event.millis() * 1000).min().orElse(latestMicros);
-    return new ChunkBuilder<>(
+    return new ChunkBuilder(
         new CommitUnit(
             DebeziumStream.GENERATION,
             DebeziumStream.EPOCH,
@@ -200,14 +198,14 @@ public final class DebeziumRegrouper<T> {
         progress);
   }
 
-  private void addReads(ChunkBuilder<T> builder, long limit) {
+  private void addReads(ChunkBuilder builder, long limit) {
     while (!builder.isFull(limit) && !buffers.headedBy(EventBuffers.READS).isEmpty()) {
-      DebeziumEvent<T> read = buffers.remove(buffers.headedBy(EventBuffers.READS).get(0));
+      DebeziumEvent read = buffers.remove(buffers.headedBy(EventBuffers.READS).get(0));
       snapshots.add(read, builder, progress.loading());
     }
   }
 
-  private @Nullable TransactionAssembler<T> begin() {
+  private @Nullable TransactionAssembler begin() {
     long lsn = progress.position().lsn();
     for (DeliveryAttempt attempt = attempts.first(lsn);
         attempt != null;
@@ -223,8 +221,8 @@ public final class DebeziumRegrouper<T> {
                 StreamPosition.at(end.endLsn()),
                 end.xid(),
                 end.micros());
-        return new TransactionAssembler<>(
-            new ChunkBuilder<>(unit, progress),
+        return new TransactionAssembler(
+            new ChunkBuilder(unit, progress),
             attempt,
             buffers,
             endOffsets,
@@ -244,7 +242,7 @@ public final class DebeziumRegrouper<T> {
     return null;
   }
 
-  private @Nullable Chunk<T> assemble(TransactionAssembler<T> transaction) {
+  private @Nullable Chunk assemble(TransactionAssembler transaction) {
     while (true) {
       addReads(transaction.builder, budget / 8);
       if (transaction.builder.isFull(budget / 8)) {
@@ -260,13 +258,13 @@ public final class DebeziumRegrouper<T> {
     }
   }
 
-  private Chunk<T> commit(TransactionAssembler<T> transaction) {
+  private Chunk commit(TransactionAssembler transaction) {
     if (transaction.isLenient()) {
       unknownBefore = transaction.builder.unit.to().lsn();
     }
     furthest = requireNonNullElse(transaction.last(), furthest);
     attempts.removeThrough(transaction.attempt());
-    Chunk<T> chunk = close(transaction.builder);
+    Chunk chunk = close(transaction.builder);
     buffers.review(transaction.attempt().xid());
     if (damage != null) {
       damage =
@@ -278,7 +276,7 @@ public final class DebeziumRegrouper<T> {
     return chunk;
   }
 
-  private Chunk<T> close(ChunkBuilder<T> builder) {
+  private Chunk close(ChunkBuilder builder) {
     Map<KafkaPartition, SnapshotOffset> snapshotOffsets = snapshots.takeUnsaved();
     if (!snapshotOffsets.isEmpty()) {
       onReadings.accept(builder.unit, snapshotOffsets);
@@ -293,13 +291,13 @@ public final class DebeziumRegrouper<T> {
    * The slot has what ends after the successor's start. All before that is in the topics, and is
    * applied.
    */
-  private @Nullable Chunk<T> handOver(CommitUnit next) {
+  private @Nullable Chunk handOver(CommitUnit next) {
     StreamPosition to = progress.position().nextStep();
     if (next.kind() == CommitUnit.Kind.JOIN && progress.position().isBefore(next.from())) {
       if (open == null && !endOffsets.isClearAfter(successorSeenAt, null)) {
         return null;
       }
-      Optional<DebeziumEvent<T>> stranded =
+      Optional<DebeziumEvent> stranded =
           buffers
               .heads()
               .filter(event -> open == null && event.place().previous() < next.from().lsn())
@@ -311,7 +309,7 @@ public final class DebeziumRegrouper<T> {
     }
     snapshots.takeUnsaved();
     return close(
-        new ChunkBuilder<>(
+        new ChunkBuilder(
             new CommitUnit(
                 DebeziumStream.GENERATION,
                 DebeziumStream.HANDED_OVER,

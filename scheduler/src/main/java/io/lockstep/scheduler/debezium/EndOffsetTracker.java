@@ -16,12 +16,12 @@ final class EndOffsetTracker {
    */
   static final long SETTLE_MILLIS = 2_000;
 
-  private final EventBuffers<?> buffers;
+  private final EventBuffers buffers;
   private Map<KafkaPartition, Long> ends = Map.of();
   private long takenAt = Long.MIN_VALUE;
   private long wantedAfter = Long.MAX_VALUE;
 
-  EndOffsetTracker(EventBuffers<?> buffers) {
+  EndOffsetTracker(EventBuffers buffers) {
     this.buffers = buffers;
   }
 

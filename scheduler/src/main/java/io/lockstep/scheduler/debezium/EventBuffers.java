@@ -21,13 +21,13 @@ import java.util.stream.Stream;
  * Each partition's events, in the order in which the connector wrote them. Only the oldest of each
  * is looked at, so a partition that is ahead can simply be paused.
  */
-final class EventBuffers<T> {
+final class EventBuffers {
   /** What reads are filed under, in place of a transaction. */
   static final long READS = -1;
 
-  static final class Lane<T> {
+  static final class Lane {
     final KafkaPartition partition;
-    final ArrayDeque<DebeziumEvent<T>> held = new ArrayDeque<>();
+    final ArrayDeque<DebeziumEvent> held = new ArrayDeque<>();
 
     /** The furthest event that was applied from here. */
     DebeziumEvent.Place furthest = new DebeziumEvent.Place(0, 0, 0, 0);
@@ -42,39 +42,39 @@ final class EventBuffers<T> {
       this.partition = partition;
     }
 
-    DebeziumEvent<T> head() {
+    DebeziumEvent head() {
       return held.getFirst();
     }
   }
 
-  private final Map<KafkaPartition, Lane<T>> all = new HashMap<>();
-  private final Map<Long, List<Lane<T>>> byHead = new HashMap<>();
-  private final List<Lane<T>> removedFrom = new ArrayList<>();
-  private final BiPredicate<Lane<T>, DebeziumEvent<T>> unwanted;
+  private final Map<KafkaPartition, Lane> all = new HashMap<>();
+  private final Map<Long, List<Lane>> byHead = new HashMap<>();
+  private final List<Lane> removedFrom = new ArrayList<>();
+  private final BiPredicate<Lane, DebeziumEvent> unwanted;
   private long bytes;
 
   /** Lanes that drop each {@code unwanted} event as it comes to the front. */
-  EventBuffers(Map<KafkaPartition, Long> offsets, BiPredicate<Lane<T>, DebeziumEvent<T>> unwanted) {
+  EventBuffers(Map<KafkaPartition, Long> offsets, BiPredicate<Lane, DebeziumEvent> unwanted) {
     this.unwanted = unwanted;
     offsets.forEach(this::passed);
   }
 
-  private Lane<T> lane(KafkaPartition partition) {
+  private Lane lane(KafkaPartition partition) {
     return all.computeIfAbsent(partition, Lane::new);
   }
 
   void passed(KafkaPartition partition, long offset) {
-    Lane<T> lane = lane(partition);
+    Lane lane = lane(partition);
     lane.readTo = Math.max(lane.readTo, offset);
   }
 
   void wall(KafkaPartition partition, long offset) {
-    Lane<T> lane = lane(partition);
+    Lane lane = lane(partition);
     lane.wall = Math.min(lane.wall, offset);
   }
 
-  void add(DebeziumEvent<T> event) {
-    Lane<T> lane = lane(event.partition());
+  void add(DebeziumEvent event) {
+    Lane lane = lane(event.partition());
     lane.readTo = event.offset() + 1;
     lane.held.add(event);
     bytes += event.bytes();
@@ -83,11 +83,11 @@ final class EventBuffers<T> {
     }
   }
 
-  private static long key(DebeziumEvent<?> event) {
+  private static long key(DebeziumEvent event) {
     return event.isRead() ? READS : event.place().xid();
   }
 
-  private void file(Lane<T> lane) {
+  private void file(Lane lane) {
     while (!lane.held.isEmpty() && unwanted.test(lane, lane.head())) {
       bytes -= lane.held.remove().bytes();
     }
@@ -97,23 +97,23 @@ final class EventBuffers<T> {
   }
 
   /** The lanes whose oldest event is of that transaction. The list changes with any removal. */
-  List<Lane<T>> headedBy(long xid) {
+  List<Lane> headedBy(long xid) {
     return byHead.getOrDefault(xid, List.of());
   }
 
-  Stream<DebeziumEvent<T>> heads() {
+  Stream<DebeziumEvent> heads() {
     return byHead.values().stream().flatMap(List::stream).map(Lane::head);
   }
 
   /** Takes a lane's oldest event for the open unit. */
-  DebeziumEvent<T> remove(Lane<T> lane) {
-    DebeziumEvent<T> event = lane.held.remove();
+  DebeziumEvent remove(Lane lane) {
+    DebeziumEvent event = lane.held.remove();
     bytes -= event.bytes();
     if (lane.firstRemoved == Long.MAX_VALUE) {
       removedFrom.add(lane);
     }
     lane.firstRemoved = Math.min(lane.firstRemoved, event.offset());
-    List<Lane<T>> peers = requireNonNull(byHead.get(key(event)));
+    List<Lane> peers = requireNonNull(byHead.get(key(event)));
     peers.remove(lane);
     file(lane);
     if (peers.isEmpty()) {
@@ -126,9 +126,9 @@ final class EventBuffers<T> {
    * Moves a wanted event to the front of its lane. An event with no key that is sent again may go
    * to another partition, behind events that come after it.
    */
-  boolean bringForward(long xid, Predicate<DebeziumEvent<T>> wanted) {
-    for (Lane<T> lane : headedBy(xid)) {
-      DebeziumEvent<T> found =
+  boolean bringForward(long xid, Predicate<DebeziumEvent> wanted) {
+    for (Lane lane : headedBy(xid)) {
+      DebeziumEvent found =
           lane.held.stream()
               .filter(event -> key(event) == xid && wanted.test(event))
               .findFirst()
@@ -144,7 +144,7 @@ final class EventBuffers<T> {
 
   /** Asks again whether the oldest events are wanted, where they are of that transaction. */
   void review(long xid) {
-    List<Lane<T>> lanes = byHead.remove(xid);
+    List<Lane> lanes = byHead.remove(xid);
     if (lanes != null) {
       lanes.forEach(this::file);
     }
@@ -163,7 +163,7 @@ final class EventBuffers<T> {
    * Whether a partition has shown what comes next in it, or has nothing more before {@code end}.
    */
   boolean hasShown(KafkaPartition partition, long end) {
-    Lane<T> lane = lane(partition);
+    Lane lane = lane(partition);
     return !lane.held.isEmpty() || lane.readTo >= end || lane.wall != Long.MAX_VALUE;
   }
 
@@ -173,12 +173,12 @@ final class EventBuffers<T> {
   FlowControl steer(long budget) {
     Map<KafkaPartition, Long> seeks = new HashMap<>();
     if (bytes > budget) {
-      PriorityQueue<Lane<T>> tails =
+      PriorityQueue<Lane> tails =
           new PriorityQueue<>(Comparator.comparingLong(lane -> -lane.held.getLast().millis()));
       all.values().stream().filter(lane -> lane.held.size() > 1).forEach(tails::add);
       while (bytes > budget * 3 / 4 && !tails.isEmpty()) {
-        Lane<T> lane = tails.remove();
-        DebeziumEvent<T> dropped = lane.held.removeLast();
+        Lane lane = tails.remove();
+        DebeziumEvent dropped = lane.held.removeLast();
         bytes -= dropped.bytes();
         lane.readTo = dropped.offset();
         lane.wall = Long.MAX_VALUE;
@@ -189,7 +189,7 @@ final class EventBuffers<T> {
       }
     }
     Set<KafkaPartition> paused = new HashSet<>();
-    for (Lane<T> lane : all.values()) {
+    for (Lane lane : all.values()) {
       if (lane.wall != Long.MAX_VALUE || (bytes > budget / 2 && !lane.held.isEmpty())) {
         paused.add(lane.partition);
       }

@@ -11,27 +11,27 @@ import org.jspecify.annotations.Nullable;
  * count from 1 again, starting with any event that it had sent or the one after. LSNs say which
  * events are repeats, except among those that share one, such as the rows of a COPY.
  */
-final class RestartDeduplicator<T> {
+final class RestartDeduplicator {
   /** Events of one WAL record that were sent further apart than this may be of two runs. */
   private static final long RESTART_MILLIS = 1_000;
 
-  private final Consumer<DebeziumEvent<T>> out;
+  private final Consumer<DebeziumEvent> out;
   private final Consumer<String> damage;
 
   /** The events passed on that have the highest LSN, and the new numbering's with that LSN. */
-  private final List<DebeziumEvent<T>> group = new ArrayList<>();
+  private final List<DebeziumEvent> group = new ArrayList<>();
 
-  private final List<DebeziumEvent<T>> again = new ArrayList<>();
+  private final List<DebeziumEvent> again = new ArrayList<>();
   private long passedOn;
   private boolean renumbered;
-  private @Nullable DebeziumEvent<T> previous;
+  private @Nullable DebeziumEvent previous;
   private boolean joining;
   private boolean fromGroupStart;
 
   /** An earlier numbering's event from beyond a hole. What fills the hole must come before it. */
-  private @Nullable DebeziumEvent<T> beyondHole;
+  private @Nullable DebeziumEvent beyondHole;
 
-  RestartDeduplicator(Consumer<DebeziumEvent<T>> out, Consumer<String> damage) {
+  RestartDeduplicator(Consumer<DebeziumEvent> out, Consumer<String> damage) {
     this.out = out;
     this.damage = damage;
   }
@@ -41,7 +41,7 @@ final class RestartDeduplicator<T> {
    *
    * @param mayBeginMidway whether its first event may be other than the transaction's first
    */
-  void renumber(boolean mayBeginMidway, @Nullable DebeziumEvent<T> leftOver) {
+  void renumber(boolean mayBeginMidway, @Nullable DebeziumEvent leftOver) {
     join();
     renumbered |= mayBeginMidway;
     previous = null;
@@ -59,7 +59,7 @@ final class RestartDeduplicator<T> {
     return group.get(0).place().lsn();
   }
 
-  void add(DebeziumEvent<T> event) {
+  void add(DebeziumEvent event) {
     if (renumbered
         && previous != null
         && previous.place().lsn() >= event.place().lsn()
@@ -97,7 +97,7 @@ final class RestartDeduplicator<T> {
         IntStream.rangeClosed(0, fromGroupStart ? 0 : group.size())
             .filter(start -> start != 1 && fits(start))
             .toArray();
-    List<DebeziumEvent<T>> fresh = List.of();
+    List<DebeziumEvent> fresh = List.of();
     if (starts.length == 1) {
       fresh =
           List.copyOf(
@@ -121,7 +121,7 @@ final class RestartDeduplicator<T> {
         .allMatch(i -> again.get(i).repeats(group.get(start + i)));
   }
 
-  private void passOn(DebeziumEvent<T> event) {
+  private void passOn(DebeziumEvent event) {
     if (beyondHole != null && event.place().lsn() > beyondHole.place().lsn()) {
       damage.accept("one of its events was never sent again");
     }

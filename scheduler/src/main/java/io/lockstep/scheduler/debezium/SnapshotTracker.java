@@ -7,7 +7,7 @@ import java.util.HashMap;
 import java.util.Map;
 
 /** Turns the rows that snapshots read into loads, and keeps count of which are in the target. */
-final class SnapshotTracker<T> {
+final class SnapshotTracker {
   private final Map<KafkaPartition, SnapshotOffset> applied;
   private final Map<String, Long> snapshotByTopic = new HashMap<>();
   private Map<KafkaPartition, SnapshotOffset> unsaved = new HashMap<>();
@@ -19,7 +19,7 @@ final class SnapshotTracker<T> {
             snapshotByTopic.merge(partition.topic(), offset.snapshot(), Math::max));
   }
 
-  boolean isApplied(DebeziumEvent<T> read) {
+  boolean isApplied(DebeziumEvent read) {
     SnapshotOffset offset = applied.get(read.partition());
     return offset != null && read.offset() < offset.nextOffset();
   }
@@ -27,7 +27,7 @@ final class SnapshotTracker<T> {
   /**
    * In the initial load, a snapshot's first row clears its table of those of an interrupted one.
    */
-  void add(DebeziumEvent<T> read, ChunkBuilder<T> builder, boolean loading) {
+  void add(DebeziumEvent read, ChunkBuilder builder, boolean loading) {
     long snapshot = read.place().xid();
     long latest = snapshotByTopic.getOrDefault(read.partition().topic(), 0L);
     if (snapshot > latest) {

@@ -5,14 +5,14 @@ import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /** Collects one transaction's events, through as many of its passages as that takes. */
-final class TransactionAssembler<T> {
+final class TransactionAssembler {
   private static final int REMEMBERED = 1 << 16;
 
-  final ChunkBuilder<T> builder;
-  private final EventBuffers<T> buffers;
+  final ChunkBuilder builder;
+  private final EventBuffers buffers;
   private final EndOffsetTracker endOffsets;
-  private final RestartDeduplicator<T> deduplicator =
-      new RestartDeduplicator<>(this::passOn, this::damaged);
+  private final RestartDeduplicator deduplicator =
+      new RestartDeduplicator(this::passOn, this::damaged);
 
   /** Whether events may be lacking, because another sink applied them or they are to be skipped. */
   private final boolean lenient;
@@ -30,7 +30,7 @@ final class TransactionAssembler<T> {
   private long count;
   private long taken;
 
-  private @Nullable DebeziumEvent<T> firstHalf;
+  private @Nullable DebeziumEvent firstHalf;
 
   /**
    * The latest events, by order. A restart with no new BEGIN may count differently, which shows
@@ -44,9 +44,9 @@ final class TransactionAssembler<T> {
   private DebeziumEvent.@Nullable Place last;
 
   TransactionAssembler(
-      ChunkBuilder<T> builder,
+      ChunkBuilder builder,
       DeliveryAttempt attempt,
-      EventBuffers<T> buffers,
+      EventBuffers buffers,
       EndOffsetTracker endOffsets,
       boolean overlapsOtherSink,
       boolean skipped) {
@@ -80,7 +80,7 @@ final class TransactionAssembler<T> {
         restartedAt - 1, attempt.end != null ? attempt.end.millis() : attempt.cutAt - 1);
   }
 
-  private boolean isCurrent(DebeziumEvent<T> event) {
+  private boolean isCurrent(DebeziumEvent event) {
     return event.millis() >= since && event.millis() <= until();
   }
 
@@ -90,8 +90,8 @@ final class TransactionAssembler<T> {
 
   /** Uses one event, and says whether there was one to use. */
   boolean step() {
-    for (EventBuffers.Lane<T> lane : buffers.headedBy(attempt.xid())) {
-      DebeziumEvent<T> event = lane.head();
+    for (EventBuffers.Lane lane : buffers.headedBy(attempt.xid())) {
+      DebeziumEvent event = lane.head();
       long order = event.place().order();
       if (event.millis() < since || (isCurrent(event) && order <= taken)) {
         if (isCurrent(event)
@@ -123,8 +123,8 @@ final class TransactionAssembler<T> {
     return (int) ((order - 1) % digests.length);
   }
 
-  private void take(EventBuffers.Lane<T> lane) {
-    DebeziumEvent<T> event = lane.head();
+  private void take(EventBuffers.Lane lane) {
+    DebeziumEvent event = lane.head();
     if (event.place().isAfter(lane.furthest)) {
       lane.furthest = event.place();
     }
@@ -137,7 +137,7 @@ final class TransactionAssembler<T> {
     deduplicator.add(buffers.remove(lane));
   }
 
-  private void passOn(DebeziumEvent<T> event) {
+  private void passOn(DebeziumEvent event) {
     last = event.place();
     if (firstHalf != null
         && event.op() == RecordType.NEW_KEY
@@ -200,7 +200,7 @@ final class TransactionAssembler<T> {
       return true;
     }
     if (lenient && isClear(EndOffsetTracker.SETTLE_MILLIS)) {
-      DebeziumEvent<T> lowest = lowest();
+      DebeziumEvent lowest = lowest();
       if (lowest != null && (count < 0 || lowest.place().order() <= count)) {
         taken = lowest.place().order() - 1;
         return true;
@@ -279,7 +279,7 @@ final class TransactionAssembler<T> {
   }
 
   private boolean waitsForTruncate() {
-    DebeziumEvent<T> lowest = lowest();
+    DebeziumEvent lowest = lowest();
     return lowest != null && lowest.place().order() == taken + 1;
   }
 
@@ -289,9 +289,9 @@ final class TransactionAssembler<T> {
         attempt.xid(), event -> isCurrent(event) && event.place().order() == taken + 1);
   }
 
-  private @Nullable DebeziumEvent<T> lowest() {
-    DebeziumEvent<T> lowest = null;
-    for (EventBuffers.Lane<T> lane : buffers.headedBy(attempt.xid())) {
+  private @Nullable DebeziumEvent lowest() {
+    DebeziumEvent lowest = null;
+    for (EventBuffers.Lane lane : buffers.headedBy(attempt.xid())) {
       if (isCurrent(lane.head())
           && (lowest == null || lane.head().place().order() < lowest.place().order())) {
         lowest = lane.head();
@@ -304,7 +304,7 @@ final class TransactionAssembler<T> {
    * Whether a later transaction's event was written before this passage ended, and so by a dead
    * run.
    */
-  boolean outlives(DebeziumEvent<T> event) {
+  boolean outlives(DebeziumEvent event) {
     return event.place().xid() != attempt.xid() && event.millis() < until();
   }
 

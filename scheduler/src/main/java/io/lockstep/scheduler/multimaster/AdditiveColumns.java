@@ -4,8 +4,8 @@ import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.joining;
 
 import io.lockstep.protocol.ControlMessageCodec;
+import io.lockstep.protocol.Row;
 import io.lockstep.protocol.TableSchema;
-import io.lockstep.scheduler.batch.Row;
 import java.math.BigDecimal;
 import java.math.RoundingMode;
 import java.util.Arrays;

@@ -1,7 +1,7 @@
 package io.lockstep.scheduler.multimaster;
 
-import io.lockstep.scheduler.batch.Change;
-import io.lockstep.scheduler.batch.Row;
+import io.lockstep.protocol.Row;
+import io.lockstep.scheduler.batch.RowChange;
 import java.math.BigDecimal;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -22,16 +22,16 @@ public final class RemoteWrite {
    * @param conflict whether a row, or its absence, was overruled by a node that had not seen it
    */
   public record Outcome(
-      @Nullable Change write, RowVersion version, boolean won, boolean conflict) {}
+      @Nullable RowChange write, RowVersion version, boolean won, boolean conflict) {}
 
   private final String node;
   private final AdditiveColumns amounts;
   private final @Nullable Row expected;
   private final BigDecimal[] deltas;
-  private Change last;
+  private RowChange last;
   private long time;
 
-  private RemoteWrite(Change first, String node, AdditiveColumns amounts) {
+  private RemoteWrite(RowChange first, String node, AdditiveColumns amounts) {
     this.node = node;
     this.amounts = amounts;
     this.expected = first.before();
@@ -40,27 +40,13 @@ public final class RemoteWrite {
   }
 
   /** These changes, with each change of a primary key as a delete and an insert. */
-  public static List<Change> halves(List<Change> changes) {
-    List<Change> halves = new ArrayList<>(changes.size());
-    for (Change change : changes) {
-      if (change.kind() == Change.Kind.UPDATE
+  public static List<RowChange> halves(List<RowChange> changes) {
+    List<RowChange> halves = new ArrayList<>(changes.size());
+    for (RowChange change : changes) {
+      if (change.kind() == RowChange.Kind.UPDATE
           && !key(change, change.oldRow()).equals(key(change, change.newRow()))) {
-        halves.add(
-            new Change(
-                change.unit(),
-                Change.Kind.DELETE,
-                change.table(),
-                change.before(),
-                null,
-                change.version()));
-        halves.add(
-            new Change(
-                change.unit(),
-                Change.Kind.INSERT,
-                change.table(),
-                null,
-                change.after(),
-                change.version()));
+        halves.add(change.with(change.before(), null));
+        halves.add(change.with(null, change.after()));
       } else {
         halves.add(change);
       }
@@ -68,7 +54,7 @@ public final class RemoteWrite {
     return halves;
   }
 
-  private static List<@Nullable String> key(Change change, Row row) {
+  private static List<@Nullable String> key(RowChange change, Row row) {
     List<@Nullable String> key = new ArrayList<>(1);
     change.table().schema().primaryKey().forEach(column -> key.add(row.get(column)));
     return key;
@@ -80,9 +66,10 @@ public final class RemoteWrite {
    *
    * @throws NumberFormatException if an additive value is no number
    */
-  public static List<RemoteWrite> of(List<Change> changes, String node, AdditiveColumns amounts) {
+  public static List<RemoteWrite> of(
+      List<RowChange> changes, String node, AdditiveColumns amounts) {
     Map<Object, RemoteWrite> writes = new LinkedHashMap<>();
-    for (Change change : changes) {
+    for (RowChange change : changes) {
       writes
           .computeIfAbsent(
               key(change, change.latestRow()), unused -> new RemoteWrite(change, node, amounts))
@@ -91,20 +78,20 @@ public final class RemoteWrite {
     return List.copyOf(writes.values());
   }
 
-  private void add(Change change) {
+  private void add(RowChange change) {
     String version = change.version();
     int carried = version.contains("~") ? version.indexOf('~') : version.length();
     last = change;
     time = version.isEmpty() ? 0 : Long.parseLong(version, 0, carried, 10);
     amounts.add(deltas, change.before(), true);
     amounts.add(deltas, change.after(), false);
-    if (change.kind() == Change.Kind.INSERT) {
+    if (change.kind() == RowChange.Kind.INSERT) {
       // The new row took the place of what its node was carrying.
       amounts.add(deltas, version.substring(carried), true);
     }
   }
 
-  public Change last() {
+  public RowChange last() {
     return last;
   }
 
@@ -127,14 +114,9 @@ public final class RemoteWrite {
     amounts.add(sums, current == null ? stored.carried() : "", false);
     Row winner = won ? last.after() : current;
     Row row = winner == null ? null : amounts.put(sums, winner);
-    Change.Kind kind =
-        current == null
-            ? Change.Kind.INSERT
-            : row == null ? Change.Kind.DELETE : Change.Kind.UPDATE;
+
     return new Outcome(
-        agree(row, current, true)
-            ? null
-            : new Change(last.unit(), kind, last.table(), current, row),
+        agree(row, current, true) ? null : last.with(current, row),
         new RowVersion(
             won ? time : stored.time(),
             won ? node : stored.node(),

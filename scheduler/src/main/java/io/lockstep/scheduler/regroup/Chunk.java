@@ -5,31 +5,21 @@ import io.lockstep.protocol.CommitUnit;
 import java.util.List;
 
 /**
- * Records of one unit, in order. Most units are one chunk, both first and last. A large unit is
- * several, and is given up if another first chunk comes before its last.
+ * Part or all of one unit, in order. Most units are one chunk, both first and last. A large unit is
+ * several, and is abandoned if another first chunk comes before its last.
  *
- * @param from the cursor before the unit
- * @param speculated how many rows a speculator has applied in its place, or 0
+ * @param from the progress before the unit
+ * @param millis when Kafka's producer took its last record, or 0
  */
-public record Chunk<T>(
+public record Chunk(
     CommitUnit unit,
     ApplyProgress from,
-    List<StampedRecord<T>> records,
+    List<? extends Payload> payloads,
     long bytes,
+    long millis,
     boolean first,
-    boolean last,
-    int speculated) {
-  public Chunk(
-      CommitUnit unit,
-      ApplyProgress from,
-      List<StampedRecord<T>> records,
-      long bytes,
-      boolean first,
-      boolean last) {
-    this(unit, from, records, bytes, first, last, 0);
-  }
-
-  /** The cursor after the whole unit. */
+    boolean last) {
+  /** The progress after the whole unit. */
   public ApplyProgress to() {
     return from.after(unit);
   }

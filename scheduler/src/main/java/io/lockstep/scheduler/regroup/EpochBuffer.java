@@ -14,19 +14,19 @@ import java.util.PriorityQueue;
 import org.jspecify.annotations.Nullable;
 
 /** Merges one run's lanes back into the order that it wrote them, one unit at a time. */
-final class EpochBuffer<T> {
+final class EpochBuffer {
   final long run;
   final long stream;
   private final ReleasePosition released;
   private final long chunkBytes;
-  private final Map<KafkaPartition, PartitionBuffer<T>> buffers = new LinkedHashMap<>();
-  private final PriorityQueue<PartitionBuffer<T>> heads =
+  private final Map<KafkaPartition, PartitionBuffer> buffers = new LinkedHashMap<>();
+  private final PriorityQueue<PartitionBuffer> heads =
       new PriorityQueue<>((a, b) -> Stamp.compare(a.head(), b.head()));
   private long heldBytes;
 
   // The open unit.
-  private final List<PartitionBuffer<T>> takenFrom = new ArrayList<>();
-  private List<StampedRecord<T>> assembled = new ArrayList<>();
+  private final List<PartitionBuffer> takenFrom = new ArrayList<>();
+  private List<StampedRecord> assembled = new ArrayList<>();
   private long assembledBytes;
   private @Nullable Stamp lastTaken;
 
@@ -37,8 +37,8 @@ final class EpochBuffer<T> {
     this.chunkBytes = chunkBytes;
   }
 
-  void add(StampedRecord<T> record) {
-    PartitionBuffer<T> buffer = buffers.computeIfAbsent(record.partition(), PartitionBuffer::new);
+  void add(StampedRecord record) {
+    PartitionBuffer buffer = buffers.computeIfAbsent(record.partition(), PartitionBuffer::new);
     boolean wasEmpty = buffer.isEmpty();
     if (buffer.add(record)) {
       heldBytes += record.bytes();
@@ -52,7 +52,7 @@ final class EpochBuffer<T> {
     return heldBytes + assembledBytes;
   }
 
-  Collection<PartitionBuffer<T>> buffers() {
+  Collection<PartitionBuffer> buffers() {
     return buffers.values();
   }
 
@@ -68,8 +68,8 @@ final class EpochBuffer<T> {
       if (!behind && !(head.ordinal() == nextOrdinal() && released.admits(head))) {
         break;
       }
-      PartitionBuffer<T> buffer = heads.remove();
-      StampedRecord<T> record = buffer.removeHead();
+      PartitionBuffer buffer = heads.remove();
+      StampedRecord record = buffer.removeHead();
       heldBytes -= record.bytes();
       if (!buffer.isEmpty()) {
         heads.add(buffer);
@@ -82,7 +82,7 @@ final class EpochBuffer<T> {
     return took;
   }
 
-  private void take(PartitionBuffer<T> buffer, StampedRecord<T> record) {
+  private void take(PartitionBuffer buffer, StampedRecord record) {
     if (buffer.noteTaken(record)) {
       takenFrom.add(buffer);
     }
@@ -101,12 +101,18 @@ final class EpochBuffer<T> {
         && (lastTaken.last() || (assembledBytes >= chunkBytes && !lastTaken.op().leadsOn()));
   }
 
-  Chunk<T> release() {
+  Chunk release() {
     Stamp last = requireNonNull(lastTaken);
     boolean first = assembled.get(0).stamp().ordinal() == 0;
-    Chunk<T> chunk =
-        new Chunk<>(
-            last.unit(), released.progress(), assembled, assembledBytes, first, last.last());
+    Chunk chunk =
+        new Chunk(
+            last.unit(),
+            released.progress(),
+            assembled,
+            assembledBytes,
+            assembled.get(assembled.size() - 1).millis(),
+            first,
+            last.last());
     assembled = new ArrayList<>();
     assembledBytes = 0;
     if (last.last()) {
@@ -133,12 +139,12 @@ final class EpochBuffer<T> {
 
   /** Drops the records that are furthest ahead, until the rest fit in {@code bytes}. */
   void trimTo(long bytes) {
-    PriorityQueue<PartitionBuffer<T>> tails =
+    PriorityQueue<PartitionBuffer> tails =
         new PriorityQueue<>((a, b) -> Stamp.compare(b.tail(), a.tail()));
     tails.addAll(heads);
     heads.clear();
     while (bytes() > bytes && !tails.isEmpty()) {
-      PartitionBuffer<T> buffer = tails.remove();
+      PartitionBuffer buffer = tails.remove();
       heldBytes -= buffer.dropTail();
       if (!buffer.isEmpty()) {
         tails.add(buffer);
@@ -147,12 +153,12 @@ final class EpochBuffer<T> {
     heads.addAll(tails);
   }
 
-  boolean hasDropped(PartitionBuffer<T> buffer) {
+  boolean hasDropped(PartitionBuffer buffer) {
     return buffer.dropped(released::isBehind) != null;
   }
 
   /** Whether the record that this run needs next may be among those that the lane dropped. */
-  boolean needsDropped(PartitionBuffer<T> buffer) {
+  boolean needsDropped(PartitionBuffer buffer) {
     Stamp first = buffer.dropped(released::isBehind);
     if (first == null || isReady() || !buffer.isEmpty()) {
       return false;

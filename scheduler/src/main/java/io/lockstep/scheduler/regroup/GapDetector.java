@@ -109,10 +109,7 @@ final class GapDetector {
   }
 
   /** Throws if the next unit is proven never to come. */
-  void check(
-      Map<Long, ? extends EpochBuffer<?>> runs,
-      Map<KafkaPartition, Long> readTo,
-      long stalledMillis) {
+  void check(Map<Long, EpochBuffer> runs, Map<KafkaPartition, Long> readTo, long stalledMillis) {
     forgetPassed();
     ApplyProgress progress = released.progress();
     if (newest != null && released.hasLeft(newest.stream(), newest.run())) {
@@ -152,7 +149,7 @@ final class GapDetector {
   }
 
   private void checkDelivered(
-      @Nullable EpochBuffer<?> run, DeliveryWatermark watermark, Map<KafkaPartition, Long> readTo) {
+      @Nullable EpochBuffer run, DeliveryWatermark watermark, Map<KafkaPartition, Long> readTo) {
     if (unread(watermark, readTo).isEmpty()
         && (run == null || !(run.isReady() || run.needsAnyDropped()))) {
       String lacking =

@@ -13,16 +13,16 @@ import org.jspecify.annotations.Nullable;
  * One run's records in one partition, which are in the run's order. It holds the oldest of those
  * that are still needed. Of any that it had to drop, it keeps only where to find them again.
  */
-final class PartitionBuffer<T> {
+final class PartitionBuffer {
   /** A record that is no longer held. */
   private record Mark(Stamp stamp, long offset) {
-    Mark(StampedRecord<?> record) {
+    Mark(StampedRecord record) {
       this(record.stamp(), record.offset());
     }
   }
 
   final KafkaPartition partition;
-  private final ArrayDeque<StampedRecord<T>> held = new ArrayDeque<>();
+  private final ArrayDeque<StampedRecord> held = new ArrayDeque<>();
 
   /** Records before this were seen already, and so was this one unless it is wanted again. */
   private @Nullable Stamp floor;
@@ -37,7 +37,7 @@ final class PartitionBuffer<T> {
   }
 
   /** Holds the record, unless it is a repeat or comes after dropped ones. */
-  boolean add(StampedRecord<T> record) {
+  boolean add(StampedRecord record) {
     Stamp stamp = record.stamp();
     if (highest == null || Stamp.compare(highest, stamp) < 0) {
       highest = stamp;
@@ -63,12 +63,12 @@ final class PartitionBuffer<T> {
     return held.getLast().stamp();
   }
 
-  StampedRecord<T> removeHead() {
+  StampedRecord removeHead() {
     return held.removeFirst();
   }
 
   /** Notes that a removed record went into the open unit, and says whether it is the first. */
-  boolean noteTaken(StampedRecord<T> record) {
+  boolean noteTaken(StampedRecord record) {
     boolean first = firstTaken == null;
     if (first) {
       firstTaken = new Mark(record);
@@ -82,7 +82,7 @@ final class PartitionBuffer<T> {
 
   /** Drops the newest record, and returns its bytes. */
   int dropTail() {
-    StampedRecord<T> record = held.removeLast();
+    StampedRecord record = held.removeLast();
     firstDropped = new Mark(record);
     return record.bytes();
   }

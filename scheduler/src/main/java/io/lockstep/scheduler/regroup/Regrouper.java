@@ -31,10 +31,8 @@ import org.jspecify.annotations.Nullable;
  * records under pressure. On a stall every partition is read on, since what is needed may lie
  * behind a dead run's tail, and the runs that may have it are followed in turn, with growing
  * patience. No run is dropped for being older: a replaced task may be the one that survived.
- *
- * @param <T> what a record carries
  */
-public final class Regrouper<T> {
+public final class Regrouper {
   private static final long STALL_MILLIS = 1_000;
 
   /** The newest run is almost always the live one, so it is waited for this many times longer. */
@@ -43,12 +41,12 @@ public final class Regrouper<T> {
   private final long budget;
   private final ReleasePosition released;
   private final GapDetector gaps;
-  private final NavigableMap<Long, EpochBuffer<T>> runs = new TreeMap<>();
+  private final NavigableMap<Long, EpochBuffer> runs = new TreeMap<>();
 
   /** The offset that the consumer will deliver next. */
   private final Map<KafkaPartition, Long> readTo;
 
-  private @Nullable EpochBuffer<T> followed;
+  private @Nullable EpochBuffer followed;
   private boolean insideUnit;
   private boolean progressed = true;
   private long stalledSince;
@@ -67,15 +65,15 @@ public final class Regrouper<T> {
     this.readTo = new HashMap<>(start.offsets());
   }
 
-  public void offer(StampedRecord<T> record) {
+  public void offer(StampedRecord record) {
     CommitUnit unit = record.stamp().unit();
     readTo.put(record.partition(), record.offset() + 1);
     if (record.stamp().op() == RecordType.EXTRA || released.isBehind(unit)) {
       return;
     }
-    EpochBuffer<T> run = followed;
+    EpochBuffer run = followed;
     if (run == null || run.run != unit.run()) {
-      run = runs.computeIfAbsent(unit.run(), id -> new EpochBuffer<>(unit, released, budget / 8));
+      run = runs.computeIfAbsent(unit.run(), id -> new EpochBuffer(unit, released, budget / 8));
       followed = requireNonNullElse(followed, run);
     }
     run.add(record);
@@ -95,8 +93,8 @@ public final class Regrouper<T> {
   }
 
   private void evict() {
-    EpochBuffer<T> kept = requireNonNull(followed);
-    for (EpochBuffer<T> run : runs.values()) {
+    EpochBuffer kept = requireNonNull(followed);
+    for (EpochBuffer run : runs.values()) {
       if (run.run != kept.run) {
         run.dropAll();
       }
@@ -106,7 +104,7 @@ public final class Regrouper<T> {
   }
 
   /** The next chunk, or null if its records have yet to come. */
-  public @Nullable Chunk<T> poll() {
+  public @Nullable Chunk poll() {
     if (followed == null) {
       return null;
     }
@@ -115,7 +113,7 @@ public final class Regrouper<T> {
       return release(followed);
     }
     if (runs.size() > 1 && !insideUnit) {
-      for (EpochBuffer<T> run : runs.descendingMap().values()) {
+      for (EpochBuffer run : runs.descendingMap().values()) {
         run.assemble();
         if (run.isReady()) {
           return release(run);
@@ -125,8 +123,8 @@ public final class Regrouper<T> {
     return null;
   }
 
-  private Chunk<T> release(EpochBuffer<T> run) {
-    Chunk<T> chunk = run.release();
+  private Chunk release(EpochBuffer run) {
+    Chunk chunk = run.release();
     progressed = true;
     insideUnit = !chunk.last();
     if (insideUnit || run.run > requireNonNull(followed).run) {
@@ -146,7 +144,7 @@ public final class Regrouper<T> {
    */
   public FlowControl steer(long nowMillis) {
     boolean waitingForTaker = false;
-    for (EpochBuffer<T> run : runs.values()) {
+    for (EpochBuffer run : runs.values()) {
       boolean isFollowed = run.equals(followed);
       progressed |= run.assemble() && isFollowed;
       waitingForTaker |= run.isReady() && (isFollowed || !insideUnit);
@@ -167,8 +165,8 @@ public final class Regrouper<T> {
   }
 
   private void lookElsewhere(long nowMillis) {
-    EpochBuffer<T> current = followed;
-    EpochBuffer<T> other = current == null ? null : nextCandidate(current);
+    EpochBuffer current = followed;
+    EpochBuffer other = current == null ? null : nextCandidate(current);
     if (other == null || turnsTaken > runs.size()) {
       gaps.check(runs, readTo, nowMillis - stalledSince);
     }
@@ -190,7 +188,7 @@ public final class Regrouper<T> {
   }
 
   /** The next newer run that may have the next unit, or else the oldest. */
-  private @Nullable EpochBuffer<T> nextCandidate(EpochBuffer<T> current) {
+  private @Nullable EpochBuffer nextCandidate(EpochBuffer current) {
     return Stream.concat(
             runs.tailMap(current.run, false).values().stream(),
             runs.headMap(current.run, false).values().stream())
@@ -199,14 +197,14 @@ public final class Regrouper<T> {
         .orElse(null);
   }
 
-  private FlowControl steer(EpochBuffer<T> run, boolean stalled, boolean waitingForTaker) {
+  private FlowControl steer(EpochBuffer run, boolean stalled, boolean waitingForTaker) {
     boolean crowded = bytes() > budget / 2;
     if (crowded && waitingForTaker) {
       return new FlowControl(Set.copyOf(readTo.keySet()), Map.of());
     }
     Set<KafkaPartition> paused = new HashSet<>();
     Map<KafkaPartition, Long> seeks = new HashMap<>();
-    for (PartitionBuffer<T> buffer : run.buffers()) {
+    for (PartitionBuffer buffer : run.buffers()) {
       boolean dropped = run.hasDropped(buffer);
       if (dropped && (run.needsDropped(buffer) || (!stalled && bytes() <= budget / 4))) {
         long offset = buffer.reopen();
@@ -221,16 +219,16 @@ public final class Regrouper<T> {
     return new FlowControl(paused, seeks);
   }
 
-  ApplyProgress progress() {
+  public ApplyProgress progress() {
     return released.progress();
   }
 
   /** Whether that unit may be released now. */
-  boolean isNext(CommitUnit unit) {
+  public boolean isNext(CommitUnit unit) {
     return released.admits(new Stamp(unit, 0, true, RecordType.NOTE, 0, List.of()));
   }
 
-  boolean isBehind(CommitUnit unit) {
+  public boolean isBehind(CommitUnit unit) {
     return released.isBehind(unit);
   }
 
@@ -238,7 +236,7 @@ public final class Regrouper<T> {
    * Goes on after a unit that was applied in some other way. Its records are duplicates from here
    * on.
    */
-  void pass(CommitUnit unit) {
+  public void pass(CommitUnit unit) {
     released.pass(unit);
     insideUnit = false;
     progressed = true;
@@ -252,8 +250,8 @@ public final class Regrouper<T> {
 
   public Checkpoint checkpoint() {
     Map<KafkaPartition, Long> offsets = new HashMap<>(readTo);
-    for (EpochBuffer<T> run : runs.values()) {
-      for (PartitionBuffer<T> buffer : run.buffers()) {
+    for (EpochBuffer run : runs.values()) {
+      for (PartitionBuffer buffer : run.buffers()) {
         offsets.merge(buffer.partition, buffer.lowestNeeded(), Math::min);
       }
     }
@@ -271,7 +269,7 @@ public final class Regrouper<T> {
       return followed.bytes();
     }
     long bytes = 0;
-    for (EpochBuffer<T> run : runs.values()) {
+    for (EpochBuffer run : runs.values()) {
       bytes += run.bytes();
     }
     return bytes;

@@ -38,11 +38,11 @@ final class ReleasePosition {
   /** Whether the record is of the next unit, and everything that it refers to is known. */
   boolean admits(Stamp stamp) {
     CommitUnit unit = stamp.unit();
-    if (!isNext(unit) || (stamp.shape() != 0 && metadata.shape(stamp.shape()) == null)) {
+    if (!isNext(unit) || (stamp.shape() != 0 && metadata.schema(stamp.shape()) == null)) {
       return false;
     }
     return unit.run() == progress.run()
-        || (metadata.origin(unit.run()) != null && !hasLeft(unit.stream(), unit.run()));
+        || (metadata.server(unit.run()) != null && !hasLeft(unit.stream(), unit.run()));
   }
 
   /** Whether a later run reads from a server that lacks something already released. */
@@ -51,8 +51,8 @@ final class ReleasePosition {
   }
 
   private boolean diverges(long stream, long run, long lsn) {
-    ServerIdentity applied = metadata.origin(progress.run());
-    ServerIdentity other = metadata.origin(run);
+    ServerIdentity applied = metadata.server(progress.run());
+    ServerIdentity other = metadata.server(run);
     return progress.continuesWith(stream)
         && applied != null
         && other != null

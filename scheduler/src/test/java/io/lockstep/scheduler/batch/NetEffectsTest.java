@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.lockstep.protocol.Column;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.QualifiedName;
+import io.lockstep.protocol.Row;
 import io.lockstep.protocol.StreamPosition;
 import io.lockstep.protocol.TableSchema;
 import java.util.ArrayList;
@@ -39,15 +40,8 @@ class NetEffectsTest {
     return new Row(new String[] {id, value}, value == null ? List.of(1) : List.of());
   }
 
-  private static Change change(Row before, Row after) {
-    return new Change(
-        UNIT,
-        before == null
-            ? Change.Kind.INSERT
-            : after == null ? Change.Kind.DELETE : Change.Kind.UPDATE,
-        TABLE,
-        before,
-        after);
+  private static RowChange change(Row before, Row after) {
+    return RowChange.of(UNIT, TABLE, before, after, "");
   }
 
   @Test
@@ -56,7 +50,7 @@ class NetEffectsTest {
             StatementGroup.netOf(
                 List.of(change(row("1", null), null), change(null, row("1", "new")))))
         .extracting(StatementGroup::kind)
-        .containsExactly(Change.Kind.DELETE, Change.Kind.INSERT);
+        .containsExactly(RowChange.Kind.DELETE, RowChange.Kind.INSERT);
   }
 
   @Test
@@ -75,7 +69,7 @@ class NetEffectsTest {
     Random random = new Random(seed);
     Map<String, String> start = Map.of("0", "a", "1", "b", "2", "c");
     Map<String, String> expected = new HashMap<>(start);
-    List<Change> changes = new ArrayList<>();
+    List<RowChange> changes = new ArrayList<>();
     for (int i = 0; i < 30; i++) {
       String id = Integer.toString(random.nextInt(6));
       String old = expected.remove(id);
@@ -93,7 +87,7 @@ class NetEffectsTest {
     }
 
     Map<String, String> actual = new HashMap<>(start);
-    List<Change> effects = NetEffects.of(changes);
+    List<RowChange> effects = NetEffects.of(changes);
     effects.stream()
         .filter(effect -> effect.before() != null)
         .forEach(effect -> assertThat(actual.remove(effect.oldRow().get(0))).isNotNull());

@@ -6,6 +6,7 @@ import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.protocol.Column;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.QualifiedName;
+import io.lockstep.protocol.Row;
 import io.lockstep.protocol.StreamPosition;
 import io.lockstep.protocol.TableSchema;
 import io.lockstep.scheduler.regroup.Chunk;
@@ -34,7 +35,7 @@ class SchedulerTest {
   private Scheduler scheduler = new Scheduler(4, 1 << 20, SerialFallback.NONE);
   private ApplyProgress progress = new ApplyProgress(1, 1, StreamPosition.ZERO, false);
 
-  private void offer(Change.Kind kind, String... ids) {
+  private void offer(Enum<?> kind, String... ids) {
     CommitUnit unit =
         new CommitUnit(
             1,
@@ -47,10 +48,14 @@ class SchedulerTest {
     List<Change> changes =
         Arrays.stream(ids)
             .map(id -> new Row(new String[] {id}, List.of()))
-            .map(row -> new Change(unit, kind, TABLE, row, row))
+            .<Change>map(
+                row ->
+                    kind instanceof RowChange.Kind ofRow
+                        ? new RowChange(unit, ofRow, TABLE, row, row, "")
+                        : new TableChange(unit, (TableChange.Kind) kind, TABLE))
             .toList();
     scheduler.offer(
-        DecodedChunk.of(new Chunk<>(unit, progress, List.of(), 100, true, true), changes, 100));
+        DecodedChunk.of(new Chunk(unit, progress, List.of(), 100, 0, true, true), changes, 100));
     progress = progress.after(unit);
   }
 
@@ -63,24 +68,24 @@ class SchedulerTest {
 
   @Test
   void onlyTheRowsThatAnUncommittedBatchTouchesWait() {
-    offer(Change.Kind.UPDATE, "a", "b");
+    offer(RowChange.Kind.UPDATE, "a", "b");
     Batch first = scheduler.next(0);
-    offer(Change.Kind.UPDATE, "b", "c");
+    offer(RowChange.Kind.UPDATE, "b", "c");
     Batch second = scheduler.next(0);
     assertThat(ids(second.early())).containsExactly("c");
     assertThat(ids(second.late())).containsExactly("b");
     assertThat(second.worker()).isNotEqualTo(first.worker());
 
     scheduler.finished(first, 1, false);
-    offer(Change.Kind.UPDATE, "a", "c");
+    offer(RowChange.Kind.UPDATE, "a", "c");
     assertThat(ids(scheduler.next(0).early())).containsExactly("a");
   }
 
   @Test
   void nothingPassesABarrier() {
-    offer(Change.Kind.TRUNCATE, "a");
+    offer(TableChange.Kind.TRUNCATE, "a");
     Batch barrier = scheduler.next(0);
-    offer(Change.Kind.UPDATE, "b");
+    offer(RowChange.Kind.UPDATE, "b");
     assertThat(scheduler.next(0)).isNull();
     scheduler.finished(barrier, 1, false);
     assertThat(scheduler.next(0)).isNotNull();
@@ -96,7 +101,7 @@ class SchedulerTest {
                 new ApplyProgress(1, 1, StreamPosition.at(5), false),
                 Long.MIN_VALUE,
                 StreamPosition.at(3)));
-    List.of("a", "b", "c", "d", "e").forEach(id -> offer(Change.Kind.UPDATE, id));
+    List.of("a", "b", "c", "d", "e").forEach(id -> offer(RowChange.Kind.UPDATE, id));
     List<Long> ends = new ArrayList<>();
     for (Batch batch = scheduler.next(0); batch != null; batch = scheduler.next(0)) {
       assertThat(batch.inOrder()).isTrue();
@@ -109,16 +114,16 @@ class SchedulerTest {
   @Test
   void aLoadsRowsNeverCollapseWithATransactions() {
     progress = new ApplyProgress(1, 1, StreamPosition.ZERO, true);
-    offer(Change.Kind.INSERT, "a");
-    offer(Change.Kind.DELETE, "a");
+    offer(RowChange.Kind.INSERT, "a");
+    offer(RowChange.Kind.DELETE, "a");
     assertThat(scheduler.next(0).changes())
-        .extracting(Change::kind)
-        .containsExactly(Change.Kind.INSERT);
+        .<Object>extracting(Change::kind)
+        .containsExactly(RowChange.Kind.INSERT);
   }
 
   @Test
   void aBacklogKeepsEveryConnectionBusy() {
-    IntStream.range(0, 1_000).forEach(id -> offer(Change.Kind.UPDATE, Integer.toString(id)));
+    IntStream.range(0, 1_000).forEach(id -> offer(RowChange.Kind.UPDATE, Integer.toString(id)));
     assertThat(
             Stream.generate(() -> scheduler.next(0)).takeWhile(Objects::nonNull).map(Batch::worker))
         .containsExactlyInAnyOrder(0, 1, 2, 3);

@@ -11,6 +11,7 @@ import io.lockstep.scheduler.regroup.BrokenStreamException;
 import io.lockstep.scheduler.regroup.Checkpoint;
 import io.lockstep.scheduler.regroup.Chunk;
 import io.lockstep.scheduler.regroup.FlowControl;
+import io.lockstep.scheduler.regroup.Payload;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -37,7 +38,7 @@ class DebeziumRegrouperTest {
     ApplyProgress progress = ApplyProgress.NONE;
     Map<KafkaPartition, Long> saved = Map.of();
     Set<KafkaPartition> paused;
-    DebeziumRegrouper<String> regrouper;
+    DebeziumRegrouper regrouper;
     int applied;
     long now;
 
@@ -50,7 +51,7 @@ class DebeziumRegrouperTest {
 
     void restart() {
       regrouper =
-          new DebeziumRegrouper<>(
+          new DebeziumRegrouper(
               new DebeziumRegrouper.Start(new Checkpoint(progress, saved), Map.of(), 0, skipped),
               budget,
               (unit, snapshotOffsets) -> {});
@@ -66,7 +67,7 @@ class DebeziumRegrouperTest {
         assertThat(round).as("rounds, waiting for %s", regrouper.shortfall()).isLessThan(3_000);
         now += 50;
         deliver();
-        for (Chunk<String> chunk = regrouper.poll(); chunk != null; chunk = regrouper.poll()) {
+        for (Chunk chunk = regrouper.poll(); chunk != null; chunk = regrouper.poll()) {
           apply(chunk);
         }
         if (regrouper.wantsEnds(now)) {
@@ -87,7 +88,6 @@ class DebeziumRegrouperTest {
       }
     }
 
-    @SuppressWarnings("unchecked")
     void deliver() {
       source.topics.forEach(
           (partition, log) -> {
@@ -99,19 +99,19 @@ class DebeziumRegrouperTest {
               if (record instanceof TransactionMarker marker) {
                 regrouper.offer(marker, now);
               } else {
-                regrouper.offer((DebeziumEvent<String>) record);
+                regrouper.offer((DebeziumEvent) record);
               }
             }
           });
     }
 
-    void apply(Chunk<String> chunk) {
+    void apply(Chunk chunk) {
       if (chunk.first()) {
         open.clear();
       }
-      chunk
-          .records()
-          .forEach(stampedRecord -> open.add(stampedRecord.stamp().op() + stampedRecord.payload()));
+      chunk.payloads().stream()
+          .flatMap(payload -> ((Payload.Rows) payload).events().stream())
+          .forEach(event -> open.add(event.op() + event.after().get(0)));
       if (chunk.last()) {
         assertThat(chunk.from()).isEqualTo(progress);
         progress = chunk.to();

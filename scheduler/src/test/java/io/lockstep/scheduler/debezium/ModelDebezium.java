@@ -126,7 +126,7 @@ final class ModelDebezium {
             new Sent(
                 partition,
                 offset ->
-                    new DebeziumEvent<>(
+                    new DebeziumEvent(
                         partition,
                         offset,
                         at,
@@ -134,8 +134,8 @@ final class ModelDebezium {
                         row.op(),
                         1,
                         row.partition() >= 0,
-                        List.of(),
-                        row.payload(),
+                        null,
+                        new io.lockstep.protocol.Row(new String[] {row.payload()}),
                         100),
                 t,
                 i + 1,

@@ -4,10 +4,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.protocol.Column;
 import io.lockstep.protocol.QualifiedName;
+import io.lockstep.protocol.Row;
 import io.lockstep.protocol.TableSchema;
-import io.lockstep.scheduler.batch.Change;
 import io.lockstep.scheduler.batch.KeyedTable;
-import io.lockstep.scheduler.batch.Row;
+import io.lockstep.scheduler.batch.RowChange;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
@@ -52,7 +52,7 @@ class ConvergenceTest {
     final String name;
     final Map<String, Row> rows = new TreeMap<>();
     final Map<String, RowVersion> versions = new HashMap<>();
-    final List<Change> log = new ArrayList<>();
+    final List<RowChange> log = new ArrayList<>();
     final Map<Node, Integer> applied = new HashMap<>();
     long clock;
 
@@ -77,21 +77,12 @@ class ConvergenceTest {
           versions.put(row.get(0), new RowVersion(time, name, !row.equals(after), ""));
         }
       }
-      Change change =
-          new Change(
-              null,
-              before == null
-                  ? Change.Kind.INSERT
-                  : after == null ? Change.Kind.DELETE : Change.Kind.UPDATE,
-              TABLE,
-              before,
-              after,
-              time + carried);
+      RowChange change = RowChange.of(null, TABLE, before, after, time + carried);
       make(change);
       log.add(change);
     }
 
-    void make(Change change) {
+    void make(RowChange change) {
       assertThat(change.before() == null || rows.remove(change.oldRow().get(0)) != null).isTrue();
       assertThat(change.after() == null || rows.put(change.newRow().get(0), change.after()) == null)
           .isTrue();
@@ -140,7 +131,7 @@ class ConvergenceTest {
     }
   }
 
-  private static long time(Change change) {
+  private static long time(RowChange change) {
     return Long.parseLong(change.version().replaceFirst("~.*", ""));
   }
 
@@ -196,7 +187,7 @@ class ConvergenceTest {
       // In the order of their versions, and each origin's own, the last write to a key is the one
       // that stands.
       Map<String, String> notes = new TreeMap<>(Map.of("0", "seed", "1", "seed"));
-      for (Change change :
+      for (RowChange change :
           nodes.stream()
               .flatMap(node -> RemoteWrite.halves(node.log).stream())
               .sorted(Comparator.comparingLong(ConvergenceTest::time))

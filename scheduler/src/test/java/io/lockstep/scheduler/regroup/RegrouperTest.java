@@ -26,9 +26,9 @@ class RegrouperTest {
   private static final ApplyProgress START = new ApplyProgress(1, 1, StreamPosition.at(1), false);
   private static final KafkaPartition CONTROL = new KafkaPartition("control", 0);
 
-  private final Map<KafkaPartition, ArrayDeque<StampedRecord<String>>> logs = new LinkedHashMap<>();
-  private final Regrouper<String> regrouper =
-      new Regrouper<>(new Checkpoint(START, Map.of()), new StreamMetadata(), 1 << 20, false);
+  private final Map<KafkaPartition, ArrayDeque<StampedRecord>> logs = new LinkedHashMap<>();
+  private final Regrouper regrouper =
+      new Regrouper(new Checkpoint(START, Map.of()), new StreamMetadata(List.of()), 1 << 20, false);
   private final Stamper<String> stamper =
       new Stamper<>(
           1,
@@ -36,9 +36,9 @@ class RegrouperTest {
           START.position(),
           (stamp, row) -> {
             KafkaPartition partition = new KafkaPartition("rows", Math.floorMod(row.hashCode(), 4));
-            ArrayDeque<StampedRecord<String>> log =
+            ArrayDeque<StampedRecord> log =
                 logs.computeIfAbsent(partition, unused -> new ArrayDeque<>());
-            log.add(new StampedRecord<>(partition, log.size(), 0, stamp, row, 10));
+            log.add(new StampedRecord(partition, log.size(), 0, stamp, row, 10));
           });
 
   private void commit(long lsn, List<String> rows) {
@@ -50,7 +50,11 @@ class RegrouperTest {
   private List<List<String>> released() {
     return Stream.generate(regrouper::poll)
         .takeWhile(Objects::nonNull)
-        .map(chunk -> chunk.records().stream().map(StampedRecord::payload).toList())
+        .map(
+            chunk ->
+                chunk.payloads().stream()
+                    .map(record -> (String) ((StampedRecord) record).value())
+                    .toList())
         .toList();
   }
 
@@ -77,7 +81,7 @@ class RegrouperTest {
   @Test
   void aSlowPartitionIsNeverALossButOneThatWasReadPastIs() {
     commit(10, List.of("a", "b"));
-    StampedRecord<String> missing = logs.get(new KafkaPartition("rows", 2)).remove();
+    StampedRecord missing = logs.get(new KafkaPartition("rows", 2)).remove();
     logs.values().forEach(log -> log.forEach(regrouper::offer));
     regrouper.offer(
         missing.stamp().unit(),

@@ -1,0 +1,78 @@
+package io.lockstep.cli.deploy;
+
+import com.fasterxml.jackson.jr.ob.JSON;
+import io.lockstep.embedded.ConnectorSpec;
+import java.io.IOException;
+import java.util.LinkedHashMap;
+import java.util.Locale;
+import java.util.Map;
+import java.util.stream.Stream;
+
+/** A stream's connectors as files for other tools. */
+public final class Manifests {
+  private Manifests() {}
+
+  /** An array of what {@code POST /connectors} takes. */
+  public static String json(ConnectorSpec source, ConnectorSpec sink) throws IOException {
+    return JSON.std
+            .with(JSON.Feature.PRETTY_PRINT_OUTPUT)
+            .asString(
+                Stream.of(source, sink)
+                    .map(
+                        connector -> {
+                          Map<String, Object> fields = new LinkedHashMap<>();
+                          fields.put("name", connector.name());
+                          fields.put("config", connector.config());
+                          return fields;
+                        })
+                    .toList())
+        + "\n";
+  }
+
+  public static String strimzi(
+      ConnectorSpec source, ConnectorSpec sink, String cluster, String secret) throws IOException {
+    return resource(
+            source.with("database.password", "${secrets:" + secret + ":source-password}"), cluster)
+        + "---\n"
+        + resource(
+            sink.with("connection.password", "${secrets:" + secret + ":target-password}"), cluster);
+  }
+
+  /** A JSON string is a YAML string too. */
+  private static String resource(ConnectorSpec connector, String cluster) throws IOException {
+    StringBuilder yaml =
+        new StringBuilder(
+            """
+        apiVersion: kafka.strimzi.io/v1
+        kind: KafkaConnector
+        metadata:
+          name: %s
+          labels:
+            strimzi.io/cluster: %s
+        spec:
+          class: %s
+          tasksMax: 1
+          config:
+        """
+                .formatted(
+                    connector
+                        .name()
+                        .toLowerCase(Locale.ROOT)
+                        .replaceAll("[^a-z0-9]+", "-")
+                        .replaceFirst("^-", ""),
+                    JSON.std.asString(cluster),
+                    connector.config().get("connector.class")));
+    for (Map.Entry<String, String> setting :
+        connector.with("connector.class", null).config().entrySet()) {
+      yaml.append("    ")
+          .append(
+              setting.getKey().matches("[\\w.-]+")
+                  ? setting.getKey()
+                  : JSON.std.asString(setting.getKey()))
+          .append(": ")
+          .append(JSON.std.asString(setting.getValue()))
+          .append('\n');
+    }
+    return yaml.toString();
+  }
+}

@@ -1,0 +1,93 @@
+package io.lockstep.cli.deploy;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.lockstep.cli.terminal.CommandException;
+import io.lockstep.embedded.ConnectorSpec;
+import io.lockstep.postgres.catalog.CatalogReader;
+import io.lockstep.postgres.catalog.ColumnDefinition;
+import io.lockstep.postgres.catalog.PublishableTable;
+import io.lockstep.postgres.catalog.TableNames;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.protocol.QualifiedName;
+import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.source.config.SourceConfig;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.Optional;
+
+/**
+ * Which of the source's tables and columns a stream replicates, and where to, by its connectors'
+ * own filters.
+ */
+public final class ReplicatedTables {
+
+  public final SourceConfig capture;
+  public final SinkConfig apply;
+
+  public ReplicatedTables(ConnectorSpec source, ConnectorSpec sink) {
+    this.capture = new SourceConfig(source.config());
+    this.apply = SinkConfig.of(sink.config());
+  }
+
+  /** The tables that hold replicated rows. */
+  public List<PublishableTable> tables(Connection source) throws SQLException {
+    return capture.capturedTables(source).stream()
+        .filter(table -> apply.router().applies(table.line()))
+        .toList();
+  }
+
+  /** A table's replicated columns, as the source has them. */
+  public List<ColumnDefinition> columns(Connection source, PublishableTable table)
+      throws SQLException {
+    List<QualifiedName> names =
+        capture.columns().isEmpty()
+            ? table.line()
+            : TableNames.relatives(source, table.oid(), false);
+    return CatalogReader.columns(source, table.name()).values().stream()
+        .filter(
+            column ->
+                capture.columns().captures(names, column.name())
+                    && apply.router().applies(table.line(), column.name()))
+        .toList();
+  }
+
+  /** The columns of a table's replica identity, or else of its primary key. */
+  public static List<String> key(Connection source, QualifiedName table) throws SQLException {
+    return Sql.texts(
+        source,
+        """
+        SELECT attname FROM (SELECT * FROM pg_index WHERE indrelid = to_regclass(?) AND (indisreplident OR indisprimary) ORDER BY indisreplident DESC LIMIT 1) i,
+        unnest((indkey::int2[])[0 : indnkeyatts - 1]) WITH ORDINALITY k(attnum, place) JOIN pg_attribute a USING (attnum)
+        WHERE attrelid = indrelid ORDER BY place""",
+        table.sql());
+  }
+
+  /**
+   * The table of the target that takes a table's rows: its namesake, or else its nearest
+   * ancestor's.
+   */
+  public Optional<QualifiedName> home(Connection target, PublishableTable table)
+      throws SQLException {
+    for (QualifiedName name : table.line().stream().map(apply.router()::target).toList()) {
+      if (CatalogReader.exists(target, name)) {
+        return Optional.of(name);
+      }
+    }
+    return Optional.empty();
+  }
+
+  /** Reads a name as SQL would, with {@code public} as the default schema. */
+  public static QualifiedName resolve(Connection source, String given) throws SQLException {
+    return TableNames.withPartitions(source, given.getBytes(UTF_8), "UTF8").stream()
+        .findFirst()
+        .orElseThrow(
+            () ->
+                new CommandException(
+                    "The source has no table "
+                        + given
+                        + ". Name it as SQL would, such as shop.\"Orders\"."))
+        .name();
+  }
+}

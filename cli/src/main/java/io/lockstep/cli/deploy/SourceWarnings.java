@@ -1,0 +1,86 @@
+package io.lockstep.cli.deploy;
+
+import static java.util.Objects.requireNonNull;
+
+import io.lockstep.cli.terminal.Terminal;
+import io.lockstep.embedded.ConnectorSpec;
+import io.lockstep.postgres.catalog.Publication;
+import io.lockstep.postgres.catalog.PublishableTable;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.protocol.QualifiedName;
+import io.lockstep.source.config.SourceConfig;
+import java.io.IOException;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.Optional;
+
+/** What a stream does to its source, said before it starts and when it stops. */
+public final class SourceWarnings {
+  private SourceWarnings() {}
+
+  /** The captured tables that the connector would give a full replica identity. */
+  private static List<QualifiedName> unidentified(ConnectionInfo source, ConnectorSpec capture)
+      throws SQLException {
+    try (Connection connection = source.open()) {
+      SourceConfig config = new SourceConfig(capture.with("database.port", "1").config());
+      return !config.managesPublication(connection)
+          ? List.of()
+          : Publication.unpublished(
+                  connection, config.publication(), config.capturedTables(connection))
+              .stream()
+              .filter(table -> !table.identified() && !table.isUnpublishable())
+              .map(PublishableTable::name)
+              .toList();
+    }
+  }
+
+  private static String setting(ConnectorSpec connector, String key) {
+    return requireNonNull(connector.config().get(key));
+  }
+
+  /** Asks before tables without a replica identity are first published. */
+  public static boolean mayPublish(ConnectionInfo source, ConnectorSpec capture, Terminal terminal)
+      throws SQLException, IOException {
+    List<QualifiedName> tables = unidentified(source, capture);
+    if (tables.isEmpty()) {
+      return true;
+    }
+    terminal.say(
+        "These tables have no replica identity, without which the source refuses UPDATE and DELETE on a published table. Lockstep will run this, which locks each for a moment:");
+    tables.forEach(
+        table -> terminal.say("  ALTER TABLE " + table.sql() + " REPLICA IDENTITY FULL;"));
+    if (terminal.confirm("Go on?")) {
+      return true;
+    }
+    terminal.say(
+        "Nothing was changed. Give those tables a primary key, leave them out with table.exclude.list, or pass --yes.");
+    return false;
+  }
+
+  /** How to release what a stopped stream holds on its source, unless it holds nothing. */
+  public static Optional<String> farewell(ConnectionInfo source, ConnectorSpec capture) {
+    String slot = setting(capture, "slot.name");
+    return !mayHaveSlot(source, slot)
+        ? Optional.empty()
+        : Optional.of(
+            "The replication slot "
+                + slot
+                + " keeps WAL on the source until you run this again, and can fill its disk.\nTo stop for good, run on the source:\n"
+                + "  SELECT pg_drop_replication_slot('"
+                + slot
+                + "');\n  DROP PUBLICATION "
+                + QualifiedName.quote(setting(capture, "publication.name"))
+                + ";");
+  }
+
+  private static boolean mayHaveSlot(ConnectionInfo source, String slot) {
+    try {
+      return !source
+          .query("SELECT 1 FROM pg_replication_slots WHERE slot_name = ?", slot)
+          .isEmpty();
+    } catch (SQLException e) {
+      return true;
+    }
+  }
+}

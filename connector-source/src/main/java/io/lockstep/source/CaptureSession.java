@@ -1,0 +1,398 @@
+package io.lockstep.source;
+
+import static java.util.Objects.requireNonNull;
+
+import io.lockstep.postgres.catalog.MessageSenders;
+import io.lockstep.postgres.jdbc.Sessions;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.snapshot.ExportedSnapshot;
+import io.lockstep.protocol.CommitUnit;
+import io.lockstep.protocol.Lsn;
+import io.lockstep.protocol.ServerIdentity;
+import io.lockstep.protocol.StreamPosition;
+import io.lockstep.source.capture.CaptureExtension;
+import io.lockstep.source.capture.StartPlan;
+import io.lockstep.source.capture.StreamingLoop;
+import io.lockstep.source.capture.TransactionHandler;
+import io.lockstep.source.capture.WalReader;
+import io.lockstep.source.catalog.PublicationUpdater;
+import io.lockstep.source.catalog.PublishedTableReader;
+import io.lockstep.source.catalog.SourcePublication;
+import io.lockstep.source.config.SourceConfig;
+import io.lockstep.source.config.SourceConfig.SnapshotMode;
+import io.lockstep.source.format.ChangeEventEmitter;
+import io.lockstep.source.load.InitialLoad;
+import io.lockstep.source.load.ReloadRequests;
+import io.lockstep.source.load.TableCopier;
+import io.lockstep.source.load.TableReloader;
+import io.lockstep.source.multimaster.NodeCapture;
+import io.lockstep.source.publish.OffsetTracker;
+import io.lockstep.source.publish.Publisher;
+import io.lockstep.source.publish.RecordQueue;
+import io.lockstep.source.publish.SlotNotes;
+import io.lockstep.source.publish.SourceOffset;
+import io.lockstep.source.schema.CapturedTables;
+import io.lockstep.source.schema.SchemaPoller;
+import io.lockstep.source.schema.TableFormats;
+import io.lockstep.source.schema.TableNotes;
+import io.lockstep.source.speculation.SpeculationPublisher;
+import io.lockstep.source.speculation.SpeculativeWalReader;
+import io.lockstep.source.time.Clock;
+import io.lockstep.source.wal.ReplicationSlot;
+import io.lockstep.source.wal.SourceServer;
+import io.lockstep.source.wal.SynchronousStandby;
+import io.lockstep.source.wal.UndecodableException;
+import io.lockstep.source.wal.WalStream;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.function.LongSupplier;
+import org.apache.kafka.connect.errors.ConnectException;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * One source epoch: it connects the stages, starts as {@link StartPlan} says, and streams until
+ * something fails. This is where the source's modes are chosen.
+ */
+final class CaptureSession {
+  private static final Logger LOG = LoggerFactory.getLogger(CaptureSession.class);
+
+  private final SourceConfig config;
+  private final Sessions sessions;
+  private final Connection connection;
+  private final RecordQueue queue;
+  private final OffsetTracker offsets;
+  private final Clock clock;
+  private final SourceServer server;
+  private final ReplicationSlot slot;
+  private final SlotNotes notes;
+  private final CaptureExtension extension;
+
+  /** Up to this LSN the stream leaves logical messages out. */
+  private long mutedUntil;
+
+  /** The stages of this epoch, which exist once it is known where it starts. */
+  private final class Stages {
+    final long generation;
+    final CapturedTables captured;
+    final Publisher publisher;
+    final ChangeEventEmitter events;
+    final TableNotes tableNotes;
+    final TableFormats formats;
+    final TableCopier copier;
+
+    Stages(ServerIdentity identity, SourceOffset start, CapturedTables captured) {
+      this.generation = start.stream();
+      this.captured = captured;
+      publisher = new Publisher(config, queue, start, offsets::advance, clock);
+      events = new ChangeEventEmitter(config, publisher, clock);
+      tableNotes = new TableNotes(captured, publisher, notes, identity.run());
+      formats = new TableFormats(config, connection, captured, tableNotes);
+      copier = new TableCopier(config, formats, publisher, events, extension);
+    }
+  }
+
+  CaptureSession(
+      SourceConfig config,
+      Sessions sessions,
+      Connection connection,
+      RecordQueue queue,
+      OffsetTracker offsets,
+      Clock clock) {
+    this.config = config;
+    this.sessions = sessions;
+    this.connection = connection;
+    this.queue = queue;
+    this.offsets = offsets;
+    this.clock = clock;
+    this.server = new SourceServer(connection);
+    this.slot = new ReplicationSlot(config, connection);
+    this.notes = new SlotNotes(config, connection);
+    this.extension =
+        config.node().isEmpty()
+            ? CaptureExtension.NONE
+            : new NodeCapture(config, connection, clock);
+  }
+
+  /** Returns only when there is nothing more to capture. */
+  void capture() throws SQLException, InterruptedException {
+    ServerIdentity identity =
+        SourceServer.identify(sessions, offsets.nextRun(server.clock())).named(config.node());
+    ReplicationSlot.Slot found = slot.find().orElse(null);
+    SourceOffset last = offsets.latest();
+    SourceOffset noted =
+        found == null || config.snapshotMode() == SnapshotMode.NO_DATA
+            ? null
+            : requireOwn(found, last, identity);
+    offsets.markSlotOwned();
+    extension.prepareTables();
+    SourcePublication publication = new SourcePublication(config, connection);
+    boolean mayLoadAgain =
+        config.snapshotMode() == SnapshotMode.WHEN_NEEDED
+            || config.snapshotMode() == SnapshotMode.ALWAYS;
+    if (last != null
+        && last.phase() != SourceOffset.Phase.LOADING
+        && !(mayLoadAgain && offsets.isFirstRun())
+        && new CapturedTables(config, last.tables()).hasSameFilters()) {
+      publication.resume();
+    } else {
+      publication.prepare();
+    }
+    try (PublicationUpdater updater =
+        new PublicationUpdater(config, sessions, publication, clock)) {
+      updater.start();
+      StartPlan plan =
+          StartPlan.choose(
+              new StartPlan.Situation(
+                  config.snapshotMode(),
+                  offsets.isFirstRun(),
+                  offsets.latest(),
+                  noted,
+                  config.slot(),
+                  found,
+                  identity,
+                  server.walEnd()));
+      Stages stages = start(plan, identity, found);
+      if (config.snapshotMode() == SnapshotMode.INITIAL_ONLY) {
+        stages.publisher.drain();
+        stages.publisher.heartbeat(0, SourceOffset.Phase.STREAMING, stages.captured.write());
+        LOG.info(
+            "The load is complete, and snapshot.mode=initial_only asks for no more. Slot {} keeps WAL until it is dropped.",
+            config.slot());
+      } else {
+        stream(stages, updater);
+      }
+    }
+  }
+
+  /**
+   * Stops unless this connector created the slot. Returns the finished load that the slot's notes
+   * tell of, if they were needed.
+   */
+  private @Nullable SourceOffset requireOwn(
+      ReplicationSlot.Slot found, @Nullable SourceOffset last, ServerIdentity identity)
+      throws SQLException, InterruptedException {
+    boolean owned = last != null && last.isOf(identity.system(), config.slot());
+    SlotNotes.Findings noted = null;
+    if (!found.lost()
+        && (!owned
+            || (requireNonNull(last).phase() == SourceOffset.Phase.LOADING
+                && offsets.isFirstRun()))) {
+      // A WAL sender of a worker that has frozen holds the slot for 20 s.
+      noted =
+          owned || slot.awaitRelease(Duration.ofSeconds(30))
+              ? notes.read(sessions, found.confirmed())
+              : null;
+    }
+    if (!owned && (noted == null || !noted.owned())) {
+      throw new ConnectException(
+          "Slot "
+              + config.slot()
+              + " exists, and this connector is not known to have made it, so it is left alone. Set another slot.name;"
+              + " or set snapshot.mode=no_data to take it over at its position; or, if nothing uses it, run SELECT pg_drop_replication_slot('"
+              + config.slot()
+              + "') and restart the task.");
+    }
+    return noted == null ? null : noted.loaded();
+  }
+
+  private Stages start(
+      StartPlan plan, ServerIdentity identity, ReplicationSlot.@Nullable Slot found)
+      throws SQLException, InterruptedException {
+    if (plan instanceof StartPlan.Refuse refuse) {
+      throw new ConnectException(refuse.message());
+    } else if (plan instanceof StartPlan.Resume resume) {
+      return resume(identity, resume.offset(), requireNonNull(found));
+    } else if (plan instanceof StartPlan.Load load) {
+      if (load.dropsSlot()) {
+        slot.drop();
+      }
+      return load(identity, found != null && !load.dropsSlot());
+    }
+    return adopt(identity, found);
+  }
+
+  private Stages open(
+      ServerIdentity identity,
+      long generation,
+      SourceOffset.Phase phase,
+      StreamPosition position,
+      CapturedTables captured) {
+    SourceOffset start =
+        new SourceOffset(
+            generation,
+            identity.run(),
+            phase,
+            position,
+            identity.system(),
+            identity.timeline(),
+            captured.write(),
+            config.slot());
+    offsets.advance(start);
+    Stages stages = new Stages(identity, start, captured);
+    stages.publisher.announce(identity);
+    if (config.streamsInProgress()) {
+      new SpeculationPublisher(stages.publisher).abortEarlier();
+    }
+    return stages;
+  }
+
+  private Stages resume(ServerIdentity identity, SourceOffset stored, ReplicationSlot.Slot found)
+      throws SQLException, InterruptedException {
+    SourceOffset offset = stored;
+    CapturedTables captured = new CapturedTables(config, offset.tables());
+    if (found.confirmed() > offset.position().lsn()) {
+      LOG.warn(
+          "Slot {} is at {}, past the stored offset {}. If something else advanced it, the sink will stop at the gap.",
+          config.slot(),
+          Lsn.format(found.confirmed()),
+          offset.position());
+      offset =
+          offset.at(
+              SourceOffset.Phase.STREAMING, StreamPosition.at(found.confirmed()), offset.tables());
+    }
+    OffsetTracker.Detour detour = offsets.takeDetour();
+    mutedUntil = detour == OffsetTracker.Detour.WITHOUT_MESSAGES ? server.walEnd() : 0;
+    boolean undecodable = detour == OffsetTracker.Detour.SKIP_AND_RELOAD;
+    if (undecodable) {
+      captured.withholdAll();
+    }
+    Stages stages = open(identity, offset.stream(), offset.phase(), offset.position(), captured);
+    if (offset.phase() == SourceOffset.Phase.LOADED) {
+      endLoad(stages.publisher);
+    } else {
+      stages.publisher.mark(CommitUnit.Kind.HEARTBEAT);
+    }
+    if (undecodable) {
+      LOG.warn("Passing over WAL that the source cannot decode. Every table will be reloaded.");
+      stages.publisher.heartbeat(server.walEnd(), SourceOffset.Phase.STREAMING, captured.write());
+    }
+    return stages;
+  }
+
+  private Stages adopt(ServerIdentity identity, ReplicationSlot.@Nullable Slot found)
+      throws SQLException {
+    long lsn;
+    try (ExportedSnapshot created = found == null ? createSlot() : null) {
+      lsn = found == null ? requireNonNull(created).lsn() : found.confirmed();
+    }
+    CapturedTables captured = new CapturedTables(config, "");
+    new PublishedTableReader(config, connection).tables().forEach(captured::admit);
+    // Until a watermark covers the unit that opens the stream, a restart must send it again.
+    Stages stages =
+        open(
+            identity,
+            CommitUnit.ADOPTED,
+            SourceOffset.Phase.LOADING,
+            StreamPosition.at(lsn),
+            captured);
+    stages.publisher.mark(CommitUnit.Kind.JOIN);
+    return stages;
+  }
+
+  private Stages load(ServerIdentity identity, boolean slotExists)
+      throws SQLException, InterruptedException {
+    if (server.synchronousStandby() == SynchronousStandby.NAMED) {
+      throw new ConnectException(
+          "synchronous_standby_names names this connector, which confirms no commit before its load has ended, and the load waits for those commits."
+              + " Take it out of that setting, restart the task, and put it back once the stream is streaming.");
+    }
+    LOG.info("Taking a snapshot, which waits for the transactions in progress on the source");
+    Stages stages;
+    try (ExportedSnapshot snapshot =
+        slotExists
+            ? ExportedSnapshot.ofTemporarySlot(
+                sessions, Duration.ZERO, ExportedSnapshot.Listener.NONE)
+            : createSlot()) {
+      stages =
+          open(
+              identity,
+              identity.run(),
+              SourceOffset.Phase.LOADING,
+              StreamPosition.at(snapshot.lsn()),
+              new CapturedTables(config, ""));
+      new InitialLoad(config, stages.captured, stages.publisher, stages.copier).send(snapshot);
+    }
+    endLoad(stages.publisher);
+    return stages;
+  }
+
+  /**
+   * Creates the slot, with the note that it is ours. Given room for two, it is a copy of a
+   * temporary one that has the note already, so no crash can come between.
+   */
+  private ExportedSnapshot createSlot() throws SQLException {
+    boolean copies = slot.free() > 1 && !config.createsFailoverSlot();
+    ExportedSnapshot.Listener listener =
+        new ExportedSnapshot.Listener() {
+          @Override
+          public void created(String name) throws SQLException {
+            notes.writeOwned();
+            if (copies) {
+              slot.copyFrom(name);
+            }
+          }
+        };
+    return copies
+        ? ExportedSnapshot.ofTemporarySlot(sessions, Duration.ZERO, listener)
+        : ExportedSnapshot.ofNewSlot(
+            sessions,
+            config.slot(),
+            config.createsFailoverSlot() && Sql.majorVersion(connection) >= 17,
+            listener);
+  }
+
+  /** Tells the sink that the load has ended, once no restart can begin another. */
+  private void endLoad(Publisher publisher) throws SQLException, InterruptedException {
+    SourceOffset loaded = requireNonNull(offsets.latest());
+    if (offsets.durable(loaded.stream()) == 0 && !notes.writeLoaded(loaded)) {
+      LOG.info("Streaming starts after Connect's next offset flush");
+      while (offsets.durable(loaded.stream()) == 0) {
+        Thread.sleep(100);
+      }
+    }
+    publisher.mark(CommitUnit.Kind.LOADED);
+  }
+
+  private void stream(Stages stages, PublicationUpdater updater)
+      throws SQLException, InterruptedException {
+    Publisher publisher = stages.publisher;
+    long from = publisher.position().lsn();
+    LongSupplier confirmed =
+        () ->
+            config.confirmsLsn() && offsets.durable(stages.generation) >= from
+                ? offsets.durable(stages.generation)
+                : 0;
+    publisher.flush();
+    PublishedTableReader catalog = new PublishedTableReader(config, connection);
+    ReloadRequests requests =
+        new ReloadRequests(stages.captured, catalog, new MessageSenders(connection), clock);
+    TransactionHandler handler =
+        new TransactionHandler(
+            stages.events, stages.formats, requests, stages.tableNotes, extension);
+    SchemaPoller poller =
+        new SchemaPoller(stages.formats, publisher, catalog, updater, extension, server, clock);
+    try (WalStream wal = WalStream.open(sessions, config, from, mutedUntil, confirmed);
+        TableReloader reloader =
+            new TableReloader(config, stages.captured, publisher, stages.copier, server, clock);
+        // An early copy has no row versions, so a node sends none.
+        WalReader reader =
+            config.streamsInProgress()
+                ? new SpeculativeWalReader(
+                    config, wal, publisher, stages.formats, config.node().isEmpty())
+                : wal::read) {
+      LOG.info("Streaming from {} of slot {}", Lsn.format(from), config.slot());
+      new StreamingLoop(
+              wal, reader, handler, publisher, stages.captured, poller, reloader, extension, clock)
+          .stream();
+    } catch (UndecodableException e) {
+      offsets.markUndecodable(
+          e.mayBeMessage() && !extension.needsLogicalMessages()
+              ? OffsetTracker.Detour.WITHOUT_MESSAGES
+              : OffsetTracker.Detour.SKIP_AND_RELOAD);
+      throw e;
+    }
+  }
+}

@@ -1,0 +1,144 @@
+package io.lockstep.source;
+
+import io.lockstep.postgres.jdbc.Sessions;
+import io.lockstep.postgres.jdbc.SqlErrors;
+import io.lockstep.protocol.Problem;
+import io.lockstep.source.config.SourceConfig;
+import io.lockstep.source.publish.OffsetTracker;
+import io.lockstep.source.publish.Publisher;
+import io.lockstep.source.publish.RecordQueue;
+import io.lockstep.source.publish.SlotNotes;
+import io.lockstep.source.publish.SourceOffset;
+import io.lockstep.source.time.Clock;
+import io.lockstep.source.wal.UndecodableException;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
+import org.apache.kafka.connect.errors.ConnectException;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The thread that reads the source. It starts a new {@link CaptureSession} after every passing
+ * failure.
+ */
+final class CaptureThread {
+  private static final Logger LOG = LoggerFactory.getLogger(CaptureThread.class);
+  private static final long FIRST_PAUSE_MILLIS = 200;
+  private static final long LAST_NOTE_MILLIS = 2_000;
+  private static final long LONGEST_PAUSE_MILLIS = 10_000;
+
+  private final SourceConfig config;
+  private final RecordQueue queue;
+  private final OffsetTracker offsets;
+  private final Sessions sessions;
+  private final Thread thread;
+  private volatile boolean stopping;
+
+  CaptureThread(
+      SourceConfig config, RecordQueue queue, Supplier<@Nullable Map<String, ?>> offsetStore) {
+    this.config = config;
+    this.queue = queue;
+    this.offsets = new OffsetTracker(offsetStore);
+    this.sessions = config.sessions();
+    this.thread = new Thread(this::runUntilStopped, "lockstep-source-" + config.prefix());
+    thread.setDaemon(true);
+    thread.setUncaughtExceptionHandler(
+        (unused, e) ->
+            queue.fail(e instanceof ConnectException known ? known : new ConnectException(e)));
+  }
+
+  void start() {
+    thread.start();
+  }
+
+  private void runUntilStopped() {
+    long pause = FIRST_PAUSE_MILLIS;
+    try {
+      while (!stopping) {
+        long started = System.nanoTime();
+        offsets.readBack();
+        try (Connection connection = sessions.open()) {
+          new CaptureSession(config, sessions, connection, queue, offsets, Clock.SYSTEM).capture();
+          return;
+        } catch (SQLException e) {
+          throwUnlessPassing(e);
+          boolean ranAWhile =
+              System.nanoTime() - started > TimeUnit.MILLISECONDS.toNanos(3 * LONGEST_PAUSE_MILLIS);
+          pause = ranAWhile ? FIRST_PAUSE_MILLIS : Math.min(pause * 2, LONGEST_PAUSE_MILLIS);
+          if (!stopping) {
+            LOG.warn("Lost the source; trying again in {} ms: {}", pause, e.getMessage());
+            report(
+                "The source connector has lost the source, and keeps trying: "
+                    + e.getMessage()
+                    + SqlErrors.stateSuffix(e)
+                    + ". If that lasts, check that the server is up, and has a free connection, WAL sender and slot.");
+            Thread.sleep(pause);
+          }
+        }
+      }
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    } catch (ConnectException e) {
+      report("The source connector has stopped. " + e.getMessage());
+      throw e;
+    } finally {
+      if (offsets.isSlotOwned()) {
+        Thread.interrupted(); // The driver would not wait for a connection.
+        SlotNotes.writeOwnedAtEnd(config);
+      }
+    }
+  }
+
+  private void report(String problem) {
+    SourceOffset offset = offsets.known();
+    if (offset != null && !stopping) {
+      new Publisher(config, queue, offset, unused -> {}, Clock.SYSTEM)
+          .report(List.of(Problem.ofStream(problem)));
+    }
+  }
+
+  private void throwUnlessPassing(SQLException e) {
+    if (!stopping && !(e instanceof UndecodableException) && !SqlErrors.isTransientOnSource(e)) {
+      String remedy =
+          SqlErrors.isOutOfLocks(e)
+              ? "Raise max_locks_per_transaction there"
+              : Set.of("22021", "22P05").contains(SqlErrors.state(e))
+                  ? "Kafka's records are UTF-8, so update the rows whose text is not valid in it"
+                  : "Mend the cause";
+      throw new ConnectException(
+          "The source refused: "
+              + e.getMessage()
+              + SqlErrors.stateSuffix(e)
+              + ". Nothing is lost while slot "
+              + config.slot()
+              + " exists. "
+              + remedy
+              + ", and restart the task.",
+          e);
+    }
+  }
+
+  /** Connect has written offsets, so the slot may follow. */
+  void offsetsFlushed() {
+    if (!stopping) {
+      offsets.readBack();
+    }
+  }
+
+  void stop() {
+    stopping = true;
+    thread.interrupt();
+    sessions.close();
+    try {
+      thread.join(LAST_NOTE_MILLIS);
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    }
+  }
+}

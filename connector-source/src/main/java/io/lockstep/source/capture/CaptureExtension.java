@@ -1,0 +1,49 @@
+package io.lockstep.source.capture;
+
+import io.lockstep.source.catalog.PublishedTable;
+import io.lockstep.source.load.TableCopier;
+import io.lockstep.source.publish.Publisher;
+import io.lockstep.source.schema.SchemaPoller;
+import io.lockstep.source.wal.WalMessage;
+import java.sql.Connection;
+import java.sql.SQLException;
+
+/**
+ * Lets a mode take part in capture. The defaults are those of one-way replication. The capture
+ * thread calls it.
+ */
+public interface CaptureExtension extends SchemaPoller.TablePreparer, TableCopier.RowFilter {
+  CaptureExtension NONE = new CaptureExtension() {};
+
+  @Override
+  default void prepareTables() throws SQLException {}
+
+  @Override
+  default String loadCondition(Connection snapshot, PublishedTable table, String alias)
+      throws SQLException {
+    return "true";
+  }
+
+  /** Whether the stream would be wrong without its logical messages. */
+  default boolean needsLogicalMessages() {
+    return false;
+  }
+
+  /** Takes a transaction's BEGIN, or a logical message. */
+  default void onMessage(WalMessage message) {}
+
+  /** Whether the next row change or truncate is left out. */
+  default boolean skipsNextChange() {
+    return false;
+  }
+
+  /**
+   * Returns the version for the stamp of a row change, or nothing. It is called once for each, sent
+   * or not.
+   */
+  default String takeVersion() {
+    return "";
+  }
+
+  default void betweenUnits(Publisher publisher, long reached) throws SQLException {}
+}

@@ -1,0 +1,89 @@
+package io.lockstep.source.capture;
+
+import io.lockstep.protocol.ServerIdentity;
+import io.lockstep.source.config.SourceConfig;
+import io.lockstep.source.publish.SourceOffset;
+import io.lockstep.source.wal.ReplicationSlot;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** How a source epoch starts. The choice asks no server. */
+public sealed interface StartPlan {
+  /** Go on with a stream from this offset. */
+  record Resume(SourceOffset offset) implements StartPlan {}
+
+  /** Open a stream with no load, at the slot's position. The slot is created if there is none. */
+  record Adopt() implements StartPlan {}
+
+  /** Open a stream with an initial load, after dropping the slot if it is lost. */
+  record Load(boolean dropsSlot) implements StartPlan {}
+
+  record Refuse(String message) implements StartPlan {}
+
+  /**
+   * What the choice goes by.
+   *
+   * @param firstEpoch whether this task has not started an epoch before
+   * @param latest the task's latest offset, or else the stored one
+   * @param noted the finished load that a note in the slot tells of
+   */
+  record Situation(
+      SourceConfig.SnapshotMode mode,
+      boolean firstEpoch,
+      @Nullable SourceOffset latest,
+      @Nullable SourceOffset noted,
+      String slotName,
+      ReplicationSlot.@Nullable Slot slot,
+      ServerIdentity server,
+      long walEnd) {}
+
+  static StartPlan choose(Situation now) {
+    SourceOffset latest = now.latest();
+    if (now.mode() == SourceConfig.SnapshotMode.ALWAYS && now.firstEpoch()) {
+      return open(now);
+    }
+    if (latest == null || latest.phase() == SourceOffset.Phase.LOADING) {
+      return now.noted() == null ? open(now) : new Resume(now.noted());
+    }
+    String obstacle = obstacle(now, latest);
+    if (obstacle == null) {
+      return new Resume(latest);
+    }
+    return now.mode() == SourceConfig.SnapshotMode.WHEN_NEEDED
+        ? open(now)
+        : new Refuse(
+            "The stream cannot go on from "
+                + latest.position()
+                + ": "
+                + obstacle
+                + ". To load everything again, reset this connector's offsets (or set snapshot.mode=when_needed), and set load.existing.rows=replace on the sink.");
+  }
+
+  private static StartPlan open(Situation now) {
+    boolean lost = now.slot() != null && now.slot().lost();
+    if (now.mode() != SourceConfig.SnapshotMode.NO_DATA) {
+      return new Load(lost);
+    }
+    return lost
+        ? new Refuse(
+            "The server has invalidated slot "
+                + now.slotName()
+                + ", so it cannot be taken over. Use snapshot.mode=initial.")
+        : new Adopt();
+  }
+
+  private static @Nullable String obstacle(Situation now, SourceOffset offset) {
+    ServerIdentity then =
+        new ServerIdentity(offset.run(), offset.system(), offset.timeline(), Map.of());
+    if (!now.server().sharesHistory(then, offset.position().lsn())
+        || now.walEnd() < offset.position().lsn()) {
+      return "the source's history does not include that point, so it failed over, was restored or is another server";
+    }
+    if (now.slot() == null) {
+      return "slot " + now.slotName() + " is gone, and with it the changes since";
+    }
+    return now.slot().lost()
+        ? "the server has invalidated slot " + now.slotName() + " (see max_slot_wal_keep_size)"
+        : null;
+  }
+}

@@ -1,0 +1,150 @@
+package io.lockstep.source.catalog;
+
+import io.lockstep.protocol.QualifiedName;
+import io.lockstep.source.wal.WalMessage;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A captured table as the catalog has it now, which may be later than the stream.
+ *
+ * @param membership the publication's entry for this very table, or 0 if it is in by other means
+ * @param lineage changes when it, or an ancestor, is attached or published anew
+ * @param publicationVersion changes when the publication is altered, or a schema's publication
+ *     loses the table for a while
+ * @param partitions if it is published in their place, its partitions and their files, with those
+ *     that began empty last
+ * @param bornPartition whether it was created as a partition under this name, and so began empty
+ * @param rowFilter the publication's condition on its rows
+ * @param readable whether the connector's role can read all its rows
+ * @param attributes every column that it ever had, by number
+ */
+public record PublishedTable(
+    long oid,
+    QualifiedName name,
+    boolean partitioned,
+    Storage storage,
+    char identity,
+    Family family,
+    long membership,
+    String lineage,
+    String publicationVersion,
+    List<String> partitions,
+    boolean bornPartition,
+    boolean deferrableKey,
+    @Nullable String rowFilter,
+    boolean readable,
+    List<Attribute> attributes) {
+  /**
+   * Where its rows are.
+   *
+   * @param filenode changes when the table is rewritten or truncated
+   * @param toast its TOAST table, or 0. ALTER TABLE's rewrite makes another; TRUNCATE and VACUUM
+   *     FULL do not.
+   * @param truncated whether TRUNCATE is known to have made the file
+   */
+  public record Storage(long filenode, long toast, boolean truncated) {}
+
+  /**
+   * The tables that it is related to.
+   *
+   * @param ancestors the partitioned tables that it is part of, nearest first
+   * @param parentOids the tables that it inherits from, unless it is a partition
+   * @param others the other tables in which its rows show: those that it inherits from at any
+   *     depth, or its partitions
+   * @param bound a partition's {@code FOR VALUES} clause, or nothing
+   */
+  public record Family(
+      List<QualifiedName> ancestors,
+      List<Long> ancestorOids,
+      List<Long> parentOids,
+      List<QualifiedName> others,
+      String bound) {
+    public static final Family NONE = new Family(List.of(), List.of(), List.of(), List.of(), "");
+  }
+
+  /**
+   * One column.
+   *
+   * @param sent whether the stream carries its values
+   * @param wireOnly whether the WAL sender sends its values only because the server would otherwise
+   *     refuse updates. They are dropped, since a generated column can show what a mask hides.
+   * @param keyRank its place in the primary key, from 1; or 0
+   * @param version changes when the column's definition does
+   * @param typeParts the fields and the labels inside its type, with the newest labels last
+   * @param expression how it is generated, unless its table was locked
+   */
+  public record Attribute(
+      String name,
+      boolean dropped,
+      long type,
+      int modifier,
+      boolean generated,
+      boolean required,
+      boolean sent,
+      boolean wireOnly,
+      boolean identifying,
+      int keyRank,
+      long version,
+      List<String> typeParts,
+      @Nullable String missing,
+      @Nullable String expression) {}
+
+  public List<QualifiedName> ancestors() {
+    return family.ancestors();
+  }
+
+  /** The partitioned table at the top, or 0. */
+  public long root() {
+    return family.ancestorOids().isEmpty()
+        ? 0
+        : family.ancestorOids().get(family.ancestorOids().size() - 1);
+  }
+
+  /** Its name, and then its ancestors'. */
+  public List<QualifiedName> line() {
+    return Stream.concat(Stream.of(name), ancestors().stream()).toList();
+  }
+
+  /** Every name under which its rows can be read, its own first. */
+  public List<QualifiedName> names() {
+    return Stream.concat(line().stream(), family.others().stream()).toList();
+  }
+
+  /** Whether the stream carries a field that the WAL sender sends. */
+  public boolean carries(WalMessage.Field field) {
+    return attribute(field.name()).filter(Attribute::wireOnly).isEmpty();
+  }
+
+  /** A relation of the WAL sender's, with only the fields that the stream carries. */
+  public WalMessage.Relation carried(WalMessage.Relation sent) {
+    return new WalMessage.Relation(
+        sent.oid(),
+        sent.name(),
+        sent.identity(),
+        sent.fields().stream().filter(this::carries).toList());
+  }
+
+  /** The table as the stream would carry it now. */
+  public WalMessage.Relation relation() {
+    return new WalMessage.Relation(
+        oid,
+        name,
+        identity,
+        attributes.stream()
+            .filter(Attribute::sent)
+            .map(
+                column ->
+                    new WalMessage.Field(
+                        column.name(), column.type(), column.modifier(), column.identifying()))
+            .toList());
+  }
+
+  public Optional<Attribute> attribute(String column) {
+    return attributes.stream()
+        .filter(each -> !each.dropped() && each.name().equals(column))
+        .findFirst();
+  }
+}

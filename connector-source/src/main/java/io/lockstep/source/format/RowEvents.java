@@ -1,0 +1,133 @@
+package io.lockstep.source.format;
+
+import io.lockstep.protocol.RecordType;
+import io.lockstep.protocol.Row;
+import io.lockstep.protocol.RowEvent;
+import io.lockstep.protocol.TableSchema;
+import io.lockstep.source.wal.WalMessage;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Turns the WAL's row changes into the stream's, by applying the filters, the masks and {@code
+ * update.columns}.
+ */
+public final class RowEvents {
+  private RowEvents() {}
+
+  /** {@code placeholder} stands for a TOASTed value that the server did not send. */
+  public static RowEvent of(
+      TableFormat table, WalMessage.RowChange change, String placeholder, String version) {
+    Row before = change.before();
+    Row after = change.after();
+    if (after == null || change.op() == RecordType.INSERT) {
+      return new RowEvent(
+          change.op(),
+          table.shapeId(),
+          before == null ? null : oldValues(table, before),
+          after == null ? null : values(table, after),
+          version);
+    }
+    boolean changedOnly =
+        table.changedOnly() && (before == null || !changesKey(table, before, after));
+    boolean keyIsEnough =
+        changedOnly
+            && table.schema().identity() == TableSchema.Identity.KEY
+            && before != null
+            && !changesIdentity(table, before, after);
+    return new RowEvent(
+        change.op(),
+        table.shapeId(),
+        before == null || keyIsEnough ? null : oldValues(table, before),
+        newValues(table, before, after, changedOnly, placeholder),
+        version);
+  }
+
+  /**
+   * Whether a new row lacks a value. A row filter makes an insert of an update, which leaves
+   * TOASTed values out.
+   */
+  public static boolean lacksValues(TableFormat table, WalMessage.RowChange change) {
+    Row after = change.after();
+    return change.op() == RecordType.INSERT
+        && after != null
+        && !after.absent().isEmpty()
+        && table.slots().stream().anyMatch(slot -> !after.has(slot.source()));
+  }
+
+  /** Whether an update changes the record's key, and so is sent as a delete and a create. */
+  static boolean changesKey(TableFormat table, Row before, Row after) {
+    for (TableFormat.Slot slot : table.key()) {
+      if (slot.inOldTuple() && differs(slot.source(), before, after)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  private static boolean changesIdentity(TableFormat table, Row before, Row after) {
+    for (int column : table.schema().primaryKey()) {
+      if (differs(table.slots().get(column).source(), before, after)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  private static boolean differs(int field, Row before, Row after) {
+    return after.has(field) && !Objects.equals(before.get(field), after.get(field));
+  }
+
+  /**
+   * An updated row, from which the values that the server did not send, or that {@code changedOnly}
+   * leaves out, are absent.
+   */
+  private static Row newValues(
+      TableFormat table, @Nullable Row before, Row after, boolean changedOnly, String placeholder) {
+    @Nullable String[] values = new String[table.slots().size()];
+    List<Integer> unchanged = new ArrayList<>(0);
+    for (int i = 0; i < values.length; i++) {
+      TableFormat.Slot slot = table.slots().get(i);
+      int field = slot.source();
+      Row old = slot.inOldTuple() ? before : null;
+      if (old == null && !after.has(field)) {
+        unchanged.add(i);
+        values[i] = placeholder;
+      } else if (old != null
+          && changedOnly
+          && !table.schema().primaryKey().contains(i)
+          && !differs(field, old, after)) {
+        unchanged.add(i);
+      } else {
+        values[i] =
+            slot.masked(old != null && !after.has(field) ? old.get(field) : after.get(field));
+      }
+    }
+    return new Row(values, unchanged);
+  }
+
+  static Row values(TableFormat table, Row row) {
+    return select(table.slots(), row, false);
+  }
+
+  /** The record key of a row. A TOASTed value that an update left out is taken from the old row. */
+  static Row key(TableFormat table, Row row, @Nullable Row old) {
+    return select(table.key(), old == null ? row : row.over(old), false);
+  }
+
+  /** An old row. What its replica identity leaves out is null, and is never made up. */
+  private static Row oldValues(TableFormat table, Row row) {
+    return select(table.slots(), row, true);
+  }
+
+  private static Row select(List<TableFormat.Slot> slots, Row row, boolean old) {
+    @Nullable String[] values = new String[slots.size()];
+    for (int i = 0; i < values.length; i++) {
+      TableFormat.Slot slot = slots.get(i);
+      values[i] = slot.masked(old && !slot.inOldTuple() ? null : row.get(slot.source()));
+    }
+    return new Row(values);
+  }
+}

@@ -1,0 +1,40 @@
+package io.lockstep.source.format;
+
+import io.lockstep.protocol.TableSchema;
+import java.util.List;
+import java.util.function.UnaryOperator;
+import org.apache.kafka.connect.data.Field;
+import org.apache.kafka.connect.data.Schema;
+import org.jspecify.annotations.Nullable;
+
+/** How one relation's rows become records. {@link TableFormatFactory} makes it. */
+public record TableFormat(
+    TableSchema schema,
+    long shapeId,
+    String description,
+    String topic,
+    List<Slot> slots,
+    List<Slot> key,
+    @Nullable Schema keySchema,
+    Schema rowSchema,
+    Schema envelopeSchema,
+    boolean changedOnly) {
+
+  /**
+   * One field of a row or a key.
+   *
+   * @param source its index in a tuple
+   * @param inOldTuple whether an old tuple has its value
+   * @param json its name as JSON, with the colon
+   */
+  record Slot(
+      int source,
+      boolean inOldTuple,
+      Field field,
+      String json,
+      @Nullable UnaryOperator<@Nullable String> mask) {
+    @Nullable String masked(@Nullable String text) {
+      return mask == null ? text : mask.apply(text);
+    }
+  }
+}

@@ -1,0 +1,101 @@
+package io.lockstep.source.load;
+
+import io.lockstep.postgres.snapshot.ExportedSnapshot;
+import io.lockstep.protocol.CommitUnit;
+import io.lockstep.protocol.Lsn;
+import io.lockstep.source.catalog.PublishedTable;
+import io.lockstep.source.catalog.PublishedTableReader;
+import io.lockstep.source.config.SourceConfig;
+import io.lockstep.source.format.TableFormat;
+import io.lockstep.source.publish.Publisher;
+import io.lockstep.source.publish.SourceOffset;
+import io.lockstep.source.schema.CapturedTables;
+import io.lockstep.source.schema.TableGroups;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Opens a stream: with every captured table's rows, in pieces, or with none. */
+public final class InitialLoad {
+  private static final Logger LOG = LoggerFactory.getLogger(InitialLoad.class);
+
+  /** Small enough for a sink to take a piece whole, and to give pieces to several sessions. */
+  private static final int PIECE_ROWS = 1_000;
+
+  private static final int PIECE_BYTES = 512 << 10;
+  private static final int PIECE_TABLES = 20;
+  private static final Duration LOCK_PATIENCE = Duration.ofSeconds(30);
+
+  private final SourceConfig config;
+  private final CapturedTables captured;
+  private final TableCopier copier;
+  private final Publisher publisher;
+  private int rows;
+  private int tablesInPiece;
+  private long bytes;
+
+  public InitialLoad(
+      SourceConfig config, CapturedTables captured, Publisher publisher, TableCopier copier) {
+    this.config = config;
+    this.captured = captured;
+    this.publisher = publisher;
+    this.copier = copier;
+  }
+
+  /** Sends the snapshot, and returns once Kafka has all of it and the receipt for it. */
+  public void send(ExportedSnapshot snapshot) throws SQLException {
+    PublishedTableReader catalog = copier.catalog(snapshot);
+    List<PublishedTable> all = catalog.tables();
+    all.forEach(captured::admit);
+    List<PublishedTable> tables = all.stream().filter(table -> config.loads(table.line())).toList();
+    LOG.info("Loading {} tables as of {}", tables.size(), Lsn.format(snapshot.lsn()));
+
+    Map<PublishedTable, TableFormat> formats = new LinkedHashMap<>();
+    for (List<PublishedTable> group : TableGroups.of(tables)) {
+      publisher.begin(formats.isEmpty() ? CommitUnit.Kind.START : CommitUnit.Kind.PIECE, 0);
+      formats.putAll(copier.announce(group, catalog, false));
+      publisher.end();
+    }
+
+    snapshot.setLockTimeout(LOCK_PATIENCE);
+
+    publisher.begin(CommitUnit.Kind.PIECE, 0);
+    for (Map.Entry<PublishedTable, TableFormat> table : formats.entrySet()) {
+      if (!copier.copy(snapshot, table.getKey(), table.getValue(), false, this::count)) {
+        captured.withhold(
+            table.getKey().oid(), "it was altered, truncated or locked during the initial load");
+      }
+      if (rows > 0 && ++tablesInPiece >= PIECE_TABLES) {
+        nextPiece();
+      }
+    }
+
+    publisher.end();
+
+    publisher.drain();
+    publisher.heartbeat(0, SourceOffset.Phase.LOADED, captured.write());
+    publisher.drain();
+  }
+
+  private void count(int rowBytes) {
+    bytes += rowBytes;
+    if (++rows >= PIECE_ROWS || bytes >= PIECE_BYTES) {
+      nextPiece();
+    }
+  }
+
+  private void nextPiece() {
+    rows = 0;
+    bytes = 0;
+    tablesInPiece = 0;
+    publisher.end();
+    if (publisher.isHeartbeatDue()) {
+      publisher.heartbeat(0, SourceOffset.Phase.LOADING, "");
+    }
+    publisher.begin(CommitUnit.Kind.PIECE, 0);
+  }
+}

@@ -1,0 +1,213 @@
+package io.lockstep.source.load;
+
+import static java.util.Objects.requireNonNull;
+
+import io.lockstep.postgres.jdbc.SqlErrors;
+import io.lockstep.postgres.snapshot.ExportedSnapshot;
+import io.lockstep.protocol.CommitUnit;
+import io.lockstep.protocol.Lsn;
+import io.lockstep.protocol.Problem;
+import io.lockstep.source.catalog.PublishedTable;
+import io.lockstep.source.catalog.PublishedTableReader;
+import io.lockstep.source.config.SourceConfig;
+import io.lockstep.source.format.TableFormat;
+import io.lockstep.source.publish.Publisher;
+import io.lockstep.source.schema.CapturedTables;
+import io.lockstep.source.schema.ReloadPlan;
+import io.lockstep.source.time.Clock;
+import io.lockstep.source.wal.SourceServer;
+import java.sql.SQLException;
+import java.sql.SQLTransientException;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Replaces tables' rows while the stream runs. It takes a snapshot at a position ahead of the
+ * stream; once the stream is there, the copy goes out as one unit.
+ */
+public final class TableReloader implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(TableReloader.class);
+  private static final Duration LOCK_PATIENCE = Duration.ofSeconds(1);
+
+  /**
+   * For how long a transaction is waited for at first. It bounds how long a slot outlives a worker
+   * that was killed.
+   */
+  private static final Duration LEAST_PATIENCE = Duration.ofSeconds(30);
+
+  private static final Duration MOST_PATIENCE = Duration.ofHours(1);
+  private static final Duration RETRY_PAUSE = Duration.ofSeconds(3);
+
+  private final SourceConfig config;
+  private final Publisher publisher;
+  private final TableCopier copier;
+  private final CapturedTables captured;
+  private final SourceServer server;
+  private final Clock.Timer retry;
+  private @Nullable PendingSnapshot pending;
+  private @Nullable ExportedSnapshot snapshot;
+  private @Nullable ReloadPlan plan;
+  private Duration patience = LEAST_PATIENCE;
+
+  private String delay = "";
+
+  /** How far the stream has come, and how far it can go without passing the pending snapshot. */
+  private long passed;
+
+  private long limit;
+  private long sentAt;
+
+  public TableReloader(
+      SourceConfig config,
+      CapturedTables captured,
+      Publisher publisher,
+      TableCopier copier,
+      SourceServer server,
+      Clock clock) {
+    this.config = config;
+    this.captured = captured;
+    this.publisher = publisher;
+    this.copier = copier;
+    this.server = server;
+    this.retry = clock.timer();
+  }
+
+  /** The tables that await a reload, and what that is waiting for. */
+  public List<Problem> problems() {
+    return captured.problems(delay.isEmpty() ? ". It needs nobody's help." : ", which " + delay);
+  }
+
+  /** Begins to take a snapshot, if one is needed. */
+  public void prepare() {
+    if (pending == null && captured.awaitsReload() && retry.isDue()) {
+      pending = new PendingSnapshot(config, patience);
+      pending.start();
+    }
+  }
+
+  /**
+   * Call before the stream goes up to an LSN. Sends the reload if every commit before its snapshot
+   * has been read, and says whether it did.
+   */
+  public boolean sendIfReached(long lsn) throws SQLException, InterruptedException {
+    if (pending != null && snapshot == null) {
+      awaitUnlessBlocked(pending, lsn);
+    }
+    passed = lsn;
+    if (snapshot == null || lsn < snapshot.lsn()) {
+      return false;
+    }
+    send(snapshot, requireNonNull(plan));
+    close();
+    return true;
+  }
+
+  /**
+   * The stream must not pass the snapshot unawares, so it goes on only while that is known to lie
+   * ahead.
+   */
+  private void awaitUnlessBlocked(PendingSnapshot taking, long lsn)
+      throws SQLException, InterruptedException {
+    while (!taking.isDone()) {
+      if (lsn < limit) {
+        return;
+      }
+      long end = server.walEnd();
+      List<Integer> blockers = taking.blockers(server);
+      if (blockers.isEmpty()) {
+        publisher.flush();
+        Thread.sleep(2);
+      } else {
+        limit = end + 1;
+        delay =
+            "waits for "
+                + (blockers.contains(0)
+                    ? "a prepared transaction"
+                    : "the transaction of backend " + blockers.get(0))
+                + " on the source. End that transaction.";
+        return;
+      }
+    }
+    try {
+      snapshot = taking.get();
+      choose(snapshot);
+      patience = LEAST_PATIENCE;
+      delay = "";
+    } catch (SQLException e) {
+      putOff(e);
+    }
+  }
+
+  private void putOff(SQLException e) throws SQLException {
+    String state = SqlErrors.state(e);
+    if (!SqlErrors.isTransientOnSource(e)) {
+      throw e;
+    }
+    if (snapshot == null && state.equals("55P03")) {
+      patience = Collections.min(List.of(patience.multipliedBy(2), MOST_PATIENCE));
+    } else {
+      delay =
+          "was put off: "
+              + e.getMessage()
+              + (state.startsWith("53")
+                  ? ". It needs a free replication slot, WAL sender and connection: free one, or raise max_replication_slots, max_wal_senders or max_connections."
+                  : ". It is tried again, and needs the tables unlocked for a moment.");
+      retry.restart(RETRY_PAUSE);
+      LOG.warn("A reload {}", delay);
+    }
+    close();
+  }
+
+  /** Picks the tables and locks them. */
+  private void choose(ExportedSnapshot taken) throws SQLException {
+    if (taken.lsn() <= passed) {
+      throw new SQLTransientException("the stream had passed its snapshot");
+    }
+    taken.setLockTimeout(LOCK_PATIENCE);
+    plan = new ReloadPlan(captured, copier.catalog(taken).tables());
+    for (PublishedTable table : plan.tables()) {
+      copier.lock(taken, table);
+    }
+  }
+
+  private void send(ExportedSnapshot taken, ReloadPlan chosen) throws SQLException {
+    PublishedTableReader catalog = copier.catalog(taken);
+    List<Long> emptied = chosen.carryOut(catalog);
+    publisher.begin(CommitUnit.Kind.RELOAD, taken.lsn());
+    Map<PublishedTable, TableFormat> formats = copier.announce(chosen.tables(), catalog, true);
+    emptied.forEach(publisher::load);
+    for (Map.Entry<PublishedTable, TableFormat> table : formats.entrySet()) {
+      copier.copy(taken, table.getKey(), table.getValue(), true, bytes -> {});
+    }
+    publisher.end();
+    sentAt = taken.lsn();
+    LOG.info(
+        "Reloaded {} as of {}",
+        chosen.tables().stream().map(PublishedTable::name).toList(),
+        Lsn.format(sentAt));
+  }
+
+  /**
+   * After a reload: where a new WAL sender must start, or 0 if this one may go on. Some servers'
+   * WAL senders go on taking a table for unpublished if it was published while a transaction was
+   * writing it. Every such transaction has ended by the snapshot.
+   */
+  public long restartLsn() throws SQLException {
+    return server.missesNewlyPublishedTables() ? sentAt : 0;
+  }
+
+  @Override
+  public void close() {
+    if (pending != null) {
+      pending.close();
+    }
+    pending = null;
+    snapshot = null;
+    limit = 0;
+  }
+}

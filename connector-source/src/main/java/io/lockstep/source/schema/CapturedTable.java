@@ -1,0 +1,123 @@
+package io.lockstep.source.schema;
+
+import static java.util.stream.Collectors.joining;
+
+import io.lockstep.source.catalog.PublishedTable;
+import java.util.Arrays;
+import java.util.stream.LongStream;
+import org.jspecify.annotations.Nullable;
+
+/** One table of the stream. What {@link #write} keeps of it survives a restart. */
+final class CapturedTable {
+  /**
+   * A table begins streaming. It may go to either other state, or from the second to the third, and
+   * a reload takes it back.
+   */
+  enum State {
+    STREAMING(0),
+    /**
+     * A reload was asked for. Its changes go on until then, since a later epoch may not believe the
+     * request, and a sink may take units from both epochs.
+     */
+    RELOAD_REQUESTED(4),
+    /** The stream cannot follow it, so its changes are left out until it is reloaded. */
+    SUSPENDED(1);
+
+    /** Its flag in the source offset. */
+    private final int bit;
+
+    State(int bit) {
+      this.bit = bit;
+    }
+  }
+
+  final long oid;
+  State state = State.STREAMING;
+  TableFingerprint fingerprint;
+
+  /** The partitioned table at the top, or 0. */
+  long root;
+
+  /** A hash of its name, to tell when a new table takes the name over. */
+  int name;
+
+  /** The shape that it was last described with, or 0. */
+  long shapeId;
+
+  /** Whether it inherits from a table, in which its rows show too. */
+  boolean child;
+
+  /** Whether it goes to its spare topic. */
+  boolean spareTopic;
+
+  /**
+   * Another shape that a sink may know it by, from a run that ended early, or 0; and a hash of the
+   * name in that.
+   */
+  long otherShapeId;
+
+  int otherName;
+
+  /** The catalog as this run last saw it. */
+  @Nullable PublishedTable seen;
+
+  CapturedTable(long oid, TableFingerprint fingerprint) {
+    this.oid = oid;
+    this.fingerprint = fingerprint;
+  }
+
+  boolean awaitsReload() {
+    return state != State.STREAMING;
+  }
+
+  boolean isSuspended() {
+    return state == State.SUSPENDED;
+  }
+
+  /** Whether a table has other names or parents than this had. */
+  boolean isMovedIn(PublishedTable table) {
+    TableFingerprint.Context context = fingerprint.context();
+    return name != table.name().hashCode()
+        || root != table.root()
+        || (context != null && context.family() != TableFingerprint.family(table));
+  }
+
+  String write() {
+    return LongStream.of(
+            oid, root, name, shapeId, state.bit + (spareTopic ? 2 : 0) + (child ? 8 : 0))
+        .mapToObj(number -> Long.toString(number, Character.MAX_RADIX))
+        .collect(
+            joining(
+                ":",
+                "",
+                ":"
+                    + fingerprint.write()
+                    + (otherShapeId == 0 ? "" : ":" + otherShapeId + ":" + otherName)));
+  }
+
+  static CapturedTable read(String text) {
+    String[] parts = text.split(":", -1);
+    long[] numbers =
+        Arrays.stream(parts, 0, 5)
+            .mapToLong(number -> Long.parseLong(number, Character.MAX_RADIX))
+            .toArray();
+    CapturedTable member = new CapturedTable(numbers[0], TableFingerprint.read(parts[5]));
+    member.root = numbers[1];
+    member.name = (int) numbers[2];
+    member.shapeId = numbers[3];
+    member.state =
+        (numbers[4] & State.SUSPENDED.bit) != 0
+            ? State.SUSPENDED
+            : (numbers[4] & State.RELOAD_REQUESTED.bit) != 0
+                ? State.RELOAD_REQUESTED
+                : State.STREAMING;
+    member.spareTopic = (numbers[4] & 2) != 0;
+
+    member.child = (numbers[4] & 8) != 0;
+    if (parts.length > 6) {
+      member.otherShapeId = Long.parseLong(parts[6]);
+      member.otherName = Integer.parseInt(parts[7]);
+    }
+    return member;
+  }
+}

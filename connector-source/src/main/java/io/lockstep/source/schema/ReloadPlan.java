@@ -1,0 +1,99 @@
+package io.lockstep.source.schema;
+
+import static java.util.stream.Collectors.toSet;
+
+import io.lockstep.source.catalog.PublishedTable;
+import io.lockstep.source.catalog.PublishedTableReader;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+
+/** Which tables one reload copies, and which leave the stream with it. */
+public final class ReloadPlan {
+  private final CapturedTables captured;
+  private final List<PublishedTable> tables;
+  private final List<CapturedTable> departed;
+
+  /**
+   * Chooses among a snapshot's tables. Every table that has another name or parent is among those
+   * chosen, so that a sink sees all renames together, and can take a table whose name goes to
+   * another for dropped.
+   */
+  public ReloadPlan(CapturedTables captured, List<PublishedTable> all) {
+    this.captured = captured;
+    List<PublishedTable> loadable =
+        all.stream().filter(table -> captured.whyNotReloadable(table).isEmpty()).toList();
+    Set<PublishedTable> chosen =
+        new HashSet<>(
+            TableGroups.of(
+                    loadable.stream()
+                        .filter(
+                            table ->
+                                captured
+                                    .member(table.oid())
+                                    .filter(CapturedTable::awaitsReload)
+                                    .isPresent())
+                        .toList())
+                .get(0));
+    loadable.stream()
+        .filter(
+            table ->
+                captured.member(table.oid()).filter(member -> member.isMovedIn(table)).isPresent())
+        .forEach(chosen::add);
+    // A partition that is not known yet would be taken to have been followed from its first row.
+    Set<Long> roots =
+        chosen.stream().map(PublishedTable::root).filter(root -> root != 0).collect(toSet());
+    tables =
+        loadable.stream()
+            .filter(
+                table ->
+                    chosen.contains(table)
+                        || (roots.contains(table.root()) && !captured.has(table.oid())))
+            .toList();
+    departed =
+        captured.absentFrom(all).stream()
+            .filter(member -> member.awaitsReload() || member.root != 0 || member.child)
+            .toList();
+  }
+
+  public List<PublishedTable> tables() {
+    return tables;
+  }
+
+  /**
+   * Makes the tables stream again, and forgets those that have left. Returns the schema ids of the
+   * partitions and children whose rows no longer show in their parent under that name, for the sink
+   * to remove.
+   */
+  public List<Long> carryOut(PublishedTableReader catalog) throws SQLException {
+    List<CapturedTable> former = new ArrayList<>();
+    for (CapturedTable member : departed) {
+      if (member.root != 0
+          ? catalog.hasLeft(member.oid, member.root)
+          : member.child && !catalog.inherits(member.oid)) {
+        former.add(member);
+      }
+    }
+    tables.forEach(
+        table ->
+            captured.member(table.oid()).filter(member -> member.root != 0).ifPresent(former::add));
+    Set<Integer> taken = tables.stream().map(table -> table.name().hashCode()).collect(toSet());
+    List<Long> emptied = new ArrayList<>();
+    for (CapturedTable member : former) {
+      if (member.shapeId != 0 && !taken.contains(member.name)) {
+        emptied.add(member.shapeId);
+      }
+      if (member.otherShapeId != 0
+          && member.otherName != member.name
+          && !taken.contains(member.otherName)
+          && departed.contains(member)) {
+        emptied.add(member.otherShapeId);
+      }
+    }
+    departed.forEach(captured::forget);
+    tables.forEach(captured::admit);
+    return emptied;
+  }
+}

@@ -1,0 +1,120 @@
+package io.lockstep.source.schema;
+
+import io.lockstep.source.catalog.PublishedTable;
+import io.lockstep.source.catalog.PublishedTableReader;
+import io.lockstep.source.config.SourceConfig;
+import io.lockstep.source.format.TableFormat;
+import io.lockstep.source.format.TableFormatFactory;
+import io.lockstep.source.wal.SourceServer;
+import io.lockstep.source.wal.WalMessage;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Says how a table's rows are sent, if they are. It first checks the table against the catalog, and
+ * afterwards records what the sinks are told. The capture thread owns it.
+ */
+public final class TableFormats {
+  private final CapturedTables captured;
+  private final TableFormatFactory factory;
+  private final PublishedTableReader catalog;
+  private final SourceServer server;
+  private final TableNotes notes;
+
+  public TableFormats(
+      SourceConfig config, Connection connection, CapturedTables captured, TableNotes notes) {
+    this.captured = captured;
+    this.factory = new TableFormatFactory(config);
+    this.catalog = new PublishedTableReader(config, connection);
+    this.server = new SourceServer(connection);
+    this.notes = notes;
+  }
+
+  public CapturedTables captured() {
+    return captured;
+  }
+
+  /**
+   * Waits until the catalog shows a committed transaction's DDL. Returns false if it cannot,
+   * because the commit waits for this connector.
+   */
+  public boolean awaitVisible(long xid) throws SQLException, InterruptedException {
+    return server.awaitEnd(xid);
+  }
+
+  /** The format of a relation whose rows are about to be sent, or null if they are left out. */
+  public @Nullable TableFormat of(WalMessage.Relation relation) throws SQLException {
+    TableFormat format = expected(relation);
+    return format == null ? null : streamed(relation.oid(), format);
+  }
+
+  /** What {@link #of} would give now. */
+  public @Nullable TableFormat expected(WalMessage.Relation relation) throws SQLException {
+    if (!captured.isStrict() || !catalog.isRowFilterLocked()) {
+      review(relation.oid());
+    }
+    PublishedTable table = captured.tableOf(relation);
+    return table == null ? null : factory.of(relation, table, catalog, captured.topic(table));
+  }
+
+  /**
+   * The format of a relation whose rows are sent ahead of the stream; or null, unless the catalog
+   * has the table just so.
+   */
+  public @Nullable TableFormat committed(WalMessage.Relation relation) throws SQLException {
+    PublishedTable table = captured.isStrict() ? null : review(relation.oid()).orElse(null);
+    return table != null
+            && !captured.isWithheld(table.oid())
+            && table.relation().equals(table.carried(relation))
+        ? factory.of(relation, table, catalog, captured.topic(table))
+        : null;
+  }
+
+  /** The format of a table whose new definition the stream follows. */
+  TableFormat of(PublishedTable table) throws SQLException {
+    return streamed(
+        table.oid(), factory.of(table.relation(), table, catalog, captured.topic(table)));
+  }
+
+  /** The format of a table that is about to be loaded from a snapshot, which has that catalog. */
+  public TableFormat loaded(PublishedTable table, PublishedTableReader snapshot, boolean reload)
+      throws SQLException {
+    TableFormat format = factory.of(table.relation(), table, snapshot, captured.topic(table));
+    CapturedTable member = captured.member(table.oid()).orElseThrow();
+    return described(member, format, reload && member.shapeId != format.shapeId(), true);
+  }
+
+  private TableFormat streamed(long oid, TableFormat format) throws SQLException {
+    CapturedTable member = captured.member(oid).orElseThrow();
+    return described(member, format, member.shapeId == 0 && member.root != 0, false);
+  }
+
+  private TableFormat described(
+      CapturedTable member, TableFormat format, boolean needsNote, boolean reloaded)
+      throws SQLException {
+    captured.described(member, format.shapeId());
+    if (needsNote) {
+      notes.write(member, reloaded, format.description());
+    }
+    return format;
+  }
+
+  /**
+   * Reviews a table. A new partition is followed only if the others of its root are, so they are
+   * reviewed first.
+   */
+  private Optional<PublishedTable> review(long oid) throws SQLException {
+    Optional<PublishedTable> table = catalog.table(oid);
+    if (table.filter(PublishedTable::bornPartition).isPresent() && !captured.has(oid)) {
+      List<PublishedTable> all = catalog.tables();
+      captured.reviewAll(all);
+      return all.stream().filter(each -> each.oid() == oid).findAny();
+    }
+    table.ifPresent(found -> captured.review(found, Set.of()));
+    return table;
+  }
+}

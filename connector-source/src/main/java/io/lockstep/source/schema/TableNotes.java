@@ -1,0 +1,72 @@
+package io.lockstep.source.schema;
+
+import io.lockstep.source.publish.Publisher;
+import io.lockstep.source.publish.SlotNotes;
+import io.lockstep.source.wal.MessageKind;
+import io.lockstep.source.wal.WalMessage;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.List;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Notes in the WAL of the tables that a run has told the sinks of. A later run starts from an
+ * offset that may be older than what a sink has applied. If such a table has been dropped or
+ * changed back meanwhile, nothing else would show that the sink has it wrong.
+ */
+public final class TableNotes {
+  private static final Logger LOG = LoggerFactory.getLogger(TableNotes.class);
+
+  private record Note(CapturedTable member, boolean reloaded, String description) {}
+
+  private final CapturedTables captured;
+  private final Publisher publisher;
+  private final SlotNotes notes;
+  private final String run;
+  private final List<Note> met = new ArrayList<>();
+
+  public TableNotes(CapturedTables captured, Publisher publisher, SlotNotes notes, long run) {
+    this.captured = captured;
+    this.publisher = publisher;
+    this.notes = notes;
+    this.run = Long.toString(run);
+  }
+
+  /** Call before the unit that describes the table ends. */
+  void write(CapturedTable member, boolean reloaded, String description) throws SQLException {
+    notes.writeForStream(
+        MessageKind.TABLE,
+        String.join(" ", run, Boolean.toString(reloaded), member.write(), description));
+  }
+
+  public void accept(WalMessage.Emitted note) {
+    notes
+        .readForStream(note)
+        .map(text -> text.split(" ", 4))
+        .filter(parts -> parts.length == 4 && !parts[0].equals(run))
+        .ifPresent(
+            parts -> {
+              try {
+                met.add(
+                    new Note(
+                        CapturedTable.read(parts[2]), Boolean.parseBoolean(parts[1]), parts[3]));
+              } catch (RuntimeException e) {
+                LOG.warn("Ignoring a damaged note of a table", e);
+              }
+            });
+  }
+
+  /** Call between units. Acts on the notes of earlier runs, and says whether there were any. */
+  public boolean follow(long reached) {
+    boolean any = !met.isEmpty();
+    for (Note note : met) {
+      if (captured.recall(note.member(), note.reloaded())) {
+        // A reload will refer to it, and the earlier run's copy may not have reached Kafka.
+        publisher.message(reached, note.description());
+      }
+    }
+    met.clear();
+    return any;
+  }
+}

@@ -1,0 +1,47 @@
+package io.lockstep.source.wal;
+
+import io.lockstep.postgres.catalog.MessageSenders;
+import io.lockstep.protocol.VersionFloor;
+
+/** What a logical message is for, by its prefix. Any role can write any of them. */
+public enum MessageKind {
+  /** A request for a reload. */
+  RELOAD(MessageSenders.RELOAD, true),
+  /** A note of a table that a source epoch has told the sinks of. */
+  TABLE("lockstep.table", true),
+  /** A note that the connector created its slot. */
+  SLOT("lockstep.slot", false),
+  /** A note that an initial load is wholly in Kafka. */
+  LOADED("lockstep.loaded", false),
+  /** The version of the next row change. */
+  VERSION("lockstep.version", false),
+  /** Says that a sink made this transaction. */
+  APPLIED(VersionFloor.APPLIED, false),
+  /** A position that a client waits for. */
+  MARK("lockstep.mark", false),
+  /** One of Lockstep's that this release does not know. */
+  UNKNOWN("lockstep.", true),
+  /** Another program's. */
+  FOREIGN("", false);
+
+  public final String prefix;
+
+  /**
+   * Whether it may put something into the stream at its position, which nothing may then overtake.
+   */
+  public final boolean mayChangeStream;
+
+  MessageKind(String prefix, boolean mayChangeStream) {
+    this.prefix = prefix;
+    this.mayChangeStream = mayChangeStream;
+  }
+
+  static MessageKind of(String prefix) {
+    for (MessageKind kind : values()) {
+      if (kind.prefix.equals(prefix)) {
+        return kind;
+      }
+    }
+    return prefix.startsWith(UNKNOWN.prefix) ? UNKNOWN : FOREIGN;
+  }
+}

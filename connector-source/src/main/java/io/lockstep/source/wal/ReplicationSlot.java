@@ -1,0 +1,120 @@
+package io.lockstep.source.wal;
+
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.protocol.Lsn;
+import io.lockstep.source.config.SourceConfig;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.SQLTransientException;
+import java.time.Duration;
+import java.util.Optional;
+import org.apache.kafka.connect.errors.ConnectException;
+
+/** The connector's replication slot. */
+public final class ReplicationSlot {
+  /** A slot. It is {@code lost} if the server has removed WAL that it needs. */
+  public record Slot(long confirmed, boolean lost) {}
+
+  private static final String LOST =
+      "wal_status = 'lost' OR to_jsonb(s) ->> 'invalidation_reason' IS NOT NULL";
+
+  private final SourceConfig config;
+  private final Connection connection;
+
+  public ReplicationSlot(SourceConfig config, Connection connection) {
+    this.config = config;
+    this.connection = connection;
+  }
+
+  public Optional<Slot> find() throws SQLException {
+    return Sql.first(
+        connection,
+        "SELECT plugin = 'pgoutput' AND database = current_database(), confirmed_flush_lsn, "
+            + LOST
+            + " FROM pg_replication_slots s WHERE slot_name = ?",
+        row -> {
+          if (!row.getBoolean(1)) {
+            throw new ConnectException(
+                "Slot "
+                    + config.slot()
+                    + " exists, but is not a pgoutput slot of this database. Set another slot.name.");
+          }
+          if (row.getString(2) == null) {
+            throw new SQLTransientException("Slot " + config.slot() + " is still being created");
+          }
+          return new Slot(Lsn.parse(row.getString(2)), row.getBoolean(3));
+        },
+        config.slot());
+  }
+
+  /**
+   * Whether the slot is there, if only just being created, as when a running connector is deployed
+   * again.
+   */
+  public boolean exists() throws SQLException {
+    try {
+      return find().isPresent();
+    } catch (SQLTransientException e) {
+      return true;
+    }
+  }
+
+  public boolean isLost() throws SQLException {
+    return Sql.holds(
+        connection,
+        "SELECT "
+            + LOST
+            + " FROM pg_replication_slots s WHERE slot_name = ? AND database = current_database()",
+        config.slot());
+  }
+
+  public void drop() throws SQLException {
+    Sql.run(connection, "SELECT pg_drop_replication_slot(?)", config.slot());
+  }
+
+  /** Waits for a WAL sender that is ending to let the slot go, and says whether it has. */
+  public boolean awaitRelease(Duration patience) throws SQLException, InterruptedException {
+    long deadline = System.nanoTime() + patience.toNanos();
+    for (long pause = 1;
+        Sql.holds(
+            connection,
+            "SELECT active FROM pg_replication_slots WHERE slot_name = ?",
+            config.slot());
+        pause = Math.min(2 * pause, 200)) {
+      if (System.nanoTime() - deadline >= 0) {
+        return false;
+      }
+      Thread.sleep(pause);
+    }
+    return true;
+  }
+
+  /** Moves the slot forward. The server reads the WAL up to there, which takes any time. */
+  void advance(long lsn) throws SQLException {
+    int timeout = connection.getNetworkTimeout();
+    connection.setNetworkTimeout(Runnable::run, 0);
+    Sql.run(
+        connection,
+        "SELECT pg_replication_slot_advance(slot_name, lsn) FROM pg_replication_slots, CAST(? AS pg_lsn) lsn WHERE slot_name = ? AND confirmed_flush_lsn < lsn",
+        Lsn.format(lsn),
+        config.slot());
+    connection.setNetworkTimeout(Runnable::run, timeout);
+  }
+
+  /** How many more slots the server has room for. */
+  public int free() throws SQLException {
+    return (int)
+        Sql.number(
+            connection,
+            "SELECT current_setting('max_replication_slots')::int - count(*) FROM pg_replication_slots");
+  }
+
+  /** Creates the connector's slot at the position of another. */
+  public void copyFrom(String other) throws SQLException {
+    Sql.run(
+        connection,
+        "SELECT pg_copy_logical_replication_slot(?::name, ?::name, false)",
+        other,
+        config.slot());
+  }
+}

@@ -1,0 +1,284 @@
+package io.lockstep.source.wal;
+
+import static java.util.Objects.requireNonNullElse;
+
+import io.lockstep.postgres.jdbc.Sessions;
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.jdbc.SqlErrors;
+import io.lockstep.source.config.SourceConfig;
+import java.nio.ByteBuffer;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.SQLTransientConnectionException;
+import java.sql.SQLTransientException;
+import java.time.Duration;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.LongSupplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The slot's stream. One thread reads it. Another answers the server once a second, so that the
+ * server keeps the connection while the reader waits for Kafka or copies a table.
+ *
+ * <p>That thread also has an ordinary session. A server that shuts down ends those first and then
+ * waits for its WAL senders, so when the session ends, the stream is cut.
+ *
+ * <p>The server never makes a WAL sender with no flush position its synchronous standby. So unless
+ * the operator has named this connector, a position is taken back as soon as it has moved the slot.
+ * Under a wildcard even that moment could delay a commit, so there the slot moves only in {@link
+ * #restartAt}.
+ */
+public final class WalStream implements AutoCloseable {
+  private static final long QUIET_NANOS = TimeUnit.MILLISECONDS.toNanos(200);
+  private static final long SHORT_NAP_NANOS = TimeUnit.MICROSECONDS.toNanos(500);
+  private static final long LONG_NAP_NANOS = TimeUnit.MILLISECONDS.toNanos(8);
+  private static final long LEAST_ADVANCE_NANOS = TimeUnit.SECONDS.toNanos(10);
+
+  /** Advancing the slot takes no more than one part in this many of the time. */
+  private static final int ADVANCE_DUTY = 50;
+
+  /** More messages than this between two naps mean a backlog. */
+  private static final int BURST = 48;
+
+  private final Sessions sessions;
+  private final SourceConfig config;
+  private final Connection session;
+  private final ReplicationSlot slot;
+  private final long mutedUntil;
+  private final LongSupplier confirmed;
+  private final Thread ticker = new Thread(this::tick, "lockstep-source-status");
+  private volatile ReplicationCopy copy;
+  private volatile SynchronousStandby standby = SynchronousStandby.NO;
+  private volatile long received;
+  private volatile long moved;
+  private volatile @Nullable SQLException failure;
+
+  // Only the reader touches these.
+  private long start;
+  private long nextAdvance = System.nanoTime() + LEAST_ADVANCE_NANOS;
+  private boolean inProgress;
+  private int sinceNap;
+  private boolean waiting;
+  private long waitingSince;
+
+  private WalStream(
+      Sessions sessions,
+      SourceConfig config,
+      Connection session,
+      ReplicationCopy copy,
+      long start,
+      long mutedUntil,
+      LongSupplier confirmed) {
+    this.sessions = sessions;
+    this.config = config;
+    this.session = session;
+    this.slot = new ReplicationSlot(config, session);
+    this.copy = copy;
+    this.start = start;
+    this.mutedUntil = mutedUntil;
+    this.confirmed = confirmed;
+  }
+
+  /**
+   * Streams the commits from {@code lsn} on, and moves the slot to {@code confirmed}. Logical
+   * messages are left out until a restart at {@code mutedUntil} or later.
+   */
+  public static WalStream open(
+      Sessions sessions, SourceConfig config, long lsn, long mutedUntil, LongSupplier confirmed)
+      throws SQLException {
+    Connection session = sessions.open();
+    try {
+      WalStream stream =
+          new WalStream(
+              sessions,
+              config,
+              session,
+              connect(sessions, config, session, lsn, lsn >= mutedUntil),
+              lsn,
+              mutedUntil,
+              confirmed);
+      stream.ticker.setDaemon(true);
+      stream.ticker.start();
+      return stream;
+    } catch (SQLException | RuntimeException e) {
+      session.close();
+      throw e;
+    }
+  }
+
+  private static ReplicationCopy connect(
+      Sessions sessions, SourceConfig config, Connection session, long lsn, boolean messages)
+      throws SQLException {
+    ReplicationCopy opened = ReplicationCopy.open(sessions, config, lsn, messages);
+    try {
+      // The server would silently start later. Nothing else can move the slot now that it is held.
+      if (new ReplicationSlot(config, session).find().orElseThrow().confirmed() > lsn) {
+        throw new SQLTransientException(
+            "Slot " + config.slot() + " moved while the stream was starting");
+      }
+      return opened;
+    } catch (SQLException e) {
+      opened.close();
+      throw e;
+    }
+  }
+
+  /**
+   * Whether it is time for a restart: to have logical messages again, or because only that can move
+   * the slot. The stream has come to {@code reached}.
+   */
+  public boolean isRestartDue(long reached) {
+    return (start < mutedUntil && reached >= mutedUntil)
+        || (standby == SynchronousStandby.WILDCARD
+            && reached > start
+            && System.nanoTime() - nextAdvance >= 0
+            && confirmed.getAsLong() > moved);
+  }
+
+  /** Goes on from an LSN with a new WAL sender, and moves the slot in between. */
+  public synchronized void restartAt(long lsn) throws SQLException, InterruptedException {
+    copy.end();
+    long began = System.nanoTime();
+    moved = confirmed.getAsLong();
+    slot.awaitRelease(Duration.ofSeconds(5));
+    slot.advance(moved);
+    nextAdvance =
+        System.nanoTime()
+            + Math.max(LEAST_ADVANCE_NANOS, ADVANCE_DUTY * (System.nanoTime() - began));
+    inProgress = false;
+    waiting = false;
+    start = lsn;
+    copy = connect(sessions, config, session, lsn, lsn >= mutedUntil);
+  }
+
+  /**
+   * The next message, or null if none has come. The call after a null first waits a few
+   * milliseconds at most.
+   */
+  public @Nullable WalMessage read() throws SQLException {
+    if (waiting) {
+      nap();
+    }
+    return poll();
+  }
+
+  /** The next message, or at once null if none has come. */
+  public @Nullable WalMessage poll() throws SQLException {
+    byte[] bytes;
+    try {
+      bytes = copy.poll();
+    } catch (SQLException e) {
+      throw e instanceof SQLTransientConnectionException || SqlErrors.state(e).startsWith("08")
+          ? requireNonNullElse(failure, e)
+          : UndecodableException.orSame(e, start >= mutedUntil);
+    }
+    if (bytes == null) {
+      waitForServer();
+      return null;
+    }
+    waiting = false;
+    sinceNap++;
+    ByteBuffer in = ByteBuffer.wrap(bytes);
+    boolean isData = in.get() == 'w';
+    long lsn = in.getLong();
+    if (isData) {
+      in.position(ReplicationCopy.HEADER_BYTES);
+      WalMessage message =
+          inProgress ? PgOutputDecoder.parseStreamed(lsn, in) : PgOutputDecoder.parse(lsn, in);
+      inProgress =
+          inProgress
+              ? !(message instanceof WalMessage.StreamStop)
+              : message instanceof WalMessage.StreamStart;
+      return message;
+    }
+    received = lsn;
+    if (in.get(17) != 0) {
+      answer();
+    }
+    return new WalMessage.KeepAlive(lsn);
+  }
+
+  private synchronized void answer() throws SQLException {
+    copy.report(received, false, standby == SynchronousStandby.NAMED ? moved : 0);
+  }
+
+  private void waitForServer() throws SQLException {
+    SQLException failed = failure;
+    if (failed != null) {
+      throw failed;
+    }
+    if (!waiting) {
+      waiting = true;
+      waitingSince = System.nanoTime();
+    }
+    if (!copy.isActive()) {
+      throw new SQLTransientConnectionException("The source ended the replication stream");
+    }
+  }
+
+  /**
+   * For how long the WAL sender has said nothing. That is no failure while it lives: before
+   * PostgreSQL 16 it is silent for as long as it takes to pass over a rewrite.
+   */
+  public Duration silence() {
+    return waiting ? Duration.ofNanos(System.nanoTime() - waitingSince) : Duration.ZERO;
+  }
+
+  public int backend() {
+    return copy.backend();
+  }
+
+  /**
+   * The server sends each message on its own. A reader that slept on the socket would be woken for
+   * each, and would hand Kafka small batches; so in a backlog it lets them gather.
+   */
+  private void nap() {
+    boolean quiet = System.nanoTime() - waitingSince > QUIET_NANOS;
+    LockSupport.parkNanos(
+        sinceNap > BURST ? LONG_NAP_NANOS : quiet ? LONG_NAP_NANOS / 2 : SHORT_NAP_NANOS);
+    sinceNap = 0;
+  }
+
+  private void tick() {
+    try {
+      while (report()) {
+        Thread.sleep(1000);
+      }
+      failure = new SQLTransientConnectionException("The source's WAL sender has ended");
+    } catch (SQLException e) {
+      failure = new SQLTransientConnectionException(e.getMessage(), e);
+      copy.close();
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    }
+  }
+
+  /** Tells the server how far the slot may move, and says whether the WAL sender is still there. */
+  private synchronized boolean report() throws SQLException {
+    if (!Sql.holds(session, "SELECT true FROM pg_stat_get_activity(?)", copy.backend())) {
+      return false;
+    }
+    standby = SynchronousStandby.read(session);
+    long position = confirmed.getAsLong();
+    if (!copy.isActive()) {
+      return false;
+    } else if (standby == SynchronousStandby.NAMED) {
+      moved = position;
+      copy.report(received, true, position);
+    } else if (standby == SynchronousStandby.NO && position > moved) {
+      moved = position;
+      copy.report(received, true, position, 0);
+    } else {
+      copy.report(received, true, 0);
+    }
+    return true;
+  }
+
+  @Override
+  public void close() {
+    ticker.interrupt();
+    copy.close();
+    Sessions.abort(session);
+  }
+}

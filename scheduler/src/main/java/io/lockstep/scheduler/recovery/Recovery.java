@@ -1,0 +1,22 @@
+package io.lockstep.scheduler.recovery;
+
+import java.time.Duration;
+import org.jspecify.annotations.Nullable;
+
+/** What the task does after a pipeline has failed. */
+public sealed interface Recovery {
+  /**
+   * Start another at once, since it will apply differently. It is a replay if parallel apply
+   * failed.
+   */
+  record Restart(String reason, boolean replay) implements Recovery {}
+
+  /**
+   * Show a problem, and start another after a delay. Either something is awaited, or the target was
+   * lost.
+   */
+  record Retry(Duration delay, String problem, @Nullable String awaited) implements Recovery {}
+
+  /** Fail the task. */
+  record Stop(String message, @Nullable Throwable cause) implements Recovery {}
+}

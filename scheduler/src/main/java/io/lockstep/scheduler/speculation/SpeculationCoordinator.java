@@ -1,0 +1,220 @@
+package io.lockstep.scheduler.speculation;
+
+import static java.util.Objects.requireNonNull;
+
+import io.lockstep.protocol.ApplyProgress;
+import io.lockstep.protocol.CommitUnit;
+import io.lockstep.protocol.Stamp;
+import io.lockstep.protocol.speculation.SpeculativeMessage;
+import io.lockstep.scheduler.regroup.Chunk;
+import io.lockstep.scheduler.regroup.Regrouper;
+import java.util.HashMap;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Stands in front of a regrouper, and releases a speculator's work in place of a unit's ordinary
+ * copy when it is sure that the two are the same; or a preview, if that comes first. One thread
+ * owns it, and hands in the time.
+ *
+ * <p>An ordinary copy that comes first is kept back while its speculator gets on, since it would
+ * only run into that one's locks. A chunk that stands for a speculator's work has no entries.
+ */
+public final class SpeculationCoordinator {
+  private static final long LAGGING_MILLIS = 5_000;
+
+  /** A source that has gone cannot say that its transactions are over. */
+  private static final long ABANDONED_MILLIS = 60_000;
+
+  private static final class Open {
+    final long run;
+    final SpeculativeTransaction transaction;
+    long nextOrdinal;
+    long activeAt;
+    @Nullable CommitUnit committed;
+    int rows;
+
+    Open(long run, SpeculativeTransaction transaction) {
+      this.run = run;
+      this.transaction = transaction;
+    }
+  }
+
+  private final Regrouper regrouper;
+  private final EarlyCopyBuffer earlyCopies;
+  private final Supplier<@Nullable SpeculativeTransaction> spare;
+  private final ApplyProgress notBefore;
+  private final Map<Long, Open> byXid = new HashMap<>();
+  private @Nullable Chunk keptBack;
+
+  /**
+   * Whether the last unit came from hints. An ordinary copy is made later than a preview, and may
+   * leave out a table that has been withheld since; so no preview may follow one.
+   */
+  private boolean onHints;
+
+  private long newestRun;
+  private long heardAt;
+  private long now;
+
+  /**
+   * The transaction of which some chunks have been released and not the last, or 0 for another
+   * unit; or -1.
+   */
+  private long halfReleased = -1;
+
+  /**
+   * Takes speculators from {@code spare}, which gives null if there is none.
+   *
+   * @param notBefore no speculation begins until the stream is here, because one failed in its turn
+   */
+  public SpeculationCoordinator(
+      Regrouper regrouper,
+      EarlyCopyBuffer earlyCopies,
+      Supplier<@Nullable SpeculativeTransaction> spare,
+      ApplyProgress notBefore) {
+    this.earlyCopies = earlyCopies;
+    this.regrouper = regrouper;
+    this.spare = spare;
+    this.notBefore = notBefore;
+  }
+
+  public void offer(Stamp stamp, SpeculativeMessage message, int bytes) {
+    CommitUnit unit = stamp.unit();
+    noteRun(unit.run());
+    Open open = byXid.get(unit.xid());
+    if (open == null && stamp.ordinal() == 0 && message instanceof SpeculativeMessage.Rows) {
+      open = begin(unit);
+    }
+    if (open == null || open.run != unit.run() || stamp.ordinal() < open.nextOrdinal) {
+      return;
+    }
+    open.activeAt = now;
+    if (stamp.ordinal() != open.nextOrdinal++ || message instanceof SpeculativeMessage.Abort) {
+      giveUp(unit.xid());
+    } else if (message instanceof SpeculativeMessage.Commit commit) {
+      open.committed = unit;
+      open.rows = commit.rows();
+    } else {
+      open.transaction.offer(unit, message, bytes);
+    }
+  }
+
+  private @Nullable Open begin(CommitUnit unit) {
+    SpeculativeTransaction transaction =
+        unit.run() == newestRun
+                && unit.xid() != halfReleased
+                && regrouper.progress().hasReached(notBefore)
+            ? spare.get()
+            : null;
+    if (transaction != null) {
+      byXid.put(unit.xid(), new Open(unit.run(), transaction));
+    }
+    return byXid.get(unit.xid());
+  }
+
+  private void noteRun(long run) {
+    heardAt = now;
+    if (run > newestRun) {
+      newestRun = run;
+      giveUpIf(open -> true);
+    }
+  }
+
+  private void giveUp(long xid) {
+    Open open = byXid.isEmpty() ? null : byXid.remove(xid);
+    if (open != null) {
+      open.transaction.giveUp();
+    }
+  }
+
+  private void giveUpIf(Predicate<Open> useless) {
+    for (Iterator<Open> all = byXid.values().iterator(); all.hasNext(); ) {
+      Open open = all.next();
+      if (useless.test(open)) {
+        open.transaction.giveUp();
+        all.remove();
+      }
+    }
+  }
+
+  /** The next chunk, or null if there is none for now. */
+  public @Nullable Chunk poll() {
+    if (keptBack == null) {
+      for (Open open : byXid.values()) {
+        if (open.committed != null && regrouper.isNext(open.committed) && mayAdopt(open)) {
+          return adopt(open, regrouper.progress());
+        }
+      }
+      keptBack = regrouper.poll();
+    }
+
+    Chunk chunk = keptBack;
+    if (chunk == null) {
+      return preview();
+    }
+    noteRun(chunk.unit().run());
+    Open twin = byXid.isEmpty() ? null : byXid.get(chunk.unit().xid());
+    if (twin != null && twin.run == chunk.unit().run() && mayAdopt(twin)) {
+      if (twin.committed == null) {
+        return null;
+      }
+      return adopt(twin, chunk.from());
+    }
+    giveUp(chunk.unit().xid());
+    keptBack = null;
+    onHints = false;
+    halfReleased = chunk.last() ? -1 : chunk.unit().xid();
+    return chunk;
+  }
+
+  private @Nullable Chunk preview() {
+    Chunk chunk = onHints ? earlyCopies.poll() : null;
+    if (chunk != null) {
+      giveUp(chunk.unit().xid());
+    }
+    return chunk;
+  }
+
+  /** A worker that has half of a unit must get the next chunk itself, to go on or to roll back. */
+  private boolean mayAdopt(Open open) {
+    return halfReleased < 0 && open.transaction.isAlive();
+  }
+
+  private Chunk adopt(Open open, ApplyProgress from) {
+    CommitUnit unit = requireNonNull(open.committed);
+    byXid.remove(unit.xid());
+    keptBack = null;
+    regrouper.pass(unit);
+    onHints = true;
+    return new Chunk(unit, from, List.of(open.transaction.adopt(open.rows)), 0, 0, true, true);
+  }
+
+  /** Gives up what can come to nothing. Call it after each round of offers and polls. */
+  public void review(long nowMillis) {
+    now = nowMillis;
+    Open awaited = keptBack == null ? null : byXid.get(keptBack.unit().xid());
+    for (Open open : byXid.values()) {
+      if (!open.transaction.isIdle() || !open.equals(awaited)) {
+        open.activeAt = now;
+      }
+    }
+    giveUpIf(
+        open ->
+            !open.transaction.isAlive()
+                || now - open.activeAt > LAGGING_MILLIS
+                || now - heardAt > ABANDONED_MILLIS
+                || (open.committed != null
+                    && keptBack == null
+                    && regrouper.isBehind(open.committed)));
+  }
+
+  /** Whether a chunk is waiting for its speculator. */
+  public boolean isKeepingBack() {
+    return keptBack != null;
+  }
+}
