@@ -57,11 +57,11 @@ final class CheckCommand implements Callable<Integer> {
     ConnectorSpec source = options.overrides.source(name, databases.source());
     ConnectorSpec sink = options.overrides.sink(name, databases.target());
     Optional<ConnectorSpec> deployed = options.deployedSource(name);
-    boolean stock = deployed.filter(StreamOptions::isStock).isPresent();
+    boolean stock = deployed.filter(StreamOptions::isDebezium).isPresent();
     List<Finding> findings = new ArrayList<>(ServerFindings.ofConnectors(source, sink));
     findings.removeIf(finding -> stock && finding.where().equals("source"));
     if (SinkConfigValidator.problems(SinkConfigValidator.of(sink.config()).values()).isEmpty()) {
-      ReplicatedTables replicated = options.scope(name, databases);
+      ReplicatedTables replicated = options.replicatedTables(name, databases);
       try (Connection from = databases.source().open();
           Connection to = databases.target().open()) {
         boolean started =

@@ -41,7 +41,7 @@ final class CutoverCommand implements Callable<Integer> {
     try (Connection source = databases.source().open();
         Connection target = databases.target().open()) {
       String name = options.requiredNameIn(target);
-      ReplicatedTables replicated = options.scope(name, databases);
+      ReplicatedTables replicated = options.replicatedTables(name, databases);
       long end = Progress.sourceEnd(databases.source());
       ProgressWaiter.await(
           target,

@@ -73,7 +73,7 @@ final class DemoCommand implements Callable<Integer> {
           "Starting " + requireNonNullElse(nodes, 2) + " PostgreSQL servers, Kafka and Connect...");
       Path bin = PostgresBinaries.find(folder);
       if (nodes != null) {
-        return runMesh(nodes, bin, folder, cleanup);
+        return runNodes(nodes, bin, folder, cleanup);
       }
       ConnectionInfo source =
           cleanup.add(EmbeddedPostgres.create(bin, folder.resolve("source"), Map.of())).admin();
@@ -100,7 +100,7 @@ final class DemoCommand implements Callable<Integer> {
     }
   }
 
-  private int runMesh(int count, Path bin, Path folder, Cleanup cleanup) throws Exception {
+  private int runNodes(int count, Path bin, Path folder, Cleanup cleanup) throws Exception {
     Map<String, ConnectionInfo> mesh = new HashMap<>();
     for (String name : List.of("a", "b", "c").subList(0, count)) {
       mesh.put(
@@ -117,7 +117,7 @@ final class DemoCommand implements Callable<Integer> {
   private Auditor replicate(ConnectionInfo source, ConnectionInfo target, Runnable healthCheck)
       throws SQLException, InterruptedException {
     try (Connection watcher = target.connect()) {
-      watch(watcher, healthCheck, Bank.PATIENCE, progress -> !progress.loading(), () -> "");
+      watch(watcher, healthCheck, Bank.TIMEOUT, progress -> !progress.loading(), () -> "");
       terminal.say(
           "Loaded "
               + ACCOUNTS
@@ -137,12 +137,12 @@ final class DemoCommand implements Callable<Integer> {
           watch(
               watcher,
               healthCheck,
-              Bank.PATIENCE.plusSeconds(seconds),
+              Bank.TIMEOUT.plusSeconds(seconds),
               progress -> System.nanoTime() - closing >= 0,
               audit);
         }
         long end = Progress.sourceEnd(source);
-        watch(watcher, healthCheck, Bank.PATIENCE, progress -> progress.hasReached(end), audit);
+        watch(watcher, healthCheck, Bank.TIMEOUT, progress -> progress.hasReached(end), audit);
         return auditor;
       }
     }
@@ -151,11 +151,11 @@ final class DemoCommand implements Callable<Integer> {
   private void watch(
       Connection target,
       Runnable healthCheck,
-      Duration patience,
+      Duration timeout,
       Predicate<Progress> done,
       Supplier<String> suffix)
       throws SQLException, InterruptedException {
-    for (long deadline = System.nanoTime() + patience.toNanos();
+    for (long deadline = System.nanoTime() + timeout.toNanos();
         System.nanoTime() - deadline < 0;
         Thread.sleep(TICK.toMillis())) {
       healthCheck.run();
@@ -165,8 +165,7 @@ final class DemoCommand implements Callable<Integer> {
         return;
       }
     }
-    throw new CommandException(
-        "The target did not catch up within " + patience.toSeconds() + " s.");
+    throw new CommandException("The target did not catch up within " + timeout.toSeconds() + " s.");
   }
 
   private int report(Auditor auditor, Verification verification)

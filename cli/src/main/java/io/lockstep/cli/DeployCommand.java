@@ -101,7 +101,7 @@ final class DeployCommand implements Callable<Integer> {
     boolean deploysSource = true;
     if (oldSource != null) {
       boolean keepsSettings =
-          sinkName != null || oldSink == null || StreamOptions.isStock(oldSource);
+          sinkName != null || oldSink == null || StreamOptions.isDebezium(oldSource);
       requireSame(oldSource, source, "database.hostname", "database.port", "database.dbname");
       if (!keepsSettings) {
         requireSame(oldSource, source, "slot.name");
@@ -111,7 +111,7 @@ final class DeployCommand implements Callable<Integer> {
           keepsSettings ? options.overrides.onSource(oldSource) : source.named(oldSource.name());
       changes.put(source.name(), ConfigChanges.lines(oldSource, source, key -> true));
       deploysSource = !keepsSettings || !source.config().equals(oldSource.config());
-      sink = options.overrides.onSink(StreamOptions.told(sink, source));
+      sink = options.overrides.onSink(StreamOptions.withDebeziumSettings(sink, source));
     } else {
       options.requireFree(source.name());
     }
@@ -124,7 +124,7 @@ final class DeployCommand implements Callable<Integer> {
     if (!ConfigChanges.confirm(changes, yes, output.terminal())
         || (deploysSource
             && !yes
-            && !StreamOptions.isStock(source)
+            && !StreamOptions.isDebezium(source)
             && !SourceWarnings.mayPublish(databases.source(), source, output.terminal()))) {
       return Lockstep.NO;
     }

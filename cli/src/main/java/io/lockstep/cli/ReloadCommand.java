@@ -127,7 +127,7 @@ final class ReloadCommand implements Callable<Integer> {
                 + "', and takes no reloads. Have it take an incremental snapshot.");
       }
       List<PublishableTable> members = new ArrayList<>();
-      List<PublishableTable> replicated = options.scope(name, databases).tables(source);
+      List<PublishableTable> replicated = options.replicatedTables(name, databases).tables(source);
       for (QualifiedName table : tables) {
         if (!members.addAll(
             replicated.stream()

@@ -127,7 +127,7 @@ final class RemoveCommand implements Callable<Integer> {
 
   private static void dropSlot(Connection source, String slot)
       throws SQLException, InterruptedException {
-    long deadline = System.nanoTime() + ConnectorDeployer.PATIENCE.toNanos();
+    long deadline = System.nanoTime() + ConnectorDeployer.TIMEOUT.toNanos();
     while (Sql.holds(source, "SELECT active FROM pg_replication_slots WHERE slot_name = ?", slot)
         && System.nanoTime() - deadline < 0) {
       Thread.sleep(200);

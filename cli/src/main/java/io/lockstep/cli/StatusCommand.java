@@ -43,7 +43,7 @@ final class StatusCommand implements Callable<Integer> {
 
   private final Map<String, @Nullable Object> data = new LinkedHashMap<>();
   private final List<String> figures = new ArrayList<>();
-  private final List<String> troubles = new ArrayList<>();
+  private final List<String> errors = new ArrayList<>();
 
   @Override
   public Integer call() throws SQLException, IOException, InterruptedException {
@@ -57,22 +57,22 @@ final class StatusCommand implements Callable<Integer> {
           throw e;
         }
         healthy = false;
-        troubles.add(requireNonNullElse(e.getMessage(), "").lines().findFirst().orElse(""));
+        errors.add(requireNonNullElse(e.getMessage(), "").lines().findFirst().orElse(""));
       }
       data.put("healthy", healthy);
-      data.put("errors", List.copyOf(troubles));
+      data.put("errors", List.copyOf(errors));
       if (!watch || output.json) {
-        output.result(data, Stream.concat(figures.stream(), troubles.stream()).toList());
+        output.result(data, Stream.concat(figures.stream(), errors.stream()).toList());
       } else {
-        if (!troubles.equals(shown)) {
-          troubles.forEach(output::say);
+        if (!errors.equals(shown)) {
+          errors.forEach(output::say);
         }
         output.terminal().live(String.join("  ", figures).replaceAll(": +", " "));
       }
       if (!watch) {
         return healthy ? Lockstep.YES : Lockstep.NO;
       }
-      shown = List.copyOf(troubles);
+      shown = List.copyOf(errors);
       Thread.sleep(1_000);
     }
   }
@@ -87,7 +87,7 @@ final class StatusCommand implements Callable<Integer> {
   private boolean read() throws SQLException {
     data.clear();
     figures.clear();
-    troubles.clear();
+    errors.clear();
     try (Connection target = databases.target().open()) {
       List<Status> all = Status.all(target);
       boolean deployedOnly =
@@ -117,19 +117,19 @@ final class StatusCommand implements Callable<Integer> {
             status.waitingFor(),
             status.waitingFor() == null ? "" : "waiting for",
             String.valueOf(status.waitingFor()));
-        troubles.addAll(status.problems());
-        status.obstacle().filter(unused -> options.client().isEmpty()).ifPresent(troubles::add);
+        errors.addAll(status.problems());
+        status.obstacle().filter(unused -> options.client().isEmpty()).ifPresent(errors::add);
       }
       if (status == null || state.equals("stopped")) {
-        troubles.addAll(Status.connectionLimits(target));
+        errors.addAll(Status.connectionLimits(target));
       }
       options.client().ifPresent(client -> readConnect(client, name));
-      return status != null && status.obstacle().isEmpty() && troubles.isEmpty();
+      return status != null && status.obstacle().isEmpty() && errors.isEmpty();
     }
   }
 
   private void readSource(Status status, boolean loading) throws SQLException {
-    ReplicatedTables replicated = options.scope(status.name(), databases);
+    ReplicatedTables replicated = options.replicatedTables(status.name(), databases);
     try (Connection source = databases.source().open()) {
       if (loading) {
         // The planner's estimate, or for a table that was never analysed a guess from its size.
@@ -160,12 +160,12 @@ final class StatusCommand implements Callable<Integer> {
               SLOT,
               row -> row.getLong(1),
               row -> row.getBoolean(2),
-              replicated.capture.slot());
+              replicated.sourceConfig.slot());
       List<Long> held = List.copyOf(slot.keySet());
       if (slot.containsValue(true)) {
-        troubles.add(
+        errors.add(
             "Slot "
-                + replicated.capture.slot()
+                + replicated.sourceConfig.slot()
                 + " is lost: the source has removed WAL that it needs (see max_slot_wal_keep_size)."
                 + " To load again, reset the source connector's offsets, and set load.existing.rows=replace on the sink.");
       }
@@ -174,7 +174,7 @@ final class StatusCommand implements Callable<Integer> {
           held.isEmpty() ? null : held.get(0),
           "slot holds",
           held.isEmpty()
-              ? "unknown: no slot " + replicated.capture.slot() + "; pass --connect"
+              ? "unknown: no slot " + replicated.sourceConfig.slot() + "; pass --connect"
               : size(held.get(0)));
     }
   }
@@ -196,11 +196,11 @@ final class StatusCommand implements Callable<Integer> {
       ConnectClient.Status status = connect.status(connector.name());
       states.put(connector.name(), status.state());
       if (!status.state().equals("RUNNING")) {
-        troubles.removeIf(
+        errors.removeIf(
             known ->
                 !status.error().isEmpty()
                     && known.contains(status.error().lines().findFirst().orElseThrow()));
-        troubles.add(connector + " is " + status.state() + ". " + status.error());
+        errors.add(connector + " is " + status.state() + ". " + status.error());
       }
     }
     show(

@@ -87,7 +87,7 @@ final class StreamOptions {
         .matches(".*(LockstepSource|Postgres)(Connector)?");
   }
 
-  static boolean isStock(ConnectorSpec source) {
+  static boolean isDebezium(ConnectorSpec source) {
     return !source.config().getOrDefault("connector.class", "").contains("Lockstep");
   }
 
@@ -95,9 +95,9 @@ final class StreamOptions {
    * A sink that knows those settings of its source that decide what is lost, if that is stock
    * Debezium.
    */
-  static ConnectorSpec told(ConnectorSpec sink, ConnectorSpec source) {
+  static ConnectorSpec withDebeziumSettings(ConnectorSpec sink, ConnectorSpec source) {
     ConnectorSpec told = sink;
-    for (String key : isStock(source) ? DebeziumLosses.SETTINGS : List.<String>of()) {
+    for (String key : isDebezium(source) ? DebeziumLosses.SETTINGS : List.<String>of()) {
       // Connect ignores a converter's settings unless the connector names the converter too.
       boolean ignored =
           key.startsWith("value.converter.") && !source.config().containsKey("value.converter");
@@ -194,7 +194,7 @@ final class StreamOptions {
    * The filters of the deployed connectors, if Connect has them; or else those of the options.
    * Their addresses are replaced, since a config provider's placeholder would not parse.
    */
-  ReplicatedTables scope(String name, DatabaseOptions databases) {
+  ReplicatedTables replicatedTables(String name, DatabaseOptions databases) {
     ConnectorSpec source =
         overrides.onSource(
             deployedSource(name)
@@ -205,6 +205,6 @@ final class StreamOptions {
             .findFirst()
             .orElseGet(() -> ConnectorSpec.sink(name, databases.target()))
             .with("connection.url", databases.target().jdbcUrl());
-    return new ReplicatedTables(source, overrides.onSink(told(sink, source)));
+    return new ReplicatedTables(source, overrides.onSink(withDebeziumSettings(sink, source)));
   }
 }

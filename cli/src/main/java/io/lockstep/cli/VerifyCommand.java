@@ -70,7 +70,10 @@ final class VerifyCommand implements Callable<Integer> {
     }
     try (Verification verification =
         verifyOptions.snapshots(
-            databases, options.scope(name, databases), holds ? name : null, output.terminal())) {
+            databases,
+            options.replicatedTables(name, databases),
+            holds ? name : null,
+            output.terminal())) {
       verification.release();
       VerifyReport report =
           verifyOptions.compare(

@@ -117,9 +117,8 @@ public final class LockstepSinkConnector extends SinkConnector {
       throw new ConnectException(e.getMessage());
     } catch (SQLException e) {
       throw new ConnectException(
-          "Cannot reset the offsets in the target: "
-              + SqlErrors.describe(e)
-              + ". Try again when it can be reached.");
+          "Cannot reset the offsets in the target: %s. Try again when it can be reached."
+              .formatted(SqlErrors.describe(e)));
     }
   }
 }

@@ -166,7 +166,7 @@ record PipelineFactory(SinkConfig config, ConsumerAccess consumer, SinkMetrics m
     StampReader stamps =
         new StampReader(
             config.unstamped() == SinkConfig.Unstamped.IGNORE
-                || context.store().start().stream() == DebeziumStream.GENERATION);
+                || context.store().start().generation() == DebeziumStream.GENERATION);
     return new StampedStreamReader(
         context.store().stream(),
         config,

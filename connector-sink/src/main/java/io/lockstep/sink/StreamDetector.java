@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
  * task only if no other says, since a pipeline would first apply the transactions before it.
  */
 final class StreamDetector {
-  private static final long PATIENCE_MILLIS = 5_000;
+  private static final long TIMEOUT_MILLIS = 5_000;
 
   /** A stream's name, and whether an unmodified Debezium wrote the record that gave it. */
   record Stream(String name, boolean debezium) {}
@@ -48,7 +48,7 @@ final class StreamDetector {
         }
       }
     }
-    if (unreadable != null && nowMillis - unreadableAt >= PATIENCE_MILLIS) {
+    if (unreadable != null && nowMillis - unreadableAt >= TIMEOUT_MILLIS) {
       throw new ConnectException(unreadable.getMessage());
     }
     return null;

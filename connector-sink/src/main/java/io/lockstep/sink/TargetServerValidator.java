@@ -32,9 +32,8 @@ final class TargetServerValidator {
       if (Sql.majorVersion(connection) < Sessions.OLDEST_VERSION) {
         problems.accept(
             SinkConfigDef.URL,
-            "Lockstep needs PostgreSQL "
-                + Sessions.OLDEST_VERSION
-                + " or later. Upgrade the target.");
+            "Lockstep needs PostgreSQL %s or later. Upgrade the target."
+                .formatted(Sessions.OLDEST_VERSION));
       } else if (Sql.holds(connection, "SELECT pg_is_in_recovery()")) {
         problems.accept(
             SinkConfigDef.URL, "The target is a standby, which takes no writes. Name its primary.");
@@ -80,11 +79,8 @@ final class TargetServerValidator {
             target.name(),
             column)) {
           problems.add(
-              "This node has no column "
-                  + QualifiedName.quote(column)
-                  + " in table "
-                  + target
-                  + ". Spell it as the catalog does, or create it first.");
+              "This node has no column %s in table %s. Spell it as the catalog does, or create it first."
+                  .formatted(QualifiedName.quote(column), target));
         }
       }
     }
@@ -97,9 +93,8 @@ final class TargetServerValidator {
     if (!CatalogReader.hasSchema(connection, "lockstep")) {
       if (!Sql.holds(connection, "SELECT has_database_privilege(current_database(), 'CREATE')")) {
         return List.of(
-            "The role cannot create the schema in which the sink keeps its progress. Run CREATE SCHEMA lockstep AUTHORIZATION "
-                + role
-                + ".");
+            "The role cannot create the schema in which the sink keeps its progress. Run CREATE SCHEMA lockstep AUTHORIZATION %s."
+                .formatted(role));
       }
     } else if (!Sql.holds(
         connection,
@@ -119,9 +114,8 @@ final class TargetServerValidator {
     }
     if (config.latestWins()) {
       return List.of(
-          "The role may not set session_replication_role, so this node's triggers would take a peer's writes for its own. "
-              + TargetConnections.replicaRemedy(connection)
-              + ".");
+          "The role may not set session_replication_role, so this node's triggers would take a peer's writes for its own. %s."
+              .formatted(TargetConnections.replicaRemedy(connection)));
     }
     List<String> guarded =
         Sql.texts(
@@ -131,10 +125,8 @@ final class TargetServerValidator {
     return guarded.isEmpty()
         ? List.of()
         : List.of(
-            "The role may not set session_replication_role, so the foreign keys and triggers of "
-                + String.join(", ", guarded)
-                + " would act a second time. "
-                + TargetConnections.replicaRemedy(connection)
-                + ".");
+            "The role may not set session_replication_role, so the foreign keys and triggers of %s would act a second time. %s."
+                .formatted(
+                    String.join(", ", guarded), TargetConnections.replicaRemedy(connection)));
   }
 }

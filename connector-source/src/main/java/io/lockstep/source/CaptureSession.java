@@ -84,11 +84,11 @@ final class CaptureSession {
     final TableCopier copier;
 
     Stages(ServerIdentity identity, SourceOffset start, CapturedTables captured) {
-      this.generation = start.stream();
+      this.generation = start.generation();
       this.captured = captured;
       publisher = new Publisher(config, queue, start, offsets::advance, clock);
       events = new ChangeEventEmitter(config, publisher, clock);
-      tableNotes = new TableNotes(captured, publisher, notes, identity.run());
+      tableNotes = new TableNotes(captured, publisher, notes, identity.epoch());
       formats = new TableFormats(config, connection, captured, tableNotes);
       copier = new TableCopier(config, formats, publisher, events, extension);
     }
@@ -119,7 +119,7 @@ final class CaptureSession {
   /** Returns only when there is nothing more to capture. */
   void capture() throws SQLException, InterruptedException {
     ServerIdentity identity =
-        SourceServer.identify(sessions, offsets.nextRun(server.clock())).named(config.node());
+        SourceServer.identify(sessions, offsets.nextEpoch(server.clock())).named(config.node());
     ReplicationSlot.Slot found = slot.find().orElse(null);
     SourceOffset last = offsets.latest();
     SourceOffset noted =
@@ -134,7 +134,7 @@ final class CaptureSession {
             || config.snapshotMode() == SnapshotMode.ALWAYS;
     if (last != null
         && last.phase() != SourceOffset.Phase.LOADING
-        && !(mayLoadAgain && offsets.isFirstRun())
+        && !(mayLoadAgain && offsets.isFirstEpoch())
         && new CapturedTables(config, last.tables()).hasSameFilters()) {
       publication.resume();
     } else {
@@ -147,7 +147,7 @@ final class CaptureSession {
           StartPlan.choose(
               new StartPlan.Situation(
                   config.snapshotMode(),
-                  offsets.isFirstRun(),
+                  offsets.isFirstEpoch(),
                   offsets.latest(),
                   noted,
                   config.slot(),
@@ -179,7 +179,7 @@ final class CaptureSession {
     if (!found.lost()
         && (!owned
             || (requireNonNull(last).phase() == SourceOffset.Phase.LOADING
-                && offsets.isFirstRun()))) {
+                && offsets.isFirstEpoch()))) {
       // A WAL sender of a worker that has frozen holds the slot for 20 s.
       noted =
           owned || slot.awaitRelease(Duration.ofSeconds(30))
@@ -223,7 +223,7 @@ final class CaptureSession {
     SourceOffset start =
         new SourceOffset(
             generation,
-            identity.run(),
+            identity.epoch(),
             phase,
             position,
             identity.system(),
@@ -253,13 +253,14 @@ final class CaptureSession {
           offset.at(
               SourceOffset.Phase.STREAMING, StreamPosition.at(found.confirmed()), offset.tables());
     }
-    OffsetTracker.Detour detour = offsets.takeDetour();
-    mutedUntil = detour == OffsetTracker.Detour.WITHOUT_MESSAGES ? server.walEnd() : 0;
-    boolean undecodable = detour == OffsetTracker.Detour.SKIP_AND_RELOAD;
+    OffsetTracker.Workaround workaround = offsets.takeWorkaround();
+    mutedUntil = workaround == OffsetTracker.Workaround.WITHOUT_MESSAGES ? server.walEnd() : 0;
+    boolean undecodable = workaround == OffsetTracker.Workaround.SKIP_AND_RELOAD;
     if (undecodable) {
-      captured.withholdAll();
+      captured.suspendAll();
     }
-    Stages stages = open(identity, offset.stream(), offset.phase(), offset.position(), captured);
+    Stages stages =
+        open(identity, offset.generation(), offset.phase(), offset.position(), captured);
     if (offset.phase() == SourceOffset.Phase.LOADED) {
       endLoad(stages.publisher);
     } else {
@@ -309,7 +310,7 @@ final class CaptureSession {
       stages =
           open(
               identity,
-              identity.run(),
+              identity.epoch(),
               SourceOffset.Phase.LOADING,
               StreamPosition.at(snapshot.lsn()),
               new CapturedTables(config, ""));
@@ -347,9 +348,9 @@ final class CaptureSession {
   /** Tells the sink that the load has ended, once no restart can begin another. */
   private void endLoad(Publisher publisher) throws SQLException, InterruptedException {
     SourceOffset loaded = requireNonNull(offsets.latest());
-    if (offsets.durable(loaded.stream()) == 0 && !notes.writeLoaded(loaded)) {
+    if (offsets.durable(loaded.generation()) == 0 && !notes.writeLoaded(loaded)) {
       LOG.info("Streaming starts after Connect's next offset flush");
-      while (offsets.durable(loaded.stream()) == 0) {
+      while (offsets.durable(loaded.generation()) == 0) {
         Thread.sleep(100);
       }
     }
@@ -390,8 +391,8 @@ final class CaptureSession {
     } catch (UndecodableException e) {
       offsets.markUndecodable(
           e.mayBeMessage() && !extension.needsLogicalMessages()
-              ? OffsetTracker.Detour.WITHOUT_MESSAGES
-              : OffsetTracker.Detour.SKIP_AND_RELOAD);
+              ? OffsetTracker.Workaround.WITHOUT_MESSAGES
+              : OffsetTracker.Workaround.SKIP_AND_RELOAD);
       throw e;
     }
   }

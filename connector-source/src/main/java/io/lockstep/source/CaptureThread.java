@@ -74,10 +74,8 @@ final class CaptureThread {
           if (!stopping) {
             LOG.warn("Lost the source; trying again in {} ms: {}", pause, e.getMessage());
             report(
-                "The source connector has lost the source, and keeps trying: "
-                    + e.getMessage()
-                    + SqlErrors.stateSuffix(e)
-                    + ". If that lasts, check that the server is up, and has a free connection, WAL sender and slot.");
+                "The source connector has lost the source, and keeps trying: %s%s. If that lasts, check that the server is up, and has a free connection, WAL sender and slot."
+                    .formatted(e.getMessage(), SqlErrors.stateSuffix(e)));
             Thread.sleep(pause);
           }
         }
@@ -112,14 +110,8 @@ final class CaptureThread {
                   ? "Kafka's records are UTF-8, so update the rows whose text is not valid in it"
                   : "Mend the cause";
       throw new ConnectException(
-          "The source refused: "
-              + e.getMessage()
-              + SqlErrors.stateSuffix(e)
-              + ". Nothing is lost while slot "
-              + config.slot()
-              + " exists. "
-              + remedy
-              + ", and restart the task.",
+          "The source refused: %s%s. Nothing is lost while slot %s exists. %s, and restart the task."
+              .formatted(e.getMessage(), SqlErrors.stateSuffix(e), config.slot(), remedy),
           e);
     }
   }

@@ -31,9 +31,8 @@ final class SourceServerValidator {
       if (Sql.majorVersion(connection) < Sessions.OLDEST_VERSION) {
         problems.add(
             "database.hostname",
-            "Lockstep needs PostgreSQL "
-                + Sessions.OLDEST_VERSION
-                + " or later. Upgrade the source.");
+            "Lockstep needs PostgreSQL %s or later. Upgrade the source."
+                .formatted(Sessions.OLDEST_VERSION));
         return;
       }
       String role = Sql.role(connection);
@@ -70,9 +69,8 @@ final class SourceServerValidator {
     if (!level.equals("logical")) {
       problems.add(
           "database.hostname",
-          "The source has wal_level="
-              + level
-              + ". Run ALTER SYSTEM SET wal_level = logical, and restart the server.");
+          "The source has wal_level=%s. Run ALTER SYSTEM SET wal_level = logical, and restart the server."
+              .formatted(level));
       return;
     }
     try {
@@ -80,13 +78,8 @@ final class SourceServerValidator {
     } catch (SQLException e) {
       problems.add(
           USER,
-          "Cannot open a replication connection: "
-              + e.getMessage()
-              + ". If the role lacks the right, run ALTER ROLE "
-              + role
-              + " REPLICATION (on RDS, GRANT rds_replication TO "
-              + role
-              + ").");
+          "Cannot open a replication connection: %s. If the role lacks the right, run ALTER ROLE %s REPLICATION (on RDS, GRANT rds_replication TO %s)."
+              .formatted(e.getMessage(), role, role));
     }
   }
 
@@ -117,22 +110,16 @@ final class SourceServerValidator {
     if (!unreadable.isEmpty() && config.snapshotMode() != SourceConfig.SnapshotMode.NO_DATA) {
       problems.add(
           USER,
-          "The role cannot read every captured table. Run GRANT SELECT ON "
-              + String.join(", ", unreadable)
-              + " TO "
-              + role
-              + " (and GRANT USAGE on their schemas), or leave them out with table.exclude.list.");
+          "The role cannot read every captured table. Run GRANT SELECT ON %s TO %s (and GRANT USAGE on their schemas), or leave them out with table.exclude.list."
+              .formatted(String.join(", ", unreadable), role));
     }
     List<QualifiedName> guarded =
         tables.stream().filter(PublishableTable::rowSecurity).map(PublishableTable::name).toList();
     if (!guarded.isEmpty() && config.snapshotMode() != SourceConfig.SnapshotMode.NO_DATA) {
       problems.add(
           USER,
-          "Row security would hide rows of "
-              + guarded
-              + " from a load. Run ALTER ROLE "
-              + role
-              + " BYPASSRLS, or leave them out with table.exclude.list.");
+          "Row security would hide rows of %s from a load. Run ALTER ROLE %s BYPASSRLS, or leave them out with table.exclude.list."
+              .formatted(guarded, role));
     }
     if (!config.columns().isEmpty()) {
       checkMasks(config, connection, tables, problems);

@@ -19,8 +19,8 @@ import java.util.function.BooleanSupplier;
  * signals it when the pipe closes, however this process ends. Ctrl-C does not reach a child JVM.
  */
 public final class ChildProcess {
-  private static final Duration START_PATIENCE = Duration.ofMinutes(2);
-  private static final Duration STOP_PATIENCE = Duration.ofSeconds(20);
+  private static final Duration START_TIMEOUT = Duration.ofMinutes(2);
+  private static final Duration STOP_TIMEOUT = Duration.ofSeconds(20);
 
   private final String name;
   private final Path log;
@@ -102,7 +102,7 @@ public final class ChildProcess {
   }
 
   public void awaitReady(BooleanSupplier ready) {
-    long deadline = System.nanoTime() + START_PATIENCE.toNanos();
+    long deadline = System.nanoTime() + START_TIMEOUT.toNanos();
     while (!ready.getAsBoolean()) {
       if (!process.isAlive() || System.nanoTime() - deadline > 0) {
         kill();
@@ -113,7 +113,7 @@ public final class ChildProcess {
   }
 
   void awaitSuccess() {
-    if (!awaitExit(START_PATIENCE) || process.exitValue() != 0) {
+    if (!awaitExit(START_TIMEOUT) || process.exitValue() != 0) {
       kill();
       throw failure("failed");
     }
@@ -131,9 +131,9 @@ public final class ChildProcess {
             + String.join("\n", lines.subList(Math.max(0, lines.size() - 25), lines.size())));
   }
 
-  private boolean awaitExit(Duration patience) {
+  private boolean awaitExit(Duration timeout) {
     try {
-      return process.waitFor(patience.toMillis(), TimeUnit.MILLISECONDS);
+      return process.waitFor(timeout.toMillis(), TimeUnit.MILLISECONDS);
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
       throw new IllegalStateException("Interrupted while waiting for " + name, e);
@@ -162,7 +162,7 @@ public final class ChildProcess {
   /** Asks the process to end, and kills it if it does not. */
   void stop(String signal) {
     signal(signal);
-    if (!awaitExit(STOP_PATIENCE)) {
+    if (!awaitExit(STOP_TIMEOUT)) {
       kill();
     }
   }

@@ -25,7 +25,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Connect's REST API. */
 public final class ConnectClient {
-  private static final Duration PATIENCE = Duration.ofSeconds(100);
+  private static final Duration TIMEOUT = Duration.ofSeconds(100);
 
   /**
    * A connector and its one task.
@@ -185,7 +185,7 @@ public final class ConnectClient {
 
   /** Sends any request, again while the cluster is rebalancing, and returns the answer's JSON. */
   public @Nullable Object call(String method, String path, @Nullable Object body) {
-    long deadline = System.nanoTime() + PATIENCE.toNanos();
+    long deadline = System.nanoTime() + TIMEOUT.toNanos();
     HttpResponse<String> response = send(method, path, body);
     while ((response.statusCode() == 409
             || (response.statusCode() == 500 && response.body().contains("rebalance")))
@@ -212,7 +212,7 @@ public final class ConnectClient {
   private HttpResponse<String> send(String method, String path, @Nullable Object body) {
     HttpRequest.Builder request =
         HttpRequest.newBuilder(URI.create(base.toString().replaceFirst("/+$", "") + path))
-            .timeout(PATIENCE)
+            .timeout(TIMEOUT)
             .header("Content-Type", "application/json")
             .method(
                 method,

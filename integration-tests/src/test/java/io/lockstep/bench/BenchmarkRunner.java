@@ -220,7 +220,7 @@ final class BenchmarkRunner {
 
   private TestStream link(ConnectionInfo source, String schema) throws SQLException {
     TestStream link = cluster.link(source);
-    link.patience = Duration.ofMinutes(10);
+    link.timeout = Duration.ofMinutes(10);
     link.target.execute(schema);
     return link;
   }

@@ -69,14 +69,14 @@ final class MeshBenchmark implements Callable<Integer> {
     MultiMasterBank bank = MultiMasterBank.create(nodes, accounts);
     List<ConnectorSpec> connectors = servers.size() == 1 ? List.of() : bank.connectors();
     connectors.forEach(cluster.worker().client()::deploy);
-    ConditionFactory patience =
+    ConditionFactory timeout =
         await().atMost(Duration.ofMinutes(10)).pollInterval(Duration.ofMillis(250));
-    patience.until(bank.caughtUp());
+    timeout.until(bank.caughtUp());
     long started = System.nanoTime();
     try (MultiMasterBank.Business unused = bank.open(TELLERS / servers.size(), Duration.ZERO)) {
       Thread.sleep(seconds * 1_000L);
     }
-    patience.until(bank.caughtUp());
+    timeout.until(bank.caughtUp());
     double elapsed = (System.nanoTime() - started) / 1e9;
     connectors.forEach(connector -> cluster.worker().client().delete(connector.name()));
     Set<MultiMasterBank.Books> books = Set.copyOf(bank.books().values());

@@ -83,7 +83,7 @@ public class StageBenchmarks {
   private final List<StampedRecord> records = new ArrayList<>();
   private List<String> headers;
   private List<Chunk> chunks;
-  private List<DecodedChunk> works;
+  private List<DecodedChunk> decoded;
 
   /**
    * Each stage's input is the output of the one before. Partitions arrive one after another, the
@@ -109,7 +109,7 @@ public class StageBenchmarks {
       }
     }
     chunks = regroup();
-    works = decode();
+    decoded = decode();
   }
 
   @Benchmark
@@ -153,7 +153,7 @@ public class StageBenchmarks {
   @Benchmark
   public int schedule() {
     Scheduler scheduler = new Scheduler(4, 32 << 20, SerialFallback.NONE);
-    works.forEach(scheduler::offer);
+    decoded.forEach(scheduler::offer);
     Deque<Batch> flying = new ArrayDeque<>();
     int batches = 0;
     while (!scheduler.isDrained()) {

@@ -24,7 +24,7 @@ final class Stopwatch {
   static final String GC_LOG = "gc.log";
 
   private static final Pattern HEAP_AFTER_GC = Pattern.compile("->(\\d+)M\\(");
-  private static final Duration PATIENCE = Duration.ofMinutes(20);
+  private static final Duration TIMEOUT = Duration.ofMinutes(20);
   private static final double CLOCK_TICKS = 100;
 
   /** What starts a phase. */
@@ -57,7 +57,7 @@ final class Stopwatch {
     long started = System.nanoTime();
     start.run();
     await()
-        .atMost(PATIENCE)
+        .atMost(TIMEOUT)
         .pollDelay(Duration.ZERO)
         .pollInterval(Duration.ofMillis(20))
         .pollInSameThread()

@@ -219,7 +219,7 @@ final class StreamingBenchmark implements Callable<Integer> {
         cluster.link(
             cluster.newDatabase(cluster.sourceServer().admin(), copy),
             cluster.newDatabase(cluster.targetServer().admin(), copy));
-    link.patience = Duration.ofMinutes(20);
+    link.timeout = Duration.ofMinutes(20);
     if (setup.memory() != null) {
       link.source.execute(
           "ALTER DATABASE %s SET logical_decoding_work_mem = '%s'"

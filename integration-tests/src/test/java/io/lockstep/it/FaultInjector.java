@@ -71,7 +71,7 @@ final class FaultInjector implements AutoCloseable {
     workers = List.of(cluster.worker(), cluster.addWorker());
     topics = new Topics(cluster);
     link = cluster.link().streaming();
-    link.patience = Duration.ofMinutes(5);
+    link.timeout = Duration.ofMinutes(5);
     proxy = new TcpProxy(link.target, Duration.ZERO);
     link.withSink("connection.url", proxy.database().jdbcUrl()).withSink("buffer.bytes", "8000000");
     link.source.execute(

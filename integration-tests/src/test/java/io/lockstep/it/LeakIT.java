@@ -12,7 +12,7 @@ import io.lockstep.postgres.jdbc.ConnectionInfo;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Command;
-import io.lockstep.rig.Mesh;
+import io.lockstep.rig.Nodes;
 import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
 import java.sql.Connection;
@@ -304,15 +304,17 @@ class LeakIT {
     String schema =
         TABLE
             + "; CREATE TABLE log (n int); ALTER TABLE t REPLICA IDENTITY FULL; ALTER TABLE log REPLICA IDENTITY FULL; GRANT ALL ON t, log TO PUBLIC";
-    try (Mesh mesh =
-        new Mesh(Cluster.shared(), 2, schema).withSinks("conflict.policy", "source-wins").start()) {
-      ordinaryRole(mesh.links.get(0))
+    try (Nodes nodes =
+        new Nodes(Cluster.shared(), 2, schema)
+            .withSinks("conflict.policy", "source-wins")
+            .start()) {
+      ordinaryRole(nodes.links.get(0))
           .execute(
               "SELECT pg_logical_emit_message(true, 'lockstep.version', '1' || repeat('~1', 50000)), pg_logical_emit_message(true, 'lockstep.applied', '');"
                   + " INSERT INTO t VALUES (1); SELECT pg_logical_emit_message(true, 'lockstep.applied', ''); INSERT INTO log VALUES (1)");
-      mesh.assertConverges();
-      mesh.assertConverges();
-      assertThat(mesh.nodes.get(0).query("SELECT n FROM log"))
+      nodes.assertConverges();
+      nodes.assertConverges();
+      assertThat(nodes.nodes.get(0).query("SELECT n FROM log"))
           .as("a keyless row does not come back")
           .hasSize(1);
     }

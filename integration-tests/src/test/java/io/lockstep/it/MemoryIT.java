@@ -48,7 +48,7 @@ class MemoryIT {
 
   private static TestStream link(String schema) throws SQLException {
     TestStream link = cluster.link();
-    link.patience = Duration.ofMinutes(LONG ? 60 : 5);
+    link.timeout = Duration.ofMinutes(LONG ? 60 : 5);
     link.source.execute(schema);
     return link.start();
   }

@@ -48,7 +48,7 @@ class MigrationsIT {
         mend(link, given);
       }
       link.source.execute("INSERT INTO zz_marker VALUES (1)");
-      link.patience = link.patience.dividedBy(2);
+      link.timeout = link.timeout.dividedBy(2);
       link.awaitEqual();
       if (!given.get("holds").isEmpty()) {
         link.awaitHealthy(() -> link.target.query(given.get("holds")).equals(List.of("t")));

@@ -31,7 +31,7 @@ public final class TestStream implements AutoCloseable {
   public ConnectorSpec capture;
   public ConnectorSpec apply;
   public ConnectClient connect;
-  public Duration patience = Duration.ofSeconds(Long.getLong("lockstep.patience", 180));
+  public Duration timeout = Duration.ofSeconds(Long.getLong("lockstep.patience", 180));
 
   private final Cleanup sessions = new Cleanup();
   private final String worker;
@@ -128,7 +128,7 @@ public final class TestStream implements AutoCloseable {
 
   public ConditionFactory await() {
     return org.awaitility.Awaitility.await()
-        .atMost(patience)
+        .atMost(timeout)
         .pollDelay(Duration.ZERO)
         .pollInterval((count, previous) -> Duration.ofMillis(Math.min(600, 60L * count)))
         .pollInSameThread()

@@ -3,14 +3,14 @@ package io.lockstep.protocol;
 /**
  * How far a sink has come.
  *
- * @param run the run whose unit brought it here
+ * @param epoch the epoch whose unit brought it here
  * @param loading whether the initial load has yet to end
  */
-public record ApplyProgress(long stream, long run, StreamPosition position, boolean loading) {
+public record ApplyProgress(long generation, long epoch, StreamPosition position, boolean loading) {
   /** A sink that has applied nothing. */
   public static final ApplyProgress NONE = new ApplyProgress(-1, 0, StreamPosition.ZERO, true);
 
-  /** Where a unit lies, seen from a cursor. */
+  /** Where a unit lies, seen from a progress. */
   public enum Place {
     BEHIND,
     NEXT,
@@ -22,13 +22,13 @@ public record ApplyProgress(long stream, long run, StreamPosition position, bool
    * finished one only if {@code mayReplace}.
    */
   public Place place(CommitUnit unit, boolean mayReplace) {
-    if (continuesWith(unit.stream())) {
+    if (continuesWith(unit.generation())) {
       if (!position.isBefore(unit.to())) {
         return Place.BEHIND;
       }
       return position.isBefore(unit.from()) ? Place.AHEAD : Place.NEXT;
     }
-    if (unit.stream() != CommitUnit.ADOPTED && unit.stream() < stream) {
+    if (unit.generation() != CommitUnit.ADOPTED && unit.generation() < generation) {
       return Place.BEHIND;
     }
     boolean opens =
@@ -38,16 +38,16 @@ public record ApplyProgress(long stream, long run, StreamPosition position, bool
     return opens ? Place.NEXT : Place.AHEAD;
   }
 
-  /** Whether that stream's positions are comparable with this cursor's. */
-  public boolean continuesWith(long otherStream) {
-    return otherStream == stream || (otherStream == CommitUnit.ADOPTED && !loading);
+  /** Whether that stream's positions are comparable with this progress's. */
+  public boolean continuesWith(long otherGeneration) {
+    return otherGeneration == generation || (otherGeneration == CommitUnit.ADOPTED && !loading);
   }
 
   /**
    * Whether it has come to that position, in a stream whose positions are comparable with its own.
    */
-  public boolean isAtOrPast(long otherStream, StreamPosition other) {
-    return continuesWith(otherStream) && !position.isBefore(other);
+  public boolean isAtOrPast(long otherGeneration, StreamPosition other) {
+    return continuesWith(otherGeneration) && !position.isBefore(other);
   }
 
   public ApplyProgress after(CommitUnit unit) {
@@ -57,11 +57,14 @@ public record ApplyProgress(long stream, long run, StreamPosition position, bool
           case LOADED, JOIN -> false;
           default -> loading;
         };
-    return new ApplyProgress(Math.max(stream, unit.stream()), unit.run(), unit.to(), stillLoading);
+    return new ApplyProgress(
+        Math.max(generation, unit.generation()), unit.epoch(), unit.to(), stillLoading);
   }
 
   /** Whether a sink that is here has been at {@code other}. */
   public boolean hasReached(ApplyProgress other) {
-    return stream != other.stream ? stream > other.stream : !position.isBefore(other.position);
+    return generation != other.generation
+        ? generation > other.generation
+        : !position.isBefore(other.position);
   }
 }

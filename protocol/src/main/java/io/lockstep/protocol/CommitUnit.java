@@ -1,17 +1,18 @@
 package io.lockstep.protocol;
 
 /**
- * The smallest thing that a sink applies as a whole. The intervals {@code [from, to)} of one run's
- * units tile the WAL, which tells a sink what is next, what is a duplicate and what is missing.
+ * The smallest thing that a sink applies as a whole. The intervals {@code [from, to)} of one
+ * epoch's units tile the WAL, which tells a sink what is next, what is a duplicate and what is
+ * missing.
  *
- * @param stream when the initial load began, by the source's clock; or {@link #ADOPTED}
- * @param run when the source last connected; a unit's records all come from one run
+ * @param generation when the initial load began, by the source's clock; or {@link #ADOPTED}
+ * @param epoch when the source last connected; a unit's records all come from one epoch
  * @param xid the source's transaction id, or 0
  * @param micros when the unit was committed or made, in microseconds since 1970
  */
 public record CommitUnit(
-    long stream,
-    long run,
+    long generation,
+    long epoch,
     Kind kind,
     StreamPosition from,
     StreamPosition to,
@@ -25,7 +26,7 @@ public record CommitUnit(
     /** Opens a stream, and names the tables of its initial load. */
     START('S'),
     /** Rows of the initial load. */
-    PIECE('P'),
+    SNAPSHOT_CHUNK('P'),
     /** Ends the initial load. */
     LOADED('L'),
     /** Opens a stream that has no initial load. */
@@ -52,7 +53,7 @@ public record CommitUnit(
   public String describe() {
     return switch (kind) {
       case TRANSACTION -> "transaction " + Lsn.format(commitLsn()) + " (xid " + xid + ")";
-      case START, PIECE, LOADED -> "the initial load at " + Lsn.format(from.lsn());
+      case START, SNAPSHOT_CHUNK, LOADED -> "the initial load at " + Lsn.format(from.lsn());
       case RELOAD -> "the reload at " + Lsn.format(from.lsn());
       case JOIN, HEARTBEAT -> "the stream at " + to;
     };

@@ -23,8 +23,11 @@ import org.jspecify.annotations.Nullable;
 public final class ControlMessageCodec {
   private ControlMessageCodec() {}
 
-  /** The id that stamps know a shape by, given the shape as {@link #write} wrote it. Never 0. */
-  public static long shapeId(String json) {
+  /**
+   * The id that stamps know a table schema by, given the schema as {@link #write} wrote it. Never
+   * 0.
+   */
+  public static long schemaId(String json) {
     return digest(json) | 1;
   }
 
@@ -64,7 +67,7 @@ public final class ControlMessageCodec {
               .toList());
     } else if (message instanceof ServerIdentity server) {
       json.put("is", "origin");
-      json.put("run", server.run());
+      json.put("run", server.epoch());
       json.put("system", server.system());
       json.put("timeline", server.timeline());
       json.put("node", server.node().isEmpty() ? null : server.node());
@@ -76,8 +79,8 @@ public final class ControlMessageCodec {
       json.put("micros", floor.micros());
     } else if (message instanceof DeliveryWatermark watermark) {
       json.put("is", "receipt");
-      json.put("from", List.of(watermark.from().lsn(), watermark.from().step()));
-      json.put("to", List.of(watermark.to().lsn(), watermark.to().step()));
+      json.put("from", List.of(watermark.from().lsn(), watermark.from().sequence()));
+      json.put("to", List.of(watermark.to().lsn(), watermark.to().sequence()));
       json.put(
           "offsets",
           watermark.lastOffsets().entrySet().stream()
@@ -133,9 +136,9 @@ public final class ControlMessageCodec {
     try {
       Node json = new Node(JSON.std.anyFrom(text));
       return switch (json.get("is").text()) {
-        case "shape" -> Optional.of(readShape(json));
-        case "origin" -> Optional.of(readOrigin(json));
-        case "receipt" -> Optional.of(readReceipt(json));
+        case "shape" -> Optional.of(readSchema(json));
+        case "origin" -> Optional.of(readServer(json));
+        case "receipt" -> Optional.of(readWatermark(json));
         case "floor" -> Optional.of(new VersionFloor(json.get("micros").number()));
         case "problems" ->
             Optional.of(
@@ -147,7 +150,7 @@ public final class ControlMessageCodec {
     }
   }
 
-  private static TableSchema readShape(Node json) {
+  private static TableSchema readSchema(Node json) {
     return new TableSchema(
         readName(json.get("table")),
         json.get("columns").each(ControlMessageCodec::readColumn),
@@ -199,7 +202,7 @@ public final class ControlMessageCodec {
     return new Column.Type(readName(json), (int) json.at(2).number());
   }
 
-  private static ServerIdentity readOrigin(Node json) {
+  private static ServerIdentity readServer(Node json) {
     Map<Long, Long> forks = new HashMap<>();
     for (Node fork : json.get("forks").each(node -> node)) {
       forks.put(fork.at(0).number(), fork.at(1).number());
@@ -212,7 +215,7 @@ public final class ControlMessageCodec {
         json.get("node").value() == null ? "" : json.get("node").text());
   }
 
-  private static DeliveryWatermark readReceipt(Node json) {
+  private static DeliveryWatermark readWatermark(Node json) {
     Map<KafkaPartition, Long> offsets = new HashMap<>();
     for (Node last : json.get("offsets").each(node -> node)) {
       offsets.put(

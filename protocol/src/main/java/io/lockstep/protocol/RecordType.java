@@ -17,7 +17,7 @@ public enum RecordType {
   TRUNCATE('t'),
   /** The table's rows follow, and take the place of those that the stream put there before. */
   LOAD('l'),
-  /** The table has this shape from here on. */
+  /** The table has this schema from here on. */
   DESCRIBE('s'),
   /** A control message, or nothing: it only takes up its place in the unit. */
   NOTE('o'),
@@ -36,7 +36,7 @@ public enum RecordType {
   }
 
   /** Whether the next record may belong with this one, so that no chunk ends between the two. */
-  public boolean leadsOn() {
+  public boolean continuesInNext() {
     return this == OLD_KEY || this == TRUNCATE || this == LOAD;
   }
 }

@@ -3,20 +3,20 @@ package io.lockstep.protocol;
 import java.util.Map;
 
 /**
- * The server that a run reads from. A run says this first.
+ * The server that an epoch reads from. An epoch says this first.
  *
  * @param forks for each earlier timeline, the LSN at which this one's history left it
  * @param node its {@code node.name}, or nothing
  */
 public record ServerIdentity(
-    long run, String system, long timeline, Map<Long, Long> forks, String node)
+    long epoch, String system, long timeline, Map<Long, Long> forks, String node)
     implements ControlMessage {
-  public ServerIdentity(long run, String system, long timeline, Map<Long, Long> forks) {
-    this(run, system, timeline, forks, "");
+  public ServerIdentity(long epoch, String system, long timeline, Map<Long, Long> forks) {
+    this(epoch, system, timeline, forks, "");
   }
 
   public ServerIdentity named(String name) {
-    return new ServerIdentity(run, system, timeline, forks, name);
+    return new ServerIdentity(epoch, system, timeline, forks, name);
   }
 
   /** Whether this server has the same WAL as {@code other} had, before {@code lsn}. */

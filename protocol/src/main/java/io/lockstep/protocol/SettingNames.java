@@ -65,11 +65,8 @@ public final class SettingNames {
           && !patterned.matcher(key).matches()) {
         problems.put(
             key,
-            "There is no setting '"
-                + key
-                + "'. The nearest is "
-                + nearest(key, known)
-                + ". Correct it, or remove it.");
+            "There is no setting '%s'. The nearest is %s. Correct it, or remove it."
+                .formatted(key, nearest(key, known)));
       }
     }
     return problems;

@@ -5,8 +5,8 @@ import java.util.List;
 /**
  * A record's place in the stream.
  *
- * @param shape the id of the table's {@link TableSchema}, or 0 if the record concerns no table
- * @param unchanged the columns, by index in the shape, whose new value was not sent
+ * @param schemaId the id of the table's {@link TableSchema}, or 0 if the record concerns no table
+ * @param unchanged the columns, by index in the schema, whose new value was not sent
  * @param version on a writable node, the row's new version: its time, and then any amounts that it
  *     takes over
  */
@@ -15,7 +15,7 @@ public record Stamp(
     long ordinal,
     boolean last,
     RecordType op,
-    long shape,
+    long schemaId,
     List<Integer> unchanged,
     String version) {
   public Stamp(
@@ -23,19 +23,19 @@ public record Stamp(
       long ordinal,
       boolean last,
       RecordType op,
-      long shape,
+      long schemaId,
       List<Integer> unchanged) {
-    this(unit, ordinal, last, op, shape, unchanged, "");
+    this(unit, ordinal, last, op, schemaId, unchanged, "");
   }
 
   public Stamp versioned(String given) {
-    return given.isEmpty() ? this : new Stamp(unit, ordinal, last, op, shape, unchanged, given);
+    return given.isEmpty() ? this : new Stamp(unit, ordinal, last, op, schemaId, unchanged, given);
   }
 
   /** The name of the Kafka header that carries a stamp. */
   public static final String HEADER = "lockstep";
 
-  /** The order in which one run writes its records. */
+  /** The order in which one epoch writes its records. */
   public static int compare(Stamp a, Stamp b) {
     int byUnit = a.unit.to().compareTo(b.unit.to());
     return byUnit != 0 ? byUnit : Long.compare(a.ordinal, b.ordinal);

@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
  * Stamps as text, format 1:
  *
  * <pre>
- * L1.kind.stream.run.fromLsn.fromStep.toLsn.toStep.xid.micros/shape.op.ordinal[!][;name=value]...
+ * L1.kind.stream.run.fromLsn.fromStep.toLsn.toStep.xid.micros/schema.op.ordinal[!][;name=value]...
  * </pre>
  *
  * <p>Numbers are unsigned hexadecimal, and {@code !} marks a unit's last record. A reader skips the
@@ -41,7 +41,7 @@ public final class StampCodec {
     }
     String written =
         unitText
-            + Long.toHexString(stamp.shape())
+            + Long.toHexString(stamp.schemaId())
             + '.'
             + stamp.op().letter
             + '.'
@@ -62,12 +62,12 @@ public final class StampCodec {
     StringBuilder out =
         new StringBuilder(80).append('L').append(VERSION).append('.').append(unit.kind().letter);
     long[] numbers = {
-      unit.stream(),
-      unit.run(),
+      unit.generation(),
+      unit.epoch(),
       unit.from().lsn(),
-      unit.from().step(),
+      unit.from().sequence(),
       unit.to().lsn(),
-      unit.to().step(),
+      unit.to().sequence(),
       unit.xid(),
       unit.micros()
     };
@@ -85,7 +85,7 @@ public final class StampCodec {
       unitText = header.substring(0, at);
     }
     at = unitText.length();
-    long shape = number('.');
+    long schemaId = number('.');
     RecordType op = op();
     long ordinal = number();
     boolean last = skip("!");
@@ -102,7 +102,7 @@ public final class StampCodec {
         version = text.startsWith("v=", start) ? text.substring(start + 2, at) : version;
       }
     }
-    return new Stamp(unit, ordinal, last, op, shape, unchanged, version);
+    return new Stamp(unit, ordinal, last, op, schemaId, unchanged, version);
   }
 
   private CommitUnit readUnit() {
@@ -115,11 +115,11 @@ public final class StampCodec {
       throw malformed();
     }
     CommitUnit.Kind kind = kind();
-    long stream = number('.');
-    long run = number('.');
+    long generation = number('.');
+    long epoch = number('.');
     StreamPosition from = new StreamPosition(number('.'), number('.'));
     StreamPosition to = new StreamPosition(number('.'), number('.'));
-    return new CommitUnit(stream, run, kind, from, to, number('.'), number('/'));
+    return new CommitUnit(generation, epoch, kind, from, to, number('.'), number('/'));
   }
 
   private CommitUnit.Kind kind() {

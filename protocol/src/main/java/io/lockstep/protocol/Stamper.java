@@ -8,28 +8,29 @@ import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Stamps one run's records so that its units tile the stream. A record is held back until the next
- * one comes or its unit ends, because only then is it known to be the last. One thread owns it.
+ * Stamps one epoch's records so that its units tile the stream. A record is held back until the
+ * next one comes or its unit ends, because only then is it known to be the last. One thread owns
+ * it.
  *
  * @param <R> a record before it is stamped
  */
 public final class Stamper<R> {
-  /** The step at which an initial load ends, however many pieces it had. */
-  private static final long LOADED_STEP = 1L << 40;
+  /** The step at which an initial load ends, however many snapshot chunks it had. */
+  private static final long LOADED_SEQUENCE = 1L << 40;
 
-  private record Held<R>(R record, RecordType op, long shape, List<Integer> unchanged) {}
+  private record Held<R>(R record, RecordType op, long schemaId, List<Integer> unchanged) {}
 
-  private final long stream;
-  private final long run;
+  private final long generation;
+  private final long epoch;
   private final BiConsumer<Stamp, R> out;
   private final List<Held<R>> held = new ArrayList<>();
   private StreamPosition position;
   private @Nullable CommitUnit open;
   private long ordinal;
 
-  public Stamper(long stream, long run, StreamPosition start, BiConsumer<Stamp, R> out) {
-    this.stream = stream;
-    this.run = run;
+  public Stamper(long generation, long epoch, StreamPosition start, BiConsumer<Stamp, R> out) {
+    this.generation = generation;
+    this.epoch = epoch;
     this.position = start;
     this.out = out;
   }
@@ -47,9 +48,9 @@ public final class Stamper<R> {
   public void begin(CommitUnit.Kind kind, long lsn, long micros) {
     StreamPosition reached = StreamPosition.at(lsn);
     if (kind == CommitUnit.Kind.LOADED) {
-      open(kind, new StreamPosition(position.lsn(), LOADED_STEP), 0, micros);
+      open(kind, new StreamPosition(position.lsn(), LOADED_SEQUENCE), 0, micros);
     } else {
-      open(kind, position.isBefore(reached) ? reached : position.nextStep(), 0, micros);
+      open(kind, position.isBefore(reached) ? reached : position.nextSequence(), 0, micros);
     }
   }
 
@@ -57,15 +58,15 @@ public final class Stamper<R> {
     if (open != null || !position.isBefore(to)) {
       throw new IllegalStateException("A unit that ends at " + to + " cannot follow " + position);
     }
-    open = new CommitUnit(stream, run, kind, position, to, xid, micros);
+    open = new CommitUnit(generation, epoch, kind, position, to, xid, micros);
     ordinal = 0;
   }
 
-  public void add(R record, RecordType op, long shape, List<Integer> unchanged) {
+  public void add(R record, RecordType op, long schemaId, List<Integer> unchanged) {
     if (op != RecordType.EXTRA) {
       release(false);
     }
-    held.add(new Held<>(record, op, shape, unchanged));
+    held.add(new Held<>(record, op, schemaId, unchanged));
   }
 
   /** Ends the unit. One that has no record is left out, and the next unit covers its interval. */
@@ -87,7 +88,7 @@ public final class Stamper<R> {
               member ? ordinal++ : 0,
               member && last,
               next.op(),
-              next.shape(),
+              next.schemaId(),
               next.unchanged()),
           next.record());
     }

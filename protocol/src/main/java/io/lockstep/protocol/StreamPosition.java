@@ -2,17 +2,18 @@ package io.lockstep.protocol;
 
 /**
  * A point in the stream. Every transaction whose commit record starts before {@code lsn} lies
- * behind it. {@code step} orders the units that take up no WAL: snapshot pieces and heartbeats.
+ * behind it. {@code sequence} orders the units that take up no WAL: snapshot snapshot chunks and
+ * heartbeats.
  */
-public record StreamPosition(long lsn, long step) implements Comparable<StreamPosition> {
+public record StreamPosition(long lsn, long sequence) implements Comparable<StreamPosition> {
   public static final StreamPosition ZERO = new StreamPosition(0, 0);
 
   public static StreamPosition at(long lsn) {
     return new StreamPosition(lsn, 0);
   }
 
-  public StreamPosition nextStep() {
-    return new StreamPosition(lsn, step + 1);
+  public StreamPosition nextSequence() {
+    return new StreamPosition(lsn, sequence + 1);
   }
 
   public boolean isBefore(StreamPosition other) {
@@ -22,11 +23,11 @@ public record StreamPosition(long lsn, long step) implements Comparable<StreamPo
   @Override
   public int compareTo(StreamPosition other) {
     int byLsn = Long.compareUnsigned(lsn, other.lsn);
-    return byLsn != 0 ? byLsn : Long.compare(step, other.step);
+    return byLsn != 0 ? byLsn : Long.compare(sequence, other.sequence);
   }
 
   @Override
   public String toString() {
-    return step == 0 ? Lsn.format(lsn) : Lsn.format(lsn) + "+" + step;
+    return sequence == 0 ? Lsn.format(lsn) : Lsn.format(lsn) + "+" + sequence;
   }
 }

@@ -6,8 +6,8 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
- * A table as some of the stream's rows have it. A shape is known by a hash of its content, so it
- * means the same in every run, and a sink may learn it from any copy.
+ * A table as some of the stream's rows have it. A table schema is known by a hash of its content,
+ * so it means the same in every epoch, and a sink may learn it from any copy.
  *
  * @param primaryKey the indexes of today's primary key, which may not have held for older rows
  * @param computed the generated columns whose values are not in the stream
@@ -27,7 +27,7 @@ public record TableSchema(
    * What the source's catalog adds. Its SQL is for comparing and printing, and is never run.
    *
    * @param oid stays the same through a rename; or 0, if the writer did not say
-   * @param ancestorOids those of the shape's ancestors
+   * @param ancestorOids those of the schema's ancestors
    * @param parentOids those of the tables that it inherits from, unless it is a partition
    * @param expressions how each generated column is computed
    * @param bound a partition's {@code FOR VALUES} clause, or nothing

@@ -53,11 +53,11 @@ final class ModelSink {
       this.batch = batch;
       this.transaction = transaction;
       this.predecessor = predecessor;
-      add(batch.early());
+      add(batch.independent());
       if (batch.begins()) {
         groups.add(null);
       }
-      add(batch.late());
+      add(batch.dependent());
       List<RowChange> rows = new ArrayList<>();
       for (Change change : batch.inOrder() ? batch.changes() : List.<Change>of()) {
         if (change instanceof RowChange row) {
@@ -157,7 +157,7 @@ final class ModelSink {
       waitingChunks++;
     }
     speculations.review(nowMillis);
-    FlowControl flow = regrouper.steer(nowMillis).with(ModelSource.HINTS, false);
+    FlowControl flow = regrouper.controlFlow(nowMillis).with(ModelSource.HINTS, false);
     positions.putAll(flow.seeks());
     paused = flow.paused();
     keepBookmark();
@@ -277,7 +277,7 @@ final class ModelSink {
     return false;
   }
 
-  /** A job may have been blocked by a speculator that has ended since. */
+  /** A job may have been blocked by a speculative transaction that has ended since. */
   private boolean isDeadlocked() {
     int ended = speculators.size();
     if (endedAtLastBlock == ended) {
@@ -288,7 +288,7 @@ final class ModelSink {
     return false;
   }
 
-  /** Ends the speculators if even the oldest batch is blocked. */
+  /** Ends the speculative transactions if even the oldest batch is blocked. */
   private void watchdog() {
     if (jobs.values().stream()
             .map(ArrayDeque::element)
@@ -316,7 +316,7 @@ final class ModelSink {
       database.rollBack(job.predecessor); // This worker's large unit was given up.
     }
     ApplyProgress from = job.batch.from();
-    return database.progress.stream() == from.stream()
+    return database.progress.generation() == from.generation()
             && database.progress.position().equals(from.position())
         ? ModelDatabase.Outcome.DONE
         : ModelDatabase.Outcome.FAILED;

@@ -30,7 +30,7 @@ final class ModelSource {
   record Written(Stamp stamp, Object payload) {}
 
   /** Where a later run starts. */
-  record Offset(long stream, StreamPosition position) {}
+  record Offset(long generation, StreamPosition position) {}
 
   static final List<KafkaPartition> PARTITIONS =
       List.of(
@@ -49,12 +49,12 @@ final class ModelSource {
   private final History history;
   private final Map<KafkaPartition, List<Written>> kafka;
   private final Consumer<Offset> offsetStore;
-  private final long stream;
+  private final long generation;
   private final Stamper<Object> stamper;
   private final Map<KafkaPartition, ArrayDeque<Written>> unsent = new LinkedHashMap<>();
   private final Map<KafkaPartition, Long> lastOffsets = new HashMap<>();
   private final ModelSpeculationSender speculation;
-  private StreamPosition receipted;
+  private StreamPosition delivered;
   private Offset flushable;
   private boolean loadIsUnannounced;
 
@@ -63,7 +63,7 @@ final class ModelSource {
    * transactions.
    */
   ModelSource(
-      long run,
+      long epoch,
       Offset offset,
       int committed,
       Random random,
@@ -74,18 +74,18 @@ final class ModelSource {
     this.history = history;
     this.kafka = kafka;
     this.offsetStore = offsetStore;
-    stream = offset == null ? run : offset.stream();
-    receipted =
+    generation = offset == null ? epoch : offset.generation();
+    delivered =
         offset == null ? StreamPosition.at(History.commitLsn(committed) - 5) : offset.position();
-    stamper = new Stamper<>(stream, run, receipted, this::queue);
+    stamper = new Stamper<>(generation, epoch, delivered, this::queue);
     speculation =
         new ModelSpeculationSender(
             random,
             history,
             xid ->
                 new CommitUnit(
-                    stream,
-                    run,
+                    generation,
+                    epoch,
                     CommitUnit.Kind.TRANSACTION,
                     stamper.position(),
                     stamper.position(),
@@ -93,7 +93,7 @@ final class ModelSource {
                     0),
             this::queue);
     loadIsUnannounced = true;
-    ServerIdentity server = new ServerIdentity(run, "system", 1, Map.of());
+    ServerIdentity server = new ServerIdentity(epoch, "system", 1, Map.of());
     if (offset == null) {
       unit(
           CommitUnit.Kind.START,
@@ -102,9 +102,12 @@ final class ModelSource {
               server,
               new TableChange(null, TableChange.Kind.LOAD, History.KEYED),
               new TableChange(null, TableChange.Kind.LOAD, History.BAG)));
-      history.states.get(committed).forEach(row -> unit(CommitUnit.Kind.PIECE, 0, List.of(row)));
-    } else if (offset.position().step() > 0
-        && offset.position().step() < 1_000
+      history
+          .states
+          .get(committed)
+          .forEach(row -> unit(CommitUnit.Kind.SNAPSHOT_CHUNK, 0, List.of(row)));
+    } else if (offset.position().sequence() > 0
+        && offset.position().sequence() < 1_000
         && offset.position().lsn() % History.LSN_STEP == 5) {
       loadIsUnannounced = false;
       unit(CommitUnit.Kind.LOADED, 0, List.of(server));
@@ -174,15 +177,16 @@ final class ModelSource {
   }
 
   /**
-   * Everything is acknowledged. The offset that the receipt covers may be stored once the receipt
-   * is in Kafka.
+   * Everything is acknowledged. The offset that the watermark covers may be stored once the
+   * watermark is in Kafka.
    */
   private void heartbeat(int next) {
     DeliveryWatermark watermark =
-        new DeliveryWatermark(receipted, stamper.position(), Map.copyOf(lastOffsets));
-    receipted = stamper.position();
+        new DeliveryWatermark(delivered, stamper.position(), Map.copyOf(lastOffsets));
+    delivered = stamper.position();
     lastOffsets.clear();
-    flushable = loadIsUnannounced || random.nextBoolean() ? new Offset(stream, receipted) : null;
+    flushable =
+        loadIsUnannounced || random.nextBoolean() ? new Offset(generation, delivered) : null;
     unit(
         CommitUnit.Kind.HEARTBEAT,
         !loadIsUnannounced && random.nextBoolean()

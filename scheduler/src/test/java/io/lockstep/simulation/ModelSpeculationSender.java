@@ -17,9 +17,9 @@ import java.util.function.BiConsumer;
 import java.util.function.Function;
 
 /**
- * One run's hints. They begin earlier than a real source's could, with no regard for the rows that
- * other transactions still have to write; some are rolled back, some are for transactions that
- * abort, and some are lost.
+ * One run's speculative messages. They begin earlier than a real source's could, with no regard for
+ * the rows that other transactions still have to write; some are rolled back, some are for
+ * transactions that abort, and some are lost.
  */
 final class ModelSpeculationSender {
   private static final int NEVER_COMMITS = 1_000;
@@ -86,8 +86,8 @@ final class ModelSpeculationSender {
   }
 
   /**
-   * Ends a transaction's hints, if it has any, and previews some of those that have committed after
-   * it.
+   * Ends a transaction's speculative messages, if it has any, and early copies some of those that
+   * have committed after it.
    */
   void commit(int transaction, int committed) {
     Forecast forecast = byTransaction.remove(transaction);
@@ -115,8 +115,8 @@ final class ModelSpeculationSender {
 
   private static CommitUnit committed(CommitUnit any, StreamPosition from, int transaction) {
     return new CommitUnit(
-        any.stream(),
-        any.run(),
+        any.generation(),
+        any.epoch(),
         any.kind(),
         from,
         StreamPosition.at(History.commitLsn(transaction) + 1),

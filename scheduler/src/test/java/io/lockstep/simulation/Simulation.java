@@ -162,7 +162,7 @@ public final class Simulation {
   /** Rows that swap keys through a third cannot do so in one statement. */
   private static boolean handsKeysOn(Batch batch) {
     List<RowChange> moves =
-        Stream.concat(batch.early().stream(), batch.late().stream())
+        Stream.concat(batch.independent().stream(), batch.dependent().stream())
             .flatMap(group -> group.changes().stream())
             .filter(
                 change ->

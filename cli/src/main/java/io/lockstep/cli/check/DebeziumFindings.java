@@ -16,7 +16,7 @@ public final class DebeziumFindings {
 
   public static List<Finding> of(Connection source, ReplicatedTables replicated)
       throws SQLException {
-    DebeziumLosses losses = new DebeziumLosses(replicated.apply.stock());
+    DebeziumLosses losses = new DebeziumLosses(replicated.sinkConfig.debezium());
     List<String> lost =
         new ArrayList<>(losses.ofStream().map(loss -> "in every table, " + loss).stream().toList());
     for (PublishableTable table : replicated.tables(source)) {

@@ -42,7 +42,7 @@ public final class NodeFindings {
   public static List<Finding> of(Connection source, Connection target, ReplicatedTables replicated)
       throws SQLException {
     Set<Finding> findings = new LinkedHashSet<>();
-    if (replicated.apply.latestWins() && replicated.capture.node().isEmpty()) {
+    if (replicated.sinkConfig.latestWins() && replicated.sourceConfig.node().isEmpty()) {
       findings.add(
           Finding.problem(
               "source",
@@ -50,11 +50,11 @@ public final class NodeFindings {
               ""));
     }
     for (PublishableTable table :
-        replicated.capture.node().isEmpty()
+        replicated.sourceConfig.node().isEmpty()
             ? List.<PublishableTable>of()
             : replicated.tables(source)) {
 
-      if (replicated.apply.latestWins()
+      if (replicated.sinkConfig.latestWins()
           && PrimaryKey.of(source, List.of(table.root().sql())).isEmpty()) {
         findings.add(
             Finding.problem(
@@ -64,7 +64,7 @@ public final class NodeFindings {
                     + " needs a primary key that is neither deferrable nor generated, or it cannot converge.",
                 ""));
       }
-      if (replicated.apply.latestWins() && !table.fullIdentity()) {
+      if (replicated.sinkConfig.latestWins() && !table.fullIdentity()) {
         findings.add(
             Finding.problem(
                 "source",
@@ -72,7 +72,11 @@ public final class NodeFindings {
                 table.fullIdentitySql()));
       }
       for (ColumnDefinition column : replicated.columns(source, table)) {
-        if (replicated.apply.additive().getOrDefault(table.root(), Set.of()).contains(column.name())
+        if (replicated
+                .sinkConfig
+                .additive()
+                .getOrDefault(table.root(), Set.of())
+                .contains(column.name())
             && !column.addsExactly()) {
           findings.add(
               Finding.problem(
@@ -88,7 +92,8 @@ public final class NodeFindings {
         }
       }
       for (Sequence own : sequences(source, table.root())) {
-        for (Sequence other : sequences(target, replicated.apply.router().target(table.root()))) {
+        for (Sequence other :
+            sequences(target, replicated.sinkConfig.router().target(table.root()))) {
           if (own.column().equals(other.column()) && own.collidesWith(other)) {
             findings.add(
                 Finding.warning(

@@ -42,16 +42,16 @@ public final class ServerFindings {
   /** For a stream that is new. */
   public static List<Finding> ofSlot(Connection source, ReplicatedTables replicated)
       throws SQLException {
-    return replicated.capture.snapshotMode() != SourceConfig.SnapshotMode.NO_DATA
+    return replicated.sourceConfig.snapshotMode() != SourceConfig.SnapshotMode.NO_DATA
             && Sql.holds(
                 source,
                 "SELECT true FROM pg_replication_slots WHERE slot_name = ?",
-                replicated.capture.slot())
+                replicated.sourceConfig.slot())
         ? List.of(
             Finding.problem(
                 "source",
                 "Slot "
-                    + replicated.capture.slot()
+                    + replicated.sourceConfig.slot()
                     + " exists, and a connector leaves a slot alone that it did not make."
                     + " Set another slot.name, set snapshot.mode=no_data to take it over, or drop it.",
                 ""))
@@ -74,7 +74,7 @@ public final class ServerFindings {
             source,
             "SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'r' AND relpersistence = 'u'",
             Sql::name)) {
-      if (replicated.capture.captures(table, List.of())) {
+      if (replicated.sourceConfig.captures(table, List.of())) {
         findings.add(
             Finding.warning(
                 "source",
@@ -83,7 +83,7 @@ public final class ServerFindings {
       }
     }
     PublishableTable.all(source).stream()
-        .filter(replicated.capture::leavesToPostgis)
+        .filter(replicated.sourceConfig::leavesToPostgis)
         .findAny()
         .ifPresent(
             table ->
@@ -99,12 +99,12 @@ public final class ServerFindings {
             target,
             "SELECT current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int - count(*) < ?"
                 + " FROM pg_stat_activity WHERE datid IS NOT NULL",
-            replicated.apply.workers())) {
+            replicated.sinkConfig.workers())) {
       findings.add(
           Finding.problem(
               "target",
               "There are not "
-                  + (replicated.apply.workers() + 1)
+                  + (replicated.sinkConfig.workers() + 1)
                   + " free connections. Lower apply.workers, or raise max_connections and restart the server.",
               ""));
     }

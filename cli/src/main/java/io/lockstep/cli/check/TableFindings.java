@@ -36,7 +36,7 @@ public final class TableFindings {
     this.target = target;
     this.replicated = replicated;
     this.started = started;
-    this.evolves = replicated.apply.evolution() == SinkConfig.Evolution.BASIC;
+    this.evolves = replicated.sinkConfig.evolution() == SinkConfig.Evolution.BASIC;
   }
 
   public List<Finding> find() throws SQLException {
@@ -44,10 +44,11 @@ public final class TableFindings {
     if (tables.isEmpty()) {
       findings.add(Finding.warning("source", "No table passes the filters.", ""));
     }
-    boolean managed = replicated.capture.managesPublication(source);
+    boolean managed = replicated.sourceConfig.managesPublication(source);
     Set<PublishableTable> unpublished =
-        Publication.find(source, replicated.capture.publication()).isPresent()
-            ? Set.copyOf(Publication.unpublished(source, replicated.capture.publication(), tables))
+        Publication.find(source, replicated.sourceConfig.publication()).isPresent()
+            ? Set.copyOf(
+                Publication.unpublished(source, replicated.sourceConfig.publication(), tables))
             : Set.of();
     for (PublishableTable table : tables) {
       if (table.isUnpublishable()) {
@@ -70,7 +71,7 @@ public final class TableFindings {
                     + table.name()
                     + " passes the filters, but the connector may not publish it. Leave it out with table.exclude.list, or else:",
                 "ALTER PUBLICATION "
-                    + QualifiedName.quote(replicated.capture.publication())
+                    + QualifiedName.quote(replicated.sourceConfig.publication())
                     + " ADD TABLE "
                     + table.name().sql()));
       }
@@ -78,7 +79,7 @@ public final class TableFindings {
       if (!Sql.holds(source, "SELECT has_schema_privilege(?, 'USAGE')", table.name().schema())) {
         continue; // The source connector's validation has said so.
       }
-      QualifiedName home = replicated.home(target, table).orElse(null);
+      QualifiedName home = replicated.destination(target, table).orElse(null);
       if (home == null) {
         missing(table);
       } else if (isWritable(home)) {
@@ -89,7 +90,7 @@ public final class TableFindings {
   }
 
   private void missing(PublishableTable table) throws SQLException {
-    QualifiedName name = replicated.apply.router().target(table.root());
+    QualifiedName name = replicated.sinkConfig.router().target(table.root());
     List<ColumnDefinition> columns = replicated.columns(source, table);
     boolean mayCreate =
         Sql.holds(
@@ -189,8 +190,8 @@ public final class TableFindings {
     List<ColumnDefinition> columns = replicated.columns(source, table);
     // A partition's columns can only be changed at its root.
     QualifiedName owner =
-        CatalogReader.exists(target, replicated.apply.router().target(table.root()))
-            ? replicated.apply.router().target(table.root())
+        CatalogReader.exists(target, replicated.sinkConfig.router().target(table.root()))
+            ? replicated.sinkConfig.router().target(table.root())
             : home;
     boolean sinkMends =
         evolves
@@ -198,7 +199,7 @@ public final class TableFindings {
                 target,
                 "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = to_regclass(?)",
                 owner.sql());
-    if (evolves && !sinkMends && !replicated.apply.latestWins()) {
+    if (evolves && !sinkMends && !replicated.sinkConfig.latestWins()) {
       findings.add(
           Finding.problem(
               "target",
@@ -248,9 +249,9 @@ public final class TableFindings {
               "CREATE UNIQUE INDEX ON " + home.sql() + " " + list(key)));
     }
     if (!started
-        && !replicated.apply.latestWins()
-        && replicated.apply.existingRows() == SinkConfig.ExistingRows.FAIL
-        && replicated.capture.snapshotMode() != SourceConfig.SnapshotMode.NO_DATA
+        && !replicated.sinkConfig.latestWins()
+        && replicated.sinkConfig.existingRows() == SinkConfig.ExistingRows.FAIL
+        && replicated.sourceConfig.snapshotMode() != SourceConfig.SnapshotMode.NO_DATA
         && Sql.holds(target, "SELECT EXISTS (SELECT FROM " + home.sql() + ")")) {
       findings.add(
           Finding.problem(

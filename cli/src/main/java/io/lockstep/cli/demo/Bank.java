@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Bank {
   /** How long a demo waits for its targets to catch up. */
-  public static final Duration PATIENCE = Duration.ofMinutes(3);
+  public static final Duration TIMEOUT = Duration.ofMinutes(3);
 
   static final int OPENING_BALANCE = 1_000;
 

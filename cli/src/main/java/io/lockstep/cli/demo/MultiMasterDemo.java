@@ -81,9 +81,9 @@ public final class MultiMasterDemo {
     long started = System.nanoTime();
     for (Callable<Boolean> caughtUp = bank.caughtUp(); !caughtUp.call(); ) {
       pause("catching up");
-      if (System.nanoTime() - started > Bank.PATIENCE.toNanos()) {
+      if (System.nanoTime() - started > Bank.TIMEOUT.toNanos()) {
         throw new CommandException(
-            "The nodes were still catching up after " + Bank.PATIENCE.toSeconds() + " s.");
+            "The nodes were still catching up after " + Bank.TIMEOUT.toSeconds() + " s.");
       }
     }
   }

@@ -12,7 +12,7 @@ import java.util.concurrent.locks.LockSupport;
 /** Starts and stops connectors over Connect's REST API. */
 public final class ConnectorDeployer {
   /** How long a connector may take to start or to stop. */
-  public static final Duration PATIENCE = Duration.ofMinutes(1);
+  public static final Duration TIMEOUT = Duration.ofMinutes(1);
 
   private ConnectorDeployer() {}
 
@@ -61,7 +61,7 @@ public final class ConnectorDeployer {
   }
 
   private static void await(ConnectClient connect, ConnectorSpec connector, String... states) {
-    long deadline = System.nanoTime() + PATIENCE.toNanos();
+    long deadline = System.nanoTime() + TIMEOUT.toNanos();
     while (!List.of(states).contains(connect.status(connector.name()).state())) {
       if (System.nanoTime() - deadline > 0) {
         throw new CommandException(
@@ -69,7 +69,7 @@ public final class ConnectorDeployer {
                 + " is not "
                 + states[0]
                 + " after "
-                + PATIENCE.toSeconds()
+                + TIMEOUT.toSeconds()
                 + " s. See the worker's log.");
       }
       LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(200));

@@ -25,7 +25,7 @@ public final class DataFolder implements AutoCloseable {
 
   private final Path path;
   private final FileChannel lock;
-  private final Properties facts = new Properties();
+  private final Properties properties = new Properties();
 
   private DataFolder(Path path, FileChannel lock) {
     this.path = path;
@@ -50,8 +50,8 @@ public final class DataFolder implements AutoCloseable {
           "Another lockstep run is using " + path + ". Stop it, or give --data another folder.");
     }
     if (!folder.isNew()) {
-      folder.facts.load(new StringReader(Disk.read(folder.file())));
-      if (!FORMAT.equals(folder.facts.getProperty("format"))) {
+      folder.properties.load(new StringReader(Disk.read(folder.file())));
+      if (!FORMAT.equals(folder.properties.getProperty("format"))) {
         throw new CommandException(path + " was written by a newer release. Use that release.");
       }
     }
@@ -76,7 +76,7 @@ public final class DataFolder implements AutoCloseable {
    */
   public String stream(String sourceId, String targetId) throws IOException {
     if (isNew()) {
-      facts.putAll(
+      properties.putAll(
           Map.of(
               "format",
               FORMAT,
@@ -88,16 +88,16 @@ public final class DataFolder implements AutoCloseable {
               targetId));
       Path draft = path.resolve("stream.properties.new");
       try (Writer out = Files.newBufferedWriter(draft)) {
-        facts.store(out, null);
+        properties.store(out, null);
       }
       Files.move(draft, file(), StandardCopyOption.ATOMIC_MOVE);
     }
-    if (!sourceId.equals(facts.getProperty("source"))
-        || !targetId.equals(facts.getProperty("target"))) {
+    if (!sourceId.equals(properties.getProperty("source"))
+        || !targetId.equals(properties.getProperty("target"))) {
       throw new CommandException(
           path + " holds the stream between two other databases. Give --data another folder.");
     }
-    return requireNonNull(facts.getProperty("stream"));
+    return requireNonNull(properties.getProperty("stream"));
   }
 
   @Override

@@ -23,18 +23,18 @@ import java.util.Optional;
  */
 public final class ReplicatedTables {
 
-  public final SourceConfig capture;
-  public final SinkConfig apply;
+  public final SourceConfig sourceConfig;
+  public final SinkConfig sinkConfig;
 
   public ReplicatedTables(ConnectorSpec source, ConnectorSpec sink) {
-    this.capture = new SourceConfig(source.config());
-    this.apply = SinkConfig.of(sink.config());
+    this.sourceConfig = new SourceConfig(source.config());
+    this.sinkConfig = SinkConfig.of(sink.config());
   }
 
   /** The tables that hold replicated rows. */
   public List<PublishableTable> tables(Connection source) throws SQLException {
-    return capture.capturedTables(source).stream()
-        .filter(table -> apply.router().applies(table.line()))
+    return sourceConfig.capturedTables(source).stream()
+        .filter(table -> sinkConfig.router().applies(table.line()))
         .toList();
   }
 
@@ -42,14 +42,14 @@ public final class ReplicatedTables {
   public List<ColumnDefinition> columns(Connection source, PublishableTable table)
       throws SQLException {
     List<QualifiedName> names =
-        capture.columns().isEmpty()
+        sourceConfig.columns().isEmpty()
             ? table.line()
             : TableNames.relatives(source, table.oid(), false);
     return CatalogReader.columns(source, table.name()).values().stream()
         .filter(
             column ->
-                capture.columns().captures(names, column.name())
-                    && apply.router().applies(table.line(), column.name()))
+                sourceConfig.columns().captures(names, column.name())
+                    && sinkConfig.router().applies(table.line(), column.name()))
         .toList();
   }
 
@@ -68,9 +68,9 @@ public final class ReplicatedTables {
    * The table of the target that takes a table's rows: its namesake, or else its nearest
    * ancestor's.
    */
-  public Optional<QualifiedName> home(Connection target, PublishableTable table)
+  public Optional<QualifiedName> destination(Connection target, PublishableTable table)
       throws SQLException {
-    for (QualifiedName name : table.line().stream().map(apply.router()::target).toList()) {
+    for (QualifiedName name : table.line().stream().map(sinkConfig.router()::target).toList()) {
       if (CatalogReader.exists(target, name)) {
         return Optional.of(name);
       }

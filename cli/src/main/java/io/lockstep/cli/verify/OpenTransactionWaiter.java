@@ -25,15 +25,14 @@ public final class OpenTransactionWaiter {
   private record Writer(String xid, String description) {}
 
   private final ConnectionInfo source;
-  private final Duration patience;
+  private final Duration timeout;
   private final Consumer<String> progress;
   private final long started = System.nanoTime();
 
-  /** The waits end {@code patience} from now. {@code progress} learns what is being waited for. */
-  public OpenTransactionWaiter(
-      ConnectionInfo source, Duration patience, Consumer<String> progress) {
+  /** The waits end {@code timeout} from now. {@code progress} learns what is being waited for. */
+  public OpenTransactionWaiter(ConnectionInfo source, Duration timeout, Consumer<String> progress) {
     this.source = source;
-    this.patience = patience;
+    this.timeout = timeout;
     this.progress = progress;
   }
 
@@ -41,9 +40,9 @@ public final class OpenTransactionWaiter {
   void outlast() throws SQLException, InterruptedException {
     try (Connection connection = source.open()) {
       List<Writer> left = open(connection);
-      requirePatience(left.isEmpty() ? "long transactions" : left.get(0).description());
+      requireTimeLeft(left.isEmpty() ? "long transactions" : left.get(0).description());
       while (!left.isEmpty()) {
-        requirePatience(left.get(0).description());
+        requireTimeLeft(left.get(0).description());
         progress.accept(left.get(0).description());
         Thread.sleep(200);
         left = open(connection).stream().filter(left::contains).toList();
@@ -51,13 +50,13 @@ public final class OpenTransactionWaiter {
     }
   }
 
-  private void requirePatience(String awaited) {
-    if (System.nanoTime() - started > patience.toNanos()) {
+  private void requireTimeLeft(String awaited) {
+    if (System.nanoTime() - started > timeout.toNanos()) {
       throw new CommandException(
           "Cannot take a snapshot of the source at a known position: that waits for "
               + awaited
               + " to end. End it, or pass a longer --wait than "
-              + patience.toSeconds()
+              + timeout.toSeconds()
               + " s.");
     }
   }

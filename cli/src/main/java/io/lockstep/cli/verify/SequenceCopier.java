@@ -54,7 +54,7 @@ public final class SequenceCopier {
           ? replicated.contains(sequence.table())
           : replicated.stream()
               .anyMatch(table -> table.schema().equals(sequence.name().schema()))) {
-        String twin = twin(target, sequence, replicatedTables.apply.router());
+        String twin = twin(target, sequence, replicatedTables.sinkConfig.router());
         (twin == null ? outcome.missing() : outcome.copied()).add(sequence.name().toString());
         if (twin != null) {
           advance(target, twin, state(source, sequence.name().sql()));

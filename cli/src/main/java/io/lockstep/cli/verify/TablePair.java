@@ -74,16 +74,16 @@ record TablePair(
     for (PublishableTable member : members) {
       leaves(source, member.name(), false).values().forEach(from::addAll);
       replicated
-          .home(target, member)
+          .destination(target, member)
           .ifPresent(home -> homes.put(home, !member.ancestors().isEmpty()));
     }
     // A whole family is read through its root, which shows a row that only the target has in any
     // partition.
-    QualifiedName rootHome = replicated.apply.router().target(root);
+    QualifiedName rootDestination = replicated.sinkConfig.router().target(root);
     if (!members.get(0).ancestors().isEmpty()
         && leaves(source, root, false).size() == members.size()
-        && CatalogReader.exists(target, rootHome)) {
-      homes.put(rootHome, true);
+        && CatalogReader.exists(target, rootDestination)) {
+      homes.put(rootDestination, true);
     }
     Map<String, List<Range>> to = new LinkedHashMap<>();
     String problem = homes.isEmpty() ? "the target has no such table" : null;
@@ -104,7 +104,7 @@ record TablePair(
 
   /** The ranges of each table that holds some of a table's rows. */
   private static Map<String, List<Range>> leaves(
-      Connection connection, QualifiedName table, boolean withHeirs) throws SQLException {
+      Connection connection, QualifiedName table, boolean withChildren) throws SQLException {
     Map<String, List<Range>> leaves = new LinkedHashMap<>();
     for (Map.Entry<String, Long> leaf :
         Sql.query(
@@ -112,7 +112,7 @@ record TablePair(
             LEAVES,
             row -> Map.entry(row.getString(1), row.getLong(2)),
             table.sql(),
-            withHeirs)) {
+            withChildren)) {
       List<Range> ranges = new ArrayList<>();
       leaves.put(leaf.getKey(), ranges);
       for (long page = 0; page == 0 || page < leaf.getValue(); page += RANGE_PAGES) {

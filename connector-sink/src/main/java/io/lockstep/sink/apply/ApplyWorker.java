@@ -83,14 +83,14 @@ public final class ApplyWorker {
       beganNanos = System.nanoTime();
       transaction.begin(!batch.changes().isEmpty() || !batch.commits());
       statements.add("SELECT lockstep.begin_turn(?, ?)", turn.lock(), turn.nextLock());
-      add(inOrder ? List.of() : batch.early());
+      add(inOrder ? List.of() : batch.independent());
       transaction.takeTurn(batch, turn.predecessorLock());
     }
     if (inOrder) {
       statements.send();
       serial.apply(batch.changes());
     } else {
-      add(batch.late());
+      add(batch.dependent());
     }
     finish(batch, inOrder);
     if (batch.commits()) {
@@ -117,10 +117,8 @@ public final class ApplyWorker {
       if (inOrder && !SqlErrors.isTransient(e)) {
         throw new CannotApplyException(
             batch.last(),
-            ": the target refused to commit it: "
-                + SqlErrors.describe(e)
-                + ". Mend this on the target, and restart the task."
-                + CannotApplyException.skipHint(batch.last()));
+            ": the target refused to commit it: %s. Mend this on the target, and restart the task.%s"
+                .formatted(SqlErrors.describe(e), CannotApplyException.skipHint(batch.last())));
       }
       throw e;
     }

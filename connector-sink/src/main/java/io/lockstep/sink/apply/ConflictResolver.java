@@ -68,14 +68,12 @@ final class ConflictResolver {
     if (policy == SinkConfig.ConflictPolicy.FAIL) {
       throw new CannotApplyException(
           change,
-          kind.label()
-              + ": "
-              + kind.meaning
-              + ": "
-              + SqlErrors.describe(error)
-              + ". Mend the target's rows, or set conflict.policy to"
-              + " source-wins or target-wins, and restart the task."
-              + CannotApplyException.skipHint(change.unit()));
+          "%s: %s: %s. Mend the target's rows, or set conflict.policy to source-wins or target-wins, and restart the task.%s"
+              .formatted(
+                  kind.label(),
+                  kind.meaning,
+                  SqlErrors.describe(error),
+                  CannotApplyException.skipHint(change.unit())));
     }
     if (policy == SinkConfig.ConflictPolicy.TARGET_WINS || kind == ConflictKind.DELETE_MISSING) {
       log.dropped(kind, change);
@@ -98,7 +96,7 @@ final class ConflictResolver {
 
   private void insertInstead(RowChange update) throws SQLException {
     if (!mappings.of(update.table()).written().stream()
-        .allMatch(slot -> update.newRow().has(slot.index()))) {
+        .allMatch(mapped -> update.newRow().has(mapped.index()))) {
       throw new CannotApplyException(
           update,
           "update_missing: the target lacks the row to update, and the update does not carry the values that it left unchanged."

@@ -24,7 +24,7 @@ import org.postgresql.util.ServerErrorMessage;
  * Only a change that fails alone is a conflict, which {@code conflict.policy} settles.
  */
 public final class StrictApplier implements ChangeApplier {
-  private static final int STRETCH = 4_096;
+  private static final int RANGE_ROWS = 4_096;
   private static final int NARROWING = 8;
   private static final int SINGLES = StatementPipeline.MOST_STATEMENTS - 2;
 
@@ -56,20 +56,20 @@ public final class StrictApplier implements ChangeApplier {
   @Override
   public void applyRows(List<RowChange> group) throws SQLException {
     if (mappings.fireTriggers(group)) {
-      for (List<RowChange> singles : pieces(group, SINGLES)) {
+      for (List<RowChange> singles : split(group, SINGLES)) {
         applySingly(singles, singles.stream().map(StrictApplier::alone).toList());
       }
     } else {
-      applyStretches(group, STRETCH);
+      applyRanges(group, RANGE_ROWS);
     }
   }
 
-  private void applyStretches(List<RowChange> changes, int size) throws SQLException {
-    for (List<RowChange> stretch : pieces(changes, Math.max(size, SINGLES))) {
+  private void applyRanges(List<RowChange> changes, int size) throws SQLException {
+    for (List<RowChange> range : split(changes, Math.max(size, SINGLES))) {
       if (size <= StatementPipeline.MOST_STATEMENTS) {
-        applySingly(stretch, StatementGroup.inSourceOrder(stretch));
-      } else if (attempt(StatementGroup.netOf(stretch)) != null) {
-        applyStretches(stretch, size / NARROWING);
+        applySingly(range, StatementGroup.inSourceOrder(range));
+      } else if (attempt(StatementGroup.netOf(range)) != null) {
+        applyRanges(range, size / NARROWING);
       }
     }
   }
@@ -83,7 +83,7 @@ public final class StrictApplier implements ChangeApplier {
     }
   }
 
-  /** Makes the steps; or makes none of them, and returns the error. */
+  /** Makes the statement groups; or makes none of them, and returns the error. */
   private @Nullable SQLException attempt(List<StatementGroup> groups) throws SQLException {
     try {
       statements.add("SAVEPOINT attempt");
@@ -118,7 +118,7 @@ public final class StrictApplier implements ChangeApplier {
                         && server.getDatatype() != null));
   }
 
-  /** Makes the steps with such constraints dropped, and puts those back. */
+  /** Makes the statement groups with such constraints dropped, and puts those back. */
   private @Nullable SQLException attemptPastNotValid(
       List<StatementGroup> groups, SQLException error) throws SQLException {
     List<Constraints.NotValid> constraints = Constraints.notValid(statements.connection(), error);
@@ -150,7 +150,7 @@ public final class StrictApplier implements ChangeApplier {
     return new StatementGroup(change.kind(), List.of(change));
   }
 
-  private static List<List<RowChange>> pieces(List<RowChange> changes, int size) {
+  private static List<List<RowChange>> split(List<RowChange> changes, int size) {
     return IntStream.iterate(0, at -> at < changes.size(), at -> at + size)
         .mapToObj(at -> changes.subList(at, Math.min(changes.size(), at + size)))
         .toList();

@@ -29,9 +29,9 @@ public final class DebeziumLosses {
       "Give the sink Debezium's settings, each with 'debezium.' before its name, as lockstep deploy does. Records from before a setting was changed still have its losses."
           + " Or move to LockstepSourceConnector, or set debezium.losses=accept";
 
-  private final SinkConfig.Stock config;
+  private final SinkConfig.Debezium config;
 
-  public DebeziumLosses(SinkConfig.Stock config) {
+  public DebeziumLosses(SinkConfig.Debezium config) {
     this.config = config;
   }
 
@@ -65,9 +65,8 @@ public final class DebeziumLosses {
         !type.name().schema().equals("pg_catalog") || type.name().name().endsWith("multirange");
     return unlessAccepted(
         unknown && !has("include.unknown.datatypes", "true")
-            ? "column "
-                + QualifiedName.quote(name)
-                + " is not in the records, as a composite or a multirange is not without include.unknown.datatypes=true (if only the target has it, put it in column.exclude.list)"
+            ? "column %s is not in the records, as a composite or a multirange is not without include.unknown.datatypes=true (if only the target has it, put it in column.exclude.list)"
+                .formatted(QualifiedName.quote(name))
             : null);
   }
 

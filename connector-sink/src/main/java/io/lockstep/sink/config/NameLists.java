@@ -85,11 +85,8 @@ final class NameLists {
     for (int at = 0; at < text.length(); at = matcher.end()) {
       if (!matcher.region(at, text.length()).lookingAt()) {
         throw new IllegalArgumentException(
-            "Cannot read '"
-                + text.substring(at).strip()
-                + "'. Write "
-                + advice
-                + ", and double quotes around a name that has spaces or punctuation.");
+            "Cannot read '%s'. Write %s, and double quotes around a name that has spaces or punctuation."
+                .formatted(text.substring(at).strip(), advice));
       }
       reader.accept(matcher);
     }
@@ -115,11 +112,8 @@ final class NameLists {
           .toList();
     } catch (PatternSyntaxException e) {
       throw new IllegalArgumentException(
-          "'"
-              + e.getPattern()
-              + "' is not a regular expression: "
-              + e.getDescription()
-              + ". Write one such as public\\.audit_.*",
+          "'%s' is not a regular expression: %s. Write one such as public\\.audit_.*"
+              .formatted(e.getPattern(), e.getDescription()),
           e);
     }
   }

@@ -42,7 +42,7 @@ public record SinkConfig(
     TableRouter router,
     Predicate<String> subscription,
     long bufferBytes,
-    Stock stock) {
+    Debezium debezium) {
   /**
    * What concerns only the topics of an unmodified Debezium.
    *
@@ -51,7 +51,7 @@ public record SinkConfig(
    * @param keepsNulls whether that converter is told to leave NULL in a column that has a default
    * @param producer Debezium's settings, as far as the sink was told them
    */
-  public record Stock(
+  public record Debezium(
       StartFrom startFrom,
       BinaryMode binaryMode,
       String placeholder,
@@ -148,7 +148,7 @@ public record SinkConfig(
         user,
         password == null ? null : new Password(password),
         policy == ConflictPolicy.LATEST_WINS ? 1 : settings.getInt(SinkConfigDef.WORKERS),
-        // A transform would not see the rows inside a hint.
+        // A transform would not see the rows inside a speculative message.
         given.getOrDefault("transforms", "").isBlank()
             ? settings.getInt(SinkConfigDef.STREAMING_WORKERS)
             : 0,
@@ -167,7 +167,7 @@ public record SinkConfig(
             NameLists.patterns(settings.getString(SinkConfigDef.COLUMN_EXCLUDE))),
         subscription(given),
         settings.getLong(SinkConfigDef.BUFFER_BYTES),
-        new Stock(
+        new Debezium(
             SinkConfigDef.choice(StartFrom.class, settings.getString(SinkConfigDef.START_FROM)),
             SinkConfigDef.choice(BinaryMode.class, settings.getString(SinkConfigDef.BINARY_MODE)),
             settings.getString(SinkConfigDef.PLACEHOLDER),

@@ -112,9 +112,8 @@ public final class SinkConfigValidator {
           .contains("ExtractNewRecordState")) {
         problems.accept(
             "transforms",
-            "Lockstep needs Debezium's whole envelope. Remove the transform '"
-                + alias.strip()
-                + "'.");
+            "Lockstep needs Debezium's whole envelope. Remove the transform '%s'."
+                .formatted(alias.strip()));
       }
     }
     return values;

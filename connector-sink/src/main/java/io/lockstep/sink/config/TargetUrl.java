@@ -43,11 +43,8 @@ public record TargetUrl(String jdbc, @Nullable String user, @Nullable String pas
     for (String option : options.stringPropertyNames()) {
       if (!plugged && !known.contains(option)) {
         throw new IllegalArgumentException(
-            "PgJDBC has no option '"
-                + option
-                + "'. The nearest is "
-                + SettingNames.nearest(option, known)
-                + ". Correct it, or remove it.");
+            "PgJDBC has no option '%s'. The nearest is %s. Correct it, or remove it."
+                .formatted(option, SettingNames.nearest(option, known)));
       }
     }
   }

@@ -74,7 +74,7 @@ public final class PartitionControl {
     pauseOnly(assigned);
   }
 
-  public void steer(FlowControl flow) {
+  public void controlFlow(FlowControl flow) {
     flow.seeks()
         .forEach(
             (partition, offset) -> {

@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The source's lists of problems, each kept until the target is where it begins to hold. The task's
- * thread adds, and the keeper takes.
+ * thread adds, and the maintenance thread takes.
  */
 public final class SourceProblems {
   private record Listed(CommitUnit at, List<Problem> problems) {}
@@ -37,9 +37,9 @@ public final class SourceProblems {
         list.problems().stream()
             .filter(problem -> problem.tables().isEmpty() || router.applies(problem.tables()))
             .toList();
-    // A list that a dead run left ahead of the target must not hold a later run's back.
+    // A list that a dead epoch left ahead of the target must not hold a later epoch's back.
     if (waiting.removeIf(
-            earlier -> earlier.at().run() < at.run() && at.to().isBefore(earlier.at().to()))
+            earlier -> earlier.at().epoch() < at.epoch() && at.to().isBefore(earlier.at().to()))
         || !applied.equals(last)) {
       waiting.add(new Listed(at, applied));
       last = applied;
@@ -56,6 +56,7 @@ public final class SourceProblems {
   }
 
   private static boolean holds(CommitUnit at, ApplyProgress committed) {
-    return !committed.continuesWith(at.stream()) || committed.isAtOrPast(at.stream(), at.to());
+    return !committed.continuesWith(at.generation())
+        || committed.isAtOrPast(at.generation(), at.to());
   }
 }

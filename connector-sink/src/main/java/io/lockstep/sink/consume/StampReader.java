@@ -93,12 +93,10 @@ public final class StampReader {
 
   public static BrokenStreamException broken(SinkRecord record, String causeAndRemedy) {
     return new BrokenStreamException(
-        "Cannot use the record at offset "
-            + record.originalKafkaOffset()
-            + " of "
-            + new KafkaPartition(record.originalTopic(), record.originalKafkaPartition())
-            + ": "
-            + causeAndRemedy.replaceFirst("\\.$", "")
-            + ". Then restart the task.");
+        "Cannot use the record at offset %s of %s: %s. Then restart the task."
+            .formatted(
+                record.originalKafkaOffset(),
+                new KafkaPartition(record.originalTopic(), record.originalKafkaPartition()),
+                causeAndRemedy.replaceFirst("\\.$", "")));
   }
 }

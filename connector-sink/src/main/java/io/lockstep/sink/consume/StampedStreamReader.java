@@ -37,16 +37,16 @@ public final class StampedStreamReader implements StreamReader {
   private static final int ENTRY_BYTES = 160;
 
   /** For how long the transactions before an obstacle are waited for, once nothing moves. */
-  private static final long OBSTACLE_PATIENCE_MILLIS = 8_000;
+  private static final long BAD_RECORD_WAIT_MILLIS = 8_000;
 
   /** A source that runs sends its list of problems three times as often. */
   private static final long SOURCE_SILENCE_MILLIS = 15_000;
 
   /** For how long the stream stands still before its topics' partitions are counted. */
-  private static final long PARTITION_PATIENCE_MILLIS = 10_000;
+  private static final long PARTITION_CHECK_MILLIS = 10_000;
 
   /** A record that cannot be used. Its partition is read no further. */
-  private record Obstacle(BrokenStreamException error, long millis) {}
+  private record BadRecord(BrokenStreamException error, long millis) {}
 
   private final String stream;
   private final SinkConfig config;
@@ -60,7 +60,7 @@ public final class StampedStreamReader implements StreamReader {
   private final KafkaPartition controlPartition;
   private final Set<KafkaPartition> blocked = new HashSet<>();
   private final StallDetector stall;
-  private @Nullable Obstacle obstacle;
+  private @Nullable BadRecord badRecord;
   private boolean heardControl;
   private long sourceAliveUntil = Long.MIN_VALUE;
 
@@ -95,7 +95,7 @@ public final class StampedStreamReader implements StreamReader {
   @Override
   public void accept(SinkRecord record, long nowMillis) {
     KafkaPartition partition = partitions.of(record);
-    if (obstacle != null && blocked.contains(partition)) {
+    if (badRecord != null && blocked.contains(partition)) {
       return;
     }
     try {
@@ -123,10 +123,10 @@ public final class StampedStreamReader implements StreamReader {
               ENTRY_BYTES + RecordValues.bytes(value)));
     } catch (BrokenStreamException e) {
       blocked.add(partition);
-      obstacle =
+      badRecord =
           requireNonNullElse(
-              obstacle,
-              new Obstacle(
+              badRecord,
+              new BadRecord(
                   e,
                   Math.min(
                       System.currentTimeMillis(), requireNonNullElse(record.timestamp(), 0L))));
@@ -138,11 +138,8 @@ public final class StampedStreamReader implements StreamReader {
     if (!writer.equals(stream)) {
       throw StampReader.broken(
           record,
-          "it is from the source '"
-              + writer
-              + "', and others are from '"
-              + stream
-              + "'. Give each source a sink whose topics.regex matches only its topics");
+          "it is from the source '%s', and others are from '%s'. Give each source a sink whose topics.regex matches only its topics"
+              .formatted(writer, stream));
     }
     heardControl = true;
     String json = StampReader.text(record, ControlMessage.BODY_FIELD);
@@ -176,20 +173,20 @@ public final class StampedStreamReader implements StreamReader {
   }
 
   @Override
-  public void steer(long nowMillis, boolean heldBack) {
+  public void controlFlow(long nowMillis, boolean heldBack) {
 
     boolean stalled = stall.check(nowMillis, chunks.review(nowMillis) || heldBack);
-    if (obstacle != null) {
+    if (badRecord != null) {
       // What the source committed before that record was written is applied first.
-      if (stall.millis(nowMillis) >= OBSTACLE_PATIENCE_MILLIS
-          || releasedMicros / 1000 > obstacle.millis()) {
-        throw obstacle.error();
+      if (stall.millis(nowMillis) >= BAD_RECORD_WAIT_MILLIS
+          || releasedMicros / 1000 > badRecord.millis()) {
+        throw badRecord.error();
       }
     } else if (stalled) {
       investigate(nowMillis);
     }
     consumerAccess.findTopics(nowMillis);
-    partitions.steer(chunks.adjust(regrouper.steer(nowMillis), heldBack));
+    partitions.controlFlow(chunks.adjust(regrouper.controlFlow(nowMillis), heldBack));
   }
 
   private void investigate(long nowMillis) {
@@ -203,17 +200,14 @@ public final class StampedStreamReader implements StreamReader {
             .toList();
     if (!unsubscribed.isEmpty()) {
       throw new BrokenStreamException(
-          "The stream has records in "
-              + unsubscribed
-              + ", which the sink does not read. Set topics.regex to "
-              + stream.replace(".", "\\.")
-              + "\\..* and restart the task. To leave a table out, use table.exclude.list.");
+          "The stream has records in %s, which the sink does not read. Set topics.regex to %s\\..* and restart the task. To leave a table out, use table.exclude.list."
+              .formatted(unsubscribed, stream.replace(".", "\\.")));
     }
     awaited.forEach(
         partition ->
             consumerAccess.position(partition, offset -> regrouper.passed(partition, offset)));
     boolean due = !awaited.isEmpty() || regrouper.bytes() > 0;
-    if (due && stall.millis(nowMillis) >= PARTITION_PATIENCE_MILLIS) {
+    if (due && stall.millis(nowMillis) >= PARTITION_CHECK_MILLIS) {
       requireAllPartitions(awaited);
     }
     if (due || nowMillis > sourceAliveUntil) {

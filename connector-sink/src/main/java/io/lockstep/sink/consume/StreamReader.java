@@ -24,7 +24,7 @@ public interface StreamReader {
    * @param heldBack whether chunks may be ready that the dispatcher had no room for
    * @throws BrokenStreamException if nothing more can be released
    */
-  void steer(long nowMillis, boolean heldBack);
+  void controlFlow(long nowMillis, boolean heldBack);
 
   long resumeAt(KafkaPartition partition);
 

@@ -55,7 +55,7 @@ public final class DebeziumRecordParser {
     try {
       return record.value() == null
           ? Optional.empty()
-          : Optional.ofNullable(headingOf(new PayloadReader().open(record.value())))
+          : Optional.ofNullable(metadataOf(new PayloadReader().open(record.value())))
               .map(EnvelopeMetadata::stream);
     } catch (IllegalArgumentException e) {
       throw StampReader.broken(record, requireNonNull(e.getMessage()));
@@ -67,8 +67,8 @@ public final class DebeziumRecordParser {
         && PayloadReader.names(value).contains("data_collections");
   }
 
-  /** An envelope's heading, or null for anything else that Debezium writes. */
-  private static @Nullable EnvelopeMetadata headingOf(PayloadReader.Document document) {
+  /** An envelope's metadata, or null for anything else that Debezium writes. */
+  private static @Nullable EnvelopeMetadata metadataOf(PayloadReader.Document document) {
     if (document.metadata() != null) {
       return document.metadata();
     }
@@ -100,7 +100,7 @@ public final class DebeziumRecordParser {
       PayloadReader.Document document =
           record.value() == null ? null : topic.values().open(record.value());
       Object value = document == null ? null : document.payload();
-      if (document != null && headingOf(document) != null) {
+      if (document != null && metadataOf(document) != null) {
         readEnvelope(record, partition, topic, document, listener);
       } else if (isMarker(value)) {
         listener.marker(marker(record, partition, value));
@@ -149,11 +149,8 @@ public final class DebeziumRecordParser {
     EnvelopeMetadata metadata = requireNonNull(document.metadata());
     if (!stream.equals(metadata.stream())) {
       throw new IllegalArgumentException(
-          "it is from the source '"
-              + metadata.stream()
-              + "', and others are from '"
-              + stream
-              + "'. Give each source a sink whose topics.regex matches only its topics");
+          "it is from the source '%s', and others are from '%s'. Give each source a sink whose topics.regex matches only its topics"
+              .formatted(metadata.stream(), stream));
     }
     String letter = metadata.op();
     long order = letter.equals("r") ? 0 : metadata.order();

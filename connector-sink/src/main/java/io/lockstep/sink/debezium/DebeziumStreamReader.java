@@ -47,7 +47,7 @@ public final class DebeziumStreamReader implements StreamReader {
   private final boolean tookOver;
 
   /** A record that cannot be used. What comes before it is applied first. */
-  private @Nullable BrokenStreamException obstacle;
+  private @Nullable BrokenStreamException badRecord;
 
   private @Nullable BrokenStreamException damage;
   private boolean heardMarker;
@@ -108,7 +108,7 @@ public final class DebeziumStreamReader implements StreamReader {
     now = nowMillis;
     KafkaPartition partition = partitions.of(record);
     long offset = record.originalKafkaOffset();
-    if (obstacle != null && blocked.contains(partition)) {
+    if (badRecord != null && blocked.contains(partition)) {
       return;
     }
     try {
@@ -122,7 +122,7 @@ public final class DebeziumStreamReader implements StreamReader {
       regrouper.passed(partition, offset + 1);
     } catch (BrokenStreamException e) {
       blocked.add(partition);
-      obstacle = requireNonNullElse(obstacle, e);
+      badRecord = requireNonNullElse(badRecord, e);
     }
   }
 
@@ -160,14 +160,14 @@ public final class DebeziumStreamReader implements StreamReader {
   }
 
   @Override
-  public void steer(long nowMillis, boolean heldBack) {
+  public void controlFlow(long nowMillis, boolean heldBack) {
     boolean stalled = stall.check(nowMillis, heldBack);
     if (damage != null
-        || (obstacle != null
+        || (badRecord != null
             && (stalled || regrouper.shortfall().isPresent())
             && !heldBack
             && stall.millis(nowMillis) > 500)) {
-      throw requireNonNullElse(damage, obstacle);
+      throw requireNonNullElse(damage, badRecord);
     }
     if (regrouper.wantsEnds(nowMillis)) {
       consumerAccess.ends().ifPresent(ends -> regrouper.ends(ends, nowMillis));
@@ -188,10 +188,10 @@ public final class DebeziumStreamReader implements StreamReader {
       regrouper.shortfall().ifPresent(what -> investigate(what, nowMillis));
     }
     consumerAccess.findTopics(nowMillis);
-    FlowControl flow = regrouper.steer(nowMillis, heldBack);
+    FlowControl flow = regrouper.controlFlow(nowMillis, heldBack);
     stamped.removeAll(flow.seeks().keySet());
     flow.paused().addAll(blocked);
-    partitions.steer(flow);
+    partitions.controlFlow(flow);
   }
 
   private void investigate(String shortfall, long nowMillis) {
@@ -199,11 +199,8 @@ public final class DebeziumStreamReader implements StreamReader {
         && stall.millis(nowMillis) >= SEARCH_MILLIS
         && !config.subscription().test(stream + ".transaction")) {
       throw new BrokenStreamException(
-          "The sink does not read "
-              + stream
-              + ".transaction, which has the order of commits. Set topics.regex to "
-              + stream.replace(".", "\\.")
-              + "\\..* and restart the task.");
+          "The sink does not read %s.transaction, which has the order of commits. Set topics.regex to %s\\..* and restart the task."
+              .formatted(stream, stream.replace(".", "\\.")));
     }
     stall.waitingFor(shortfall, nowMillis);
   }
@@ -220,7 +217,7 @@ public final class DebeziumStreamReader implements StreamReader {
 
   @Override
   public boolean isFinishedAt(ApplyProgress committed) {
-    return committed.run() == DebeziumStream.HANDED_OVER;
+    return committed.epoch() == DebeziumStream.HANDED_OVER;
   }
 
   @Override

@@ -20,7 +20,7 @@ record EnvelopeMetadata(
     long lsn,
     long order) {
 
-  /** The heading of a value, or null if it is no envelope. */
+  /** The metadata of a value, or null if it is no envelope. */
   static @Nullable EnvelopeMetadata of(@Nullable Object value) {
     Object source = PayloadReader.get(value, "source");
     Object stream = PayloadReader.get(source, "name");

@@ -28,7 +28,7 @@ final class EnvelopeTemplate {
   /** For each gap, its index among the leads, or else their count. */
   private final int[] roles;
 
-  /** The stencil of the JSON from an offset on, which has that heading. */
+  /** The template of the JSON from an offset on, which has that metadata. */
   EnvelopeTemplate(byte[] json, int from, EnvelopeMetadata model) {
     this.model = model;
     String tail = new String(json, from, json.length - from, ISO_8859_1);
@@ -49,7 +49,7 @@ final class EnvelopeTemplate {
   }
 
   /**
-   * The heading of the JSON from an offset on, or null if that differs in more than its numbers.
+   * The metadata of the JSON from an offset on, or null if that differs in more than its numbers.
    */
   @Nullable EnvelopeMetadata match(byte[] json, int from) {
     long[] numbers = new long[LEADS.size() + 1];

@@ -11,11 +11,11 @@ import java.util.Locale;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** Printers for geometric values. */
+/** Converters for geometric values. */
 final class GeometryConverters {
   private GeometryConverters() {}
 
-  /** The printer of a logical type for a column of the target's type, if it is one of these. */
+  /** The converter of a logical type for a column of the target's type, if it is one of these. */
   static @Nullable TextConverter of(String name, String target) {
     return switch (name) {
       case "Point" -> new TextConverter("point", GeometryConverters::point);

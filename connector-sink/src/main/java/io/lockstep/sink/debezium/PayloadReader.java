@@ -165,7 +165,7 @@ final class PayloadReader {
   }
 
   /**
-   * Reads a payload that begins at an offset. After an envelope's rows, a stencil may spare it the
+   * Reads a payload that begins at an offset. After an envelope's rows, a template may spare it the
    * rest.
    */
   private Document payload(ValueSchema valueSchema, JsonParser parser, byte[] json, int offset)

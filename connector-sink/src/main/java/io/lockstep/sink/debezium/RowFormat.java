@@ -16,7 +16,7 @@ import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** How the rows of one table, under one schema and one key, become a shape and its text. */
+/** How the rows of one table, under one schema and one key, become a table schema and its text. */
 final class RowFormat {
 
   private static final List<String> WIDENING =
@@ -24,11 +24,11 @@ final class RowFormat {
   private static final int NUMERIC_HEADER = 4;
 
   /** A column that is applied. */
-  private record Slot(String name, TextConverter converter, Set<String> placeholders) {}
+  private record Field(String name, TextConverter converter, Set<String> placeholders) {}
 
   final TableSchema schema;
   final long id;
-  private final List<Slot> slots = new ArrayList<>();
+  private final List<Field> applied = new ArrayList<>();
 
   /**
    * Describes a table. The topics do not have the source's types, so a column takes the target's,
@@ -60,9 +60,8 @@ final class RowFormat {
         });
     if (router.applies(line) && !fields.keySet().containsAll(key)) {
       throw new IllegalArgumentException(
-          "the key "
-              + key
-              + " is not among the columns. Remove the transform or the column filter that causes this");
+          "the key %s is not among the columns. Remove the transform or the column filter that causes this"
+              .formatted(key));
     }
     List<String> names = columns.stream().map(Column::name).toList();
     schema =
@@ -74,7 +73,7 @@ final class RowFormat {
             false,
             List.of(),
             List.of());
-    id = ControlMessageCodec.shapeId(ControlMessageCodec.write(schema));
+    id = ControlMessageCodec.schemaId(ControlMessageCodec.write(schema));
     if (router.applies(line)) {
       List<String> lost = new ArrayList<>(losses.ofStream().stream().toList());
       for (Column column : columns) {
@@ -96,12 +95,8 @@ final class RowFormat {
               column -> losses.ofAbsentColumn(column.name(), column.base()).ifPresent(lost::add));
       if (!lost.isEmpty()) {
         throw new IllegalArgumentException(
-            "stock Debezium may not carry table "
-                + table
-                + " exactly: "
-                + String.join("; ", lost)
-                + ". "
-                + DebeziumLosses.REMEDY);
+            "stock Debezium may not carry table %s exactly: %s. %s"
+                .formatted(table, String.join("; ", lost), DebeziumLosses.REMEDY));
       }
     }
   }
@@ -125,7 +120,7 @@ final class RowFormat {
       throw new IllegalArgumentException(
           "column " + QualifiedName.quote(name) + " " + e.getMessage(), e);
     }
-    slots.add(new Slot(name, converter, converters.placeholders(converter)));
+    applied.add(new Field(name, converter, converters.placeholders(converter)));
     Column.Type type =
         target == null || isNarrower(target.base(), converter, schema)
             ? guess(converter)
@@ -170,12 +165,12 @@ final class RowFormat {
       return null;
     }
     List<Integer> unchanged = new ArrayList<>(0);
-    @Nullable String[] values = new String[slots.size()];
+    @Nullable String[] values = new String[applied.size()];
     for (int i = 0; i < values.length; i++) {
-      Slot slot = slots.get(i);
-      Object value = PayloadReader.get(row, slot.name());
-      String text = value == null ? null : slot.converter().text().apply(value);
-      if (mayLack && text != null && text.length() < 1_024 && slot.placeholders().contains(text)) {
+      Field field = applied.get(i);
+      Object value = PayloadReader.get(row, field.name());
+      String text = value == null ? null : field.converter().text().apply(value);
+      if (mayLack && text != null && text.length() < 1_024 && field.placeholders().contains(text)) {
         unchanged.add(i);
       }
       values[i] = text;

@@ -32,7 +32,7 @@ final class RowFormatCache {
     this.metadata = metadata;
     this.router = config.router();
     this.converters = new TextConverters(config);
-    this.losses = new DebeziumLosses(config.stock());
+    this.losses = new DebeziumLosses(config.debezium());
     this.targetColumns = targetColumns;
   }
 

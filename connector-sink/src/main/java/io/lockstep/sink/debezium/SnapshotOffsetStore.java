@@ -58,7 +58,7 @@ public final class SnapshotOffsetStore implements TransactionHook {
   public DebeziumRegrouper.Start start(SinkConfig config, ConsumerAccess consumer)
       throws SQLException {
     if (store.start().equals(ApplyProgress.NONE)) {
-      boolean takesOver = config.stock().startFrom() == SinkConfig.StartFrom.GROUP;
+      boolean takesOver = config.debezium().startFrom() == SinkConfig.StartFrom.GROUP;
       if (takesOver) {
         store.save(consumer.groupOffsets(store.stream() + ".transaction"), List.of());
       }

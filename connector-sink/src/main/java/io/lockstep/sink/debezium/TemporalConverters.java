@@ -8,7 +8,7 @@ import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Printers for dates, times and intervals, in each {@code time.precision.mode} and {@code
+ * Converters for dates, times and intervals, in each {@code time.precision.mode} and {@code
  * interval.handling.mode}.
  */
 final class TemporalConverters {
@@ -30,7 +30,7 @@ final class TemporalConverters {
 
   private TemporalConverters() {}
 
-  /** The printer of a logical type, if it is one of these. */
+  /** The converter of a logical type, if it is one of these. */
   static @Nullable TextConverter of(String name) {
     return switch (name) {
       case "Date" -> new TextConverter("date", TemporalConverters::date);

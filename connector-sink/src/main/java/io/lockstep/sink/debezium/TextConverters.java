@@ -23,8 +23,8 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Chooses each column's printer. The target's type settles what the schema does not, such as hstore
- * from JSON.
+ * Chooses each column's converter. The target's type settles what the schema does not, such as
+ * hstore from JSON.
  */
 final class TextConverters {
   /** The types whose values mean the same in JSON with no schema, whatever Debezium's modes are. */
@@ -59,9 +59,9 @@ final class TextConverters {
   private final String placeholderText;
 
   TextConverters(SinkConfig config) {
-    this.binary = config.stock().binaryMode();
+    this.binary = config.debezium().binaryMode();
 
-    String given = config.stock().placeholder();
+    String given = config.debezium().placeholder();
     this.placeholder =
         given.startsWith("hex:")
             ? HexFormat.of().parseHex(given.substring(4))
@@ -70,7 +70,7 @@ final class TextConverters {
   }
 
   /**
-   * The printer for values of that form.
+   * The converter for values of that form.
    *
    * @param target the name of the target column's type, or nothing if there is no such column
    * @throws IllegalArgumentException with the cause and the remedy, if there is none

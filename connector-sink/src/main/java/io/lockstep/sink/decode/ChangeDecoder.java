@@ -40,7 +40,7 @@ import org.jspecify.annotations.Nullable;
 public final class ChangeDecoder {
   private static final int CHANGE_BYTES = 96;
   private static final Set<CommitUnit.Kind> LOADS =
-      EnumSet.of(CommitUnit.Kind.START, CommitUnit.Kind.PIECE, CommitUnit.Kind.RELOAD);
+      EnumSet.of(CommitUnit.Kind.START, CommitUnit.Kind.SNAPSHOT_CHUNK, CommitUnit.Kind.RELOAD);
 
   /** A table schema, and whether the sink's filters take the table. */
   private record Format(long id, KeyedTable table, FieldIndex fields, boolean applied) {}
@@ -126,7 +126,7 @@ public final class ChangeDecoder {
     if (stamp.op() == RecordType.NOTE) {
       return;
     }
-    Format format = format(stamp.shape());
+    Format format = format(stamp.schemaId());
     if (!stamp.op().hasRow()) {
       addMarker(stamp.unit(), stamp.op(), format);
     } else if (format.applied()) {
@@ -247,10 +247,7 @@ public final class ChangeDecoder {
     return broken(
         unit,
         format,
-        ". "
-            + what
-            + " is not as the source wrote it: "
-            + e.getMessage()
-            + ". Give the sink a value.converter that reads what the source's writes, remove any transform that changes values, and restart the task.");
+        ". %s is not as the source wrote it: %s. Give the sink a value.converter that reads what the source's writes, remove any transform that changes values, and restart the task."
+            .formatted(what, e.getMessage()));
   }
 }

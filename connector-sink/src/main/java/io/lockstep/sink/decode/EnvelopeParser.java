@@ -35,7 +35,7 @@ final class EnvelopeParser {
       Stamp stamp, @Nullable String @Nullable [] before, @Nullable String @Nullable [] after) {
     return new RowEvent(
         stamp.op(),
-        stamp.shape(),
+        stamp.schemaId(),
         before == null ? null : new Row(before),
         after == null ? null : new Row(after, stamp.unchanged()),
         stamp.version());

@@ -5,7 +5,7 @@ import io.lockstep.protocol.TableSchema;
 import java.util.HashMap;
 import java.util.Map;
 
-/** The names that a shape's columns have in an envelope. */
+/** The names that a table schema's columns have in an envelope. */
 final class FieldIndex {
   private final SerializedString[] names;
   private final Map<String, Integer> indexes = new HashMap<>();

@@ -69,7 +69,7 @@ final class JsonEnvelopeParser {
     return values;
   }
 
-  /** Reads the fields from the first that is out of the shape's order. */
+  /** Reads the fields from the first that is out of the schema's order. */
   private static void readRest(
       JsonParser parser, FieldIndex fields, @Nullable String[] values, int alreadyRead)
       throws IOException {

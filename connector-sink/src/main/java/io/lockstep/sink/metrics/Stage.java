@@ -1,8 +1,6 @@
 package io.lockstep.sink.metrics;
 
-/**
- * The stretches of a transaction's way from its commit on the source to its commit on the target.
- */
+/** The ranges of a transaction's way from its commit on the source to its commit on the target. */
 public enum Stage {
   /** Until Kafka's producer takes its last record. */
   CAPTURE,

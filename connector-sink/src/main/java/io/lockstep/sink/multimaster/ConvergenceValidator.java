@@ -28,15 +28,14 @@ final class ConvergenceValidator {
     if (schema.identity() != TableSchema.Identity.FULL) {
       throw refusal(
           change,
-          "its changes lack the old row. On every node, run ALTER TABLE "
-              + schema.table().sql()
-              + " REPLICA IDENTITY FULL, and leave update.columns at all");
+          "its changes lack the old row. On every node, run ALTER TABLE %s REPLICA IDENTITY FULL, and leave update.columns at all"
+              .formatted(schema.table().sql()));
     }
     TableMapping.Key key = mapping.lookup();
     if (key == null
         || !key.unique()
-        || !key.slots().stream()
-            .map(TableMapping.Slot::index)
+        || !key.columns().stream()
+            .map(TableMapping.MappedColumn::index)
             .collect(toSet())
             .equals(Set.copyOf(schema.primaryKey()))) {
       throw refusal(
@@ -46,28 +45,24 @@ final class ConvergenceValidator {
     schema.line().stream()
         .forEach(name -> additive.addAll(config.additive().getOrDefault(name, Set.of())));
     List<Integer> columns = new ArrayList<>();
-    for (TableMapping.Slot slot : mapping.written()) {
-      if (additive.remove(slot.column().name())) {
-        if (!slot.column().addsExactly()
-            || !slot.column().base().equals(schema.columns().get(slot.index()).base())
-            || schema.primaryKey().contains(slot.index())) {
+    for (TableMapping.MappedColumn mapped : mapping.written()) {
+      if (additive.remove(mapped.column().name())) {
+        if (!mapped.column().addsExactly()
+            || !mapped.column().base().equals(schema.columns().get(mapped.index()).base())
+            || schema.primaryKey().contains(mapped.index())) {
           throw refusal(
               change,
-              "its additive column "
-                  + slot.column().sql()
-                  + " is "
-                  + slot.column().exactSql()
-                  + ". That must be an integer or numeric outside the key, and of the same type on every node. Change it, or additive.columns");
+              "its additive column %s is %s. That must be an integer or numeric outside the key, and of the same type on every node. Change it, or additive.columns"
+                  .formatted(mapped.column().sql(), mapped.column().exactSql()));
         }
-        columns.add(slot.index());
+        columns.add(mapped.index());
       }
     }
     if (!additive.isEmpty()) {
       throw refusal(
           change,
-          "additive.columns names "
-              + additive
-              + ", which are not among its replicated columns. Spell them as the catalog does");
+          "additive.columns names %s, which are not among its replicated columns. Spell them as the catalog does"
+              .formatted(additive));
     }
     return new AdditiveColumns(schema, columns);
   }
@@ -75,9 +70,7 @@ final class ConvergenceValidator {
   static CannotApplyException refusal(Change change, String causeAndRemedy) {
     return new CannotApplyException(
         change,
-        "latest-wins cannot make it converge: "
-            + causeAndRemedy
-            + ", and restart the task. To leave the table out, use table.exclude.list."
-            + CannotApplyException.skipHint(change.unit()));
+        "latest-wins cannot make it converge: %s, and restart the task. To leave the table out, use table.exclude.list.%s"
+            .formatted(causeAndRemedy, CannotApplyException.skipHint(change.unit())));
   }
 }

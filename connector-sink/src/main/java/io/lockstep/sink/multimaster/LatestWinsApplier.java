@@ -56,7 +56,7 @@ public final class LatestWinsApplier implements ChangeApplier {
   private final SinkConfig config;
   private final TableMappings mappings;
   private final PeerState peer;
-  private final Map<KeyedTable, AdditiveColumns> amounts = new HashMap<>();
+  private final Map<KeyedTable, AdditiveColumns> additive = new HashMap<>();
   private final Map<TableMapping, RowVersionStore> versions = new HashMap<>();
 
   public LatestWinsApplier(
@@ -89,9 +89,9 @@ public final class LatestWinsApplier implements ChangeApplier {
     mappings.apply(pipeline.connection(), barriers);
     barriers.stream()
         .filter(barrier -> barrier.kind() != TableChange.Kind.DETACH)
-        .forEach(this::amountsOf);
+        .forEach(this::additiveOf);
     for (AddedColumn added : policy.takeAddedColumns()) {
-      fill(added);
+      backfill(added);
     }
   }
 
@@ -99,9 +99,9 @@ public final class LatestWinsApplier implements ChangeApplier {
    * The peer's writes so far lacked the column, so those that won here left this node's value in
    * it. They won the whole row, as they did on the peer.
    */
-  private void fill(AddedColumn added) throws SQLException {
+  private void backfill(AddedColumn added) throws SQLException {
     Change cause = added.cause();
-    if (amountsOf(cause).has(cause.table().schema().columns().indexOf(added.column()))) {
+    if (additiveOf(cause).has(cause.table().schema().columns().indexOf(added.column()))) {
       return;
     }
     VersionStatements statements = versionsOf(cause).statements();
@@ -125,8 +125,8 @@ public final class LatestWinsApplier implements ChangeApplier {
     }
   }
 
-  private AdditiveColumns amountsOf(Change change) {
-    return amounts.computeIfAbsent(
+  private AdditiveColumns additiveOf(Change change) {
+    return additive.computeIfAbsent(
         change.table(), table -> ConvergenceValidator.check(change, mappings.of(table), config));
   }
 
@@ -153,7 +153,7 @@ public final class LatestWinsApplier implements ChangeApplier {
     }
   }
 
-  /** Rows may hand a unique value on, so a stretch that fails is halved. */
+  /** Rows may hand a unique value on, so a range that fails is halved. */
   private void narrow(List<RowChange> changes, List<Conflict> conflicts) throws SQLException {
     try {
       conflicts.addAll(settleUntilLocked(changes));
@@ -203,7 +203,7 @@ public final class LatestWinsApplier implements ChangeApplier {
   private void settle(List<RowChange> changes, List<Conflict> conflicts) throws SQLException {
     TableMapping mapping = mappings.of(changes.get(0).table());
     List<RemoteWrite> remoteWrites =
-        RemoteWrite.of(changes, peer.node(), amountsOf(changes.get(0)));
+        RemoteWrite.of(changes, peer.node(), additiveOf(changes.get(0)));
     RowVersionStore table = versionsOf(changes.get(0));
     List<RowVersionStore.Held> held = table.lock(remoteWrites);
     List<RowChange> writes = new ArrayList<>();
@@ -223,9 +223,8 @@ public final class LatestWinsApplier implements ChangeApplier {
           && config.existingRows() != SinkConfig.ExistingRows.MERGE) {
         throw ConvergenceValidator.refusal(
             last,
-            "the row "
-                + key(last)
-                + " was loaded with no version, and differs on this node. Stop the table's writers, make the nodes equal, set load.existing.rows=merge");
+            "the row %s was loaded with no version, and differs on this node. Stop the table's writers, make the nodes equal, set load.existing.rows=merge"
+                .formatted(key(last)));
       }
       if (outcome.conflict()) {
         conflicts.add(new Conflict(last, held.get(i).row(), outcome.won()));
@@ -268,8 +267,8 @@ public final class LatestWinsApplier implements ChangeApplier {
   }
 
   private String key(RowChange change) {
-    return requireNonNull(mappings.of(change.table()).lookup()).slots().stream()
-        .map(slot -> change.newRow().get(slot.index()))
+    return requireNonNull(mappings.of(change.table()).lookup()).columns().stream()
+        .map(mapped -> change.newRow().get(mapped.index()))
         .collect(joining(", ", "(", ")"));
   }
 }

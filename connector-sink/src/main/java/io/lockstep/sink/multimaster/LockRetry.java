@@ -17,14 +17,14 @@ final class LockRetry {
   /**
    * The first attempt's wait for a lock. It grows, but stays under a quarter of deadlock_timeout.
    */
-  private static final int PATIENCE_MILLIS = 50;
+  private static final int TIMEOUT_MILLIS = 50;
 
   /** Every so many attempts it waits for a table's writers to end, which hot rows cannot starve. */
   private static final int TABLE_LOCK_EVERY = 5;
 
   private static final Set<String> LOCK_ERRORS = Set.of(SqlErrors.LOCK_TIMEOUT, SqlErrors.DEADLOCK);
 
-  private static final String PATIENCE =
+  private static final String TIMEOUT =
       "SELECT set_config('lock_timeout', greatest(1, least(?, extract(epoch FROM current_setting('deadlock_timeout')::interval) * 250))::int::text, true)";
 
   /** Work that may be undone and run again. */
@@ -43,7 +43,7 @@ final class LockRetry {
     statements.add("SAVEPOINT attempt");
     for (int attempt = 1; ; attempt++) {
       try {
-        statements.add(PATIENCE, PATIENCE_MILLIS * attempt);
+        statements.add(TIMEOUT, TIMEOUT_MILLIS * attempt);
         if (attempt % TABLE_LOCK_EVERY == 0) {
           statements.add("LOCK " + String.join(", ", tables) + " IN EXCLUSIVE MODE");
         }

@@ -31,10 +31,8 @@ public final class NodeSchemaPolicy implements SchemaPolicy {
   @Override
   public void beforeDdl(Change cause, String statement) {
     throw new WaitingException(
-        "this node to get its peer's DDL for table "
-            + cause.table().name()
-            + ", such as: "
-            + statement);
+        "this node to get its peer's DDL for table %s, such as: %s"
+            .formatted(cause.table().name(), statement));
   }
 
   /** Refuses a new primary key. Row versions go by the key, and begin again under another. */

@@ -49,7 +49,8 @@ public final class PeerState implements TransactionHook {
   /** The floor that has come to hold since the last call, if one has. */
   OptionalLong takeFloor(ApplyProgress committed) {
     PendingFloor floor = pending;
-    if (floor == null || !committed.isAtOrPast(floor.carrier().stream(), floor.carrier().to())) {
+    if (floor == null
+        || !committed.isAtOrPast(floor.carrier().generation(), floor.carrier().to())) {
       return OptionalLong.empty();
     }
     pending = null;

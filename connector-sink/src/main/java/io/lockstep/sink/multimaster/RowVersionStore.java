@@ -55,23 +55,20 @@ final class RowVersionStore {
                 mapping.target().name().sql());
     if (found.isEmpty()) {
       throw new WaitingException(
-          "a source connector with a node.name to capture this node's table "
-              + mapping.target().name()
-              + ", which has no versions yet");
+          "a source connector with a node.name to capture this node's table %s, which has no versions yet"
+              .formatted(mapping.target().name()));
     }
     if (found.get(0).get(1).equals(peer)) {
       throw new CannotApplyException(
           first,
-          "this node and the source both have node.name="
-              + peer
-              + ". Give each node its own, and restart the task.");
+          "this node and the source both have node.name=%s. Give each node its own, and restart the task."
+              .formatted(peer));
     }
     if (!Sql.holds(connection, "SELECT current_setting('session_replication_role') = 'replica'")) {
       throw new CannotApplyException(
           first,
-          "this node's triggers would take the write for its own, because the sink's role may not set session_replication_role. "
-              + TargetConnections.replicaRemedy(connection)
-              + ", and restart the task.");
+          "this node's triggers would take the write for its own, because the sink's role may not set session_replication_role. %s, and restart the task."
+              .formatted(TargetConnections.replicaRemedy(connection)));
     }
     return new RowVersionStore(connection, mapping, found.get(0).get(0));
   }
@@ -123,7 +120,8 @@ final class RowVersionStore {
     List<Integer> absent =
         IntStream.range(0, width)
             .boxed()
-            .filter(column -> mapping.written().stream().noneMatch(slot -> slot.index() == column))
+            .filter(
+                column -> mapping.written().stream().noneMatch(mapped -> mapped.index() == column))
             .toList();
     @Nullable Row[] rows = new Row[keys.size()];
     statements

@@ -55,7 +55,7 @@ public final class TombstoneCleaner implements MaintenanceJob {
         floor.getAsLong(),
         stream);
     // This node's own clock must have passed a tombstone too, or its next insert could be older.
-    long horizon =
+    long oldestKept =
         Sql.number(
                 connection,
                 "SELECT least(min(floor), (extract(epoch FROM clock_timestamp()) * 1000000)::bigint) FROM lockstep.streams")
@@ -75,7 +75,7 @@ public final class TombstoneCleaner implements MaintenanceJob {
               + ROWS
               + " FROM gone";
       int rounds = 1;
-      while (Sql.holds(connection, delete, horizon) && rounds < MOST_ROUNDS) {
+      while (Sql.holds(connection, delete, oldestKept) && rounds < MOST_ROUNDS) {
         rounds++;
       }
     }

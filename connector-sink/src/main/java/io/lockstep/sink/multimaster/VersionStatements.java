@@ -35,8 +35,8 @@ final class VersionStatements {
     this.key = requireNonNull(mapping.lookup());
     this.versions = versions;
     this.order =
-        key.slots().stream()
-            .map(slot -> "t." + slot.column().sql())
+        key.columns().stream()
+            .map(mapped -> "t." + mapped.column().sql())
             .collect(joining(", ", " ORDER BY ", ""));
   }
 
@@ -49,7 +49,7 @@ final class VersionStatements {
         mapping.target().rows(),
         keys,
         mapping.written().stream()
-            .map(slot -> "t." + slot.column().sql())
+            .map(mapped -> "t." + mapped.column().sql())
             .map(
                 column -> "CASE WHEN num_nulls(" + column + ") = 0 THEN concat(" + column + ") END")
             .collect(joining(", ")));
@@ -85,15 +85,15 @@ final class VersionStatements {
   BoundStatement reserve(List<RowChange> keys, List<RowVersion> values) {
     UnnestParameters columns = new UnnestParameters(keys);
     String names =
-        key.slots().stream()
-            .map(slot -> columns.add(slot, RowChange::latestRow))
+        key.columns().stream()
+            .map(mapped -> columns.add(mapped, RowChange::latestRow))
             .collect(joining(", "));
     add(columns, values);
     return new BoundStatement(
         "INSERT INTO "
             + versions
             + " ("
-            + DmlBuilder.names(key.slots())
+            + DmlBuilder.names(key.columns())
             + ", lockstep_time, lockstep_node, lockstep_buried) SELECT "
             + names
             + ", v.at, v.node, CASE WHEN v.deleted THEN v.at END FROM ("
@@ -124,7 +124,7 @@ final class VersionStatements {
     columns.addArray("at", values.stream().mapToLong(RowVersion::time).toArray());
     columns.addArray("node", values.stream().map(RowVersion::node).toArray(String[]::new));
     columns.addArray("deleted", values.stream().map(RowVersion::deleted).toArray(Boolean[]::new));
-    columns.addArray("carried", values.stream().map(RowVersion::carried).toArray(String[]::new));
+    columns.addArray("carried", values.stream().map(RowVersion::remainder).toArray(String[]::new));
   }
 
   /** Locks the rows that {@link #fill} would change, and reads each as JSON. */
@@ -160,8 +160,8 @@ final class VersionStatements {
 
   private String unfilled(AddedColumn added) {
     StringJoiner sameKey = new StringJoiner(" AND ");
-    for (int i = 0; i < key.slots().size(); i++) {
-      ColumnDefinition part = key.slots().get(i).column();
+    for (int i = 0; i < key.columns().size(); i++) {
+      ColumnDefinition part = key.columns().get(i).column();
       sameKey.add(
           "v.%1$s::%2$s %3$s t.%1$s::%2$s"
               .formatted(part.sql(), part.baseSql(), key.operators().get(i)));
@@ -179,8 +179,8 @@ final class VersionStatements {
     UnnestParameters columns = new UnnestParameters(List.of(change));
     String where = RowMatcher.matches(other, RowChange::newRow, columns);
     return new BoundStatement(
-        requireNonNull(mapping.lookup()).slots().stream()
-                .map(slot -> "t." + slot.column().sql())
+        requireNonNull(mapping.lookup()).columns().stream()
+                .map(mapped -> "t." + mapped.column().sql())
                 .collect(joining(", ", "SELECT '(' || concat_ws(', ', ", ") || ')'"))
             + " FROM "
             + mapping.target().rows()

@@ -15,32 +15,33 @@ import java.util.concurrent.Future;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** The workers, each on a thread of its own. The planner's thread hands out the batches. */
+/** The workers, each on a thread of its own. The dispatcher's thread hands out the batches. */
 public final class ApplyWorkerPool {
   /** A batch that was applied. */
   record Done(Batch batch, long nanos, boolean scanned) {}
 
-  private static final class Member {
+  private static final class WorkerThread {
     final ApplyWorker worker;
     final ExecutorService thread;
     volatile boolean busy;
     boolean failed;
 
-    Member(ApplyWorker worker, ExecutorService thread) {
+    WorkerThread(ApplyWorker worker, ExecutorService thread) {
       this.worker = worker;
       this.thread = thread;
     }
   }
 
-  private final List<Member> members = new ArrayList<>();
+  private final List<WorkerThread> workerThreads = new ArrayList<>();
   private final PipelineState state;
   private long lastLock = ApplyWorker.NO_LOCK;
 
   ApplyWorkerPool(String name, List<ApplyWorker> workers, PipelineState state) {
     this.state = state;
     for (ApplyWorker worker : workers) {
-      String threadName = name + "-apply-" + members.size();
-      members.add(new Member(worker, Executors.newSingleThreadExecutor(Threads.named(threadName))));
+      String threadName = name + "-apply-" + workerThreads.size();
+      workerThreads.add(
+          new WorkerThread(worker, Executors.newSingleThreadExecutor(Threads.named(threadName))));
     }
   }
 
@@ -83,41 +84,41 @@ public final class ApplyWorkerPool {
               });
       return;
     }
-    Member member = members.get(batch.worker());
-    ApplyWorker.Turn turn = batch.begins() ? member.worker.nextTurn(lastLock) : null;
+    WorkerThread owner = workerThreads.get(batch.worker());
+    ApplyWorker.Turn turn = batch.begins() ? owner.worker.nextTurn(lastLock) : null;
     if (turn != null) {
       lastLock = turn.lock();
     }
-    member.thread.execute(() -> apply(member, batch, turn, onDone));
+    owner.thread.execute(() -> apply(owner, batch, turn, onDone));
   }
 
   private void apply(
-      Member member, Batch batch, ApplyWorker.@Nullable Turn turn, Consumer<Done> onDone) {
-    if (member.failed) {
+      WorkerThread owner, Batch batch, ApplyWorker.@Nullable Turn turn, Consumer<Done> onDone) {
+    if (owner.failed) {
       return;
     }
     long started = System.nanoTime();
-    member.busy = true;
+    owner.busy = true;
     try {
-      boolean scanned = member.worker.apply(batch, turn);
+      boolean scanned = owner.worker.apply(batch, turn);
       onDone.accept(new Done(batch, System.nanoTime() - started, scanned));
     } catch (SQLException | RuntimeException | Error e) {
-      member.failed = true;
+      owner.failed = true;
       state.fail(e, batch);
     } finally {
-      member.busy = false;
+      owner.busy = false;
     }
   }
 
   /** The backends whose workers are inside a batch. Any thread may ask. */
   int[] busyBackends() {
-    return members.stream()
-        .filter(member -> member.busy)
-        .mapToInt(member -> member.worker.backend())
+    return workerThreads.stream()
+        .filter(owner -> owner.busy)
+        .mapToInt(owner -> owner.worker.backend())
         .toArray();
   }
 
   void close() {
-    Threads.stop(members.stream().map(member -> member.thread).toList());
+    Threads.stop(workerThreads.stream().map(owner -> owner.thread).toList());
   }
 }

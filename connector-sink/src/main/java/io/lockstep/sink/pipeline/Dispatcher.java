@@ -41,7 +41,7 @@ final class Dispatcher {
 
   private @Nullable BrokenStreamException undecodable;
 
-  /** A planner that takes chunks until about {@code budget} bytes wait for a worker. */
+  /** A dispatcher that takes chunks until about {@code budget} bytes wait for a worker. */
   Dispatcher(
       String name,
       ChangeDecoder decoder,
@@ -69,10 +69,10 @@ final class Dispatcher {
   }
 
   /** Waits a short while for room, and says whether there is any. */
-  boolean awaitRoom(Duration patience) throws InterruptedException {
+  boolean awaitRoom(Duration timeout) throws InterruptedException {
     roomMade.drainPermits();
     return room() > 0
-        || (roomMade.tryAcquire(patience.toNanos(), TimeUnit.NANOSECONDS) && room() > 0);
+        || (roomMade.tryAcquire(timeout.toNanos(), TimeUnit.NANOSECONDS) && room() > 0);
   }
 
   void offer(List<Chunk> chunks, long bytes) {

@@ -30,7 +30,7 @@ import org.jspecify.annotations.Nullable;
  * thread. After any failure it is closed and thrown away whole.
  */
 public final class Pipeline implements AutoCloseable {
-  private static final Duration ROOM_PATIENCE = Duration.ofMillis(200);
+  private static final Duration ROOM_TIMEOUT = Duration.ofMillis(200);
 
   /** What one sink epoch has in every mode. */
   public record Context(
@@ -129,11 +129,11 @@ public final class Pipeline implements AutoCloseable {
     boolean heldBack = handOver();
     if (heldBack
         && reader.bytes() > context.readerBudget() / 4
-        && dispatcher.awaitRoom(ROOM_PATIENCE)) {
+        && dispatcher.awaitRoom(ROOM_TIMEOUT)) {
       heldBack = handOver();
     }
     try {
-      reader.steer(nowMillis, heldBack);
+      reader.controlFlow(nowMillis, heldBack);
     } catch (BrokenStreamException e) {
       // The transactions before the break are applied first.
       broken = e;

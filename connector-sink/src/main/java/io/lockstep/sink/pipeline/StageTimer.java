@@ -7,7 +7,7 @@ import io.lockstep.sink.metrics.Stage;
 import java.util.ArrayDeque;
 import java.util.List;
 
-/** Times the stages before a transaction has a connection. The planner's thread owns it. */
+/** Times the stages before a transaction has a connection. The dispatcher's thread owns it. */
 final class StageTimer {
   /** Transactions that arrived together, and are still waiting. */
   private static final class Group {

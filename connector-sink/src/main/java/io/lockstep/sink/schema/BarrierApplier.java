@@ -47,7 +47,7 @@ final class BarrierApplier {
   private final TargetTableResolver resolver;
   private final TableTruncator truncator;
 
-  /** The shapes that the tables had before, by OID. */
+  /** The schemas that the tables had before, by OID. */
   private final Map<Long, TableSchema> previous = new HashMap<>();
 
   BarrierApplier(Connection connection, SinkConfig config, SchemaPolicy policy, String stream) {
@@ -114,10 +114,10 @@ final class BarrierApplier {
     Map<KeyedTable, TableMapping> mappings = new HashMap<>();
     for (Map.Entry<QualifiedName, List<TableChange>> each : byTarget.entrySet()) {
       for (TableChange change : each.getValue()) {
-        attempt(change, () -> settle(change, each.getKey(), merged.contains(each.getKey())));
+        attempt(change, () -> fitColumns(change, each.getKey(), merged.contains(each.getKey())));
       }
     }
-    ddl.refuseIfWithheld();
+    ddl.refuseIfPending();
     for (Map.Entry<QualifiedName, List<TableChange>> each : byTarget.entrySet()) {
       TableDefinition table = catalog.table(each.getKey()).orElseThrow();
       for (TableChange change : each.getValue()) {
@@ -128,7 +128,7 @@ final class BarrierApplier {
               table,
               previous.get(change.table().schema().definition().oid()),
               router);
-          mappings.put(change.table(), binding(change, table, merged.contains(each.getKey())));
+          mappings.put(change.table(), mapping(change, table, merged.contains(each.getKey())));
         }
       }
     }
@@ -162,26 +162,30 @@ final class BarrierApplier {
 
   /** A stream that began with no load does not know which partitions have filled a shared table. */
   private boolean hasOtherRows(TableChange describe, QualifiedName target) throws SQLException {
-    Optional<TableMappingStore.Home> home = store.home(describe.table().name());
-    if (home.isPresent()) {
-      return home.get().merged() && home.get().target().equals(target);
+    Optional<TableMappingStore.Destination> destination =
+        store.destination(describe.table().name());
+    if (destination.isPresent()) {
+      return destination.get().merged() && destination.get().target().equals(target);
     }
-    return resolver.isLodger(describe, target)
-        && store.residents(target).isEmpty()
+    return resolver.isStoredInAncestor(describe, target)
+        && store.sourceTables(target).isEmpty()
         && catalog.hasRows(target.sql());
   }
 
   private Optional<TableDefinition> place(TableChange change) throws SQLException {
     QualifiedName source = change.table().name();
-    TableMappingStore.Home home = store.home(source).orElse(null);
+    TableMappingStore.Destination destination = store.destination(source).orElse(null);
     Optional<TableDefinition> table =
         change.kind() != TableChange.Kind.DETACH
             ? placeAndNote(change)
-            : home == null ? Optional.empty() : formerTable(change, home);
+            : destination == null ? Optional.empty() : formerTable(change, destination);
 
-    if (home != null && table.isPresent() && table.get().ancestors().contains(home.target())) {
+    if (destination != null
+        && table.isPresent()
+        && table.get().ancestors().contains(destination.target())) {
       // The operator has moved its rows out of a shared table.
-      store.settle(source, new TableMappingStore.Home(table.get().name(), true, false));
+      store.setDestination(
+          source, new TableMappingStore.Destination(table.get().name(), true, false));
     }
     return table;
   }
@@ -190,13 +194,13 @@ final class BarrierApplier {
    * Where a partition that has left had its rows. Its old ancestors' names may be other tables' by
    * now.
    */
-  private Optional<TableDefinition> formerTable(TableChange change, TableMappingStore.Home home)
-      throws SQLException {
+  private Optional<TableDefinition> formerTable(
+      TableChange change, TableMappingStore.Destination destination) throws SQLException {
     Optional<TableDefinition> moved =
         resolver
             .nearest(change.table().schema())
-            .filter(table -> table.ancestors().contains(home.target()));
-    return moved.isPresent() ? moved : catalog.table(home.target());
+            .filter(table -> table.ancestors().contains(destination.target()));
+    return moved.isPresent() ? moved : catalog.table(destination.target());
   }
 
   private Optional<TableDefinition> placeAndNote(TableChange change) throws SQLException {
@@ -245,46 +249,42 @@ final class BarrierApplier {
     if (table.unwantedTriggers()) {
       throw new CannotApplyException(
           change,
-          "its foreign keys or triggers would act a second time, because the sink's role may not set session_replication_role. "
-              + TargetConnections.replicaRemedy(connection)
-              + ", and restart the task.");
+          "its foreign keys or triggers would act a second time, because the sink's role may not set session_replication_role. %s, and restart the task."
+              .formatted(TargetConnections.replicaRemedy(connection)));
     }
     return table;
   }
 
-  private void settle(TableChange change, QualifiedName target, boolean merged)
+  private void fitColumns(TableChange change, QualifiedName target, boolean merged)
       throws SQLException {
     TableSchema schema = change.table().schema();
     if (change.kind() == TableChange.Kind.DETACH) {
       store.forget(schema.table());
       return;
     }
-    for (QualifiedName other : store.residents(target)) {
+    for (QualifiedName other : store.sourceTables(target)) {
       if (!other.equals(schema.table())
           && schema.ancestors().isEmpty()
           && router.target(other).equals(target)) {
         throw new CannotApplyException(
             change,
-            "table "
-                + other
-                + " also goes to "
-                + target
-                + ". Give each its own table in schema.map or table.map, and restart the task.");
+            "table %s also goes to %s. Give each its own table in schema.map or table.map, and restart the task."
+                .formatted(other, target));
       }
     }
     evolver(change, permitted(change, target))
         .follow(merged || !policy.hasExactSchemas() || !store.otherStreams(target).isEmpty());
-    TableMappingStore.Home home =
-        new TableMappingStore.Home(target, !schema.ancestors().isEmpty(), merged);
-    if (!store.home(schema.table()).equals(Optional.of(home))) {
-      store.settle(schema.table(), home);
+    TableMappingStore.Destination destination =
+        new TableMappingStore.Destination(target, !schema.ancestors().isEmpty(), merged);
+    if (!store.destination(schema.table()).equals(Optional.of(destination))) {
+      store.setDestination(schema.table(), destination);
     }
     if (change.kind() == TableChange.Kind.LOAD) {
       store.loaded(schema.table(), change.unit());
     }
   }
 
-  private TableMapping binding(TableChange change, TableDefinition table, boolean merged) {
+  private TableMapping mapping(TableChange change, TableDefinition table, boolean merged) {
     TableMapping mapping =
         new TableMapping(change, table, router, merged || policy.loadsOverlapChanges());
     if (merged && change.kind() == TableChange.Kind.LOAD && !mapping.canMerge()) {

@@ -36,9 +36,9 @@ final class Ddl {
   private final CatalogReader catalog;
   private final SinkConfig config;
   private final SchemaPolicy policy;
-  private final Set<String> withheld = new LinkedHashSet<>();
+  private final Set<String> pending = new LinkedHashSet<>();
   private final List<String> done = new ArrayList<>();
-  private @Nullable Change firstWithheld;
+  private @Nullable Change firstPending;
 
   Ddl(Connection connection, CatalogReader catalog, SinkConfig config, SchemaPolicy policy) {
     this.policy = policy;
@@ -65,8 +65,8 @@ final class Ddl {
       done.add(statement);
       catalog.forget();
     } else {
-      withheld.add(statement);
-      firstWithheld = requireNonNullElse(firstWithheld, cause);
+      pending.add(statement);
+      firstPending = requireNonNullElse(firstPending, cause);
     }
   }
 
@@ -84,21 +84,20 @@ final class Ddl {
     }
   }
 
-  /** A statement for the operator to run, after those that a refusal rolls back or has withheld. */
+  /** A statement for the operator to run, after those that a refusal rolls back or has pending. */
   String script(String statement) {
-    return Stream.of(done, withheld, List.of(statement))
+    return Stream.of(done, pending, List.of(statement))
         .flatMap(Collection::stream)
         .collect(joining(";\n", "\n", ";"));
   }
 
   /** Stops with all the DDL that is still to be run, if there is any. */
-  void refuseIfWithheld() {
-    if (firstWithheld != null) {
+  void refuseIfPending() {
+    if (firstPending != null) {
       throw new CannotApplyException(
-          firstWithheld,
-          "the target's tables differ from the source's, and schema.evolution is none. Run this on the target, and restart the task:\n"
-              + String.join(";\n", withheld)
-              + ";");
+          firstPending,
+          "the target's tables differ from the source's, and schema.evolution is none. Run this on the target, and restart the task:\n%s;"
+              .formatted(String.join(";\n", pending)));
     }
   }
 
@@ -119,10 +118,7 @@ final class Ddl {
     }
     throw new CannotApplyException(
         cause,
-        "column "
-            + QualifiedName.quote(column.name())
-            + " has the type "
-            + column.type().name()
-            + ", which the target lacks. Create the type or its extension there as on the source, and restart the task.");
+        "column %s has the type %s, which the target lacks. Create the type or its extension there as on the source, and restart the task."
+            .formatted(QualifiedName.quote(column.name()), column.type().name()));
   }
 }

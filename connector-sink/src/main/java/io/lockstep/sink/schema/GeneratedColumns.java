@@ -64,15 +64,9 @@ final class GeneratedColumns {
               + alter
               + (Sql.majorVersion(connection) >= 17
                   ? " ALTER " + column.sql() + " SET EXPRESSION AS (" + wanted.getValue() + ");"
-                  : " DROP "
-                      + column.sql()
-                      + ", ADD "
-                      + column.sql()
-                      + " "
-                      + column.exactSql()
-                      + " GENERATED ALWAYS AS ("
-                      + wanted.getValue()
-                      + ") STORED;"));
+                  : " DROP %s, ADD %s %s GENERATED ALWAYS AS (%s) STORED;"
+                      .formatted(
+                          column.sql(), column.sql(), column.exactSql(), wanted.getValue())));
     }
   }
 

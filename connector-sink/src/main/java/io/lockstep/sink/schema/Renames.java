@@ -45,7 +45,7 @@ final class Renames {
     WHERE c.relkind IN ('i', 'I', 'S') AND nspname = ?::name""";
 
   /** The name that a table has in the reload. */
-  private record Claim(long oid, QualifiedName source, boolean partitioned, TableChange cause) {}
+  private record NewName(long oid, QualifiedName source, boolean partitioned, TableChange cause) {}
 
   private final Connection connection;
   private final CatalogReader catalog;
@@ -54,7 +54,7 @@ final class Renames {
   private final Ddl ddl;
   private final TableRouter router;
 
-  /** The names that withheld DDL would have freed, and those that it would have given, by OID. */
+  /** The names that pending DDL would have freed, and those that it would have given, by OID. */
   private final Set<QualifiedName> vacated = new HashSet<>();
 
   private final Map<Long, QualifiedName> given = new HashMap<>();
@@ -75,36 +75,36 @@ final class Renames {
   }
 
   void follow(List<TableChange> barriers) throws SQLException {
-    Map<Long, Claim> claims = new LinkedHashMap<>();
+    Map<Long, NewName> newNames = new LinkedHashMap<>();
     for (TableChange change : barriers) {
       TableSchema schema = change.table().schema();
       List<Long> ancestors = schema.definition().ancestorOids();
       if (change.kind() == TableChange.Kind.LOAD && schema.definition().oid() != 0) {
         for (int i = 0; i < ancestors.size(); i++) {
-          claims.putIfAbsent(
+          newNames.putIfAbsent(
               ancestors.get(i),
-              new Claim(ancestors.get(i), schema.ancestors().get(i), true, change));
+              new NewName(ancestors.get(i), schema.ancestors().get(i), true, change));
         }
-        claims.put(
+        newNames.put(
             schema.definition().oid(),
-            new Claim(schema.definition().oid(), schema.table(), false, change));
+            new NewName(schema.definition().oid(), schema.table(), false, change));
       }
     }
-    for (Claim claim : claims.values()) {
-      BarrierApplier.attempt(claim.cause(), () -> follow(claim, claims.keySet()));
+    for (NewName newName : newNames.values()) {
+      BarrierApplier.attempt(newName.cause(), () -> follow(newName, newNames.keySet()));
     }
-    ddl.refuseIfWithheld();
+    ddl.refuseIfPending();
   }
 
-  private void follow(Claim claim, Set<Long> alive) throws SQLException {
-    Relations.Relation own = relations.byOid(claim.oid()).orElse(null);
-    if (own != null && own.source().equals(claim.source())) {
+  private void follow(NewName newName, Set<Long> alive) throws SQLException {
+    Relations.Relation own = relations.byOid(newName.oid()).orElse(null);
+    if (own != null && own.source().equals(newName.source())) {
       return;
     }
-    Relations.Relation holder = relations.bySource(claim.source()).orElse(null);
+    Relations.Relation holder = relations.bySource(newName.source()).orElse(null);
     boolean dropped = holder != null && !alive.contains(holder.oid());
-    if (holder != null && dropped && mayTakeOver(claim, own, holder)) {
-      takeOver(claim, holder, alive);
+    if (holder != null && dropped && mayTakeOver(newName, own, holder)) {
+      takeOver(newName, holder, alive);
       if (own != null) {
         // The table that it had until now stands for the dropped one, so that a later claim to that
         // name knows it for dead.
@@ -115,10 +115,10 @@ final class Renames {
       return;
     }
     if (holder != null) {
-      setAside(claim.cause(), holder, dropped);
+      setAside(newName.cause(), holder, dropped);
     }
     if (own != null) {
-      move(claim.cause(), own, claim.source(), router.target(claim.source()));
+      move(newName.cause(), own, newName.source(), router.target(newName.source()));
     }
   }
 
@@ -127,9 +127,9 @@ final class Renames {
    * successor if it can be.
    */
   private boolean mayTakeOver(
-      Claim claim, Relations.@Nullable Relation own, Relations.Relation holder)
+      NewName newName, Relations.@Nullable Relation own, Relations.Relation holder)
       throws SQLException {
-    if (claim.partitioned() != (holder.schema() == null)) {
+    if (newName.partitioned() != (holder.schema() == null)) {
       return false;
     }
     if (own == null || own.current() == null) {
@@ -137,42 +137,43 @@ final class Renames {
     }
     TableDefinition table = catalog.table(own.current()).orElseThrow();
     return holder.target().equals(holder.current())
-        && !claim.partitioned()
+        && !newName.partitioned()
         && table.ancestors().isEmpty()
         && !table.hasChildren()
         && Sql.texts(connection, FOREIGN_KEYS, table.name().sql()).isEmpty();
   }
 
-  private void takeOver(Claim claim, Relations.Relation holder, Set<Long> loaded)
+  private void takeOver(NewName newName, Relations.Relation holder, Set<Long> loaded)
       throws SQLException {
     QualifiedName table = holder.target();
-    if (claim.partitioned()
+    if (newName.partitioned()
         && table.equals(holder.current())
         && ddl.policy().ownsTables()
         && !store.anyMerged(table)
-        && !isInUse(claim, table, loaded)
+        && !isInUse(newName, table, loaded)
         && store.otherStreams(table).isEmpty()) {
       Sql.execute(connection, "DELETE FROM " + table.sql());
-      for (QualifiedName resident : store.residents(table)) {
-        store.forget(resident);
+      for (QualifiedName sourceTable : store.sourceTables(table)) {
+        store.forget(sourceTable);
       }
     }
     relations.put(
         new Relations.Relation(
-            claim.oid(), claim.source(), table, holder.current(), holder.schema()));
+            newName.oid(), newName.source(), table, holder.current(), holder.schema()));
   }
 
   /**
    * Whether a table already has rows of the claim's partitions, which this reload does not bring
    * again.
    */
-  private boolean isInUse(Claim claim, QualifiedName table, Set<Long> loaded) throws SQLException {
-    for (QualifiedName resident : store.residents(table)) {
+  private boolean isInUse(NewName newName, QualifiedName table, Set<Long> loaded)
+      throws SQLException {
+    for (QualifiedName sourceTable : store.sourceTables(table)) {
       if (relations
-          .bySource(resident)
+          .bySource(sourceTable)
           .filter(each -> !loaded.contains(each.oid()))
           .map(Relations.Relation::schema)
-          .filter(schema -> schema.definition().ancestorOids().contains(claim.oid()))
+          .filter(schema -> schema.definition().ancestorOids().contains(newName.oid()))
           .isPresent()) {
         return true;
       }

@@ -26,7 +26,7 @@ import java.util.Set;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
-/** Makes one table's columns follow one new shape. It never drops a column. */
+/** Makes one table's columns follow one new schema. It never drops a column. */
 final class SchemaEvolver {
   private final Connection connection;
   private final CatalogReader catalog;
@@ -194,13 +194,8 @@ final class SchemaEvolver {
     } else if (existing.generated() && !column.generated()) {
       throw new CannotApplyException(
           change,
-          "column "
-              + existing.sql()
-              + " is generated on the target only. Run ALTER TABLE "
-              + table.name().sql()
-              + " ALTER "
-              + existing.sql()
-              + " DROP EXPRESSION, or leave it out with column.exclude.list, and restart the task.");
+          "column %s is generated on the target only. Run ALTER TABLE %s ALTER %s DROP EXPRESSION, or leave it out with column.exclude.list, and restart the task."
+              .formatted(existing.sql(), table.name().sql(), existing.sql()));
     } else {
       fit(column, existing);
       if (existing.notNull()

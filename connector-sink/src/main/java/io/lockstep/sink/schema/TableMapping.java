@@ -19,17 +19,17 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** How the rows of one shape go into one table of the target. Immutable. */
+/** How the rows of one schema go into one table of the target. Immutable. */
 public final class TableMapping {
   /** A column of the target, and where its value is in a row. */
-  public record Slot(int index, ColumnDefinition column, boolean identifying) {}
+  public record MappedColumn(int index, ColumnDefinition column, boolean identifying) {}
 
   /** Columns that an index can find rows by, each with its equality operator. */
-  public record Key(List<Slot> slots, List<String> operators, boolean unique) {
+  public record Key(List<MappedColumn> columns, List<String> operators, boolean unique) {
     /** Whether the index can find this row. */
     public boolean covers(Row row) {
-      for (Slot slot : slots) {
-        if (!row.has(slot.index()) || row.get(slot.index()) == null) {
+      for (MappedColumn mapped : columns) {
+        if (!row.has(mapped.index()) || row.get(mapped.index()) == null) {
           return false;
         }
       }
@@ -39,8 +39,8 @@ public final class TableMapping {
 
   private final TableDefinition target;
   private final boolean overwrites;
-  private final List<Slot> written;
-  private final List<Slot> identity;
+  private final List<MappedColumn> written;
+  private final List<MappedColumn> identity;
   private final List<Key> uniqueKeys;
   private final @Nullable Key lookup;
 
@@ -48,40 +48,42 @@ public final class TableMapping {
     this.target = target;
     this.overwrites = overwrites;
     TableSchema schema = change.table().schema();
-    Map<String, Slot> slots = new LinkedHashMap<>();
+    Map<String, MappedColumn> mappedColumns = new LinkedHashMap<>();
     for (int i = 0; i < schema.columns().size(); i++) {
       Column column = schema.columns().get(i);
       if (router.applies(schema, column.name())) {
-        slots.put(
+        mappedColumns.put(
             column.name(),
-            new Slot(i, requireNonNull(target.columns().get(column.name())), column.identifying()));
+            new MappedColumn(
+                i, requireNonNull(target.columns().get(column.name())), column.identifying()));
       } else if (column.identifying() && schema.identity() == TableSchema.Identity.KEY) {
         throw new CannotApplyException(
             change,
-            "column.exclude.list leaves out "
-                + QualifiedName.quote(column.name())
-                + ", which identifies the rows. Take it off that list, and restart the task.");
+            "column.exclude.list leaves out %s, which identifies the rows. Take it off that list, and restart the task."
+                .formatted(QualifiedName.quote(column.name())));
       }
     }
-    written = slots.values().stream().filter(slot -> !slot.column().generated()).toList();
-    identity = slots.values().stream().filter(Slot::identifying).toList();
-    uniqueKeys = keys(List.copyOf(slots.values())).filter(Key::unique).toList();
+    written =
+        mappedColumns.values().stream().filter(mapped -> !mapped.column().generated()).toList();
+    identity = mappedColumns.values().stream().filter(MappedColumn::identifying).toList();
+    uniqueKeys = keys(List.copyOf(mappedColumns.values())).filter(Key::unique).toList();
     lookup =
         keys(identity)
             .max(
                 Comparator.comparing(Key::unique)
-                    .thenComparingInt(key -> key.unique() ? 0 : key.slots().size()))
+                    .thenComparingInt(key -> key.unique() ? 0 : key.columns().size()))
             .orElse(null);
   }
 
   /** As much of each index as these slots have values for. */
-  private Stream<Key> keys(List<Slot> slots) {
-    Map<String, Slot> byName =
-        slots.stream().collect(Collectors.toMap(slot -> slot.column().name(), slot -> slot));
+  private Stream<Key> keys(List<MappedColumn> mappedColumns) {
+    Map<String, MappedColumn> byName =
+        mappedColumns.stream()
+            .collect(Collectors.toMap(mapped -> mapped.column().name(), mapped -> mapped));
     return target.indexes().stream()
         .map(
             index -> {
-              List<Slot> leading =
+              List<MappedColumn> leading =
                   index.columns().stream()
                       .takeWhile(byName::containsKey)
                       .map(name -> requireNonNull(byName.get(name)))
@@ -91,7 +93,7 @@ public final class TableMapping {
                   index.operators().subList(0, leading.size()),
                   index.unique() && leading.size() == index.columns().size());
             })
-        .filter(key -> !key.slots().isEmpty());
+        .filter(key -> !key.columns().isEmpty());
   }
 
   public TableDefinition target() {
@@ -108,17 +110,18 @@ public final class TableMapping {
     return !uniqueKeys.isEmpty()
         && written.stream()
             .allMatch(
-                slot ->
-                    !slot.column().alwaysIdentity() || uniqueKeys.get(0).slots().contains(slot));
+                mapped ->
+                    !mapped.column().alwaysIdentity()
+                        || uniqueKeys.get(0).columns().contains(mapped));
   }
 
   /** The columns that take the source's values. */
-  public List<Slot> written() {
+  public List<MappedColumn> written() {
     return written;
   }
 
   /** The columns that say which row a change means. */
-  public List<Slot> identity() {
+  public List<MappedColumn> identity() {
     return identity;
   }
 

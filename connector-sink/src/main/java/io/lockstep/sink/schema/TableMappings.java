@@ -39,25 +39,27 @@ public final class TableMappings {
   /**
    * How a described table's rows are applied, found with no change to the target.
    *
-   * @throws CannotApplyException if the target has yet to follow that shape, or must see the rows
+   * @throws CannotApplyException if the target has yet to follow that schema, or must see the rows
    *     in their turn
    */
   public TableMapping asItStands(Connection connection, Change describe) throws SQLException {
     TableMappingStore store = new TableMappingStore(connection, stream);
-    TableMappingStore.Home home = store.home(describe.table().name()).orElse(null);
-    if (home != null) {
-      Sql.execute(connection, "LOCK ONLY " + home.target().sql() + " IN ROW EXCLUSIVE MODE");
-      TableDefinition table = new CatalogReader(connection).table(home.target()).orElseThrow();
+    TableMappingStore.Destination destination =
+        store.destination(describe.table().name()).orElse(null);
+    if (destination != null) {
+      Sql.execute(connection, "LOCK ONLY " + destination.target().sql() + " IN ROW EXCLUSIVE MODE");
+      TableDefinition table =
+          new CatalogReader(connection).table(destination.target()).orElseThrow();
       TableSchema schema = describe.table().schema();
       if (table.replicaTriggers() || table.unwantedTriggers()) {
         throw new CannotApplyException(describe, "it has triggers that would fire");
       }
-      if (home.partition() == !schema.ancestors().isEmpty()
+      if (destination.partition() == !schema.ancestors().isEmpty()
           && store
               .layout(SchemaEvolver.familyOf(table, schema))
               .filter(layout -> layout.schema().columns().equals(schema.columns()))
               .isPresent()) {
-        return new TableMapping(describe, table, config.router(), home.merged());
+        return new TableMapping(describe, table, config.router(), destination.merged());
       }
     }
     throw new CannotApplyException(describe, "the target has yet to follow its columns");

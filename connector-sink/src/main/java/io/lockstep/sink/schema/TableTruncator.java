@@ -62,9 +62,9 @@ final class TableTruncator {
   boolean forLoad(TableDefinition table, List<TableChange> loads, Set<QualifiedName> allLoaded)
       throws SQLException {
     TableChange first = loads.get(0);
-    List<QualifiedName> residents = store.residents(table.name());
+    List<QualifiedName> sourceTables = store.sourceTables(table.name());
     List<TableChange> returning =
-        loads.stream().filter(load -> residents.contains(load.table().name())).toList();
+        loads.stream().filter(load -> sourceTables.contains(load.table().name())).toList();
     if (first.unit().kind() == CommitUnit.Kind.RELOAD && !returning.isEmpty()) {
       schemaPolicy.beforeReload(first);
     }
@@ -72,23 +72,23 @@ final class TableTruncator {
       return false;
     }
     boolean ours =
-        !residents.isEmpty()
+        !sourceTables.isEmpty()
             && store.otherStreams(table.name()).isEmpty()
             && !store.anyMerged(table.name());
     boolean initial =
         first.unit().kind() == CommitUnit.Kind.START
-            || (first.unit().kind() == CommitUnit.Kind.PIECE
+            || (first.unit().kind() == CommitUnit.Kind.SNAPSHOT_CHUNK
                 && !schemaPolicy.loadsOverlapChanges()
-                && !anyFromThisLoad(residents, allLoaded));
+                && !anyFromThisLoad(sourceTables, allLoaded));
     if (initial) {
-      for (QualifiedName resident : residents) {
-        store.forget(resident);
+      for (QualifiedName sourceTable : sourceTables) {
+        store.forget(sourceTable);
       }
     } else if (returning.isEmpty()
-        && (!residents.isEmpty() || first.kind() == TableChange.Kind.DETACH)) {
+        && (!sourceTables.isEmpty() || first.kind() == TableChange.Kind.DETACH)) {
       return !ours
           && first.kind() == TableChange.Kind.LOAD; // New partitions join others in their table.
-    } else if (!allLoaded.containsAll(residents)) {
+    } else if (!allLoaded.containsAll(sourceTables)) {
       throw resolver.inseparable(
           returning.get(0), table.name(), "is being loaded again, or has been dropped");
     }
@@ -102,7 +102,7 @@ final class TableTruncator {
       return true;
     }
     if (ours || policy == SinkConfig.ExistingRows.REPLACE) {
-      requireNoneFallen(table, first, initial ? null : allLoaded);
+      requireNoCaughtRows(table, first, initial ? null : allLoaded);
       requireUnshared(table, first);
       // Unlike TRUNCATE, this leaves the old rows to the readers who began before it.
       Sql.execute(connection, "DELETE FROM " + table.rows());
@@ -116,10 +116,10 @@ final class TableTruncator {
    * Whether an earlier group of the initial load had one of these tables. The load began by
    * forgetting every OID.
    */
-  private boolean anyFromThisLoad(List<QualifiedName> residents, Set<QualifiedName> group)
+  private boolean anyFromThisLoad(List<QualifiedName> sourceTables, Set<QualifiedName> group)
       throws SQLException {
-    for (QualifiedName resident : residents) {
-      if (!group.contains(resident) && relations.bySource(resident).isPresent()) {
+    for (QualifiedName sourceTable : sourceTables) {
+      if (!group.contains(sourceTable) && relations.bySource(sourceTable).isPresent()) {
         return true;
       }
     }
@@ -146,13 +146,13 @@ final class TableTruncator {
             .collect(toSet());
     for (Map.Entry<TableDefinition, List<TableChange>> each : truncates.entrySet()) {
       TableChange first = each.getValue().get(0);
-      List<QualifiedName> residents = store.residents(each.getKey().name());
-      if (!all.containsAll(residents)
-          || (resolver.isLodger(first, each.getKey().name())
+      List<QualifiedName> sourceTables = store.sourceTables(each.getKey().name());
+      if (!all.containsAll(sourceTables)
+          || (resolver.isStoredInAncestor(first, each.getKey().name())
               && store.anyMerged(each.getKey().name()))) {
         throw resolver.inseparable(first, each.getKey().name(), "was truncated");
       }
-      requireNoneFallen(each.getKey(), first, all);
+      requireNoCaughtRows(each.getKey(), first, all);
       requireUnshared(each.getKey(), first);
     }
     String[] names =
@@ -181,14 +181,14 @@ final class TableTruncator {
    * A default partition is emptied only together with the partitions whose rows it has caught; or,
    * given null, in a load of everything.
    */
-  private void requireNoneFallen(
+  private void requireNoCaughtRows(
       TableDefinition table, TableChange change, @Nullable Set<QualifiedName> emptied)
       throws SQLException {
     if (emptied == null || !table.partition()) {
       return;
     }
     List<QualifiedName> others = new ArrayList<>();
-    for (QualifiedName source : store.fallenInto(table.name())) {
+    for (QualifiedName source : store.partitionsCaughtBy(table.name())) {
       if (!emptied.contains(source) && catalog.table(router.target(source)).isEmpty()) {
         others.add(source);
       }
@@ -196,9 +196,8 @@ final class TableTruncator {
     if (!others.isEmpty()) {
       throw new CannotApplyException(
           change,
-          "it is emptied or loaded again, but on the target it also has the rows of "
-              + others
-              + ", which have no partition there. Move those rows into partitions of these names, and restart the task.");
+          "it is emptied or loaded again, but on the target it also has the rows of %s, which have no partition there. Move those rows into partitions of these names, and restart the task."
+              .formatted(others));
     }
   }
 

@@ -69,15 +69,15 @@ final class TargetTableResolver {
   }
 
   /**
-   * The table for the change's rows; or none, if the DDL that would make it is withheld.
+   * The table for the change's rows; or none, if the DDL that would make it is pending.
    *
-   * @param previous the table's shape before, if that is known
+   * @param previous the table's schema before, if that is known
    */
   Optional<TableDefinition> place(TableChange change, @Nullable TableSchema previous)
       throws SQLException {
     TableSchema schema = change.table().schema();
     List<QualifiedName> line = line(schema);
-    TableMappingStore.Home home = store.home(schema.table()).orElse(null);
+    TableMappingStore.Destination destination = store.destination(schema.table()).orElse(null);
     TableDefinition found = firstOf(line).orElse(null);
     if (found != null && found.kind() != 'r' && !found.isPartitioned()) {
       throw new CannotApplyException(
@@ -86,7 +86,7 @@ final class TargetTableResolver {
               + " on the target is not a table. Drop it, or send the rows elsewhere with table.map, and restart the task.");
     }
     if (found != null && found.name().equals(line.get(0))) {
-      followPartitioning(change, found, home, line);
+      followPartitioning(change, found, destination, line);
       if (previous != null) {
         followInheritance(change, found.name(), previous);
       }
@@ -95,23 +95,20 @@ final class TargetTableResolver {
     if (found != null
         && (found.isPartitioned()
             || !found.hasChildren()
-            || (home != null && home.target().equals(found.name())))) {
+            || (destination != null && destination.target().equals(found.name())))) {
       return Optional.of(found);
     }
-    if (home != null
-        && home.partition()
+    if (destination != null
+        && destination.partition()
         && schema.ancestors().isEmpty()
-        && catalog.table(home.target()).isPresent()) {
-      throw inseparable(change, home.target(), "has been detached");
+        && catalog.table(destination.target()).isPresent()) {
+      throw inseparable(change, destination.target(), "has been detached");
     }
-    if (home != null && change.kind() != TableChange.Kind.LOAD) {
+    if (destination != null && change.kind() != TableChange.Kind.LOAD) {
       throw new CannotApplyException(
           change,
-          "its rows were in "
-              + home.target()
-              + ", and the target now has no table "
-              + line.get(0)
-              + ". Restore or rename that table, or mend schema.map and table.map, and restart the task.");
+          "its rows were in %s, and the target now has no table %s. Restore or rename that table, or mend schema.map and table.map, and restart the task."
+              .formatted(destination.target(), line.get(0)));
     }
     createLine(change, line, found == null ? null : found.name(), 0);
     return catalog.table(line.get(0));
@@ -142,7 +139,7 @@ final class TargetTableResolver {
   }
 
   /** Whether the change is to a partition whose rows are in an ancestor's table. */
-  boolean isLodger(TableChange change, QualifiedName target) {
+  boolean isStoredInAncestor(TableChange change, QualifiedName target) {
     return !router.target(change.table().name()).equals(target);
   }
 
@@ -150,15 +147,8 @@ final class TargetTableResolver {
   CannotApplyException inseparable(TableChange change, QualifiedName shared, String event) {
     return new CannotApplyException(
         change,
-        "this partition "
-            + event
-            + ", but its rows are in "
-            + shared
-            + " with those of others. Move them into a table "
-            + router.target(change.table().name())
-            + " that is a partition of "
-            + shared
-            + " or inherits from it, and restart the task.");
+        "this partition %s, but its rows are in %s with those of others. Move them into a table %s that is a partition of %s or inherits from it, and restart the task."
+            .formatted(event, shared, router.target(change.table().name()), shared));
   }
 
   /**
@@ -168,12 +158,12 @@ final class TargetTableResolver {
   private void followPartitioning(
       TableChange change,
       TableDefinition table,
-      TableMappingStore.@Nullable Home home,
+      TableMappingStore.@Nullable Destination destination,
       List<QualifiedName> line)
       throws SQLException {
     boolean partition = !change.table().schema().ancestors().isEmpty();
-    boolean wasPartition = home != null && home.partition();
-    boolean moved = home != null && !wasPartition;
+    boolean wasPartition = destination != null && destination.partition();
+    boolean moved = destination != null && !wasPartition;
     TableDefinition top = table;
     for (QualifiedName parent : table.ancestors()) {
       if ((wasPartition && !partition)

@@ -51,7 +51,7 @@ import org.slf4j.LoggerFactory;
 final class SpeculativeWorker implements SpeculativeTransaction, OpenTransaction {
   private static final Logger LOG = LoggerFactory.getLogger(SpeculativeWorker.class);
 
-  /** The hints are small, so a server that says nothing for this long has gone. */
+  /** The speculative messages are small, so a server that says nothing for this long has gone. */
   private static final int SILENCE_MILLIS = 60_000;
 
   /** Something to do in the open transaction. */
@@ -145,7 +145,7 @@ final class SpeculativeWorker implements SpeculativeTransaction, OpenTransaction
 
   private boolean isReadyFor(CommitUnit unit) {
     ApplyProgress target = context.state().committed();
-    return !target.loading() && target.isAtOrPast(unit.stream(), unit.from());
+    return !target.loading() && target.isAtOrPast(unit.generation(), unit.from());
   }
 
   /** Applies a message's rows, with a savepoint wherever a subtransaction begins. */

@@ -23,7 +23,7 @@ public record CopyStatement(String sql, byte[] data) {
   }
 
   public static CopyStatement of(StatementGroup group, TableMapping mapping) {
-    int[] columns = mapping.written().stream().mapToInt(TableMapping.Slot::index).toArray();
+    int[] columns = mapping.written().stream().mapToInt(TableMapping.MappedColumn::index).toArray();
     StringBuilder text = new StringBuilder(group.changes().size() * columns.length * 12);
     for (RowChange change : group.changes()) {
       Row row = change.newRow();

@@ -17,7 +17,8 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The statements that make a step. An update or a delete raises unless it finds exactly its rows.
+ * The statements that make a statement group. An update or a delete raises unless it finds exactly
+ * its rows.
  */
 public final class DmlBuilder {
   /**
@@ -74,18 +75,19 @@ public final class DmlBuilder {
 
   private static @Nullable BitSet largeAndUnchanged(RowChange change, TableMapping mapping) {
     BitSet kept = null;
-    for (TableMapping.Slot slot : mapping.written()) {
-      String value = change.newRow().get(slot.index());
-      if (value != null && value.length() > TOASTED_CHARS && !differs(change, slot)) {
+    for (TableMapping.MappedColumn mapped : mapping.written()) {
+      String value = change.newRow().get(mapped.index());
+      if (value != null && value.length() > TOASTED_CHARS && !differs(change, mapped)) {
         kept = kept == null ? new BitSet() : kept;
-        kept.set(slot.index());
+        kept.set(mapped.index());
       }
     }
     return kept;
   }
 
-  private static boolean differs(RowChange change, TableMapping.Slot slot) {
-    return !Objects.equals(change.oldRow().get(slot.index()), change.newRow().get(slot.index()));
+  private static boolean differs(RowChange change, TableMapping.MappedColumn mapped) {
+    return !Objects.equals(
+        change.oldRow().get(mapped.index()), change.newRow().get(mapped.index()));
   }
 
   /** Whether these inserts belong to a load that overwrites the rows with their keys. */
@@ -100,26 +102,26 @@ public final class DmlBuilder {
       return BoundStatement.of(into + " SELECT FROM generate_series(1, ?)", changes.size());
     }
     UnnestParameters columns = new UnnestParameters(changes);
-    mapping.written().forEach(slot -> columns.add(slot, RowChange::newRow));
+    mapping.written().forEach(mapped -> columns.add(mapped, RowChange::newRow));
     String sql =
         into + " (" + names(mapping.written()) + ") OVERRIDING SYSTEM VALUE " + columns.sql();
     if (merges(changes, mapping)) {
       String set =
           mapping.written().stream()
-              .map(TableMapping.Slot::column)
+              .map(TableMapping.MappedColumn::column)
               .filter(column -> !column.alwaysIdentity())
               .map(column -> column.sql() + " = excluded." + column.sql())
               .collect(joining(", "));
       sql +=
           " ON CONFLICT ("
-              + names(mapping.uniqueKeys().get(0).slots())
+              + names(mapping.uniqueKeys().get(0).columns())
               + (set.isEmpty() ? ") DO NOTHING" : ") DO UPDATE SET " + set);
     }
     return new BoundStatement(sql, columns.parameters(), false);
   }
 
-  public static String names(List<TableMapping.Slot> slots) {
-    return slots.stream().map(slot -> slot.column().sql()).collect(joining(", "));
+  public static String names(List<TableMapping.MappedColumn> mappedColumns) {
+    return mappedColumns.stream().map(mapped -> mapped.column().sql()).collect(joining(", "));
   }
 
   private static BoundStatement delete(
@@ -143,10 +145,11 @@ public final class DmlBuilder {
       List<RowChange> changes, TableMapping mapping, TableMapping.@Nullable Key key) {
     UnnestParameters columns = new UnnestParameters(changes);
     Map<ColumnDefinition, String> values = new LinkedHashMap<>();
-    for (TableMapping.Slot slot : mapping.written()) {
-      if (changes.get(0).newRow().has(slot.index())
-          && (!slot.identifying() || changes.stream().anyMatch(change -> differs(change, slot)))) {
-        values.put(slot.column(), columns.add(slot, RowChange::newRow));
+    for (TableMapping.MappedColumn mapped : mapping.written()) {
+      if (changes.get(0).newRow().has(mapped.index())
+          && (!mapped.identifying()
+              || changes.stream().anyMatch(change -> differs(change, mapped)))) {
+        values.put(mapped.column(), columns.add(mapped, RowChange::newRow));
       }
     }
     RowMatcher matcher = RowMatcher.of(mapping, key, changes, columns);
@@ -155,7 +158,7 @@ public final class DmlBuilder {
     }
     if (values.isEmpty()) {
       mapping.written().stream()
-          .map(TableMapping.Slot::column)
+          .map(TableMapping.MappedColumn::column)
           .filter(column -> !column.alwaysIdentity())
           .findFirst()
           .ifPresent(column -> values.put(column, "t." + column.sql()));

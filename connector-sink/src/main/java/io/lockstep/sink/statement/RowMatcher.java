@@ -52,8 +52,8 @@ public record RowMatcher(String with, String from, String where, boolean scans, 
         && key.unique()
         && changes.size() >= LEAST_FOR_ONE_PASS
         && suitsOnePass(mapping, key)) {
-      String value = columns.add(key.slots().get(0), RowChange::oldRow);
-      String equals = "t." + key.slots().get(0).column().sql() + " OPERATOR(pg_catalog.=) ";
+      String value = columns.add(key.columns().get(0), RowChange::oldRow);
+      String equals = "t." + key.columns().get(0).column().sql() + " OPERATOR(pg_catalog.=) ";
       return new RowMatcher(
           "v AS MATERIALIZED (" + columns.sql() + "), ",
           "v",
@@ -71,7 +71,7 @@ public record RowMatcher(String with, String from, String where, boolean scans, 
     columns.addArray("n", twins);
     String signature = signature(mapping);
     if (key != null
-        && Arrays.stream(numberAlike(key.slots(), changes))
+        && Arrays.stream(numberAlike(key.columns(), changes))
             .allMatch(number -> number < MOST_ALIKE_BY_INDEX)) {
       String found =
           "SELECT t.tableoid AS o, t.ctid AS c FROM "
@@ -99,8 +99,8 @@ public record RowMatcher(String with, String from, String where, boolean scans, 
 
   /** An array of keys would be looked up whole in every partition. */
   private static boolean suitsOnePass(TableMapping mapping, TableMapping.Key key) {
-    ColumnDefinition column = key.slots().get(0).column();
-    return key.slots().size() == 1
+    ColumnDefinition column = key.columns().get(0).column();
+    return key.columns().size() == 1
         && !mapping.target().isPartitioned()
         && column.scalar()
         && !column.domain()
@@ -123,7 +123,7 @@ public record RowMatcher(String with, String from, String where, boolean scans, 
    */
   static String signature(TableMapping mapping) {
     return mapping.identity().stream()
-        .map(slot -> "t." + slot.column().sql())
+        .map(mapped -> "t." + mapped.column().sql())
         .collect(joining(", ", "ROW(", ")::text COLLATE \"C\""));
   }
 
@@ -140,19 +140,20 @@ public record RowMatcher(String with, String from, String where, boolean scans, 
     String sieve =
         mapping.identity().stream()
             .filter(
-                slot ->
-                    slot.column().scalar()
-                        && SIEVE_TYPES.contains(slot.column().base().name().name()))
+                mapped ->
+                    mapped.column().scalar()
+                        && SIEVE_TYPES.contains(mapped.column().base().name().name()))
             .filter(
-                slot ->
-                    changes.stream().allMatch(change -> change.oldRow().get(slot.index()) != null))
+                mapped ->
+                    changes.stream()
+                        .allMatch(change -> change.oldRow().get(mapped.index()) != null))
             .limit(2)
             .map(
-                slot ->
+                mapped ->
                     " AND (t."
-                        + slot.column().sql()
+                        + mapped.column().sql()
                         + " IN (SELECT "
-                        + columns.add(slot, RowChange::oldRow)
+                        + columns.add(mapped, RowChange::oldRow)
                         + " FROM v)) IS TRUE")
             .collect(joining());
     String with =
@@ -179,9 +180,9 @@ public record RowMatcher(String with, String from, String where, boolean scans, 
   public static String matches(
       TableMapping.Key key, Function<RowChange, Row> side, UnnestParameters columns) {
     StringJoiner all = new StringJoiner(" AND ");
-    for (int i = 0; i < key.slots().size(); i++) {
-      ColumnDefinition column = key.slots().get(i).column();
-      String value = columns.add(key.slots().get(i), side);
+    for (int i = 0; i < key.columns().size(); i++) {
+      ColumnDefinition column = key.columns().get(i).column();
+      String value = columns.add(key.columns().get(i), side);
       all.add(
           "t."
               + column.sql()
@@ -195,13 +196,14 @@ public record RowMatcher(String with, String from, String where, boolean scans, 
   }
 
   /** For each change, how many before it have the same old values in these slots. */
-  private static int[] numberAlike(List<TableMapping.Slot> slots, List<RowChange> changes) {
+  private static int[] numberAlike(
+      List<TableMapping.MappedColumn> mappedColumns, List<RowChange> changes) {
     Map<List<@Nullable String>, Integer> seen = new HashMap<>();
     int[] twins = new int[changes.size()];
     for (int i = 0; i < twins.length; i++) {
-      List<@Nullable String> values = new ArrayList<>(slots.size());
-      for (TableMapping.Slot slot : slots) {
-        values.add(changes.get(i).oldRow().get(slot.index()));
+      List<@Nullable String> values = new ArrayList<>(mappedColumns.size());
+      for (TableMapping.MappedColumn mapped : mappedColumns) {
+        values.add(changes.get(i).oldRow().get(mapped.index()));
       }
       twins[i] = seen.merge(values, 1, Integer::sum) - 1;
     }

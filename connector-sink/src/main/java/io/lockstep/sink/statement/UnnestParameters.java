@@ -21,15 +21,15 @@ public final class UnnestParameters {
   }
 
   /** Adds one side's values of a slot, and returns the column as {@code v.name}. */
-  public String add(TableMapping.Slot slot, Function<RowChange, Row> side) {
-    return named("c" + parameters.size(), values(slot, side));
+  public String add(TableMapping.MappedColumn mapped, Function<RowChange, Row> side) {
+    return named("c" + parameters.size(), values(mapped, side));
   }
 
   /** Adds {@code sig}: the old row as one text, the way that the table's own row would print. */
-  public void addSignature(List<TableMapping.Slot> slots) {
+  public void addSignature(List<TableMapping.MappedColumn> mappedColumns) {
     StringJoiner row = new StringJoiner(", ", "ROW(", ")::text COLLATE \"C\"");
-    slots.forEach(
-        slot -> row.add(values(slot, RowChange::oldRow) + "::" + slot.column().exactSql()));
+    mappedColumns.forEach(
+        mapped -> row.add(values(mapped, RowChange::oldRow) + "::" + mapped.column().exactSql()));
     named("sig", row.toString());
   }
 
@@ -44,11 +44,11 @@ public final class UnnestParameters {
     return "v." + name;
   }
 
-  private String values(TableMapping.Slot slot, Function<RowChange, Row> side) {
-    ColumnDefinition column = slot.column();
+  private String values(TableMapping.MappedColumn mapped, Function<RowChange, Row> side) {
+    ColumnDefinition column = mapped.column();
     StringBuilder array = new StringBuilder(changes.size() * 12).append('{');
     for (RowChange change : changes) {
-      append(array, side.apply(change).get(slot.index()));
+      append(array, side.apply(change).get(mapped.index()));
       array.append(',');
     }
     array.setCharAt(array.length() - 1, '}');

@@ -26,11 +26,8 @@ public final class CannotApplyException extends RuntimeException {
   public static CannotApplyException of(Change change, SQLException e) {
     return new CannotApplyException(
         change,
-        SqlErrors.describe(e)
-            + ". "
-            + remedy(e)
-            + ", and restart the task."
-            + skipHint(change.unit()));
+        "%s. %s, and restart the task.%s"
+            .formatted(SqlErrors.describe(e), remedy(e), skipHint(change.unit())));
   }
 
   private static String remedy(SQLException e) {
@@ -72,9 +69,8 @@ public final class CannotApplyException extends RuntimeException {
 
   public static String skipHint(CommitUnit unit) {
     return unit.kind() == CommitUnit.Kind.TRANSACTION
-        ? " To leave the whole transaction out, set skip.transactions="
-            + Lsn.format(unit.commitLsn())
-            + "."
+        ? " To leave the whole transaction out, set skip.transactions=%s."
+            .formatted(Lsn.format(unit.commitLsn()))
         : "";
   }
 

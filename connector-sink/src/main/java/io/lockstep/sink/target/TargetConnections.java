@@ -94,11 +94,8 @@ public final class TargetConnections implements AutoCloseable {
   public static String replicaRemedy(Connection connection) throws SQLException {
     String role = Sql.role(connection);
     return Sql.majorVersion(connection) >= 15
-        ? "Run GRANT SET ON PARAMETER session_replication_role TO "
-            + role
-            + " (on RDS, GRANT rds_superuser TO "
-            + role
-            + ")"
+        ? "Run GRANT SET ON PARAMETER session_replication_role TO %s (on RDS, GRANT rds_superuser TO %s)"
+            .formatted(role, role)
         : "As a superuser, run ALTER ROLE " + role + " SET session_replication_role = replica";
   }
 

@@ -20,7 +20,7 @@ class DebeziumLossesTest {
                     "ByteArrayConverter",
                     "debezium." + setting,
                     value))
-            .stock());
+            .debezium());
   }
 
   private static Column.Type type(String name) {

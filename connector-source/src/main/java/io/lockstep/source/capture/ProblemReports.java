@@ -55,9 +55,8 @@ final class ProblemReports {
     if (wal.silence().compareTo(LONG_SILENCE) > 0) {
       all.add(
           Problem.ofStream(
-              "The source's WAL sender, backend "
-                  + wal.backend()
-                  + ", sends nothing. It goes on by itself if it is passing over a rewrite or a large transaction. If it is idle, restart the source connector's task."));
+              "The source's WAL sender, backend %s, sends nothing. It goes on by itself if it is passing over a rewrite or a large transaction. If it is idle, restart the source connector's task."
+                  .formatted(wal.backend())));
     }
     all.addAll(schemas.problems());
     all.addAll(reloader.problems());

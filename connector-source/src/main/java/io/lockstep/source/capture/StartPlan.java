@@ -52,11 +52,8 @@ public sealed interface StartPlan {
     return now.mode() == SourceConfig.SnapshotMode.WHEN_NEEDED
         ? open(now)
         : new Refuse(
-            "The stream cannot go on from "
-                + latest.position()
-                + ": "
-                + obstacle
-                + ". To load everything again, reset this connector's offsets (or set snapshot.mode=when_needed), and set load.existing.rows=replace on the sink.");
+            "The stream cannot go on from %s: %s. To load everything again, reset this connector's offsets (or set snapshot.mode=when_needed), and set load.existing.rows=replace on the sink."
+                .formatted(latest.position(), obstacle));
   }
 
   private static StartPlan open(Situation now) {
@@ -66,15 +63,14 @@ public sealed interface StartPlan {
     }
     return lost
         ? new Refuse(
-            "The server has invalidated slot "
-                + now.slotName()
-                + ", so it cannot be taken over. Use snapshot.mode=initial.")
+            "The server has invalidated slot %s, so it cannot be taken over. Use snapshot.mode=initial."
+                .formatted(now.slotName()))
         : new Adopt();
   }
 
   private static @Nullable String obstacle(Situation now, SourceOffset offset) {
     ServerIdentity then =
-        new ServerIdentity(offset.run(), offset.system(), offset.timeline(), Map.of());
+        new ServerIdentity(offset.epoch(), offset.system(), offset.timeline(), Map.of());
     if (!now.server().sharesHistory(then, offset.position().lsn())
         || now.walEnd() < offset.position().lsn()) {
       return "the source's history does not include that point, so it failed over, was restored or is another server";

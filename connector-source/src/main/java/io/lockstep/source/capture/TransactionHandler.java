@@ -82,7 +82,7 @@ public final class TransactionHandler implements WalMessage.Handler {
     if (format != null && RowEvents.lacksValues(format, change)) {
       formats
           .captured()
-          .withhold(
+          .suspend(
               change.oid(),
               "a row entered the publication's row filter without its TOASTed values");
       known.remove(change.oid());
@@ -126,6 +126,6 @@ public final class TransactionHandler implements WalMessage.Handler {
     known
         .entrySet()
         .removeIf(
-            each -> each.getValue().isPresent() && formats.captured().isWithheld(each.getKey()));
+            each -> each.getValue().isPresent() && formats.captured().isSuspended(each.getKey()));
   }
 }

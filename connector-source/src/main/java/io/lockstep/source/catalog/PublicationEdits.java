@@ -161,9 +161,8 @@ final class PublicationEdits {
       } else if (obstacle != null) {
         problems.add(
             table.problem(
-                "is published with no replica identity, so the source refuses its updates and deletes. Run "
-                    + table.fullIdentitySql()
-                    + "."));
+                "is published with no replica identity, so the source refuses its updates and deletes. Run %s."
+                    .formatted(table.fullIdentitySql())));
       }
     }
     obstacles.putAll(

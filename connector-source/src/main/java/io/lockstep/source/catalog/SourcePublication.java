@@ -73,9 +73,8 @@ public final class SourcePublication {
                 : "");
     if (config.publicationMode().equals("disabled")) {
       return Optional.of(
-          "The publication does not exist, and publication.autocreate.mode is disabled. Run "
-              + byHand
-              + ".");
+          "The publication does not exist, and publication.autocreate.mode is disabled. Run %s."
+              .formatted(byHand));
     }
     List<QualifiedName> harmed =
         all.stream()
@@ -88,9 +87,8 @@ public final class SourcePublication {
             .toList();
     if (config.publicationMode().equals("all_tables") && !harmed.isEmpty()) {
       return Optional.of(
-          "Under a publication of all tables, the source would refuse updates and deletes on "
-              + harmed
-              + ". Give those a key as their replica identity, or remove publication.autocreate.mode.");
+          "Under a publication of all tables, the source would refuse updates and deletes on %s. Give those a key as their replica identity, or remove publication.autocreate.mode."
+              .formatted(harmed));
     }
     boolean mayCreate =
         Sql.holds(connection, "SELECT has_database_privilege(current_database(), 'CREATE')")
@@ -99,11 +97,8 @@ public final class SourcePublication {
     return mayCreate
         ? Optional.empty()
         : Optional.of(
-            "The publication does not exist, and "
-                + role
-                + " cannot create it: that takes CREATE on the database and ownership of the tables. As their owner, run "
-                + byHand
-                + ".");
+            "The publication does not exist, and %s cannot create it: that takes CREATE on the database and ownership of the tables. As their owner, run %s."
+                .formatted(role, byHand));
   }
 
   private Optional<String> problem(Publication found) throws SQLException {
@@ -122,9 +117,8 @@ public final class SourcePublication {
   }
 
   private String incomplete() {
-    return "The publication leaves out some operations, so the target would drift. Run ALTER PUBLICATION "
-        + name
-        + " SET (publish = 'insert, update, delete, truncate').";
+    return "The publication leaves out some operations, so the target would drift. Run ALTER PUBLICATION %s SET (publish = 'insert, update, delete, truncate')."
+        .formatted(name);
   }
 
   /** Checks a publication that a stream is going on with. It is never made anew. */
@@ -223,9 +217,8 @@ public final class SourcePublication {
             .orElseThrow(
                 () ->
                     new ConnectException(
-                        "Publication "
-                            + name
-                            + " was dropped or renamed. Give it its name back or create it again, and restart the task: every table is then reloaded."));
+                        "Publication %s was dropped or renamed. Give it its name back or create it again, and restart the task: every table is then reloaded."
+                            .formatted(name)));
     if (!found.complete()) {
       throw new ConnectException(incomplete() + " Then restart the task: every table is reloaded.");
     }

@@ -74,10 +74,7 @@ public final class ColumnRules {
         .filter(mapper -> mapper instanceof MaskStrings && captures(names, column))
         .map(
             unused ->
-                "A mask names column "
-                    + QualifiedName.quote(column)
-                    + " of "
-                    + names.get(0)
-                    + ", but only text can be masked. Leave it out with column.exclude.list, or take it out of the mask.");
+                "A mask names column %s of %s, but only text can be masked. Leave it out with column.exclude.list, or take it out of the mask."
+                    .formatted(QualifiedName.quote(column), names.get(0)));
   }
 }

@@ -84,23 +84,23 @@ public final class ChangeEventEmitter {
         'r',
         lsn,
         key(table, RowEvents.key(table, row, null)),
-        new RowEvent(RecordType.INSERT, table.shapeId(), null, RowEvents.values(table, row), ""),
+        new RowEvent(RecordType.INSERT, table.schemaId(), null, RowEvents.values(table, row), ""),
         null);
   }
 
   public void truncate(List<TableFormat> tables, long lsn) {
-    tables.forEach(table -> publisher.describeOnce(table.shapeId(), table.description()));
+    tables.forEach(table -> publisher.describeOnce(table.schemaId(), table.description()));
     for (TableFormat table : tables) {
       publisher.add(
           record(table, 't', lsn, SchemaAndValue.NULL, null, null),
           RecordType.TRUNCATE,
-          table.shapeId(),
+          table.schemaId(),
           List.of());
     }
   }
 
   public void change(TableFormat table, WalMessage.RowChange change, String version) {
-    publisher.describeOnce(table.shapeId(), table.description());
+    publisher.describeOnce(table.schemaId(), table.description());
     RowEvent event = RowEvents.of(table, change, placeholder, version);
     Row before = change.before();
     Row after = change.after();
@@ -115,14 +115,14 @@ public final class ChangeEventEmitter {
           table,
           change.lsn(),
           oldKey,
-          new RowEvent(RecordType.OLD_KEY, table.shapeId(), event.before(), null, ""),
+          new RowEvent(RecordType.OLD_KEY, table.schemaId(), event.before(), null, ""),
           keyHeader("__debezium.newkey", table, key));
       add(
           table,
           'c',
           change.lsn(),
           key(table, key),
-          new RowEvent(RecordType.NEW_KEY, table.shapeId(), null, event.after(), version),
+          new RowEvent(RecordType.NEW_KEY, table.schemaId(), null, event.after(), version),
           keyHeader("__debezium.oldkey", table, oldKey));
     } else {
       add(
@@ -148,7 +148,7 @@ public final class ChangeEventEmitter {
           new PendingRecord(
               table.topic(), null, key, SchemaAndValue.NULL, bytes(key, null), null, ""),
           RecordType.EXTRA,
-          table.shapeId(),
+          table.schemaId(),
           List.of());
     }
   }
@@ -196,7 +196,7 @@ public final class ChangeEventEmitter {
     Struct block = transaction == null ? null : transaction.next(table.schema().table());
     SchemaAndValue value =
         values.envelope(
-            new ChangeEvent(
+            new Envelope(
                 table,
                 op,
                 event == null ? null : event.before(),

@@ -8,5 +8,5 @@ interface Encoding {
   /** A table's record key, given the text of its columns. */
   SchemaAndValue key(TableFormat table, Row values);
 
-  SchemaAndValue envelope(ChangeEvent event);
+  SchemaAndValue envelope(Envelope event);
 }

@@ -23,7 +23,7 @@ final class JsonEncoding implements Encoding {
   private StringBuilder out = new StringBuilder();
 
   // The parts of "source" and of the envelope's tail that were last written, and what they are for.
-  private @Nullable ChangeEvent previous;
+  private @Nullable Envelope previous;
   private String tableNames = "";
   private String beforeSequence = "";
   private String beforeLsn = "";
@@ -47,7 +47,7 @@ final class JsonEncoding implements Encoding {
 
   @Override
   @SuppressWarnings("ReferenceEquality") // Each is made once; comparing their contents is slow.
-  public SchemaAndValue envelope(ChangeEvent event) {
+  public SchemaAndValue envelope(Envelope event) {
     if (previous == null || previous.table() != event.table()) {
       QualifiedName table = event.table().schema().table();
       tableNames =
@@ -66,9 +66,9 @@ final class JsonEncoding implements Encoding {
     }
     previous = event;
     out.append("{\"before\":");
-    appendRow(event.table().slots(), event.before());
+    appendRow(event.table().columns(), event.before());
     out.append(",\"after\":");
-    appendRow(event.table().slots(), event.after());
+    appendRow(event.table().columns(), event.after());
     String lsn = Long.toString(event.lsn());
     out.append(beforeSequence).append(lsn).append(beforeLsn).append(lsn).append(afterLsn);
     JsonText.append(out, event.transaction()).append(",\"op\":\"").append(event.op()).append(times);
@@ -110,17 +110,17 @@ final class JsonEncoding implements Encoding {
     return ",\"ts_us\":" + micros + ",\"ts_ns\":" + micros * 1000;
   }
 
-  private void appendRow(List<TableFormat.Slot> slots, @Nullable Row values) {
+  private void appendRow(List<TableFormat.SentColumn> columns, @Nullable Row values) {
     if (values == null) {
       out.append("null");
       return;
     }
     out.append('{');
-    for (int i = 0; i < slots.size(); i++) {
-      TableFormat.Slot slot = slots.get(i);
+    for (int i = 0; i < columns.size(); i++) {
+      TableFormat.SentColumn column = columns.get(i);
       String text = values.get(i);
-      Schema.Type type = slot.field().schema().type();
-      out.append(i == 0 ? "" : ",").append(slot.json());
+      Schema.Type type = column.field().schema().type();
+      out.append(i == 0 ? "" : ",").append(column.json());
       if (text != null && type == Schema.Type.STRING) {
         JsonText.appendQuoted(out, text);
       } else if (text != null && type == Schema.Type.BOOLEAN) {

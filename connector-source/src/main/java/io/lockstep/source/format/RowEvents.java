@@ -25,7 +25,7 @@ public final class RowEvents {
     if (after == null || change.op() == RecordType.INSERT) {
       return new RowEvent(
           change.op(),
-          table.shapeId(),
+          table.schemaId(),
           before == null ? null : oldValues(table, before),
           after == null ? null : values(table, after),
           version);
@@ -39,7 +39,7 @@ public final class RowEvents {
             && !changesIdentity(table, before, after);
     return new RowEvent(
         change.op(),
-        table.shapeId(),
+        table.schemaId(),
         before == null || keyIsEnough ? null : oldValues(table, before),
         newValues(table, before, after, changedOnly, placeholder),
         version);
@@ -54,13 +54,13 @@ public final class RowEvents {
     return change.op() == RecordType.INSERT
         && after != null
         && !after.absent().isEmpty()
-        && table.slots().stream().anyMatch(slot -> !after.has(slot.source()));
+        && table.columns().stream().anyMatch(column -> !after.has(column.source()));
   }
 
   /** Whether an update changes the record's key, and so is sent as a delete and a create. */
   static boolean changesKey(TableFormat table, Row before, Row after) {
-    for (TableFormat.Slot slot : table.key()) {
-      if (slot.inOldTuple() && differs(slot.source(), before, after)) {
+    for (TableFormat.SentColumn column : table.key()) {
+      if (column.inOldTuple() && differs(column.source(), before, after)) {
         return true;
       }
     }
@@ -69,7 +69,7 @@ public final class RowEvents {
 
   private static boolean changesIdentity(TableFormat table, Row before, Row after) {
     for (int column : table.schema().primaryKey()) {
-      if (differs(table.slots().get(column).source(), before, after)) {
+      if (differs(table.columns().get(column).source(), before, after)) {
         return true;
       }
     }
@@ -86,12 +86,12 @@ public final class RowEvents {
    */
   private static Row newValues(
       TableFormat table, @Nullable Row before, Row after, boolean changedOnly, String placeholder) {
-    @Nullable String[] values = new String[table.slots().size()];
+    @Nullable String[] values = new String[table.columns().size()];
     List<Integer> unchanged = new ArrayList<>(0);
     for (int i = 0; i < values.length; i++) {
-      TableFormat.Slot slot = table.slots().get(i);
-      int field = slot.source();
-      Row old = slot.inOldTuple() ? before : null;
+      TableFormat.SentColumn column = table.columns().get(i);
+      int field = column.source();
+      Row old = column.inOldTuple() ? before : null;
       if (old == null && !after.has(field)) {
         unchanged.add(i);
         values[i] = placeholder;
@@ -102,14 +102,14 @@ public final class RowEvents {
         unchanged.add(i);
       } else {
         values[i] =
-            slot.masked(old != null && !after.has(field) ? old.get(field) : after.get(field));
+            column.masked(old != null && !after.has(field) ? old.get(field) : after.get(field));
       }
     }
     return new Row(values, unchanged);
   }
 
   static Row values(TableFormat table, Row row) {
-    return select(table.slots(), row, false);
+    return select(table.columns(), row, false);
   }
 
   /** The record key of a row. A TOASTed value that an update left out is taken from the old row. */
@@ -119,14 +119,14 @@ public final class RowEvents {
 
   /** An old row. What its replica identity leaves out is null, and is never made up. */
   private static Row oldValues(TableFormat table, Row row) {
-    return select(table.slots(), row, true);
+    return select(table.columns(), row, true);
   }
 
-  private static Row select(List<TableFormat.Slot> slots, Row row, boolean old) {
-    @Nullable String[] values = new String[slots.size()];
+  private static Row select(List<TableFormat.SentColumn> columns, Row row, boolean old) {
+    @Nullable String[] values = new String[columns.size()];
     for (int i = 0; i < values.length; i++) {
-      TableFormat.Slot slot = slots.get(i);
-      values[i] = slot.masked(old && !slot.inOldTuple() ? null : row.get(slot.source()));
+      TableFormat.SentColumn column = columns.get(i);
+      values[i] = column.masked(old && !column.inOldTuple() ? null : row.get(column.source()));
     }
     return new Row(values);
   }

@@ -25,14 +25,14 @@ final class StructEncoding implements Encoding {
   }
 
   @Override
-  public SchemaAndValue envelope(ChangeEvent event) {
+  public SchemaAndValue envelope(Envelope event) {
     TableFormat table = event.table();
     Struct envelope = new Struct(table.envelopeSchema());
     if (event.before() != null) {
-      envelope.put("before", struct(table.rowSchema(), table.slots(), event.before()));
+      envelope.put("before", struct(table.rowSchema(), table.columns(), event.before()));
     }
     if (event.after() != null) {
-      envelope.put("after", struct(table.rowSchema(), table.slots(), event.after()));
+      envelope.put("after", struct(table.rowSchema(), table.columns(), event.after()));
     }
     envelope
         .put("source", source(event))
@@ -45,7 +45,7 @@ final class StructEncoding implements Encoding {
     return new SchemaAndValue(struct.schema(), struct);
   }
 
-  private Struct source(ChangeEvent event) {
+  private Struct source(Envelope event) {
     SourceBlock source = event.source();
     QualifiedName table = event.table().schema().table();
     Struct struct =
@@ -70,12 +70,12 @@ final class StructEncoding implements Encoding {
     return struct.put("ts_ms", micros / 1000).put("ts_us", micros).put("ts_ns", micros * 1000);
   }
 
-  private static Struct struct(Schema schema, List<TableFormat.Slot> slots, Row values) {
+  private static Struct struct(Schema schema, List<TableFormat.SentColumn> columns, Row values) {
     Struct struct = new Struct(schema);
-    for (int i = 0; i < slots.size(); i++) {
+    for (int i = 0; i < columns.size(); i++) {
       String text = values.get(i);
       if (text != null) {
-        Field field = slots.get(i).field();
+        Field field = columns.get(i).field();
         struct.put(field, typed(field.schema().type(), text));
       }
     }

@@ -10,11 +10,11 @@ import org.jspecify.annotations.Nullable;
 /** How one relation's rows become records. {@link TableFormatFactory} makes it. */
 public record TableFormat(
     TableSchema schema,
-    long shapeId,
+    long schemaId,
     String description,
     String topic,
-    List<Slot> slots,
-    List<Slot> key,
+    List<SentColumn> columns,
+    List<SentColumn> key,
     @Nullable Schema keySchema,
     Schema rowSchema,
     Schema envelopeSchema,
@@ -27,7 +27,7 @@ public record TableFormat(
    * @param inOldTuple whether an old tuple has its value
    * @param json its name as JSON, with the colon
    */
-  record Slot(
+  record SentColumn(
       int source,
       boolean inOldTuple,
       Field field,

@@ -73,22 +73,22 @@ public final class TableFormatFactory {
 
     String prefix = topics.schemaPrefix(relation.name());
     SchemaBuilder row = SchemaBuilder.struct().optional().name(schemaName(prefix + ".Value"));
-    List<TableFormat.Slot> slots = new ArrayList<>();
+    List<TableFormat.SentColumn> sentColumns = new ArrayList<>();
     List<Column> columns = new ArrayList<>();
     for (Known column : kept) {
-      TableFormat.Slot slot = slot(row, column, true, mask(names, column));
+      TableFormat.SentColumn sent = sentColumn(row, column, true, mask(names, column));
       Optional<PublishedTable.Attribute> today = table.attribute(column.field().name());
-      slots.add(slot);
+      sentColumns.add(sent);
       columns.add(
           new Column(
               column.field().name(),
-              slot.field().name(),
+              sent.field().name(),
               column.types().get(0),
               column.base(),
               byPrimaryKey ? primaryKey.contains(column) : column.field().identifying(),
               today.map(PublishedTable.Attribute::generated).orElse(false),
               today.map(PublishedTable.Attribute::required).orElse(false),
-              slot.masked(today.map(PublishedTable.Attribute::missing).orElse(null))));
+              sent.masked(today.map(PublishedTable.Attribute::missing).orElse(null))));
     }
     TableSchema.Identity identity =
         full && !byPrimaryKey
@@ -118,10 +118,10 @@ public final class TableFormatFactory {
             definition(table));
 
     SchemaBuilder keySchema = SchemaBuilder.struct().name(schemaName(prefix + ".Key"));
-    List<TableFormat.Slot> key = new ArrayList<>();
+    List<TableFormat.SentColumn> key = new ArrayList<>();
     for (Known column : recordKey(relation, table, all, primaryKey)) {
       if (kept.contains(column)) {
-        key.add(slot(keySchema, column, !primaryKey.contains(column), mask(names, column)));
+        key.add(sentColumn(keySchema, column, !primaryKey.contains(column), mask(names, column)));
       }
     }
     Schema rowSchema = row.build();
@@ -136,10 +136,10 @@ public final class TableFormatFactory {
     String description = ControlMessageCodec.write(schema);
     return new TableFormat(
         schema,
-        ControlMessageCodec.shapeId(description),
+        ControlMessageCodec.schemaId(description),
         description,
         topic,
-        slots,
+        sentColumns,
         key,
         key.isEmpty() ? null : keySchema.build(),
         rowSchema,
@@ -204,11 +204,8 @@ public final class TableFormatFactory {
     boolean kept = config.columns().captures(names, column.field().name());
     if (!kept && column.field().identifying() && relation.identity() != 'f') {
       throw new ConnectException(
-          "The column filters leave out "
-              + column.field().name()
-              + ", which identifies the rows of "
-              + relation.name()
-              + ". Change column.include.list or column.exclude.list to keep it.");
+          "The column filters leave out %s, which identifies the rows of %s. Change column.include.list or column.exclude.list to keep it."
+              .formatted(column.field().name(), relation.name()));
     }
     return kept;
   }
@@ -275,7 +272,7 @@ public final class TableFormatFactory {
     return converter == null ? null : text -> (String) converter.convert(text);
   }
 
-  private TableFormat.Slot slot(
+  private TableFormat.SentColumn sentColumn(
       SchemaBuilder struct,
       Known column,
       boolean optional,
@@ -294,7 +291,7 @@ public final class TableFormatFactory {
           default -> SchemaBuilder.string();
         };
     struct.field(name, (optional ? type.optional() : type).build());
-    return new TableFormat.Slot(
+    return new TableFormat.SentColumn(
         column.source(),
         column.field().identifying(),
         struct.field(name),

@@ -19,23 +19,26 @@ import java.util.Map;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Opens a stream: with every captured table's rows, in pieces, or with none. */
+/** Opens a stream: with every captured table's rows, in snapshot chunks, or with none. */
 public final class InitialLoad {
   private static final Logger LOG = LoggerFactory.getLogger(InitialLoad.class);
 
-  /** Small enough for a sink to take a piece whole, and to give pieces to several sessions. */
-  private static final int PIECE_ROWS = 1_000;
+  /**
+   * Small enough for a sink to take a snapshot chunk whole, and to give snapshot chunks to several
+   * sessions.
+   */
+  private static final int CHUNK_ROWS = 1_000;
 
-  private static final int PIECE_BYTES = 512 << 10;
-  private static final int PIECE_TABLES = 20;
-  private static final Duration LOCK_PATIENCE = Duration.ofSeconds(30);
+  private static final int CHUNK_BYTES = 512 << 10;
+  private static final int CHUNK_TABLES = 20;
+  private static final Duration LOCK_TIMEOUT = Duration.ofSeconds(30);
 
   private final SourceConfig config;
   private final CapturedTables captured;
   private final TableCopier copier;
   private final Publisher publisher;
   private int rows;
-  private int tablesInPiece;
+  private int tablesInChunk;
   private long bytes;
 
   public InitialLoad(
@@ -46,7 +49,7 @@ public final class InitialLoad {
     this.copier = copier;
   }
 
-  /** Sends the snapshot, and returns once Kafka has all of it and the receipt for it. */
+  /** Sends the snapshot, and returns once Kafka has all of it and the watermark for it. */
   public void send(ExportedSnapshot snapshot) throws SQLException {
     PublishedTableReader catalog = copier.catalog(snapshot);
     List<PublishedTable> all = catalog.tables();
@@ -56,21 +59,22 @@ public final class InitialLoad {
 
     Map<PublishedTable, TableFormat> formats = new LinkedHashMap<>();
     for (List<PublishedTable> group : TableGroups.of(tables)) {
-      publisher.begin(formats.isEmpty() ? CommitUnit.Kind.START : CommitUnit.Kind.PIECE, 0);
+      publisher.begin(
+          formats.isEmpty() ? CommitUnit.Kind.START : CommitUnit.Kind.SNAPSHOT_CHUNK, 0);
       formats.putAll(copier.announce(group, catalog, false));
       publisher.end();
     }
 
-    snapshot.setLockTimeout(LOCK_PATIENCE);
+    snapshot.setLockTimeout(LOCK_TIMEOUT);
 
-    publisher.begin(CommitUnit.Kind.PIECE, 0);
+    publisher.begin(CommitUnit.Kind.SNAPSHOT_CHUNK, 0);
     for (Map.Entry<PublishedTable, TableFormat> table : formats.entrySet()) {
       if (!copier.copy(snapshot, table.getKey(), table.getValue(), false, this::count)) {
-        captured.withhold(
+        captured.suspend(
             table.getKey().oid(), "it was altered, truncated or locked during the initial load");
       }
-      if (rows > 0 && ++tablesInPiece >= PIECE_TABLES) {
-        nextPiece();
+      if (rows > 0 && ++tablesInChunk >= CHUNK_TABLES) {
+        nextChunk();
       }
     }
 
@@ -83,19 +87,19 @@ public final class InitialLoad {
 
   private void count(int rowBytes) {
     bytes += rowBytes;
-    if (++rows >= PIECE_ROWS || bytes >= PIECE_BYTES) {
-      nextPiece();
+    if (++rows >= CHUNK_ROWS || bytes >= CHUNK_BYTES) {
+      nextChunk();
     }
   }
 
-  private void nextPiece() {
+  private void nextChunk() {
     rows = 0;
     bytes = 0;
-    tablesInPiece = 0;
+    tablesInChunk = 0;
     publisher.end();
     if (publisher.isHeartbeatDue()) {
       publisher.heartbeat(0, SourceOffset.Phase.LOADING, "");
     }
-    publisher.begin(CommitUnit.Kind.PIECE, 0);
+    publisher.begin(CommitUnit.Kind.SNAPSHOT_CHUNK, 0);
   }
 }

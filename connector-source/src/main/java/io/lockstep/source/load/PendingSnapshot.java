@@ -19,9 +19,9 @@ final class PendingSnapshot implements ExportedSnapshot.Listener, AutoCloseable 
   private final FutureTask<ExportedSnapshot> task;
   private volatile int backend;
 
-  PendingSnapshot(SourceConfig config, Duration patience) {
+  PendingSnapshot(SourceConfig config, Duration timeout) {
     this.sessions = config.sessions();
-    this.task = new FutureTask<>(() -> ExportedSnapshot.ofTemporarySlot(sessions, patience, this));
+    this.task = new FutureTask<>(() -> ExportedSnapshot.ofTemporarySlot(sessions, timeout, this));
   }
 
   void start() {

@@ -77,8 +77,8 @@ public final class TableCopier {
     }
     announced
         .values()
-        .forEach(format -> publisher.describe(format.shapeId(), format.description()));
-    announced.values().forEach(format -> publisher.load(format.shapeId()));
+        .forEach(format -> publisher.describe(format.schemaId(), format.description()));
+    announced.values().forEach(format -> publisher.load(format.schemaId()));
     events.beginSnapshot();
     return announced;
   }
@@ -94,11 +94,8 @@ public final class TableCopier {
       // index.
       Sql.execute(
           connection,
-          "PREPARE locking AS SELECT "
-              + columns(table)
-              + " FROM "
-              + from(table)
-              + "; DEALLOCATE locking");
+          "PREPARE locking AS SELECT %s FROM %s; DEALLOCATE locking"
+              .formatted(columns(table), from(table)));
     } catch (SQLException e) {
       throw Set.of("42P01", "42703", "3F000").contains(SqlErrors.state(e))
           ? new TableChangedException(table)
@@ -174,14 +171,12 @@ public final class TableCopier {
     Connection connection = snapshot.connection();
     int fields = table.relation().fields().size();
     String query =
-        "SELECT "
-            + columns(table)
-            + " FROM "
-            + rowsOf(connection, table)
-            + " given WHERE ("
-            + requireNonNullElse(table.rowFilter(), "true")
-            + ") AND "
-            + filter.loadCondition(connection, table, "given");
+        "SELECT %s FROM %s given WHERE (%s) AND %s"
+            .formatted(
+                columns(table),
+                rowsOf(connection, table),
+                requireNonNullElse(table.rowFilter(), "true"),
+                filter.loadCondition(connection, table, "given"));
     try {
       CopyOut copy =
           connection

@@ -32,15 +32,15 @@ import org.slf4j.LoggerFactory;
  */
 public final class TableReloader implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(TableReloader.class);
-  private static final Duration LOCK_PATIENCE = Duration.ofSeconds(1);
+  private static final Duration LOCK_TIMEOUT = Duration.ofSeconds(1);
 
   /**
    * For how long a transaction is waited for at first. It bounds how long a slot outlives a worker
    * that was killed.
    */
-  private static final Duration LEAST_PATIENCE = Duration.ofSeconds(30);
+  private static final Duration LEAST_SNAPSHOT_TIMEOUT = Duration.ofSeconds(30);
 
-  private static final Duration MOST_PATIENCE = Duration.ofHours(1);
+  private static final Duration MOST_SNAPSHOT_TIMEOUT = Duration.ofHours(1);
   private static final Duration RETRY_PAUSE = Duration.ofSeconds(3);
 
   private final SourceConfig config;
@@ -52,7 +52,7 @@ public final class TableReloader implements AutoCloseable {
   private @Nullable PendingSnapshot pending;
   private @Nullable ExportedSnapshot snapshot;
   private @Nullable ReloadPlan plan;
-  private Duration patience = LEAST_PATIENCE;
+  private Duration snapshotTimeout = LEAST_SNAPSHOT_TIMEOUT;
 
   private String delay = "";
 
@@ -85,7 +85,7 @@ public final class TableReloader implements AutoCloseable {
   /** Begins to take a snapshot, if one is needed. */
   public void prepare() {
     if (pending == null && captured.awaitsReload() && retry.isDue()) {
-      pending = new PendingSnapshot(config, patience);
+      pending = new PendingSnapshot(config, snapshotTimeout);
       pending.start();
     }
   }
@@ -136,7 +136,7 @@ public final class TableReloader implements AutoCloseable {
     try {
       snapshot = taking.get();
       choose(snapshot);
-      patience = LEAST_PATIENCE;
+      snapshotTimeout = LEAST_SNAPSHOT_TIMEOUT;
       delay = "";
     } catch (SQLException e) {
       putOff(e);
@@ -149,7 +149,8 @@ public final class TableReloader implements AutoCloseable {
       throw e;
     }
     if (snapshot == null && state.equals("55P03")) {
-      patience = Collections.min(List.of(patience.multipliedBy(2), MOST_PATIENCE));
+      snapshotTimeout =
+          Collections.min(List.of(snapshotTimeout.multipliedBy(2), MOST_SNAPSHOT_TIMEOUT));
     } else {
       delay =
           "was put off: "
@@ -168,7 +169,7 @@ public final class TableReloader implements AutoCloseable {
     if (taken.lsn() <= passed) {
       throw new SQLTransientException("the stream had passed its snapshot");
     }
-    taken.setLockTimeout(LOCK_PATIENCE);
+    taken.setLockTimeout(LOCK_TIMEOUT);
     plan = new ReloadPlan(captured, copier.catalog(taken).tables());
     for (PublishedTable table : plan.tables()) {
       copier.lock(taken, table);

@@ -65,11 +65,8 @@ final class VersionTriggerInstaller {
 
         Sql.execute(
             connection,
-            "SELECT set_config('lock_timeout', '2s', true), "
-                + SchemaMigrator.LOCK
-                + "; "
-                + first
-                + script);
+            "SELECT set_config('lock_timeout', '2s', true), %s; %s%s"
+                .formatted(SchemaMigrator.LOCK, first, script));
       }
       LOG.info("Node {} has installed the triggers of {} tables", config.node(), scripts.size());
     } catch (SQLException e) {

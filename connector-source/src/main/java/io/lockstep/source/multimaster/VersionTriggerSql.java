@@ -4,9 +4,11 @@ import static java.util.stream.Collectors.joining;
 
 import io.lockstep.postgres.catalog.PrimaryKey;
 import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.jdbc.SqlFile;
 import io.lockstep.protocol.ControlMessageCodec;
 import io.lockstep.source.wal.MessageKind;
 import java.util.List;
+import java.util.Map;
 
 /**
  * The SQL that gives one table its versions: a table of them, and a trigger function of the same
@@ -25,50 +27,11 @@ record VersionTriggerSql(String table, PrimaryKey key, String name, String node)
   static final String REGISTRY =
       "CREATE TABLE IF NOT EXISTS lockstep.versioned (relation regclass PRIMARY KEY, versions regclass NOT NULL, node text NOT NULL);\n";
 
-  /** The digest makes the text differ once the key's types do. */
-  private static final String BODY =
-      """
-      #variable_conflict use_variable
-      DECLARE -- %8$x
-        lockstep_at bigint := (extract(epoch FROM clock_timestamp()) * 1000000)::bigint;
-        lockstep_amounts text;
-        lockstep_moves boolean;
-      BEGIN
-        IF TG_OP = 'TRUNCATE' THEN
-          RAISE EXCEPTION 'TRUNCATE cannot converge between writable nodes' USING HINT = 'Use DELETE.', ERRCODE = 'feature_not_supported';
-        END IF;
-        lockstep_moves := TG_OP <> 'UPDATE' OR NOT record_image_eq(ROW(%3$s), ROW(%4$s));
-        IF TG_WHEN = 'BEFORE' AND TG_OP <> 'DELETE' AND lockstep_moves THEN
-          IF to_regclass(%10$s) = coalesce(pg_partition_root(TG_RELID), TG_RELID) THEN -- Unless it was just renamed.
-            PERFORM FROM %9$s t WHERE %11$s FOR NO KEY UPDATE;
-          END IF;
-          INSERT INTO %1$s AS v (%2$s, lockstep_next, lockstep_buried) VALUES (%4$s, lockstep_at, lockstep_at) ON CONFLICT ON CONSTRAINT %6$s
-          DO UPDATE SET lockstep_next = CASE
-            -- An earlier row of this statement may have announced that version.
-            WHEN v.lockstep_next > greatest(v.lockstep_time, extract(epoch FROM statement_timestamp()) * 1000000) THEN v.lockstep_next
-            ELSE greatest(lockstep_at, v.lockstep_time + 1, v.lockstep_next + 1) END
-          RETURNING v.lockstep_next, v.lockstep_carried INTO lockstep_at, lockstep_amounts;
-        END IF;
-        IF TG_OP <> 'INSERT' THEN
-          INSERT INTO %1$s AS v (%2$s, lockstep_time, lockstep_node, lockstep_buried)
-          VALUES (%3$s, lockstep_at, %5$s, CASE WHEN lockstep_moves THEN lockstep_at END) ON CONFLICT ON CONSTRAINT %6$s
-          DO UPDATE SET lockstep_time = greatest(lockstep_at, v.lockstep_time + 1, v.lockstep_next + 1), lockstep_node = %5$s, lockstep_carried = '',
-            lockstep_buried = CASE WHEN lockstep_moves THEN greatest(lockstep_at, v.lockstep_time + 1, v.lockstep_next + 1) END
-          RETURNING v.lockstep_time INTO lockstep_at;
-        END IF;
-        IF TG_WHEN = 'AFTER' OR (TG_OP = 'UPDATE' AND lockstep_moves) THEN
-          INSERT INTO %1$s AS v (%2$s) VALUES (%4$s) ON CONFLICT ON CONSTRAINT %6$s
-          DO UPDATE SET lockstep_time = CASE TG_WHEN WHEN 'AFTER' THEN v.lockstep_next ELSE lockstep_at END, lockstep_node = %5$s, lockstep_buried = NULL
-          WHERE TG_WHEN = 'BEFORE' OR v.lockstep_next > v.lockstep_time;
-        END IF;
-        IF TG_WHEN = 'BEFORE' THEN
-          PERFORM pg_logical_emit_message(true, '%7$s', concat(lockstep_at, lockstep_amounts));
-        END IF;
-        IF TG_OP = 'DELETE' THEN
-          RETURN OLD;
-        END IF;
-        RETURN NEW;
-      END""";
+  /**
+   * A node compares its trigger function with this text, so any edit reinstalls every trigger. The
+   * digest makes it differ once the key's types do.
+   */
+  private static final String BODY = SqlFile.read(VersionTriggerSql.class, "version-trigger.sql");
 
   private static final String INSTALL =
       """
@@ -103,18 +66,21 @@ record VersionTriggerSql(String table, PrimaryKey key, String name, String node)
   }
 
   String body() {
-    return BODY.formatted(
-        versions(),
-        key.columns(""),
-        key.columns("OLD."),
-        key.columns("NEW."),
-        Sql.literal(node),
-        name + "_key",
-        MessageKind.VERSION.prefix,
-        ControlMessageCodec.digest(key.definitions()),
-        table,
-        Sql.literal(table),
-        key.same("t", "NEW"));
+    return SqlFile.fill(
+        BODY,
+        Map.ofEntries(
+            Map.entry("versions", versions()),
+            Map.entry("key", key.columns("")),
+            Map.entry("old_key", key.columns("OLD.")),
+            Map.entry("new_key", key.columns("NEW.")),
+            Map.entry("node", Sql.literal(node)),
+            Map.entry("key_constraint", name + "_key"),
+            Map.entry("prefix", MessageKind.VERSION.prefix),
+            Map.entry(
+                "key_digest", Long.toHexString(ControlMessageCodec.digest(key.definitions()))),
+            Map.entry("table", table),
+            Map.entry("table_literal", Sql.literal(table)),
+            Map.entry("same_key", key.same("t", "NEW"))));
   }
 
   String install() {

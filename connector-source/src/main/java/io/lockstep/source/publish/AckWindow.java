@@ -9,7 +9,7 @@ import org.apache.kafka.clients.producer.RecordMetadata;
 import org.apache.kafka.common.TopicPartition;
 import org.jspecify.annotations.Nullable;
 
-/** The records of a stretch of units, counted until Kafka has acknowledged them all. */
+/** The records of a range of units, counted until Kafka has acknowledged them all. */
 final class AckWindow {
   private final StreamPosition from;
   private final Map<TopicPartition, Long> lastOffsets = new HashMap<>();
@@ -29,7 +29,7 @@ final class AckWindow {
     acknowledged++;
   }
 
-  /** The receipt, once the window has ended and nothing in it is outstanding. */
+  /** The watermark, once the window has ended and nothing in it is outstanding. */
   synchronized @Nullable DeliveryWatermark watermark() {
     if (end == null || acknowledged < sent) {
       return null;

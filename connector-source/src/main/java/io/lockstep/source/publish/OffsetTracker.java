@@ -4,10 +4,10 @@ import java.util.Map;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** Where the next run starts, and how far the slot may be moved. */
+/** Where the next epoch starts, and how far the slot may be moved. */
 public final class OffsetTracker {
-  /** How a run gets past WAL that the server cannot decode. */
-  public enum Detour {
+  /** How an epoch gets past WAL that the server cannot decode. */
+  public enum Workaround {
     NONE,
     /**
      * Any role can write a logical message whose prefix is not valid text, and that must cost no
@@ -20,10 +20,10 @@ public final class OffsetTracker {
   private final Supplier<@Nullable Map<String, ?>> store;
 
   // Only the capture thread touches these.
-  private @Nullable SourceOffset receipted;
-  private long lastRun;
+  private @Nullable SourceOffset delivered;
+  private long lastEpoch;
   private boolean slotOwned;
-  private Detour detour = Detour.NONE;
+  private Workaround workaround = Workaround.NONE;
 
   private volatile @Nullable SourceOffset stored;
 
@@ -39,30 +39,30 @@ public final class OffsetTracker {
 
   /** The latest offset of this task, or else the stored one. */
   public @Nullable SourceOffset latest() {
-    if (receipted == null) {
+    if (delivered == null) {
       readBack();
       return stored;
     }
-    return receipted;
+    return delivered;
   }
 
   public void advance(SourceOffset offset) {
-    receipted = offset;
+    delivered = offset;
   }
 
   /** The latest offset that is known without asking Connect. */
   public @Nullable SourceOffset known() {
-    return receipted == null ? stored : receipted;
+    return delivered == null ? stored : delivered;
   }
 
   /** The WAL after the latest offset has something that the server cannot decode. */
-  public void markUndecodable(Detour next) {
-    detour = next;
+  public void markUndecodable(Workaround next) {
+    workaround = next;
   }
 
-  public Detour takeDetour() {
-    Detour taken = detour;
-    detour = Detour.NONE;
+  public Workaround takeWorkaround() {
+    Workaround taken = workaround;
+    workaround = Workaround.NONE;
     return taken;
   }
 
@@ -74,21 +74,23 @@ public final class OffsetTracker {
     return slotOwned;
   }
 
-  public boolean isFirstRun() {
-    return receipted == null;
+  public boolean isFirstEpoch() {
+    return delivered == null;
   }
 
-  /** An id for a run, and for any stream that it opens: the time, but never an earlier one. */
-  public long nextRun(long clockMillis) {
+  /** An id for an epoch, and for any stream that it opens: the time, but never an earlier one. */
+  public long nextEpoch(long clockMillis) {
     SourceOffset known = stored;
-    lastRun = Math.max(clockMillis, Math.max(lastRun, known == null ? 0 : known.run()) + 1);
-    return lastRun;
+    lastEpoch = Math.max(clockMillis, Math.max(lastEpoch, known == null ? 0 : known.epoch()) + 1);
+    return lastEpoch;
   }
 
   /** The position of the stream from which any later task would start, or 0 if there is none. */
-  public long durable(long stream) {
+  public long durable(long generation) {
     SourceOffset known = stored;
-    return known != null && known.stream() == stream && known.phase() != SourceOffset.Phase.LOADING
+    return known != null
+            && known.generation() == generation
+            && known.phase() != SourceOffset.Phase.LOADING
         ? known.position().lsn()
         : 0;
   }

@@ -80,7 +80,7 @@ public final class Publisher {
       Clock clock) {
     this.config = config;
     this.queue = queue;
-    this.stamper = new Stamper<>(start.stream(), start.run(), start.position(), this::send);
+    this.stamper = new Stamper<>(start.generation(), start.epoch(), start.position(), this::send);
     this.partition = SourceOffset.partition(config.prefix());
     this.onDelivered = onDelivered;
     this.start = start;
@@ -176,7 +176,7 @@ public final class Publisher {
     end();
   }
 
-  /** Says that a table has this shape from here on. */
+  /** Says that a table has this schema from here on. */
   public void describe(long schemaId, String json) {
     described.add(schemaId);
     control(RecordType.DESCRIBE, schemaId, json);
@@ -189,12 +189,12 @@ public final class Publisher {
   }
 
   /** Says that the rows which follow are all that a described table has. */
-  public void load(long shapeId) {
-    control(RecordType.LOAD, shapeId, null);
+  public void load(long schemaId) {
+    control(RecordType.LOAD, schemaId, null);
   }
 
-  private void control(RecordType op, long shapeId, @Nullable String message) {
-    add(note(ControlMessage.TOPIC_SUFFIX, message), op, shapeId, List.of());
+  private void control(RecordType op, long schemaId, @Nullable String message) {
+    add(note(ControlMessage.TOPIC_SUFFIX, message), op, schemaId, List.of());
   }
 
   /**
@@ -208,7 +208,7 @@ public final class Publisher {
   /** A unit of this epoch, for the stamp of such a message. */
   public CommitUnit unit(
       CommitUnit.Kind kind, StreamPosition from, StreamPosition to, long xid, long micros) {
-    return new CommitUnit(start.stream(), start.run(), kind, from, to, xid, micros);
+    return new CommitUnit(start.generation(), start.epoch(), kind, from, to, xid, micros);
   }
 
   /**
@@ -236,8 +236,8 @@ public final class Publisher {
   }
 
   /** Adds a record to the open unit. */
-  public void add(PendingRecord record, RecordType op, long shapeId, List<Integer> unchanged) {
-    stamper.add(record, op, shapeId, unchanged);
+  public void add(PendingRecord record, RecordType op, long schemaId, List<Integer> unchanged) {
+    stamper.add(record, op, schemaId, unchanged);
   }
 
   public boolean isHeartbeatDue() {
@@ -259,29 +259,29 @@ public final class Publisher {
   }
 
   /**
-   * Between units: moves the stream up to {@code lsn}, with a receipt for what Kafka has
+   * Between units: moves the stream up to {@code lsn}, with a watermark for what Kafka has
    * acknowledged. The phase and the tables are those that hold here.
    */
   public void heartbeat(long lsn, SourceOffset.Phase phase, String tables) {
     windows.getLast().end = start.at(phase, position(), tables);
     windows.add(new AckWindow(position()));
     DeliveryWatermark watermark = null;
-    SourceOffset receipted = null;
+    SourceOffset delivered = null;
     for (DeliveryWatermark next = windows.element().watermark();
         next != null;
         next = windows.element().watermark()) {
       watermark = watermark == null ? next : watermark.andThen(next);
-      receipted = windows.remove().end;
+      delivered = windows.remove().end;
     }
-    if (receipted != null) {
-      offset = receipted.toMap();
+    if (delivered != null) {
+      offset = delivered.toMap();
     }
     begin(CommitUnit.Kind.HEARTBEAT, lsn);
     control(RecordType.NOTE, 0, watermark == null ? null : ControlMessageCodec.write(watermark));
     end();
     flush();
-    if (receipted != null) {
-      onDelivered.accept(receipted);
+    if (delivered != null) {
+      onDelivered.accept(delivered);
     }
     postponeHeartbeat();
   }

@@ -158,9 +158,8 @@ public final class SlotNotes {
       }
     } catch (SQLException e) {
       throw new ConnectException(
-          "A reset must reach the source, and could not: "
-              + e.getMessage()
-              + " Try again when the source is up.",
+          "A reset must reach the source, and could not: %s Try again when the source is up."
+              .formatted(e.getMessage()),
           e);
     }
   }

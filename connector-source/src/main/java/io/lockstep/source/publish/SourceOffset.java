@@ -7,14 +7,14 @@ import java.util.Map;
 import org.apache.kafka.connect.errors.ConnectException;
 
 /**
- * Where a run may start: a unit boundary for which a receipt has been sent.
+ * Where an epoch may start: a unit boundary for which a watermark has been sent.
  *
  * @param tables what the stream knew of its tables there
  * @param slot the slot that it is of, or nothing if the offset does not say
  */
 public record SourceOffset(
-    long stream,
-    long run,
+    long generation,
+    long epoch,
     Phase phase,
     StreamPosition position,
     String system,
@@ -27,7 +27,7 @@ public record SourceOffset(
   public enum Phase {
     /** A start from here begins a new stream. */
     LOADING,
-    /** Kafka has every piece, but perhaps not the unit that says so. */
+    /** Kafka has every snapshot chunk, but perhaps not the unit that says so. */
     LOADED,
     STREAMING
   }
@@ -37,7 +37,8 @@ public record SourceOffset(
   }
 
   public SourceOffset at(Phase newPhase, StreamPosition newPosition, String newTables) {
-    return new SourceOffset(stream, run, newPhase, newPosition, system, timeline, newTables, slot);
+    return new SourceOffset(
+        generation, epoch, newPhase, newPosition, system, timeline, newTables, slot);
   }
 
   public Map<String, Object> toMap() {
@@ -47,15 +48,15 @@ public record SourceOffset(
                 "version",
                 VERSION,
                 "stream",
-                stream,
+                generation,
                 "run",
-                run,
+                epoch,
                 "phase",
                 phase.name(),
                 "lsn",
                 Lsn.format(position.lsn()),
                 "step",
-                position.step(),
+                position.sequence(),
                 "system",
                 system,
                 "timeline",
@@ -71,11 +72,8 @@ public record SourceOffset(
   public static SourceOffset parse(Map<String, ?> stored) {
     if (!(stored.get("version") instanceof Number version) || version.longValue() != VERSION) {
       throw new ConnectException(
-          "The offset has version "
-              + stored.get("version")
-              + ", and this release reads version "
-              + VERSION
-              + ". Use the release that wrote it, or reset the connector's offsets.");
+          "The offset has version %s, and this release reads version %s. Use the release that wrote it, or reset the connector's offsets."
+              .formatted(stored.get("version"), VERSION));
     }
     try {
       return new SourceOffset(
@@ -91,9 +89,8 @@ public record SourceOffset(
           stored.containsKey("slot") ? field(stored, "slot", String.class) : "");
     } catch (IllegalArgumentException e) {
       throw new ConnectException(
-          "The offset is not one that this connector wrote: "
-              + e.getMessage()
-              + ". Put back an offset as GET /connectors/{name}/offsets gave it, or reset the offsets.",
+          "The offset is not one that this connector wrote: %s. Put back an offset as GET /connectors/{name}/offsets gave it, or reset the offsets."
+              .formatted(e.getMessage()),
           e);
     }
   }

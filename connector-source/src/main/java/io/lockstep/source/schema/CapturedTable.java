@@ -41,24 +41,24 @@ final class CapturedTable {
   /** A hash of its name, to tell when a new table takes the name over. */
   int name;
 
-  /** The shape that it was last described with, or 0. */
-  long shapeId;
+  /** The schema that it was last described with, or 0. */
+  long schemaId;
 
   /** Whether it inherits from a table, in which its rows show too. */
   boolean child;
 
-  /** Whether it goes to its spare topic. */
-  boolean spareTopic;
+  /** Whether it goes to its fallback topic. */
+  boolean fallbackTopic;
 
   /**
-   * Another shape that a sink may know it by, from a run that ended early, or 0; and a hash of the
-   * name in that.
+   * Another schema that a sink may know it by, from an epoch that ended early, or 0; and a hash of
+   * the name in that.
    */
-  long otherShapeId;
+  long otherSchemaId;
 
   int otherName;
 
-  /** The catalog as this run last saw it. */
+  /** The catalog as this epoch last saw it. */
   @Nullable PublishedTable seen;
 
   CapturedTable(long oid, TableFingerprint fingerprint) {
@@ -84,7 +84,7 @@ final class CapturedTable {
 
   String write() {
     return LongStream.of(
-            oid, root, name, shapeId, state.bit + (spareTopic ? 2 : 0) + (child ? 8 : 0))
+            oid, root, name, schemaId, state.bit + (fallbackTopic ? 2 : 0) + (child ? 8 : 0))
         .mapToObj(number -> Long.toString(number, Character.MAX_RADIX))
         .collect(
             joining(
@@ -92,7 +92,7 @@ final class CapturedTable {
                 "",
                 ":"
                     + fingerprint.write()
-                    + (otherShapeId == 0 ? "" : ":" + otherShapeId + ":" + otherName)));
+                    + (otherSchemaId == 0 ? "" : ":" + otherSchemaId + ":" + otherName)));
   }
 
   static CapturedTable read(String text) {
@@ -101,23 +101,23 @@ final class CapturedTable {
         Arrays.stream(parts, 0, 5)
             .mapToLong(number -> Long.parseLong(number, Character.MAX_RADIX))
             .toArray();
-    CapturedTable member = new CapturedTable(numbers[0], TableFingerprint.read(parts[5]));
-    member.root = numbers[1];
-    member.name = (int) numbers[2];
-    member.shapeId = numbers[3];
-    member.state =
+    CapturedTable known = new CapturedTable(numbers[0], TableFingerprint.read(parts[5]));
+    known.root = numbers[1];
+    known.name = (int) numbers[2];
+    known.schemaId = numbers[3];
+    known.state =
         (numbers[4] & State.SUSPENDED.bit) != 0
             ? State.SUSPENDED
             : (numbers[4] & State.RELOAD_REQUESTED.bit) != 0
                 ? State.RELOAD_REQUESTED
                 : State.STREAMING;
-    member.spareTopic = (numbers[4] & 2) != 0;
+    known.fallbackTopic = (numbers[4] & 2) != 0;
 
-    member.child = (numbers[4] & 8) != 0;
+    known.child = (numbers[4] & 8) != 0;
     if (parts.length > 6) {
-      member.otherShapeId = Long.parseLong(parts[6]);
-      member.otherName = Integer.parseInt(parts[7]);
+      known.otherSchemaId = Long.parseLong(parts[6]);
+      known.otherName = Integer.parseInt(parts[7]);
     }
-    return member;
+    return known;
   }
 }

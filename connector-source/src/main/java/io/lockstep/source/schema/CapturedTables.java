@@ -35,14 +35,14 @@ public final class CapturedTables {
   private final SourceConfig config;
   private final TopicNames topics;
   private final HiddenColumnGuard guard;
-  private final Map<Long, CapturedTable> members = new LinkedHashMap<>();
+  private final Map<Long, CapturedTable> byOid = new LinkedHashMap<>();
 
   /** The filters under which every table was last looked at. */
   private String filters;
 
   /**
    * Whether commits may be waiting for this connector. Their DDL cannot be seen when their rows
-   * come, so any change of a table takes a reload; in a later run too, which may find it visible.
+   * come, so any change of a table takes a reload; in a later epoch too, which may find it visible.
    */
   private boolean strict;
 
@@ -70,7 +70,7 @@ public final class CapturedTables {
     Arrays.stream(parts)
         .skip(1)
         .map(CapturedTable::read)
-        .forEach(member -> members.put(member.oid, member));
+        .forEach(find -> byOid.put(find.oid, find));
   }
 
   public boolean hasSameFilters() {
@@ -90,7 +90,7 @@ public final class CapturedTables {
               + guard.write();
       written =
           CapturedTablesCodec.pack(
-              Stream.concat(Stream.of(head), members.values().stream().map(CapturedTable::write))
+              Stream.concat(Stream.of(head), byOid.values().stream().map(CapturedTable::write))
                   .collect(joining(" ")));
     }
     return written;
@@ -110,7 +110,7 @@ public final class CapturedTables {
   /** Returns those of the unlogged tables whose rows a reader of the target would expect there. */
   List<PublishableTable> missedAmong(List<PublishableTable> tables) {
     Set<Integer> names = new HashSet<>(unlogged);
-    members.values().forEach(member -> names.add(member.name));
+    byOid.values().forEach(known -> names.add(known.name));
     List<PublishableTable> missed =
         tables.stream()
             .filter(
@@ -128,24 +128,24 @@ public final class CapturedTables {
   /** Takes a table in as it is: the stream has all of it from here on. */
   public void admit(PublishedTable table) {
     TableFingerprint fingerprint = TableFingerprint.of(table, config);
-    CapturedTable member = members.get(table.oid());
-    if (member == null || member.name != table.name().hashCode()) {
-      member = new CapturedTable(table.oid(), fingerprint);
-      member.spareTopic = topics.needsFallback(table.name());
-      members.put(table.oid(), member);
+    CapturedTable known = byOid.get(table.oid());
+    if (known == null || known.name != table.name().hashCode()) {
+      known = new CapturedTable(table.oid(), fingerprint);
+      known.fallbackTopic = topics.needsFallback(table.name());
+      byOid.put(table.oid(), known);
     }
-    member.fingerprint = fingerprint;
-    member.root = table.root();
-    member.name = table.name().hashCode();
-    member.state = CapturedTable.State.STREAMING;
-    member.otherShapeId = 0;
-    see(member, table);
+    known.fingerprint = fingerprint;
+    known.root = table.root();
+    known.name = table.name().hashCode();
+    known.state = CapturedTable.State.STREAMING;
+    known.otherSchemaId = 0;
+    see(known, table);
   }
 
-  private void see(CapturedTable member, PublishedTable table) {
-    member.seen = table;
-    member.child = !table.family().parentOids().isEmpty();
-    if (member.name == table.name().hashCode()) {
+  private void see(CapturedTable known, PublishedTable table) {
+    known.seen = table;
+    known.child = !table.family().parentOids().isEmpty();
+    if (known.name == table.name().hashCode()) {
       topics.use(topic(table));
     }
     written = null;
@@ -153,34 +153,33 @@ public final class CapturedTables {
 
   String topic(PublishedTable table) {
     return topics.topic(
-        table.name(), member(table.oid()).filter(member -> member.spareTopic).isPresent());
+        table.name(), find(table.oid()).filter(known -> known.fallbackTopic).isPresent());
   }
 
   /**
-   * Compares a table with what the stream knows of it, and withholds it if the stream cannot
-   * follow.
+   * Compares a table with what the stream knows of it, and suspends it if the stream cannot follow.
    */
   void review(PublishedTable table, Set<Long> present) {
-    CapturedTable member = members.get(table.oid());
-    if (member == null) {
+    CapturedTable known = byOid.get(table.oid());
+    if (known == null) {
       boolean followed = wasCapturedFromBirth(table, present);
       admit(table);
       if (!followed) {
-        withhold(table.oid(), "it is new to the stream");
+        suspend(table.oid(), "it is new to the stream");
       }
       return;
     }
-    if (!table.equals(member.seen)) {
-      see(member, table);
+    if (!table.equals(known.seen)) {
+      see(known, table);
       TableFingerprint now = TableFingerprint.of(table, config);
       Optional<String> obstacle =
-          strict && now.versions() != member.fingerprint.versions()
+          strict && now.versions() != known.fingerprint.versions()
               ? Optional.of("its columns changed while commits wait for this connector")
-              : member.fingerprint.obstacle(now, table);
+              : known.fingerprint.obstacle(now, table);
       if (obstacle.isPresent()) {
-        withhold(table.oid(), obstacle.get());
-      } else if (!member.isSuspended()) {
-        member.fingerprint = member.fingerprint.followedBy(now);
+        suspend(table.oid(), obstacle.get());
+      } else if (!known.isSuspended()) {
+        known.fingerprint = known.fingerprint.followedBy(now);
       }
     }
   }
@@ -194,93 +193,92 @@ public final class CapturedTables {
         && !strict
         && table.membership() == 0
         && hasSameFilters()
-        && members.values().stream()
+        && byOid.values().stream()
             .anyMatch(
                 other ->
                     other.root == table.root()
                         && !other.isSuspended()
                         && present.contains(other.oid))
-        && members.values().stream().noneMatch(other -> other.name == table.name().hashCode());
+        && byOid.values().stream().noneMatch(other -> other.name == table.name().hashCode());
   }
 
   /** Reviews every table, known ones first so that they keep their topics. */
   void reviewAll(List<PublishedTable> tables) {
     Set<Long> present = tables.stream().map(PublishedTable::oid).collect(Collectors.toSet());
     tables.stream()
-        .sorted(Comparator.comparing(table -> !members.containsKey(table.oid())))
+        .sorted(Comparator.comparing(table -> !byOid.containsKey(table.oid())))
         .toList()
         .forEach(table -> review(table, present));
     filters = currentFilters();
     written = null;
   }
 
-  public void withhold(long oid, String reason) {
-    CapturedTable member = members.get(oid);
-    if (member != null && !member.isSuspended()) {
+  public void suspend(long oid, String reason) {
+    CapturedTable known = byOid.get(oid);
+    if (known != null && !known.isSuspended()) {
       LOG.warn(
           "Table {} will be reloaded, because {}. Its changes wait until then.",
-          member.seen == null ? "with OID " + oid : member.seen.name(),
+          known.seen == null ? "with OID " + oid : known.seen.name(),
           reason);
-      member.state = CapturedTable.State.SUSPENDED;
+      known.state = CapturedTable.State.SUSPENDED;
       written = null;
     }
   }
 
-  public void withholdAll() {
-    members.values().forEach(member -> member.state = CapturedTable.State.SUSPENDED);
+  public void suspendAll() {
+    byOid.values().forEach(known -> known.state = CapturedTable.State.SUSPENDED);
     written = null;
   }
 
   public void request(long oid) {
-    CapturedTable member = members.get(oid);
-    if (member != null && !member.isSuspended()) {
-      member.state = CapturedTable.State.RELOAD_REQUESTED;
+    CapturedTable known = byOid.get(oid);
+    if (known != null && !known.isSuspended()) {
+      known.state = CapturedTable.State.RELOAD_REQUESTED;
       written = null;
     }
   }
 
   /** Whether a table is as it was last reviewed. */
   boolean hasSeen(PublishedTable table) {
-    return member(table.oid()).filter(member -> table.equals(member.seen)).isPresent();
+    return find(table.oid()).filter(known -> table.equals(known.seen)).isPresent();
   }
 
-  Optional<CapturedTable> member(long oid) {
-    return Optional.ofNullable(members.get(oid));
+  Optional<CapturedTable> find(long oid) {
+    return Optional.ofNullable(byOid.get(oid));
   }
 
   public boolean has(long oid) {
-    return members.containsKey(oid);
+    return byOid.containsKey(oid);
   }
 
   /** Whether the stream has told of a table, which a reload needs in order to clear its rows. */
   public boolean isDescribed(long oid) {
-    CapturedTable member = members.get(oid);
-    return member != null && member.shapeId != 0;
+    CapturedTable known = byOid.get(oid);
+    return known != null && known.schemaId != 0;
   }
 
-  public boolean isWithheld(long oid) {
-    CapturedTable member = members.get(oid);
-    return member != null && member.isSuspended();
+  public boolean isSuspended(long oid) {
+    CapturedTable known = byOid.get(oid);
+    return known != null && known.isSuspended();
   }
 
   /** Whether a reload is due that nothing is known to be in the way of. */
   public boolean awaitsReload() {
-    return members.values().stream()
+    return byOid.values().stream()
         .anyMatch(
-            member ->
-                member.awaitsReload()
-                    && (member.seen == null || whyNotReloadable(member.seen).isEmpty()));
+            known ->
+                known.awaitsReload()
+                    && (known.seen == null || whyNotReloadable(known.seen).isEmpty()));
   }
 
   /** What somebody must mend before a table is reloaded. */
   Optional<String> whyNotReloadable(PublishedTable table) {
-    List<String> exposed = guard.exposed(table, members);
+    List<String> exposed = guard.exposed(table, byOid);
 
     if (!exposed.isEmpty()) {
       return Optional.of(
-          "is held back: after a rename or a detach, the column filters and masks no longer cover "
-              + exposed
-              + ". Add the new names to those settings. Any change to them lets the table go.");
+          "is held back: after a rename or a detach, the column filters and masks no longer cover %s. Add the new names to those settings. Any change to them lets the table go."
+              .formatted(exposed));
     }
     return table.readable()
         ? Optional.empty()
@@ -290,9 +288,9 @@ public final class CapturedTables {
 
   /** The tables that await a reload. {@code delay} says what all reloads are waiting for. */
   public List<Problem> problems(String delay) {
-    return members.values().stream()
+    return byOid.values().stream()
         .filter(CapturedTable::awaitsReload)
-        .flatMap(member -> Stream.ofNullable(member.seen))
+        .flatMap(known -> Stream.ofNullable(known.seen))
         .map(
             table ->
                 Problem.ofTable(
@@ -305,25 +303,25 @@ public final class CapturedTables {
   /** The members that are not among these tables. */
   List<CapturedTable> absentFrom(List<PublishedTable> tables) {
     Set<Long> present = tables.stream().map(PublishedTable::oid).collect(Collectors.toSet());
-    return members.values().stream().filter(member -> !present.contains(member.oid)).toList();
+    return byOid.values().stream().filter(known -> !present.contains(known.oid)).toList();
   }
 
   /**
    * A table is no longer published. If its rows showed in a parent, a reload takes them out of
    * that.
    */
-  void leave(CapturedTable member) {
-    if (member.root != 0 || member.child || member.isSuspended()) {
-      withhold(member.oid, "it has left the stream, and perhaps its parent");
-      member.seen = null;
+  void leave(CapturedTable known) {
+    if (known.root != 0 || known.child || known.isSuspended()) {
+      suspend(known.oid, "it has left the stream, and perhaps its parent");
+      known.seen = null;
     } else {
-      forget(member);
+      forget(known);
     }
   }
 
-  void forget(CapturedTable member) {
-    members.remove(member.oid);
-    member.fingerprint.hidden().ifPresent(hidden -> guard.departed.putIfAbsent(member.oid, hidden));
+  void forget(CapturedTable known) {
+    byOid.remove(known.oid);
+    known.fingerprint.hidden().ifPresent(hidden -> guard.departed.putIfAbsent(known.oid, hidden));
     written = null;
   }
 
@@ -342,43 +340,42 @@ public final class CapturedTables {
    * a table that the relation does not fit.
    */
   @Nullable PublishedTable tableOf(WalMessage.Relation relation) {
-    CapturedTable member = members.get(relation.oid());
-    if (member == null || member.isSuspended()) {
+    CapturedTable known = byOid.get(relation.oid());
+    if (known == null || known.isSuspended()) {
       return null;
     }
-    if (member.seen == null
-        || !member.seen.name().equals(relation.name())
-        || !member.fingerprint.explains(
-            member.seen.carried(relation), member.seen.names(), config)) {
-      withhold(relation.oid(), "the stream has it in a form that the catalog no longer shows");
+    if (known.seen == null
+        || !known.seen.name().equals(relation.name())
+        || !known.fingerprint.explains(known.seen.carried(relation), known.seen.names(), config)) {
+      suspend(relation.oid(), "the stream has it in a form that the catalog no longer shows");
       return null;
     }
-    return member.seen;
+    return known.seen;
   }
 
   /** Records the schema that the sinks are about to be told. */
-  void described(CapturedTable member, long schemaId) {
-    member.shapeId = schemaId;
-    forgetDeparted(member.oid);
+  void described(CapturedTable known, long schemaId) {
+    known.schemaId = schemaId;
+    forgetDeparted(known.oid);
   }
 
-  /** Takes in a table as an earlier run described it, and says whether that is news. */
+  /** Takes in a table as an earlier epoch described it, and says whether that is news. */
   boolean recall(CapturedTable noted, boolean reloaded) {
-    CapturedTable member = members.get(noted.oid);
-    if (member != null && member.shapeId == noted.shapeId) {
+    CapturedTable known = byOid.get(noted.oid);
+    if (known != null && known.schemaId == noted.schemaId) {
       return false;
     }
-    boolean followed = !reloaded && (member == null || !member.isSuspended());
-    if (member == null || member.shapeId == 0) {
-      members.put(noted.oid, noted);
+    boolean followed = !reloaded && (known == null || !known.isSuspended());
+    if (known == null || known.schemaId == 0) {
+      byOid.put(noted.oid, noted);
     } else {
-      member.otherShapeId = noted.shapeId;
-      member.otherName = noted.name;
-      member.root = member.root == 0 ? noted.root : member.root;
-      member.child |= noted.child;
+      known.otherSchemaId = noted.schemaId;
+      known.otherName = noted.name;
+      known.root = known.root == 0 ? noted.root : known.root;
+      known.child |= noted.child;
     }
     if (!followed) {
-      withhold(noted.oid, "an earlier run loaded it, and a sink may have it in that form");
+      suspend(noted.oid, "an earlier run loaded it, and a sink may have it in that form");
     }
     written = null;
     return true;

@@ -41,13 +41,9 @@ final class HiddenColumnGuard {
     return departed.entrySet().stream()
         .map(
             each ->
-                "!"
-                    + PREFIX
-                    + each.getKey()
-                    + "."
-                    + each.getValue().rules()
-                    + "."
-                    + each.getValue().bits())
+                "!%s%s.%s.%s"
+                    .formatted(
+                        PREFIX, each.getKey(), each.getValue().rules(), each.getValue().bits()))
         .collect(joining());
   }
 
@@ -59,7 +55,7 @@ final class HiddenColumnGuard {
     CapturedTable own = captured.get(table.oid());
     Set<String> columns =
         new LinkedHashSet<>(own == null ? List.of() : own.fingerprint.exposed(table, config));
-    if (!config.columns().isEmpty() && (own == null || own.shapeId == 0)) {
+    if (!config.columns().isEmpty() && (own == null || own.schemaId == 0)) {
       Optional.ofNullable(departed.get(table.oid()))
           .ifPresent(hidden -> columns.addAll(hidden.exposedIn(table, config)));
       for (CapturedTable other : captured.values()) {

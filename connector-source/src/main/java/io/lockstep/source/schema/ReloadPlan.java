@@ -32,15 +32,14 @@ public final class ReloadPlan {
                         .filter(
                             table ->
                                 captured
-                                    .member(table.oid())
+                                    .find(table.oid())
                                     .filter(CapturedTable::awaitsReload)
                                     .isPresent())
                         .toList())
                 .get(0));
     loadable.stream()
         .filter(
-            table ->
-                captured.member(table.oid()).filter(member -> member.isMovedIn(table)).isPresent())
+            table -> captured.find(table.oid()).filter(known -> known.isMovedIn(table)).isPresent())
         .forEach(chosen::add);
     // A partition that is not known yet would be taken to have been followed from its first row.
     Set<Long> roots =
@@ -54,7 +53,7 @@ public final class ReloadPlan {
             .toList();
     departed =
         captured.absentFrom(all).stream()
-            .filter(member -> member.awaitsReload() || member.root != 0 || member.child)
+            .filter(known -> known.awaitsReload() || known.root != 0 || known.child)
             .toList();
   }
 
@@ -69,27 +68,27 @@ public final class ReloadPlan {
    */
   public List<Long> carryOut(PublishedTableReader catalog) throws SQLException {
     List<CapturedTable> former = new ArrayList<>();
-    for (CapturedTable member : departed) {
-      if (member.root != 0
-          ? catalog.hasLeft(member.oid, member.root)
-          : member.child && !catalog.inherits(member.oid)) {
-        former.add(member);
+    for (CapturedTable known : departed) {
+      if (known.root != 0
+          ? catalog.hasLeft(known.oid, known.root)
+          : known.child && !catalog.inherits(known.oid)) {
+        former.add(known);
       }
     }
     tables.forEach(
         table ->
-            captured.member(table.oid()).filter(member -> member.root != 0).ifPresent(former::add));
+            captured.find(table.oid()).filter(known -> known.root != 0).ifPresent(former::add));
     Set<Integer> taken = tables.stream().map(table -> table.name().hashCode()).collect(toSet());
     List<Long> emptied = new ArrayList<>();
-    for (CapturedTable member : former) {
-      if (member.shapeId != 0 && !taken.contains(member.name)) {
-        emptied.add(member.shapeId);
+    for (CapturedTable known : former) {
+      if (known.schemaId != 0 && !taken.contains(known.name)) {
+        emptied.add(known.schemaId);
       }
-      if (member.otherShapeId != 0
-          && member.otherName != member.name
-          && !taken.contains(member.otherName)
-          && departed.contains(member)) {
-        emptied.add(member.otherShapeId);
+      if (known.otherSchemaId != 0
+          && known.otherName != known.name
+          && !taken.contains(known.otherName)
+          && departed.contains(known)) {
+        emptied.add(known.otherSchemaId);
       }
     }
     departed.forEach(captured::forget);

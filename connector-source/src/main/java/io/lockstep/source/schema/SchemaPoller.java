@@ -38,7 +38,7 @@ public final class SchemaPoller {
   private static final int DUTY = 40;
 
   /** The captured tables, at a moment before the WAL passed {@code lsn}. */
-  private record Sighting(boolean named, List<PublishedTable> tables, long lsn) {}
+  private record CatalogPoll(boolean named, List<PublishedTable> tables, long lsn) {}
 
   /** Installs whatever a captured table needs before its rows are read. */
   public interface TablePreparer {
@@ -56,7 +56,7 @@ public final class SchemaPoller {
   private final Clock.Timer timer;
   private final Map<Long, PublishedTable> described = new HashMap<>();
   private List<Problem> problems = List.of();
-  private @Nullable Sighting sighting;
+  private @Nullable CatalogPoll poll;
 
   public SchemaPoller(
       TableFormats formats,
@@ -89,11 +89,11 @@ public final class SchemaPoller {
       look();
       timer.restartAfter(began, DUTY, LEAST_INTERVAL, MOST_INTERVAL);
     }
-    if (sighting == null || reached < sighting.lsn()) {
+    if (poll == null || reached < poll.lsn()) {
       return false;
     }
-    Sighting then = sighting;
-    sighting = null;
+    CatalogPoll then = poll;
+    poll = null;
     if (!then.tables().stream().allMatch(this::isSettled)
         || !captured.absentFrom(then.tables()).isEmpty()) {
       if (catalog.isRowFilterLocked()) {
@@ -103,25 +103,25 @@ public final class SchemaPoller {
     }
     captured.setStrict(then.named());
     if (captured.awaitsReload()) {
-      preparer.prepareTables(); // A table that is newer than the sighting needs it before its load.
+      preparer.prepareTables(); // A table that is newer than the poll needs it before its load.
     }
     return true;
   }
 
   private boolean isSettled(PublishedTable table) {
     return captured.hasSeen(table)
-        && (captured.isWithheld(table.oid()) || table.equals(described.get(table.oid())));
+        && (captured.isSuspended(table.oid()) || table.equals(described.get(table.oid())));
   }
 
   /** The publication is kept safe for the application even while the stream is far behind. */
   private void look() throws SQLException {
     preparer.prepareTables();
-    if (sighting != null || catalog.isRowFilterLocked()) {
+    if (poll != null || catalog.isRowFilterLocked()) {
       updatePublication();
       return;
     }
     boolean named = server.synchronousStandby() == SynchronousStandby.NAMED;
-    sighting = new Sighting(named, published(), server.walEnd());
+    poll = new CatalogPoll(named, published(), server.walEnd());
   }
 
   private void updatePublication() throws SQLException {
@@ -130,9 +130,8 @@ public final class SchemaPoller {
     for (PublishableTable table : captured.missedAmong(gaps.unlogged())) {
       now.add(
           table.problem(
-              "is unlogged, so its rows are not replicated. Run ALTER TABLE "
-                  + table.name().sql()
-                  + " SET LOGGED, or leave it out with table.exclude.list."));
+              "is unlogged, so its rows are not replicated. Run ALTER TABLE %s SET LOGGED, or leave it out with table.exclude.list."
+                  .formatted(table.name().sql())));
     }
     Set<Problem> known = new HashSet<>(problems);
     now.stream()
@@ -159,13 +158,13 @@ public final class SchemaPoller {
   }
 
   private void act(List<PublishedTable> then, long reached) throws SQLException {
-    // The roster may know a later catalog than the sighting, so it is given the present one.
+    // The captured tables may know a later catalog than the poll, so it is given the present one.
     List<PublishedTable> now = catalog.tables();
     captured.reviewAll(now);
     Set<Long> presentThen = then.stream().map(PublishedTable::oid).collect(Collectors.toSet());
-    for (CapturedTable member : captured.absentFrom(now)) {
-      if (!presentThen.contains(member.oid)) {
-        captured.leave(member);
+    for (CapturedTable capturedTable : captured.absentFrom(now)) {
+      if (!presentThen.contains(capturedTable.oid)) {
+        captured.leave(capturedTable);
       }
     }
     for (long oid : captured.departedOids()) {
@@ -179,7 +178,7 @@ public final class SchemaPoller {
             .filter(
                 table ->
                     settled.contains(table)
-                        && !captured.isWithheld(table.oid())
+                        && !captured.isSuspended(table.oid())
                         && !table.equals(described.get(table.oid())))
             .toList();
     for (List<PublishedTable> group : TableGroups.of(changed)) {
@@ -187,7 +186,7 @@ public final class SchemaPoller {
       for (PublishedTable table : group) {
         described.put(table.oid(), table);
         TableFormat format = formats.of(table);
-        publisher.describe(format.shapeId(), format.description());
+        publisher.describe(format.schemaId(), format.description());
       }
       publisher.end();
     }

@@ -68,7 +68,7 @@ public final class TableFormats {
   public @Nullable TableFormat committed(WalMessage.Relation relation) throws SQLException {
     PublishedTable table = captured.isStrict() ? null : review(relation.oid()).orElse(null);
     return table != null
-            && !captured.isWithheld(table.oid())
+            && !captured.isSuspended(table.oid())
             && table.relation().equals(table.carried(relation))
         ? factory.of(relation, table, catalog, captured.topic(table))
         : null;
@@ -84,21 +84,21 @@ public final class TableFormats {
   public TableFormat loaded(PublishedTable table, PublishedTableReader snapshot, boolean reload)
       throws SQLException {
     TableFormat format = factory.of(table.relation(), table, snapshot, captured.topic(table));
-    CapturedTable member = captured.member(table.oid()).orElseThrow();
-    return described(member, format, reload && member.shapeId != format.shapeId(), true);
+    CapturedTable known = captured.find(table.oid()).orElseThrow();
+    return described(known, format, reload && known.schemaId != format.schemaId(), true);
   }
 
   private TableFormat streamed(long oid, TableFormat format) throws SQLException {
-    CapturedTable member = captured.member(oid).orElseThrow();
-    return described(member, format, member.shapeId == 0 && member.root != 0, false);
+    CapturedTable known = captured.find(oid).orElseThrow();
+    return described(known, format, known.schemaId == 0 && known.root != 0, false);
   }
 
   private TableFormat described(
-      CapturedTable member, TableFormat format, boolean needsNote, boolean reloaded)
+      CapturedTable known, TableFormat format, boolean needsNote, boolean reloaded)
       throws SQLException {
-    captured.described(member, format.shapeId());
+    captured.described(known, format.schemaId());
     if (needsNote) {
-      notes.write(member, reloaded, format.description());
+      notes.write(known, reloaded, format.description());
     }
     return format;
   }

@@ -11,14 +11,14 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Notes in the WAL of the tables that a run has told the sinks of. A later run starts from an
+ * Notes in the WAL of the tables that an epoch has told the sinks of. A later epoch starts from an
  * offset that may be older than what a sink has applied. If such a table has been dropped or
  * changed back meanwhile, nothing else would show that the sink has it wrong.
  */
 public final class TableNotes {
   private static final Logger LOG = LoggerFactory.getLogger(TableNotes.class);
 
-  private record Note(CapturedTable member, boolean reloaded, String description) {}
+  private record Note(CapturedTable known, boolean reloaded, String description) {}
 
   private final CapturedTables captured;
   private final Publisher publisher;
@@ -26,18 +26,18 @@ public final class TableNotes {
   private final String run;
   private final List<Note> met = new ArrayList<>();
 
-  public TableNotes(CapturedTables captured, Publisher publisher, SlotNotes notes, long run) {
+  public TableNotes(CapturedTables captured, Publisher publisher, SlotNotes notes, long epoch) {
     this.captured = captured;
     this.publisher = publisher;
     this.notes = notes;
-    this.run = Long.toString(run);
+    this.run = Long.toString(epoch);
   }
 
   /** Call before the unit that describes the table ends. */
-  void write(CapturedTable member, boolean reloaded, String description) throws SQLException {
+  void write(CapturedTable known, boolean reloaded, String description) throws SQLException {
     notes.writeForStream(
         MessageKind.TABLE,
-        String.join(" ", run, Boolean.toString(reloaded), member.write(), description));
+        String.join(" ", run, Boolean.toString(reloaded), known.write(), description));
   }
 
   public void accept(WalMessage.Emitted note) {
@@ -57,12 +57,12 @@ public final class TableNotes {
             });
   }
 
-  /** Call between units. Acts on the notes of earlier runs, and says whether there were any. */
+  /** Call between units. Acts on the notes of earlier epochs, and says whether there were any. */
   public boolean follow(long reached) {
     boolean any = !met.isEmpty();
     for (Note note : met) {
-      if (captured.recall(note.member(), note.reloaded())) {
-        // A reload will refer to it, and the earlier run's copy may not have reached Kafka.
+      if (captured.recall(note.known(), note.reloaded())) {
+        // A reload will refer to it, and the earlier epoch's copy may not have reached Kafka.
         publisher.message(reached, note.description());
       }
     }

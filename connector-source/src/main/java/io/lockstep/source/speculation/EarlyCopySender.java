@@ -21,8 +21,8 @@ import java.util.Optional;
 import java.util.Set;
 
 /**
- * Sends previews of the transactions that follow a speculated one. They must leave no gap, so it
- * ends at the first thing that a preview cannot carry.
+ * Sends early copies of the transactions that follow a speculated one. They must leave no gap, so
+ * it ends at the first thing that an early copy cannot carry.
  */
 final class EarlyCopySender {
   private final SpeculationPublisher out;
@@ -60,7 +60,7 @@ final class EarlyCopySender {
     return over;
   }
 
-  /** Where the last preview ended. */
+  /** Where the last early copy ended. */
   StreamPosition position() {
     return position;
   }
@@ -102,7 +102,7 @@ final class EarlyCopySender {
       return;
     }
     TableFormat format = known.get();
-    if (described.add(format.shapeId())) {
+    if (described.add(format.schemaId())) {
       descriptions.add(format.description());
     }
     RowEvent event = RowEvents.of(format, change, "", "");
@@ -113,7 +113,7 @@ final class EarlyCopySender {
 
   private void send() {
     CommitUnit unit = out.committed(position, begin);
-    // A reload has a place in the stream, which no preview may pass.
+    // A reload has a place in the stream, which no early copy may pass.
     over =
         captured.awaitsReload()
             || !out.send(unit, 0, new SpeculativeMessage.EarlyCopy(descriptions, rows));

@@ -19,34 +19,37 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The hints for one transaction in progress. It gives up on anything but row changes to tables
- * whose shape is committed, and at the commit it checks that the ordinary copy will have those same
- * shapes.
+ * The speculative messages for one transaction in progress. It gives up on anything but row changes
+ * to tables whose schema is committed, and at the commit it checks that the ordinary copy will have
+ * those same schemas.
  */
 final class SpeculationSender {
   private static final Logger LOG = LoggerFactory.getLogger(SpeculationSender.class);
 
   /** Enough narrow rows for the sink to insert them with COPY. */
-  private static final int HINT_BYTES = 128 << 10;
+  private static final int MESSAGE_BYTES = 128 << 10;
 
   /** Each takes one of the target's lock slots. */
   private static final int MOST_SAVEPOINTS = 1_000;
 
-  /** A table, and its place among the hints' shapes. It has no format if its rows are left out. */
+  /**
+   * A table, and its place among the speculative messages' schemas. It has no format if its rows
+   * are left out.
+   */
   private record Known(WalMessage.Relation relation, @Nullable TableFormat format, int index) {}
 
   private final SpeculationPublisher out;
   private final TableFormats formats;
   private final long xid;
   private final Map<Long, Known> tables = new HashMap<>();
-  private final List<String> unsentShapes = new ArrayList<>();
+  private final List<String> unsentSchemas = new ArrayList<>();
   private final List<SpeculativeMessage.Nested> unsent = new ArrayList<>();
 
   /** How many rows came before each savepoint. */
   private final List<Long> rowsBefore = new ArrayList<>();
 
   private long rows;
-  private int shapes;
+  private int schemaCount;
   private int unsentBytes;
   private int sentDepth;
   private long sent;
@@ -83,10 +86,10 @@ final class SpeculationSender {
     Known known = tables.get(relation.oid());
     if (known == null) {
       TableFormat format = formats.committed(relation);
-      tables.put(relation.oid(), new Known(relation, format, shapes));
+      tables.put(relation.oid(), new Known(relation, format, schemaCount));
       if (format != null) {
-        unsentShapes.add(format.description());
-        shapes++;
+        unsentSchemas.add(format.description());
+        schemaCount++;
       }
     } else if (!known.relation().equals(relation)) {
       giveUp("it alters table " + relation.name());
@@ -101,7 +104,7 @@ final class SpeculationSender {
       unsent.add(new SpeculativeMessage.Nested(depth, event.withSchemaId(table.index())));
       rows++;
       unsentBytes += SpeculationPublisher.bytes(event);
-      if (unsentBytes >= HINT_BYTES) {
+      if (unsentBytes >= MESSAGE_BYTES) {
         sendRows();
       }
     }
@@ -115,15 +118,18 @@ final class SpeculationSender {
     unsentBytes = 0;
   }
 
-  /** Sends rows in as many hints as they need. NULLs and escapes make them longer as JSON. */
+  /**
+   * Sends rows in as many speculative messages as they need. NULLs and escapes make them longer as
+   * JSON.
+   */
   private void send(List<SpeculativeMessage.Nested> batch) {
     if (over) {
       return;
     }
-    if (out.send(out.inProgress(xid), sent, new SpeculativeMessage.Rows(unsentShapes, batch))) {
+    if (out.send(out.inProgress(xid), sent, new SpeculativeMessage.Rows(unsentSchemas, batch))) {
       sent++;
       sentDepth = batch.get(batch.size() - 1).depth();
-      unsentShapes.clear();
+      unsentSchemas.clear();
     } else if (batch.size() > 1) {
       send(batch.subList(0, batch.size() / 2));
       send(batch.subList(batch.size() / 2, batch.size()));
@@ -146,8 +152,8 @@ final class SpeculationSender {
   }
 
   /**
-   * A transaction that has not filled one hint is quicker the ordinary way. Says whether the sink
-   * was told to commit.
+   * A transaction that has not filled one message is quicker the ordinary way. Says whether the
+   * sink was told to commit.
    */
   boolean commit(WalMessage.Begin begin) throws SQLException, InterruptedException {
     if (sent == 0 || rows == 0 || formats.captured().isStrict()) {
@@ -160,7 +166,7 @@ final class SpeculationSender {
       }
     }
     for (Known table : tables.values()) {
-      if (!over && shapeId(table.format()) != shapeId(formats.expected(table.relation()))) {
+      if (!over && schemaId(table.format()) != schemaId(formats.expected(table.relation()))) {
         giveUp("table " + table.relation().name() + " is new or has changed");
       }
     }
@@ -179,8 +185,8 @@ final class SpeculationSender {
     return tables.values().stream().map(Known::relation).toList();
   }
 
-  private static long shapeId(@Nullable TableFormat format) {
-    return format == null ? 0 : format.shapeId();
+  private static long schemaId(@Nullable TableFormat format) {
+    return format == null ? 0 : format.schemaId();
   }
 
   private void giveUp(String reason) {

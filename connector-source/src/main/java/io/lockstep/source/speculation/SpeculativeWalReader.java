@@ -50,8 +50,8 @@ public final class SpeculativeWalReader implements WalReader {
   private long spooled;
 
   /**
-   * The transactions that an earlier WAL sender had begun to stream. Their hints are not sent
-   * twice.
+   * The transactions that an earlier WAL sender had begun to stream. Their speculative messages are
+   * not sent twice.
    */
   private final Set<Long> discarded = new HashSet<>();
 
@@ -79,7 +79,7 @@ public final class SpeculativeWalReader implements WalReader {
 
   @Override
   public boolean hasSentPast(long lsn) {
-    return wal.hasPreviewedPast(lsn);
+    return wal.hasSentPast(lsn);
   }
 
   @Override
@@ -134,11 +134,8 @@ public final class SpeculativeWalReader implements WalReader {
     spooled += transaction.spool.size();
     if (spooled > limit) {
       throw new ConnectException(
-          "The transactions in progress, with the xids "
-              + byXid.keySet()
-              + ", need more than the "
-              + limit
-              + " bytes of streaming.spool.max.bytes. Nothing is lost. Raise that, or set streaming=off, and restart the task.");
+          "The transactions in progress, with the xids %s, need more than the %s bytes of streaming.spool.max.bytes. Nothing is lost. Raise that, or set streaming=off, and restart the task."
+              .formatted(byXid.keySet(), limit));
     }
     transaction.sender.add(change, transaction.spool.depth());
   }
@@ -217,11 +214,8 @@ public final class SpeculativeWalReader implements WalReader {
 
   private ConnectException cannotSpool(IOException e) {
     return new ConnectException(
-        "Cannot keep a transaction in progress in "
-            + config.spoolFolder()
-            + ": "
-            + e
-            + ". Nothing is lost. Make room there, change streaming.spool.dir or set streaming=off, and restart the task.",
+        "Cannot keep a transaction in progress in %s: %s. Nothing is lost. Make room there, change streaming.spool.dir or set streaming=off, and restart the task."
+            .formatted(config.spoolFolder(), e),
         e);
   }
 

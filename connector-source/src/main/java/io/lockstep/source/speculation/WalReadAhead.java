@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The slot's messages. While a speculated transaction's ordinary copy is being sent, it reads on,
- * so that the transactions behind can be previewed. It keeps what it has read for the ordinary
+ * so that the transactions behind can be sent early. It keeps what it has read for the ordinary
  * stream.
  */
 final class WalReadAhead {
@@ -25,7 +25,7 @@ final class WalReadAhead {
   private final ArrayDeque<WalMessage> kept = new ArrayDeque<>();
   private long keptBytes;
   private long copied;
-  private long previewed;
+  private long sentUpTo;
 
   WalReadAhead(WalStream wal, Publisher publisher) {
     this.wal = wal;
@@ -49,12 +49,13 @@ final class WalReadAhead {
   }
 
   /** Whether a sink may already be past this LSN, and would miss a unit that was put there. */
-  boolean hasPreviewedPast(long lsn) {
-    return previewed > lsn;
+  boolean hasSentPast(long lsn) {
+    return sentUpTo > lsn;
   }
 
   /**
-   * A reader that passes the copy's messages to {@code copy}, and feeds the previewer in between.
+   * A reader that passes the copy's messages to {@code copy}, and feeds the early copy sender in
+   * between.
    */
   WalMessage.Handler during(WalMessage.Handler copy, EarlyCopySender earlyCopies)
       throws SQLException, InterruptedException {
@@ -83,8 +84,8 @@ final class WalReadAhead {
       keptBytes += bytes(message);
       earlyCopies.accept(message);
     }
-    if (earlyCopies.position().lsn() > previewed) {
-      previewed = earlyCopies.position().lsn();
+    if (earlyCopies.position().lsn() > sentUpTo) {
+      sentUpTo = earlyCopies.position().lsn();
       publisher.flush();
     }
   }

@@ -29,15 +29,13 @@ public final class ReplicationSlot {
   public Optional<Slot> find() throws SQLException {
     return Sql.first(
         connection,
-        "SELECT plugin = 'pgoutput' AND database = current_database(), confirmed_flush_lsn, "
-            + LOST
-            + " FROM pg_replication_slots s WHERE slot_name = ?",
+        "SELECT plugin = 'pgoutput' AND database = current_database(), confirmed_flush_lsn, %s FROM pg_replication_slots s WHERE slot_name = ?"
+            .formatted(LOST),
         row -> {
           if (!row.getBoolean(1)) {
             throw new ConnectException(
-                "Slot "
-                    + config.slot()
-                    + " exists, but is not a pgoutput slot of this database. Set another slot.name.");
+                "Slot %s exists, but is not a pgoutput slot of this database. Set another slot.name."
+                    .formatted(config.slot()));
           }
           if (row.getString(2) == null) {
             throw new SQLTransientException("Slot " + config.slot() + " is still being created");
@@ -62,9 +60,8 @@ public final class ReplicationSlot {
   public boolean isLost() throws SQLException {
     return Sql.holds(
         connection,
-        "SELECT "
-            + LOST
-            + " FROM pg_replication_slots s WHERE slot_name = ? AND database = current_database()",
+        "SELECT %s FROM pg_replication_slots s WHERE slot_name = ? AND database = current_database()"
+            .formatted(LOST),
         config.slot());
   }
 
@@ -73,8 +70,8 @@ public final class ReplicationSlot {
   }
 
   /** Waits for a WAL sender that is ending to let the slot go, and says whether it has. */
-  public boolean awaitRelease(Duration patience) throws SQLException, InterruptedException {
-    long deadline = System.nanoTime() + patience.toNanos();
+  public boolean awaitRelease(Duration timeout) throws SQLException, InterruptedException {
+    long deadline = System.nanoTime() + timeout.toNanos();
     for (long pause = 1;
         Sql.holds(
             connection,

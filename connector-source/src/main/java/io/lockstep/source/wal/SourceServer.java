@@ -57,13 +57,14 @@ public record SourceServer(Connection connection) {
   }
 
   /** Which server this is, and where its timeline came from. */
-  public static ServerIdentity identify(Sessions sessions, long run) throws SQLException {
+  public static ServerIdentity identify(Sessions sessions, long epoch) throws SQLException {
     try (Connection replication = sessions.openReplication()) {
       ServerIdentity server =
           Sql.query(
                   replication,
                   "IDENTIFY_SYSTEM",
-                  row -> new ServerIdentity(run, row.getString(1), row.getLong(2), new HashMap<>()))
+                  row ->
+                      new ServerIdentity(epoch, row.getString(1), row.getLong(2), new HashMap<>()))
               .get(0);
       if (server.timeline() > 1) {
         String history =

@@ -73,9 +73,8 @@ public final class HoldStore {
         stream);
     return Sql.holds(
         connection,
-        "INSERT INTO lockstep.holds VALUES (?, ?, "
-            + LEASE
-            + ") ON CONFLICT DO NOTHING RETURNING true",
+        "INSERT INTO lockstep.holds VALUES (?, ?, %s) ON CONFLICT DO NOTHING RETURNING true"
+            .formatted(LEASE),
         stream,
         holder);
   }

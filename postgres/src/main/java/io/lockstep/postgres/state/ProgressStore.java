@@ -28,14 +28,14 @@ import java.util.stream.Stream;
 public final class ProgressStore {
   private final Connection connection;
   private final String stream;
-  private final long epoch;
+  private final long sinkEpoch;
   private final ApplyProgress start;
   private final Map<KafkaPartition, Long> saved = new HashMap<>();
 
-  private ProgressStore(Connection connection, String stream, long epoch, ApplyProgress start) {
+  private ProgressStore(Connection connection, String stream, long sinkEpoch, ApplyProgress start) {
     this.connection = connection;
     this.stream = stream;
-    this.epoch = epoch;
+    this.sinkEpoch = sinkEpoch;
     this.start = start;
   }
 
@@ -132,14 +132,14 @@ public final class ProgressStore {
         "SELECT lockstep.take_turn(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         predecessorLock,
         stream,
-        epoch,
-        from.stream(),
+        sinkEpoch,
+        from.generation(),
         Lsn.format(from.position().lsn()),
-        from.position().step(),
-        to.stream(),
-        to.run(),
+        from.position().sequence(),
+        to.generation(),
+        to.epoch(),
         Lsn.format(to.position().lsn()),
-        to.position().step(),
+        to.position().sequence(),
         to.loading(),
         micros,
         transactions,
@@ -164,7 +164,7 @@ public final class ProgressStore {
         connection,
         sql
             + " AND name = ? AND EXISTS (SELECT FROM lockstep.progress p WHERE p.name = t.name AND epoch = ?)",
-        Stream.concat(Arrays.stream(parameters), Stream.of(stream, epoch)).toArray());
+        Stream.concat(Arrays.stream(parameters), Stream.of(stream, sinkEpoch)).toArray());
   }
 
   /**
@@ -187,7 +187,7 @@ public final class ProgressStore {
         ON CONFLICT (name, topic, partition) DO UPDATE SET next_offset = excluded.next_offset
         """,
         stream,
-        epoch,
+        sinkEpoch,
         facts.stream().mapToLong(ControlMessageCodec::digest).toArray(),
         facts.toArray(String[]::new),
         moved.stream().map(KafkaPartition::topic).toArray(String[]::new),

@@ -1,14 +1,9 @@
 package io.lockstep.postgres.state;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.Objects.requireNonNull;
-
 import io.lockstep.postgres.catalog.CatalogReader;
 import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.jdbc.SqlFile;
 import io.lockstep.protocol.QualifiedName;
-import java.io.IOException;
-import java.io.InputStream;
-import java.io.UncheckedIOException;
 import java.sql.Connection;
 import java.sql.SQLException;
 
@@ -33,7 +28,7 @@ public final class SchemaMigrator {
       Sql.execute(connection, "CREATE SCHEMA lockstep");
     }
     for (int version = installed(connection) + 1; version <= VERSION; version++) {
-      Sql.execute(connection, script(version));
+      Sql.execute(connection, SqlFile.read(SchemaMigrator.class, "schema-" + version + ".sql"));
       Sql.run(connection, "INSERT INTO lockstep.version VALUES (?)", version);
     }
     Sql.execute(connection, "COMMIT");
@@ -52,21 +47,9 @@ public final class SchemaMigrator {
     int version = (int) Sql.number(connection, "SELECT max(version) FROM lockstep.version");
     if (version > VERSION) {
       throw new StreamStateException(
-          "The target's schema lockstep has version "
-              + version
-              + ", and this sink knows only versions up to "
-              + VERSION
-              + ". Install a newer release of the sink.");
+          "The target's schema lockstep has version %s, and this sink knows only versions up to %s. Install a newer release of the sink."
+              .formatted(version, VERSION));
     }
     return version;
-  }
-
-  private static String script(int version) {
-    try (InputStream script =
-        SchemaMigrator.class.getResourceAsStream("schema-" + version + ".sql")) {
-      return new String(requireNonNull(script).readAllBytes(), UTF_8);
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
   }
 }

@@ -85,9 +85,8 @@ public record Status(
     return switch (state) {
       case "stopped" ->
           Optional.of(
-              "No sink is applying stream '"
-                  + name
-                  + "'. Run lockstep status --connect URL to see why.");
+              "No sink is applying stream '%s'. Run lockstep status --connect URL to see why."
+                  .formatted(name));
       case "fenced" ->
           Optional.of("Stream '" + name + "' was fenced by a cutover, and applies nothing more.");
       default -> Optional.empty();

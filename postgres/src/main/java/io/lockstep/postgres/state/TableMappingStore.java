@@ -19,7 +19,7 @@ import java.util.Optional;
  */
 public final class TableMappingStore {
   /** Where a source table's rows are. A merged table has other rows too. */
-  public record Home(QualifiedName target, boolean partition, boolean merged) {}
+  public record Destination(QualifiedName target, boolean partition, boolean merged) {}
 
   /** The source's columns as a table last followed them, and those that the source has dropped. */
   public record Layout(TableSchema schema, List<String> dropped) {}
@@ -39,34 +39,34 @@ public final class TableMappingStore {
   private final Connection connection;
   private final String stream;
 
-  private final Map<QualifiedName, Optional<Home>> homes = new HashMap<>();
+  private final Map<QualifiedName, Optional<Destination>> destinations = new HashMap<>();
 
   public TableMappingStore(Connection connection, String stream) {
     this.connection = connection;
     this.stream = stream;
   }
 
-  public Optional<Home> home(QualifiedName source) throws SQLException {
-    Optional<Home> home = homes.get(source);
-    if (home == null) {
-      home = readHome(source);
-      homes.put(source, home);
+  public Optional<Destination> destination(QualifiedName source) throws SQLException {
+    Optional<Destination> destination = destinations.get(source);
+    if (destination == null) {
+      destination = readDestination(source);
+      destinations.put(source, destination);
     }
-    return home;
+    return destination;
   }
 
-  private Optional<Home> readHome(QualifiedName source) throws SQLException {
+  private Optional<Destination> readDestination(QualifiedName source) throws SQLException {
     return Sql.first(
         connection,
         "SELECT target_schema, target_table, is_partition, merged FROM lockstep.tables WHERE (name, source_schema, source_table) = (?, ?, ?)",
-        row -> new Home(Sql.name(row), row.getBoolean(3), row.getBoolean(4)),
+        row -> new Destination(Sql.name(row), row.getBoolean(3), row.getBoolean(4)),
         stream,
         source.schema(),
         source.name());
   }
 
-  public void settle(QualifiedName source, Home home) throws SQLException {
-    homes.put(source, Optional.of(home));
+  public void setDestination(QualifiedName source, Destination destination) throws SQLException {
+    destinations.put(source, Optional.of(destination));
     Sql.run(
         connection,
         """
@@ -76,10 +76,10 @@ public final class TableMappingStore {
         stream,
         source.schema(),
         source.name(),
-        home.target().schema(),
-        home.target().name(),
-        home.partition(),
-        home.merged());
+        destination.target().schema(),
+        destination.target().name(),
+        destination.partition(),
+        destination.merged());
   }
 
   public void loaded(QualifiedName source, CommitUnit unit) throws SQLException {
@@ -110,7 +110,7 @@ public final class TableMappingStore {
   }
 
   public void forget(QualifiedName source) throws SQLException {
-    homes.put(source, Optional.empty());
+    destinations.put(source, Optional.empty());
     Sql.run(
         connection,
         "DELETE FROM lockstep.tables WHERE (name, source_schema, source_table) = (?, ?, ?)",
@@ -122,7 +122,7 @@ public final class TableMappingStore {
   /** A source table has another name. */
   public void rename(QualifiedName from, QualifiedName to) throws SQLException {
     forget(to);
-    homes.clear();
+    destinations.clear();
     Sql.run(
         connection,
         "UPDATE lockstep.tables SET source_schema = ?, source_table = ? WHERE (name, source_schema, source_table) = (?, ?, ?)",
@@ -135,7 +135,7 @@ public final class TableMappingStore {
 
   /** A table of the target has another name. */
   public void retarget(QualifiedName from, QualifiedName to) throws SQLException {
-    homes.clear();
+    destinations.clear();
     Sql.run(
         connection,
         "DELETE FROM lockstep.layouts WHERE (name, target_schema, target_table) = (?, ?, ?)",
@@ -145,9 +145,8 @@ public final class TableMappingStore {
     for (String table : List.of("lockstep.tables", "lockstep.layouts")) {
       Sql.run(
           connection,
-          "UPDATE "
-              + table
-              + " SET target_schema = ?, target_table = ? WHERE (name, target_schema, target_table) = (?, ?, ?)",
+          "UPDATE %s SET target_schema = ?, target_table = ? WHERE (name, target_schema, target_table) = (?, ?, ?)"
+              .formatted(table),
           to.schema(),
           to.name(),
           stream,
@@ -160,7 +159,7 @@ public final class TableMappingStore {
    * The partitions whose rows go to an ancestor of a table, and may have fallen into that table as
    * a default partition.
    */
-  public List<QualifiedName> fallenInto(QualifiedName target) throws SQLException {
+  public List<QualifiedName> partitionsCaughtBy(QualifiedName target) throws SQLException {
     return Sql.query(
         connection,
         """
@@ -174,7 +173,7 @@ public final class TableMappingStore {
   }
 
   /** This stream's tables whose rows are in a table of the target, or in its partitions. */
-  public List<QualifiedName> residents(QualifiedName target) throws SQLException {
+  public List<QualifiedName> sourceTables(QualifiedName target) throws SQLException {
     return Sql.query(
         connection,
         "SELECT source_schema, source_table" + WITHIN + "name = ?",

@@ -17,6 +17,6 @@ public final class DebeziumStream {
 
   /** Whether a target that is here expects more of Debezium's records. */
   public static boolean isOpenAt(ApplyProgress progress) {
-    return progress.stream() == GENERATION && progress.run() == EPOCH;
+    return progress.generation() == GENERATION && progress.epoch() == EPOCH;
   }
 }

@@ -12,11 +12,11 @@ import org.jspecify.annotations.Nullable;
  * @param turn its transaction's place in the commit order
  * @param last the last unit of its transaction
  * @param begins whether it begins its transaction. One that is still open is rolled back.
- * @param early the steps that no earlier uncommitted batch has a bearing on
- * @param late the steps that wait until every earlier batch has committed
- * @param changes what the steps add up to, in source order
- * @param inOrder whether there are no steps, because the changes have a barrier or are under
- *     suspicion
+ * @param independent the statement groups that no earlier uncommitted batch has a bearing on
+ * @param dependent the statement groups that wait until every earlier batch has committed
+ * @param changes what the statement groups add up to, in source order
+ * @param inOrder whether there are no statement groups, because the changes have a barrier or are
+ *     under suspicion
  * @param applied the open transaction that has its rows already, which it only commits
  */
 public record Batch(
@@ -27,8 +27,8 @@ public record Batch(
     CommitUnit last,
     boolean begins,
     boolean commits,
-    List<StatementGroup> early,
-    List<StatementGroup> late,
+    List<StatementGroup> independent,
+    List<StatementGroup> dependent,
     List<Change> changes,
     boolean inOrder,
     @Nullable OpenTransaction applied,

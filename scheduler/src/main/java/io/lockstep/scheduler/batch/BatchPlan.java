@@ -7,19 +7,19 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A batch's steps, split by whether they must wait for earlier batches.
+ * A batch's statement groups, split by whether they must wait for earlier batches.
  *
  * @param keys the conflict keys that it touches, old and new
  */
-record BatchPlan(List<StatementGroup> early, List<StatementGroup> late, WriteSet keys) {
+record BatchPlan(List<StatementGroup> independent, List<StatementGroup> dependent, WriteSet keys) {
 
-  /** No steps: the changes are made one by one, after every earlier batch. */
+  /** No statement groups: the changes are made one by one, after every earlier batch. */
   static BatchPlan inOrder() {
     return new BatchPlan(List.of(), List.of(), new WriteSet(0));
   }
 
   /** Everything waits. */
-  static BatchPlan allLate(List<Change> changes) {
+  static BatchPlan allDependent(List<Change> changes) {
     return new BatchPlan(
         List.of(), StatementGroup.netOf(Change.cast(changes, RowChange.class)), new WriteSet(0));
   }
@@ -41,7 +41,7 @@ record BatchPlan(List<StatementGroup> early, List<StatementGroup> late, WriteSet
       }
       (waits ? late : early).add(effect);
     }
-    return new BatchPlan(NetEffects.steps(early), NetEffects.steps(late), keys);
+    return new BatchPlan(NetEffects.groups(early), NetEffects.groups(late), keys);
   }
 
   /** Adds the row's key to {@code keys}, and says whether a blocker has it. */

@@ -8,7 +8,10 @@ import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** A shape, with what the scheduler needs to tell its rows apart. There is one for each shape. */
+/**
+ * A table schema, with what the scheduler needs to tell its rows apart. There is one for each
+ * schema.
+ */
 public final class KeyedTable {
   private final TableSchema schema;
   private final int[] identifying;

@@ -17,22 +17,22 @@ import org.jspecify.annotations.Nullable;
  */
 final class NetEffects {
   /** One row's history. */
-  private static final class Lineage {
-    final @Nullable Row origin;
+  private static final class RowHistory {
+    final @Nullable Row original;
     RowChange last;
     @Nullable Row current;
 
     /** The next row with the same identity, in a multiset. */
-    @Nullable Lineage twin;
+    @Nullable RowHistory duplicate;
 
-    Lineage(RowChange first) {
-      origin = first.before();
+    RowHistory(RowChange first) {
+      original = first.before();
       last = first;
     }
   }
 
-  private final Map<KeyedTable, Map<Object, Lineage>> living = new HashMap<>();
-  private final List<Lineage> lineages = new ArrayList<>();
+  private final Map<KeyedTable, Map<Object, RowHistory>> living = new HashMap<>();
+  private final List<RowHistory> histories = new ArrayList<>();
 
   private NetEffects() {}
 
@@ -48,52 +48,52 @@ final class NetEffects {
 
   private void add(RowChange change) {
     KeyedTable table = change.table();
-    Map<Object, Lineage> rows = living.computeIfAbsent(table, unused -> new HashMap<>());
+    Map<Object, RowHistory> rows = living.computeIfAbsent(table, unused -> new HashMap<>());
     Row after = change.after();
     // Most updates leave their row under its key.
     boolean stays = after != null && after.equals(change.before()) && !table.isMultiset();
-    Lineage lineage =
+    RowHistory history =
         change.before() == null
             ? null
             : stays
                 ? rows.get(table.identity(change.oldRow()))
                 : remove(rows, table.identity(change.oldRow()));
-    boolean filed = stays && lineage != null;
-    if (lineage == null) {
-      lineage = new Lineage(change);
-      lineages.add(lineage);
+    boolean filed = stays && history != null;
+    if (history == null) {
+      history = new RowHistory(change);
+      histories.add(history);
     }
-    lineage.last = change;
-    lineage.current =
-        after == null || lineage.current == null ? after : after.over(lineage.current);
+    history.last = change;
+    history.current =
+        after == null || history.current == null ? after : after.over(history.current);
     if (after != null && !filed && !table.isAppendOnly()) {
-      lineage.twin = rows.put(table.identity(after), lineage);
+      history.duplicate = rows.put(table.identity(after), history);
     }
   }
 
-  private static @Nullable Lineage remove(Map<Object, Lineage> rows, Object identity) {
-    Lineage lineage = rows.remove(identity);
-    if (lineage != null && lineage.twin != null) {
-      rows.put(identity, lineage.twin);
+  private static @Nullable RowHistory remove(Map<Object, RowHistory> rows, Object identity) {
+    RowHistory history = rows.remove(identity);
+    if (history != null && history.duplicate != null) {
+      rows.put(identity, history.duplicate);
     }
-    return lineage;
+    return history;
   }
 
   private List<RowChange> result() {
-    List<RowChange> result = new ArrayList<>(lineages.size());
-    for (Lineage row : lineages) {
-      if (Objects.equals(row.origin, row.last.before())
+    List<RowChange> result = new ArrayList<>(histories.size());
+    for (RowHistory row : histories) {
+      if (Objects.equals(row.original, row.last.before())
           && Objects.equals(row.current, row.last.after())) {
         result.add(row.last);
-      } else if (row.origin != null || row.current != null) {
-        result.add(row.last.with(row.origin, row.current));
+      } else if (row.original != null || row.current != null) {
+        result.add(row.last.with(row.original, row.current));
       }
     }
     return result;
   }
 
-  /** Groups net effects into steps: all deletes, then all updates, then all inserts. */
-  static List<StatementGroup> steps(List<RowChange> effects) {
+  /** Groups net effects into statement groups: all deletes, then all updates, then all inserts. */
+  static List<StatementGroup> groups(List<RowChange> effects) {
     record Group(RowChange.Kind kind, KeyedTable table, Object presence) {}
     Map<Group, StatementGroup> groups = new LinkedHashMap<>();
     Group group = null;

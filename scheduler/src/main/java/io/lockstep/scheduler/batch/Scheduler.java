@@ -16,14 +16,14 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Scheduler {
   /** A target transaction that has not committed. */
-  private static final class Flight {
+  private static final class InFlight {
     final long turn;
     final int worker;
     final WriteSet keys;
     final boolean alone;
     int unfinishedBatches;
 
-    Flight(long turn, int worker, WriteSet keys, boolean alone) {
+    InFlight(long turn, int worker, WriteSet keys, boolean alone) {
       this.turn = turn;
       this.worker = worker;
       this.keys = keys;
@@ -43,41 +43,41 @@ public final class Scheduler {
   private static final int MOST_TABLES = 64;
 
   private final int workers;
-  private final long flightBudget;
+  private final long inFlightBudget;
   private final SerialFallback fallback;
   private final BatchSizer sizer;
   private final ArrayDeque<DecodedChunk> waiting = new ArrayDeque<>();
   private final ArrayDeque<Integer> idle = new ArrayDeque<>();
-  private final ArrayDeque<Flight> flights = new ArrayDeque<>();
+  private final ArrayDeque<InFlight> inFlight = new ArrayDeque<>();
   private long waitingRows;
-  private long flightBytes;
+  private long inFlightBytes;
   private long nextTurn;
   private long limit = NO_LIMIT;
 
   /** The flight of a large unit whose last chunk has not been handed out. */
-  private @Nullable Flight open;
+  private @Nullable InFlight open;
 
-  /** A scheduler whose unfinished batches hold about {@code flightBudget} bytes at most. */
-  public Scheduler(int workers, long flightBudget, SerialFallback fallback) {
-    this(workers, flightBudget, fallback, BatchSizer.USUAL_AIM_NANOS);
+  /** A scheduler whose unfinished batches hold about {@code inFlightBudget} bytes at most. */
+  public Scheduler(int workers, long inFlightBudget, SerialFallback fallback) {
+    this(workers, inFlightBudget, fallback, BatchSizer.USUAL_AIM_NANOS);
   }
 
   /**
    * A scheduler for a target that applications write too: one short batch at a time, each in source
    * order.
    */
-  public static Scheduler serial(long flightBudget, SerialFallback fallback) {
+  public static Scheduler serial(long inFlightBudget, SerialFallback fallback) {
     return new Scheduler(
         1,
-        flightBudget,
+        inFlightBudget,
         new SerialFallback(fallback.inOrderUntil(), Long.MAX_VALUE, fallback.suspect()),
         BatchSizer.USUAL_AIM_NANOS / 3);
   }
 
-  private Scheduler(int workers, long flightBudget, SerialFallback fallback, long aimNanos) {
+  private Scheduler(int workers, long inFlightBudget, SerialFallback fallback, long aimNanos) {
     this.sizer = new BatchSizer(aimNanos);
     this.workers = workers;
-    this.flightBudget = flightBudget;
+    this.inFlightBudget = inFlightBudget;
     this.fallback = fallback;
     for (int worker = 0; worker < workers; worker++) {
       idle.add(worker);
@@ -100,7 +100,7 @@ public final class Scheduler {
 
   /** Whether everything up to the limit has committed, as shown by a unit from after it. */
   public boolean hasReachedLimit() {
-    return flights.isEmpty() && !waiting.isEmpty() && isBeyondLimit(waiting.element());
+    return inFlight.isEmpty() && !waiting.isEmpty() && isBeyondLimit(waiting.element());
   }
 
   /** Whether any row is waiting to be handed out. */
@@ -120,41 +120,42 @@ public final class Scheduler {
     }
     if (isBeyondLimit(head)
         || idle.isEmpty()
-        || flightBytes >= flightBudget
-        || (!flights.isEmpty() && flights.getLast().alone)) {
+        || inFlightBytes >= inFlightBudget
+        || (!inFlight.isEmpty() && inFlight.getLast().alone)) {
       return null;
     }
-    List<DecodedChunk> works = head.isWhole() ? takeWholeUnits(inOrder) : List.of(take());
-    List<Change> changes = changesOf(works);
+    List<DecodedChunk> chunks = head.isWhole() ? takeWholeUnits(inOrder) : List.of(take());
+    List<Change> changes = changesOf(chunks);
     inOrder |= head.ordered();
     boolean alone = inOrder || head.applied() != null || !head.isWhole() || workers == 1;
     BatchPlan plan =
         inOrder
             ? BatchPlan.inOrder()
             : alone
-                ? BatchPlan.allLate(changes)
-                : BatchPlan.around(changes, flights.stream().map(flight -> flight.keys).toList());
-    Flight flight = new Flight(nextTurn++, idle.removeFirst(), plan.keys(), alone);
-    flights.add(flight);
-    return batch(flight, works, changes, plan, inOrder);
+                ? BatchPlan.allDependent(changes)
+                : BatchPlan.around(
+                    changes, inFlight.stream().map(transaction -> transaction.keys).toList());
+    InFlight transaction = new InFlight(nextTurn++, idle.removeFirst(), plan.keys(), alone);
+    inFlight.add(transaction);
+    return batch(transaction, chunks, changes, plan, inOrder);
   }
 
   /** The open unit's next chunk; or a first chunk, which takes the place of a unit given up. */
-  private Batch continueOpen(Flight flight, boolean cautious) {
+  private Batch continueOpen(InFlight transaction, boolean cautious) {
     DecodedChunk decoded = take();
     boolean inOrder = cautious || decoded.ordered();
     return batch(
-        flight,
+        transaction,
         List.of(decoded),
         decoded.changes(),
-        inOrder ? BatchPlan.inOrder() : BatchPlan.allLate(decoded.changes()),
+        inOrder ? BatchPlan.inOrder() : BatchPlan.allDependent(decoded.changes()),
         inOrder);
   }
 
   private List<DecodedChunk> takeWholeUnits(boolean inOrder) {
     int rows = sizer.rows(waitingRows, inOrder ? 1 : idle.size());
-    long bytes = flightBudget / Math.min(workers, 4);
-    List<DecodedChunk> works = new ArrayList<>();
+    long bytes = inFlightBudget / Math.min(workers, 4);
+    List<DecodedChunk> chunks = new ArrayList<>();
     Set<KeyedTable> tables = new HashSet<>();
     KeyedTable last = null;
     DecodedChunk decoded;
@@ -166,7 +167,7 @@ public final class Scheduler {
           tables.add(last);
         }
       }
-      works.add(decoded);
+      chunks.add(decoded);
       rows -= decoded.weight();
       bytes -= decoded.bytes();
     } while (rows > 0
@@ -174,8 +175,8 @@ public final class Scheduler {
         && tables.size() < MOST_TABLES
         && sharesBatch(decoded)
         && !waiting.isEmpty()
-        && mayFollow(works.get(0), waiting.element()));
-    return works;
+        && mayFollow(chunks.get(0), waiting.element()));
+    return chunks;
   }
 
   /**
@@ -200,42 +201,42 @@ public final class Scheduler {
     return decoded;
   }
 
-  private static List<Change> changesOf(List<DecodedChunk> works) {
+  private static List<Change> changesOf(List<DecodedChunk> chunks) {
     List<Change> changes = new ArrayList<>();
-    works.forEach(decoded -> changes.addAll(decoded.changes()));
+    chunks.forEach(decoded -> changes.addAll(decoded.changes()));
     return changes;
   }
 
   private Batch batch(
-      Flight flight,
-      List<DecodedChunk> works,
+      InFlight transaction,
+      List<DecodedChunk> chunks,
       List<Change> changes,
       BatchPlan plan,
       boolean inOrder) {
-    DecodedChunk first = works.get(0);
-    DecodedChunk last = works.get(works.size() - 1);
+    DecodedChunk first = chunks.get(0);
+    DecodedChunk last = chunks.get(chunks.size() - 1);
     long bytes = 0;
     int transactions = 0;
     long rows = 0;
-    for (DecodedChunk decoded : works) {
+    for (DecodedChunk decoded : chunks) {
       bytes += decoded.bytes();
       rows += decoded.rows();
       transactions +=
           decoded.last() && decoded.unit().kind() == CommitUnit.Kind.TRANSACTION ? 1 : 0;
     }
-    flightBytes += bytes;
-    flight.unfinishedBatches++;
-    open = last.last() ? null : flight;
+    inFlightBytes += bytes;
+    transaction.unfinishedBatches++;
+    open = last.last() ? null : transaction;
     return new Batch(
-        flight.turn,
-        flight.worker,
+        transaction.turn,
+        transaction.worker,
         first.from(),
         last.from().after(last.unit()),
         last.unit(),
         first.first(),
         last.last(),
-        plan.early(),
-        plan.late(),
+        plan.independent(),
+        plan.dependent(),
         changes,
         inOrder,
         first.applied(),
@@ -250,14 +251,14 @@ public final class Scheduler {
    * @param scanned whether it read a whole table, which a smaller batch would have had to do too
    */
   public void finished(Batch batch, long nanos, boolean scanned) {
-    flightBytes -= batch.bytes();
-    Flight flight =
-        flights.stream().filter(each -> each.turn == batch.turn()).findFirst().orElseThrow();
-    flight.unfinishedBatches--;
+    inFlightBytes -= batch.bytes();
+    InFlight transaction =
+        inFlight.stream().filter(each -> each.turn == batch.turn()).findFirst().orElseThrow();
+    transaction.unfinishedBatches--;
     if (batch.commits()) {
-      flights.remove(flight);
+      inFlight.remove(transaction);
       // The worker that was busy last goes first, so that a light load keeps one connection warm.
-      idle.addFirst(flight.worker);
+      idle.addFirst(transaction.worker);
     }
     if (batch.begins() && batch.commits() && batch.applied() == null) {
       sizer.observe(batch.changes().size(), nanos, scanned);
@@ -266,11 +267,12 @@ public final class Scheduler {
 
   /** Whether everything that was offered is done, but for a unit whose end has not come. */
   public boolean isDrained() {
-    return waiting.isEmpty() && flights.stream().allMatch(flight -> flight.unfinishedBatches == 0);
+    return waiting.isEmpty()
+        && inFlight.stream().allMatch(transaction -> transaction.unfinishedBatches == 0);
   }
 
   /** How many workers have a transaction open. */
   public int busyWorkers() {
-    return flights.size();
+    return inFlight.size();
   }
 }

@@ -9,17 +9,17 @@ public record StatementGroup(RowChange.Kind kind, List<RowChange> changes) {
     return changes.get(0).table();
   }
 
-  /** The steps that have the net effect of these row changes. */
+  /** The statement groups that have the net effect of these row changes. */
   public static List<StatementGroup> netOf(List<RowChange> changes) {
-    return NetEffects.steps(NetEffects.of(changes));
+    return NetEffects.groups(NetEffects.of(changes));
   }
 
-  /** The steps for changes of which no two concern one row. */
+  /** The statement groups for changes of which no two concern one row. */
   public static List<StatementGroup> of(List<RowChange> changes) {
-    return NetEffects.steps(changes);
+    return NetEffects.groups(changes);
   }
 
-  /** The steps that make these row changes one after another, as the source did. */
+  /** The statement groups that make these row changes one after another, as the source did. */
   public static List<StatementGroup> inSourceOrder(List<RowChange> changes) {
     List<StatementGroup> groups = new ArrayList<>();
     for (RowChange change : changes) {
@@ -28,7 +28,7 @@ public record StatementGroup(RowChange.Kind kind, List<RowChange> changes) {
     return groups;
   }
 
-  /** One statement inserts its rows in order, so neighbouring inserts share a step. */
+  /** One statement inserts its rows in order, so neighbouring inserts share a statement group. */
   private static void append(List<StatementGroup> groups, RowChange change) {
     StatementGroup last = groups.isEmpty() ? null : groups.get(groups.size() - 1);
     if (last != null

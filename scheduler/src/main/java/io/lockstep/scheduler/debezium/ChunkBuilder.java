@@ -17,7 +17,7 @@ final class ChunkBuilder {
   private long bytes;
   private long millis;
   private boolean first = true;
-  private boolean leadsOn;
+  private boolean continuesInNext;
 
   ChunkBuilder(CommitUnit unit, ApplyProgress from) {
     this.unit = unit;
@@ -29,8 +29,8 @@ final class ChunkBuilder {
     CommitUnit owner =
         event.isRead() && unit.kind() == CommitUnit.Kind.TRANSACTION
             ? new CommitUnit(
-                unit.stream(),
-                unit.run(),
+                unit.generation(),
+                unit.epoch(),
                 CommitUnit.Kind.RELOAD,
                 unit.from(),
                 unit.to(),
@@ -40,13 +40,14 @@ final class ChunkBuilder {
     if (op.hasRow()) {
       payloads.add(
           new Payload.Rows(
-              owner, List.of(new RowEvent(op, event.shape(), event.before(), event.after(), ""))));
+              owner,
+              List.of(new RowEvent(op, event.schemaId(), event.before(), event.after(), ""))));
     } else if (op != RecordType.NOTE) {
-      payloads.add(new Payload.TableMarker(owner, op, event.shape()));
+      payloads.add(new Payload.TableMarker(owner, op, event.schemaId()));
     }
     millis = event.millis();
     bytes += event.bytes();
-    leadsOn = op.leadsOn();
+    continuesInNext = op.continuesInNext();
   }
 
   long bytes() {
@@ -54,7 +55,7 @@ final class ChunkBuilder {
   }
 
   boolean isFull(long limit) {
-    return bytes >= limit && !leadsOn;
+    return bytes >= limit && !continuesInNext;
   }
 
   Chunk release(boolean last) {

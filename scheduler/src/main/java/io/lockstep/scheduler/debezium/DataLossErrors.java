@@ -14,38 +14,20 @@ final class DataLossErrors {
 
   static BrokenStreamException to(CommitUnit unit, String how) {
     return new BrokenStreamException(
-        "Cannot apply "
-            + unit.describe()
-            + ": "
-            + how
-            + ". To go on without it, set skip.transactions="
-            + Lsn.format(unit.commitLsn())
-            + ", "
-            + MEND);
+        "Cannot apply %s: %s. To go on without it, set skip.transactions=%s, %s"
+            .formatted(unit.describe(), how, Lsn.format(unit.commitLsn()), MEND));
   }
 
   /** An event turned up after the target had passed its transaction. */
   static BrokenStreamException late(DebeziumEvent event) {
     return new BrokenStreamException(
-        "The transaction with xid "
-            + event.place().xid()
-            + " has an event that its END did not count, at offset "
-            + event.offset()
-            + " of "
-            + event.partition()
-            + ", and the target may lack it. To go on, restart the task, "
-            + MEND);
+        "The transaction with xid %s has an event that its END did not count, at offset %s of %s, and the target may lack it. To go on, restart the task, %s"
+            .formatted(event.place().xid(), event.offset(), event.partition(), MEND));
   }
 
   static BrokenStreamException unmarked(DebeziumEvent event) {
     return new BrokenStreamException(
-        "The transaction with xid "
-            + event.place().xid()
-            + " has an event at offset "
-            + event.offset()
-            + " of "
-            + event.partition()
-            + ", but the transaction topic has no END for it, so it cannot be known whole. Load the target again,"
-            + " into new topics.");
+        "The transaction with xid %s has an event at offset %s of %s, but the transaction topic has no END for it, so it cannot be known whole. Load the target again, into new topics."
+            .formatted(event.place().xid(), event.offset(), event.partition()));
   }
 }

@@ -18,7 +18,7 @@ public record DebeziumEvent(
     long millis,
     Place place,
     RecordType op,
-    long shape,
+    long schemaId,
     boolean keyed,
     @Nullable Row before,
     @Nullable Row after,
@@ -48,7 +48,7 @@ public record DebeziumEvent(
   boolean repeats(DebeziumEvent other) {
     return place.lsn == other.place.lsn
         && op == other.op
-        && shape == other.shape
+        && schemaId == other.schemaId
         && rows().equals(other.rows());
   }
 

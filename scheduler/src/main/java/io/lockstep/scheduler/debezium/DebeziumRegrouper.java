@@ -45,7 +45,7 @@ public final class DebeziumRegrouper {
 
   private final Start start;
   private final long budget;
-  private final BiConsumer<CommitUnit, Map<KafkaPartition, SnapshotOffset>> onReadings;
+  private final BiConsumer<CommitUnit, Map<KafkaPartition, SnapshotOffset>> onSnapshotOffsets;
   private final DeliveryAttemptQueue attempts = new DeliveryAttemptQueue();
   private final EventBuffers buffers;
   private final EndOffsetTracker endOffsets;
@@ -71,15 +71,16 @@ public final class DebeziumRegrouper {
   private long now;
 
   /**
-   * {@code onReadings} learns what must be stored with a unit, before its last chunk is released.
+   * {@code onSnapshotOffsets} learns what must be stored with a unit, before its last chunk is
+   * released.
    */
   public DebeziumRegrouper(
       Start start,
       long budget,
-      BiConsumer<CommitUnit, Map<KafkaPartition, SnapshotOffset>> onReadings) {
+      BiConsumer<CommitUnit, Map<KafkaPartition, SnapshotOffset>> onSnapshotOffsets) {
     this.start = start;
     this.budget = budget;
-    this.onReadings = onReadings;
+    this.onSnapshotOffsets = onSnapshotOffsets;
     this.progress = start.checkpoint().progress();
     this.unknownBefore = progress.position().lsn();
     this.snapshots = new SnapshotTracker(start.snapshotOffsets());
@@ -112,7 +113,7 @@ public final class DebeziumRegrouper {
 
   /** Takes note of a record of Lockstep's own source, which has taken Debezium's place. */
   public void stamped(KafkaPartition partition, long offset, CommitUnit unit, long nowMillis) {
-    buffers.wall(partition, offset);
+    buffers.stampedFrom(partition, offset);
     if (successor == null
         && (unit.kind() == CommitUnit.Kind.JOIN || unit.kind() == CommitUnit.Kind.START)) {
       successor = unit;
@@ -120,7 +121,7 @@ public final class DebeziumRegrouper {
     }
   }
 
-  private boolean isUnwanted(EventBuffers.Lane lane, DebeziumEvent event) {
+  private boolean isUnwanted(EventBuffers.Buffer buffer, DebeziumEvent event) {
     if (event.isRead()) {
       return snapshots.isApplied(event) || (open != null && event.millis() < open.restartedAt());
     }
@@ -135,7 +136,7 @@ public final class DebeziumRegrouper {
     // given.
     if (damage == null
         && place.previous() >= unknownBefore
-        && place.isAfter(event.keyed() ? lane.furthest : furthest)) {
+        && place.isAfter(event.keyed() ? buffer.furthest : furthest)) {
       damage = DataLossErrors.late(event);
     }
     return true;
@@ -143,7 +144,7 @@ public final class DebeziumRegrouper {
 
   /** The next chunk, or null if its records have yet to come. */
   public @Nullable Chunk poll() {
-    Chunk chunk = damage == null && progress.run() != DebeziumStream.HANDED_OVER ? next() : null;
+    Chunk chunk = damage == null && progress.epoch() != DebeziumStream.HANDED_OVER ? next() : null;
     if (damage != null) {
       throw damage;
     }
@@ -154,18 +155,18 @@ public final class DebeziumRegrouper {
   private @Nullable Chunk next() {
     if (progress.equals(ApplyProgress.NONE)) {
       return close(
-          draft(start.otherSinkUntil() == 0 ? CommitUnit.Kind.START : CommitUnit.Kind.JOIN));
+          builder(start.otherSinkUntil() == 0 ? CommitUnit.Kind.START : CommitUnit.Kind.JOIN));
     }
     if (open == null && !buffers.headedBy(EventBuffers.READS).isEmpty()) {
       ChunkBuilder piece =
-          draft(progress.loading() ? CommitUnit.Kind.PIECE : CommitUnit.Kind.RELOAD);
+          builder(progress.loading() ? CommitUnit.Kind.SNAPSHOT_CHUNK : CommitUnit.Kind.RELOAD);
       addReads(piece, budget / 64);
       return close(piece);
     }
     if (progress.loading()) {
       long ended = successor == null ? loadEndedAt : successorSeenAt;
       return ended != Long.MAX_VALUE && endOffsets.isClearAfter(ended, markers())
-          ? close(draft(CommitUnit.Kind.LOADED))
+          ? close(builder(CommitUnit.Kind.LOADED))
           : null;
     }
     if (open == null) {
@@ -183,7 +184,7 @@ public final class DebeziumRegrouper {
     return newest == null ? null : newest.partition();
   }
 
-  private ChunkBuilder draft(CommitUnit.Kind kind) {
+  private ChunkBuilder builder(CommitUnit.Kind kind) {
     long micros =
         buffers.heads().mapToLong(event -> event.millis() * 1000).min().orElse(latestMicros);
     return new ChunkBuilder(
@@ -192,7 +193,7 @@ public final class DebeziumRegrouper {
             DebeziumStream.EPOCH,
             kind,
             progress.position(),
-            progress.position().nextStep(),
+            progress.position().nextSequence(),
             0,
             micros),
         progress);
@@ -252,7 +253,7 @@ public final class DebeziumRegrouper {
         moved = true;
       } else if (transaction.finish()) {
         return commit(transaction);
-      } else if (!transaction.getUnstuck(now - movedAt >= SEARCH_MILLIS)) {
+      } else if (!transaction.tryAnotherWay(now - movedAt >= SEARCH_MILLIS)) {
         return null;
       }
     }
@@ -279,7 +280,7 @@ public final class DebeziumRegrouper {
   private Chunk close(ChunkBuilder builder) {
     Map<KafkaPartition, SnapshotOffset> snapshotOffsets = snapshots.takeUnsaved();
     if (!snapshotOffsets.isEmpty()) {
-      onReadings.accept(builder.unit, snapshotOffsets);
+      onSnapshotOffsets.accept(builder.unit, snapshotOffsets);
     }
     buffers.closeUnit();
     progress = progress.after(builder.unit);
@@ -292,7 +293,7 @@ public final class DebeziumRegrouper {
    * applied.
    */
   private @Nullable Chunk handOver(CommitUnit next) {
-    StreamPosition to = progress.position().nextStep();
+    StreamPosition to = progress.position().nextSequence();
     if (next.kind() == CommitUnit.Kind.JOIN && progress.position().isBefore(next.from())) {
       if (open == null && !endOffsets.isClearAfter(successorSeenAt, null)) {
         return null;
@@ -326,7 +327,7 @@ public final class DebeziumRegrouper {
    *
    * @param heldBack whether chunks may be ready that nobody had room for
    */
-  public FlowControl steer(long nowMillis, boolean heldBack) {
+  public FlowControl controlFlow(long nowMillis, boolean heldBack) {
     now = nowMillis;
     if (moved || heldBack) {
       moved = false;
@@ -350,7 +351,7 @@ public final class DebeziumRegrouper {
               + " that it wrote, the signal table's or the one for logical messages, widen it and restart the task. Otherwise retention, compaction"
               + " or a transform removed the event");
     }
-    FlowControl flow = buffers.steer(budget * 3 / 4);
+    FlowControl flow = buffers.controlFlow(budget * 3 / 4);
     if (newest != null
         && attempts.bytes() > (nowMillis - movedAt < SEARCH_MILLIS ? budget / 8 : budget / 2)) {
       flow.paused().add(newest.partition());

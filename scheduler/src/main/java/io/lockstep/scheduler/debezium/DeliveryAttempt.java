@@ -4,7 +4,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * One time that the connector went through a transaction. A restart that cut it short leaves it no
- * END. A restart that went on counting where it had stopped leaves the next passage no BEGIN.
+ * END. A restart that went on counting where it had stopped leaves the next attempt no BEGIN.
  */
 final class DeliveryAttempt {
   final TransactionMarker first;
@@ -17,7 +17,7 @@ final class DeliveryAttempt {
   /** When the marker after its own was written. */
   long cutAt = Long.MAX_VALUE;
 
-  /** The same transaction's next passage. */
+  /** The same transaction's next attempt. */
   @Nullable DeliveryAttempt next;
 
   /** When its latest marker was read, by the sink's clock. */

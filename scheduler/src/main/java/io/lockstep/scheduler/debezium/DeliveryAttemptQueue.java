@@ -8,7 +8,7 @@ import org.jspecify.annotations.Nullable;
 
 /** What has been read of the transaction topic and is not yet applied, in its order. */
 final class DeliveryAttemptQueue {
-  private static final int PASSAGE_BYTES = 240;
+  private static final int ATTEMPT_BYTES = 240;
 
   private final ArrayDeque<DeliveryAttempt> queue = new ArrayDeque<>();
   private final Map<Long, DeliveryAttempt> latest = new HashMap<>();
@@ -37,7 +37,7 @@ final class DeliveryAttemptQueue {
     newest = marker;
   }
 
-  /** The oldest passage of a transaction that does not end before {@code lsn}. */
+  /** The oldest attempt of a transaction that does not end before {@code lsn}. */
   @Nullable DeliveryAttempt first(long lsn) {
     for (DeliveryAttempt attempt = queue.peek(); attempt != null; attempt = queue.peek()) {
       TransactionMarker end = attempt.anyEnd();
@@ -49,7 +49,7 @@ final class DeliveryAttemptQueue {
     return null;
   }
 
-  /** The first passage that has an END after {@code lsn}. */
+  /** The first attempt that has an END after {@code lsn}. */
   Optional<DeliveryAttempt> firstEndingAfter(long lsn) {
     return queue.stream()
         .filter(attempt -> attempt.end != null && attempt.end.endLsn() > lsn)
@@ -73,6 +73,6 @@ final class DeliveryAttemptQueue {
   }
 
   long bytes() {
-    return (long) queue.size() * PASSAGE_BYTES;
+    return (long) queue.size() * ATTEMPT_BYTES;
   }
 }

@@ -25,7 +25,7 @@ final class EventBuffers {
   /** What reads are filed under, in place of a transaction. */
   static final long READS = -1;
 
-  static final class Lane {
+  static final class Buffer {
     final KafkaPartition partition;
     final ArrayDeque<DebeziumEvent> held = new ArrayDeque<>();
 
@@ -36,9 +36,9 @@ final class EventBuffers {
     private long firstRemoved = Long.MAX_VALUE;
 
     /** Where the records of Lockstep's own source begin. */
-    private long wall = Long.MAX_VALUE;
+    private long stampedFrom = Long.MAX_VALUE;
 
-    private Lane(KafkaPartition partition) {
+    private Buffer(KafkaPartition partition) {
       this.partition = partition;
     }
 
@@ -47,39 +47,39 @@ final class EventBuffers {
     }
   }
 
-  private final Map<KafkaPartition, Lane> all = new HashMap<>();
-  private final Map<Long, List<Lane>> byHead = new HashMap<>();
-  private final List<Lane> removedFrom = new ArrayList<>();
-  private final BiPredicate<Lane, DebeziumEvent> unwanted;
+  private final Map<KafkaPartition, Buffer> all = new HashMap<>();
+  private final Map<Long, List<Buffer>> byHead = new HashMap<>();
+  private final List<Buffer> removedFrom = new ArrayList<>();
+  private final BiPredicate<Buffer, DebeziumEvent> unwanted;
   private long bytes;
 
-  /** Lanes that drop each {@code unwanted} event as it comes to the front. */
-  EventBuffers(Map<KafkaPartition, Long> offsets, BiPredicate<Lane, DebeziumEvent> unwanted) {
+  /** Buffers that drop each {@code unwanted} event as it comes to the front. */
+  EventBuffers(Map<KafkaPartition, Long> offsets, BiPredicate<Buffer, DebeziumEvent> unwanted) {
     this.unwanted = unwanted;
     offsets.forEach(this::passed);
   }
 
-  private Lane lane(KafkaPartition partition) {
-    return all.computeIfAbsent(partition, Lane::new);
+  private Buffer buffer(KafkaPartition partition) {
+    return all.computeIfAbsent(partition, Buffer::new);
   }
 
   void passed(KafkaPartition partition, long offset) {
-    Lane lane = lane(partition);
-    lane.readTo = Math.max(lane.readTo, offset);
+    Buffer buffer = buffer(partition);
+    buffer.readTo = Math.max(buffer.readTo, offset);
   }
 
-  void wall(KafkaPartition partition, long offset) {
-    Lane lane = lane(partition);
-    lane.wall = Math.min(lane.wall, offset);
+  void stampedFrom(KafkaPartition partition, long offset) {
+    Buffer buffer = buffer(partition);
+    buffer.stampedFrom = Math.min(buffer.stampedFrom, offset);
   }
 
   void add(DebeziumEvent event) {
-    Lane lane = lane(event.partition());
-    lane.readTo = event.offset() + 1;
-    lane.held.add(event);
+    Buffer buffer = buffer(event.partition());
+    buffer.readTo = event.offset() + 1;
+    buffer.held.add(event);
     bytes += event.bytes();
-    if (lane.held.size() == 1) {
-      file(lane);
+    if (buffer.held.size() == 1) {
+      file(buffer);
     }
   }
 
@@ -87,35 +87,35 @@ final class EventBuffers {
     return event.isRead() ? READS : event.place().xid();
   }
 
-  private void file(Lane lane) {
-    while (!lane.held.isEmpty() && unwanted.test(lane, lane.head())) {
-      bytes -= lane.held.remove().bytes();
+  private void file(Buffer buffer) {
+    while (!buffer.held.isEmpty() && unwanted.test(buffer, buffer.head())) {
+      bytes -= buffer.held.remove().bytes();
     }
-    if (!lane.held.isEmpty()) {
-      byHead.computeIfAbsent(key(lane.head()), unused -> new ArrayList<>(4)).add(lane);
+    if (!buffer.held.isEmpty()) {
+      byHead.computeIfAbsent(key(buffer.head()), unused -> new ArrayList<>(4)).add(buffer);
     }
   }
 
-  /** The lanes whose oldest event is of that transaction. The list changes with any removal. */
-  List<Lane> headedBy(long xid) {
+  /** The buffers whose oldest event is of that transaction. The list changes with any removal. */
+  List<Buffer> headedBy(long xid) {
     return byHead.getOrDefault(xid, List.of());
   }
 
   Stream<DebeziumEvent> heads() {
-    return byHead.values().stream().flatMap(List::stream).map(Lane::head);
+    return byHead.values().stream().flatMap(List::stream).map(Buffer::head);
   }
 
-  /** Takes a lane's oldest event for the open unit. */
-  DebeziumEvent remove(Lane lane) {
-    DebeziumEvent event = lane.held.remove();
+  /** Takes a buffer's oldest event for the open unit. */
+  DebeziumEvent remove(Buffer buffer) {
+    DebeziumEvent event = buffer.held.remove();
     bytes -= event.bytes();
-    if (lane.firstRemoved == Long.MAX_VALUE) {
-      removedFrom.add(lane);
+    if (buffer.firstRemoved == Long.MAX_VALUE) {
+      removedFrom.add(buffer);
     }
-    lane.firstRemoved = Math.min(lane.firstRemoved, event.offset());
-    List<Lane> peers = requireNonNull(byHead.get(key(event)));
-    peers.remove(lane);
-    file(lane);
+    buffer.firstRemoved = Math.min(buffer.firstRemoved, event.offset());
+    List<Buffer> peers = requireNonNull(byHead.get(key(event)));
+    peers.remove(buffer);
+    file(buffer);
     if (peers.isEmpty()) {
       byHead.remove(key(event));
     }
@@ -123,19 +123,19 @@ final class EventBuffers {
   }
 
   /**
-   * Moves a wanted event to the front of its lane. An event with no key that is sent again may go
+   * Moves a wanted event to the front of its buffer. An event with no key that is sent again may go
    * to another partition, behind events that come after it.
    */
   boolean bringForward(long xid, Predicate<DebeziumEvent> wanted) {
-    for (Lane lane : headedBy(xid)) {
+    for (Buffer buffer : headedBy(xid)) {
       DebeziumEvent found =
-          lane.held.stream()
+          buffer.held.stream()
               .filter(event -> key(event) == xid && wanted.test(event))
               .findFirst()
               .orElse(null);
       if (found != null) {
-        lane.held.removeIf(event -> event.offset() == found.offset());
-        lane.held.addFirst(found);
+        buffer.held.removeIf(event -> event.offset() == found.offset());
+        buffer.held.addFirst(found);
         return true;
       }
     }
@@ -144,9 +144,9 @@ final class EventBuffers {
 
   /** Asks again whether the oldest events are wanted, where they are of that transaction. */
   void review(long xid) {
-    List<Lane> lanes = byHead.remove(xid);
-    if (lanes != null) {
-      lanes.forEach(this::file);
+    List<Buffer> buffers = byHead.remove(xid);
+    if (buffers != null) {
+      buffers.forEach(this::file);
     }
   }
 
@@ -155,7 +155,7 @@ final class EventBuffers {
   }
 
   void closeUnit() {
-    removedFrom.forEach(lane -> lane.firstRemoved = Long.MAX_VALUE);
+    removedFrom.forEach(buffer -> buffer.firstRemoved = Long.MAX_VALUE);
     removedFrom.clear();
   }
 
@@ -163,53 +163,54 @@ final class EventBuffers {
    * Whether a partition has shown what comes next in it, or has nothing more before {@code end}.
    */
   boolean hasShown(KafkaPartition partition, long end) {
-    Lane lane = lane(partition);
-    return !lane.held.isEmpty() || lane.readTo >= end || lane.wall != Long.MAX_VALUE;
+    Buffer buffer = buffer(partition);
+    return !buffer.held.isEmpty() || buffer.readTo >= end || buffer.stampedFrom != Long.MAX_VALUE;
   }
 
   /**
-   * Past half of the budget, lanes that have events pause. Past all of it, the newest are dropped.
+   * Past half of the budget, buffers that have events pause. Past all of it, the newest are
+   * dropped.
    */
-  FlowControl steer(long budget) {
+  FlowControl controlFlow(long budget) {
     Map<KafkaPartition, Long> seeks = new HashMap<>();
     if (bytes > budget) {
-      PriorityQueue<Lane> tails =
-          new PriorityQueue<>(Comparator.comparingLong(lane -> -lane.held.getLast().millis()));
-      all.values().stream().filter(lane -> lane.held.size() > 1).forEach(tails::add);
+      PriorityQueue<Buffer> tails =
+          new PriorityQueue<>(Comparator.comparingLong(buffer -> -buffer.held.getLast().millis()));
+      all.values().stream().filter(buffer -> buffer.held.size() > 1).forEach(tails::add);
       while (bytes > budget * 3 / 4 && !tails.isEmpty()) {
-        Lane lane = tails.remove();
-        DebeziumEvent dropped = lane.held.removeLast();
+        Buffer buffer = tails.remove();
+        DebeziumEvent dropped = buffer.held.removeLast();
         bytes -= dropped.bytes();
-        lane.readTo = dropped.offset();
-        lane.wall = Long.MAX_VALUE;
-        seeks.put(lane.partition, dropped.offset());
-        if (lane.held.size() > 1) {
-          tails.add(lane);
+        buffer.readTo = dropped.offset();
+        buffer.stampedFrom = Long.MAX_VALUE;
+        seeks.put(buffer.partition, dropped.offset());
+        if (buffer.held.size() > 1) {
+          tails.add(buffer);
         }
       }
     }
     Set<KafkaPartition> paused = new HashSet<>();
-    for (Lane lane : all.values()) {
-      if (lane.wall != Long.MAX_VALUE || (bytes > budget / 2 && !lane.held.isEmpty())) {
-        paused.add(lane.partition);
+    for (Buffer buffer : all.values()) {
+      if (buffer.stampedFrom != Long.MAX_VALUE || (bytes > budget / 2 && !buffer.held.isEmpty())) {
+        paused.add(buffer.partition);
       }
     }
     return new FlowControl(paused, seeks);
   }
 
   long readTo(KafkaPartition partition) {
-    return lane(partition).readTo;
+    return buffer(partition).readTo;
   }
 
   Map<KafkaPartition, Long> lowestNeeded() {
     Map<KafkaPartition, Long> offsets = new HashMap<>();
     all.forEach(
-        (partition, lane) ->
+        (partition, buffer) ->
             offsets.put(
                 partition,
                 Math.min(
-                    Math.min(lane.firstRemoved, lane.wall),
-                    lane.held.isEmpty() ? lane.readTo : lane.head().offset())));
+                    Math.min(buffer.firstRemoved, buffer.stampedFrom),
+                    buffer.held.isEmpty() ? buffer.readTo : buffer.head().offset())));
     return offsets;
   }
 

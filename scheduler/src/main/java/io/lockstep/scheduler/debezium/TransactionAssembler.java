@@ -4,7 +4,7 @@ import io.lockstep.protocol.RecordType;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
-/** Collects one transaction's events, through as many of its passages as that takes. */
+/** Collects one transaction's events, through as many of its attempts as that takes. */
 final class TransactionAssembler {
   private static final int REMEMBERED = 1 << 16;
 
@@ -74,7 +74,7 @@ final class TransactionAssembler {
     return lenient;
   }
 
-  /** The last moment of the passage. Until a later one is known, events after its END must wait. */
+  /** The last moment of the attempt. Until a later one is known, events after its END must wait. */
   private long until() {
     return Math.max(
         restartedAt - 1, attempt.end != null ? attempt.end.millis() : attempt.cutAt - 1);
@@ -90,8 +90,8 @@ final class TransactionAssembler {
 
   /** Uses one event, and says whether there was one to use. */
   boolean step() {
-    for (EventBuffers.Lane lane : buffers.headedBy(attempt.xid())) {
-      DebeziumEvent event = lane.head();
+    for (EventBuffers.Buffer buffer : buffers.headedBy(attempt.xid())) {
+      DebeziumEvent event = buffer.head();
       long order = event.place().order();
       if (event.millis() < since || (isCurrent(event) && order <= taken)) {
         if (isCurrent(event)
@@ -100,7 +100,7 @@ final class TransactionAssembler {
             && digests[slot(order)] != event.digest()) {
           damaged("the connector restarted inside it, and gave two events the number " + order);
         }
-        buffers.remove(lane);
+        buffers.remove(buffer);
         return true;
       }
       if (isCurrent(event) && count >= 0 && order > count) {
@@ -112,7 +112,7 @@ final class TransactionAssembler {
           && order == taken + 1
           && taken != count
           && (event.op() != RecordType.TRUNCATE || isClear(0))) {
-        take(lane);
+        take(buffer);
         return true;
       }
     }
@@ -123,10 +123,10 @@ final class TransactionAssembler {
     return (int) ((order - 1) % digests.length);
   }
 
-  private void take(EventBuffers.Lane lane) {
-    DebeziumEvent event = lane.head();
-    if (event.place().isAfter(lane.furthest)) {
-      lane.furthest = event.place();
+  private void take(EventBuffers.Buffer buffer) {
+    DebeziumEvent event = buffer.head();
+    if (event.place().isAfter(buffer.furthest)) {
+      buffer.furthest = event.place();
     }
     taken = event.place().order();
     doubtful |= event.op() == RecordType.OLD_KEY;
@@ -134,7 +134,7 @@ final class TransactionAssembler {
       digests = Arrays.copyOf(digests, digests.length * 4);
     }
     digests[slot(taken)] = event.digest();
-    deduplicator.add(buffers.remove(lane));
+    deduplicator.add(buffers.remove(buffer));
   }
 
   private void passOn(DebeziumEvent event) {
@@ -159,9 +159,8 @@ final class TransactionAssembler {
     if (firstHalf != null) {
       if (!lenient) {
         damaged(
-            "the connector restarted inside a key change of "
-                + firstHalf.partition().topic()
-                + ", and lost the row with the new key");
+            "the connector restarted inside a key change of %s, and lost the row with the new key"
+                .formatted(firstHalf.partition().topic()));
       }
       builder.add(firstHalf, RecordType.DELETE);
       firstHalf = null;
@@ -182,7 +181,7 @@ final class TransactionAssembler {
   }
 
   /** When no step is possible: goes on in some other way, if there is one by now. */
-  boolean getUnstuck(boolean stalled) {
+  boolean tryAnotherWay(boolean stalled) {
     if (review()) {
       return true;
     }
@@ -256,7 +255,7 @@ final class TransactionAssembler {
   }
 
   /**
-   * The passage that may have what this one lacks. After an END, one that counts nothing may only
+   * The attempt that may have what this one lacks. After an END, one that counts nothing may only
    * show that the connector had gone further, so it is followed only if the total can be checked.
    */
   @Nullable DeliveryAttempt successor() {
@@ -268,7 +267,7 @@ final class TransactionAssembler {
     return end == null || skipped || (end.count() == 0 && !checkable) ? null : attempt.next;
   }
 
-  /** Drops the dead runs' events that came to the front before this passage began. */
+  /** Drops the dead runs' events that came to the front before this attempt began. */
   private boolean review() {
     if (attempt.equals(reviewed)) {
       return false;
@@ -291,17 +290,17 @@ final class TransactionAssembler {
 
   private @Nullable DebeziumEvent lowest() {
     DebeziumEvent lowest = null;
-    for (EventBuffers.Lane lane : buffers.headedBy(attempt.xid())) {
-      if (isCurrent(lane.head())
-          && (lowest == null || lane.head().place().order() < lowest.place().order())) {
-        lowest = lane.head();
+    for (EventBuffers.Buffer buffer : buffers.headedBy(attempt.xid())) {
+      if (isCurrent(buffer.head())
+          && (lowest == null || buffer.head().place().order() < lowest.place().order())) {
+        lowest = buffer.head();
       }
     }
     return lowest;
   }
 
   /**
-   * Whether a later transaction's event was written before this passage ended, and so by a dead
+   * Whether a later transaction's event was written before this attempt ended, and so by a dead
    * run.
    */
   boolean outlives(DebeziumEvent event) {

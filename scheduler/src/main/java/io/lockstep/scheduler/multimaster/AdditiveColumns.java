@@ -67,7 +67,7 @@ public final class AdditiveColumns {
     }
   }
 
-  String carry(BigDecimal[] sums) {
+  String remainder(BigDecimal[] sums) {
     return IntStream.range(0, sums.length)
         .filter(i -> sums[i].signum() != 0)
         .mapToObj(i -> "~" + tags.get(i) + sums[i].toPlainString())

@@ -12,7 +12,7 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a stretch of one node's changes comes to for one key, to be held against what this node has.
+ * What a range of one node's changes comes to for one key, to be held against what this node has.
  */
 public final class RemoteWrite {
   /**
@@ -25,17 +25,17 @@ public final class RemoteWrite {
       @Nullable RowChange write, RowVersion version, boolean won, boolean conflict) {}
 
   private final String node;
-  private final AdditiveColumns amounts;
+  private final AdditiveColumns additive;
   private final @Nullable Row expected;
   private final BigDecimal[] deltas;
   private RowChange last;
   private long time;
 
-  private RemoteWrite(RowChange first, String node, AdditiveColumns amounts) {
+  private RemoteWrite(RowChange first, String node, AdditiveColumns additive) {
     this.node = node;
-    this.amounts = amounts;
+    this.additive = additive;
     this.expected = first.before();
-    this.deltas = amounts.zeros();
+    this.deltas = additive.zeros();
     this.last = first;
   }
 
@@ -67,12 +67,12 @@ public final class RemoteWrite {
    * @throws NumberFormatException if an additive value is no number
    */
   public static List<RemoteWrite> of(
-      List<RowChange> changes, String node, AdditiveColumns amounts) {
+      List<RowChange> changes, String node, AdditiveColumns additive) {
     Map<Object, RemoteWrite> writes = new LinkedHashMap<>();
     for (RowChange change : changes) {
       writes
           .computeIfAbsent(
-              key(change, change.latestRow()), unused -> new RemoteWrite(change, node, amounts))
+              key(change, change.latestRow()), unused -> new RemoteWrite(change, node, additive))
           .add(change);
     }
     return List.copyOf(writes.values());
@@ -83,11 +83,11 @@ public final class RemoteWrite {
     int carried = version.contains("~") ? version.indexOf('~') : version.length();
     last = change;
     time = version.isEmpty() ? 0 : Long.parseLong(version, 0, carried, 10);
-    amounts.add(deltas, change.before(), true);
-    amounts.add(deltas, change.after(), false);
+    additive.add(deltas, change.before(), true);
+    additive.add(deltas, change.after(), false);
     if (change.kind() == RowChange.Kind.INSERT) {
       // The new row took the place of what its node was carrying.
-      amounts.add(deltas, version.substring(carried), true);
+      additive.add(deltas, version.substring(carried), true);
     }
   }
 
@@ -110,10 +110,10 @@ public final class RemoteWrite {
     }
     boolean won = !stored.isLaterThan(time, node);
     BigDecimal[] sums = deltas.clone();
-    amounts.add(sums, current, false);
-    amounts.add(sums, current == null ? stored.carried() : "", false);
+    additive.add(sums, current, false);
+    additive.add(sums, current == null ? stored.remainder() : "", false);
     Row winner = won ? last.after() : current;
-    Row row = winner == null ? null : amounts.put(sums, winner);
+    Row row = winner == null ? null : additive.put(sums, winner);
 
     return new Outcome(
         agree(row, current, true) ? null : last.with(current, row),
@@ -121,12 +121,12 @@ public final class RemoteWrite {
             won ? time : stored.time(),
             won ? node : stored.node(),
             row == null,
-            row == null ? amounts.carry(sums) : ""),
+            row == null ? additive.remainder(sums) : ""),
         won,
         !agree(last.after(), current, false) && !(won && agree(expected, current, false)));
   }
 
-  private boolean agree(@Nullable Row theirs, @Nullable Row ours, boolean inAmountsToo) {
+  private boolean agree(@Nullable Row theirs, @Nullable Row ours, boolean inAdditiveToo) {
     if (theirs == null || ours == null) {
       return theirs == null && ours == null;
     }
@@ -134,7 +134,7 @@ public final class RemoteWrite {
         .allMatch(
             column ->
                 !ours.has(column)
-                    || (!inAmountsToo && amounts.has(column))
+                    || (!inAdditiveToo && additive.has(column))
                     || Objects.equals(theirs.get(column), ours.get(column)));
   }
 }

@@ -5,10 +5,10 @@ package io.lockstep.scheduler.multimaster;
  *
  * @param time microseconds since 1970, and later than any version that the writer had seen; or 0 if
  *     the key has none, or was loaded from {@code node}
- * @param carried what its additive columns add up to while it has no row, in {@link
+ * @param remainder what its additive columns add up to while it has no row, in {@link
  *     AdditiveColumns}' form
  */
-public record RowVersion(long time, String node, boolean deleted, String carried) {
+public record RowVersion(long time, String node, boolean deleted, String remainder) {
   public static final RowVersion NONE = new RowVersion(0, "", false, "");
 
   /** The two halves of a key change have one version, so an equal one is not later. */

@@ -53,9 +53,8 @@ public final class RecoveryPolicy {
         fallback =
             new SerialFallback(each.batch().to(), fallback.inOrderUntilNanos(), fallback.suspect());
         return new Recovery.Restart(
-            "The open transaction for "
-                + each.batch().last().describe()
-                + " failed in its turn, so the ordinary copy is applied",
+            "The open transaction for %s failed in its turn, so the ordinary copy is applied"
+                .formatted(each.batch().last().describe()),
             false);
       }
     }
@@ -141,9 +140,8 @@ public final class RecoveryPolicy {
     }
     fallback = new SerialFallback(batch.to(), fallback.inOrderUntilNanos(), refused.unit().to());
     return new Recovery.Restart(
-        "Applying everything before "
-            + refused.unit().describe()
-            + ", which failed, and then that alone",
+        "Applying everything before %s, which failed, and then that alone"
+            .formatted(refused.unit().describe()),
         false);
   }
 
@@ -159,12 +157,8 @@ public final class RecoveryPolicy {
                     ordered.isZero() ? FIRST_ORDERED : ordered.multipliedBy(4), LONGEST_ORDERED));
     fallback = new SerialFallback(batch.to(), nowNanos + ordered.toNanos(), null);
     return new Recovery.Restart(
-        "Replaying up to "
-            + batch.to().position()
-            + " in source order, and for at least "
-            + ordered.toSeconds()
-            + " s: "
-            + description,
+        "Replaying up to %s in source order, and for at least %s s: %s"
+            .formatted(batch.to().position(), ordered.toSeconds(), description),
         true);
   }
 }

@@ -4,5 +4,5 @@ import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.protocol.KafkaPartition;
 import java.util.Map;
 
-/** Once the target has reached the cursor, nothing before these offsets is needed again. */
+/** Once the target has reached the progress, nothing before these offsets is needed again. */
 public record Checkpoint(ApplyProgress progress, Map<KafkaPartition, Long> offsets) {}

@@ -13,10 +13,10 @@ import java.util.Map;
 import java.util.PriorityQueue;
 import org.jspecify.annotations.Nullable;
 
-/** Merges one run's lanes back into the order that it wrote them, one unit at a time. */
+/** Merges one epoch's buffers back into the order that it wrote them, one unit at a time. */
 final class EpochBuffer {
-  final long run;
-  final long stream;
+  final long id;
+  final long generation;
   private final ReleasePosition released;
   private final long chunkBytes;
   private final Map<KafkaPartition, PartitionBuffer> buffers = new LinkedHashMap<>();
@@ -31,8 +31,8 @@ final class EpochBuffer {
   private @Nullable Stamp lastTaken;
 
   EpochBuffer(CommitUnit any, ReleasePosition released, long chunkBytes) {
-    this.run = any.run();
-    this.stream = any.stream();
+    this.id = any.epoch();
+    this.generation = any.generation();
     this.released = released;
     this.chunkBytes = chunkBytes;
   }
@@ -98,7 +98,8 @@ final class EpochBuffer {
   /** Whether there is a whole unit, or enough of one for a chunk. */
   boolean isReady() {
     return lastTaken != null
-        && (lastTaken.last() || (assembledBytes >= chunkBytes && !lastTaken.op().leadsOn()));
+        && (lastTaken.last()
+            || (assembledBytes >= chunkBytes && !lastTaken.op().continuesInNext()));
   }
 
   Chunk release() {
@@ -157,7 +158,7 @@ final class EpochBuffer {
     return buffer.dropped(released::isBehind) != null;
   }
 
-  /** Whether the record that this run needs next may be among those that the lane dropped. */
+  /** Whether the record that this epoch needs next may be among those that the buffer dropped. */
   boolean needsDropped(PartitionBuffer buffer) {
     Stamp first = buffer.dropped(released::isBehind);
     if (first == null || isReady() || !buffer.isEmpty()) {
@@ -171,7 +172,7 @@ final class EpochBuffer {
     return buffers.values().stream().anyMatch(this::needsDropped);
   }
 
-  /** Whether this run is known, or likely, to have records of the next unit. */
+  /** Whether this epoch is known, or likely, to have records of the next unit. */
   boolean isCandidate() {
     return lastTaken != null
         || (!heads.isEmpty() && released.isNext(heads.element().head().unit()))
@@ -189,7 +190,7 @@ final class EpochBuffer {
         && buffers.values().stream().noneMatch(this::hasDropped);
   }
 
-  /** What this run has of the next unit, for a message. */
+  /** What this epoch has of the next unit, for a message. */
   String shortfall() {
     CommitUnit unit =
         lastTaken != null

@@ -24,22 +24,22 @@ final class GapDetector {
       " Retention, compaction or a filtering transform removes records; keep all three from touching"
           + " what the sink has yet to apply. ";
 
-  /** One run's receipts for what is still to come: the first, and all later ones as one. */
-  private static final class Receipts {
-    final long stream;
+  /** One epoch's watermarks for what is still to come: the first, and all later ones as one. */
+  private static final class Watermarks {
+    final long generation;
     DeliveryWatermark near;
     @Nullable DeliveryWatermark far;
 
-    Receipts(long stream, DeliveryWatermark near) {
-      this.stream = stream;
+    Watermarks(long generation, DeliveryWatermark near) {
+      this.generation = generation;
       this.near = near;
     }
   }
 
   private final ReleasePosition released;
-  private final Map<Long, Receipts> byRun = new HashMap<>();
+  private final Map<Long, Watermarks> byEpoch = new HashMap<>();
 
-  /** The newest run that was heard of, a duplicate's too. */
+  /** The newest epoch that was heard of, a duplicate's too. */
   private @Nullable CommitUnit newest;
 
   GapDetector(ReleasePosition released) {
@@ -47,42 +47,42 @@ final class GapDetector {
   }
 
   void note(CommitUnit carrier, DeliveryWatermark watermark) {
-    if (newest == null || newest.run() < carrier.run()) {
+    if (newest == null || newest.epoch() < carrier.epoch()) {
       newest = carrier;
     }
     forgetPassed();
-    Receipts receipts = byRun.get(carrier.run());
-    if (receipts == null) {
-      byRun.put(carrier.run(), new Receipts(carrier.stream(), watermark));
-    } else if ((receipts.far == null ? receipts.near : receipts.far)
+    Watermarks watermarks = byEpoch.get(carrier.epoch());
+    if (watermarks == null) {
+      byEpoch.put(carrier.epoch(), new Watermarks(carrier.generation(), watermark));
+    } else if ((watermarks.far == null ? watermarks.near : watermarks.far)
         .to()
         .isBefore(watermark.to())) {
-      receipts.far = receipts.far == null ? watermark : receipts.far.andThen(watermark);
+      watermarks.far = watermarks.far == null ? watermark : watermarks.far.andThen(watermark);
     }
   }
 
   private void forgetPassed() {
-    byRun.entrySet().removeIf(each -> !keepUnpassed(each.getKey(), each.getValue()));
+    byEpoch.entrySet().removeIf(each -> !keepUnpassed(each.getKey(), each.getValue()));
   }
 
-  private boolean keepUnpassed(long run, Receipts receipts) {
-    while (released.isBehind(asUnit(run, receipts))) {
-      if (receipts.far == null) {
+  private boolean keepUnpassed(long epoch, Watermarks watermarks) {
+    while (released.isBehind(asUnit(epoch, watermarks))) {
+      if (watermarks.far == null) {
         return false;
       }
-      receipts.near = receipts.far;
-      receipts.far = null;
+      watermarks.near = watermarks.far;
+      watermarks.far = null;
     }
     return true;
   }
 
-  private static CommitUnit asUnit(long run, Receipts receipts) {
+  private static CommitUnit asUnit(long epoch, Watermarks watermarks) {
     return new CommitUnit(
-        receipts.stream,
-        run,
+        watermarks.generation,
+        epoch,
         CommitUnit.Kind.HEARTBEAT,
-        receipts.near.from(),
-        receipts.near.to(),
+        watermarks.near.from(),
+        watermarks.near.to(),
         0,
         0);
   }
@@ -91,10 +91,10 @@ final class GapDetector {
   Set<KafkaPartition> awaited(Map<KafkaPartition, Long> readTo) {
     forgetPassed();
     Set<KafkaPartition> awaited = new LinkedHashSet<>();
-    byRun.forEach(
-        (run, receipts) -> {
-          if (released.isNext(asUnit(run, receipts))) {
-            awaited.addAll(unread(receipts.near, readTo));
+    byEpoch.forEach(
+        (run, watermarks) -> {
+          if (released.isNext(asUnit(run, watermarks))) {
+            awaited.addAll(unread(watermarks.near, readTo));
           }
         });
     return awaited;
@@ -109,10 +109,10 @@ final class GapDetector {
   }
 
   /** Throws if the next unit is proven never to come. */
-  void check(Map<Long, EpochBuffer> runs, Map<KafkaPartition, Long> readTo, long stalledMillis) {
+  void check(Map<Long, EpochBuffer> epochs, Map<KafkaPartition, Long> readTo, long stalledMillis) {
     forgetPassed();
     ApplyProgress progress = released.progress();
-    if (newest != null && released.hasLeft(newest.stream(), newest.run())) {
+    if (newest != null && released.hasLeft(newest.generation(), newest.epoch())) {
       throw new BrokenStreamException(
           "The target is at "
               + progress.position()
@@ -123,39 +123,34 @@ final class GapDetector {
     }
     boolean covered = false;
     @Nullable StreamPosition resumes = null;
-    for (Map.Entry<Long, Receipts> each : byRun.entrySet()) {
-      Receipts receipts = each.getValue();
-      if (released.isNext(asUnit(each.getKey(), receipts))) {
+    for (Map.Entry<Long, Watermarks> each : byEpoch.entrySet()) {
+      Watermarks watermarks = each.getValue();
+      if (released.isNext(asUnit(each.getKey(), watermarks))) {
         covered = true;
-        checkDelivered(runs.get(each.getKey()), receipts.near, readTo);
-      } else if (progress.continuesWith(receipts.stream)) {
-        resumes = receipts.near.from();
+        checkDelivered(epochs.get(each.getKey()), watermarks.near, readTo);
+      } else if (progress.continuesWith(watermarks.generation)) {
+        resumes = watermarks.near.from();
       }
     }
-    // Receipts tile the stream, in one partition. So a later one without an earlier one is proof.
+    // Watermarks tile the stream, in one partition. So a later one without an earlier one is proof.
     if (!covered && resumes != null) {
       throw new BrokenStreamException(
-          "The target is at "
-              + progress.position()
-              + ", but the topics only go on from "
-              + resumes
-              + ". Either the slot was advanced or the records between are gone."
-              + CAUSES
-              + BrokenStreamException.LOAD_AGAIN);
+          "The target is at %s, but the topics only go on from %s. Either the slot was advanced or the records between are gone.%s%s"
+              .formatted(progress.position(), resumes, CAUSES, BrokenStreamException.LOAD_AGAIN));
     }
-    if (!covered && !byRun.isEmpty() && stalledMillis >= SEARCH_MILLIS) {
+    if (!covered && !byEpoch.isEmpty() && stalledMillis >= SEARCH_MILLIS) {
       throw new BrokenStreamException(unreachable(progress));
     }
   }
 
   private void checkDelivered(
-      @Nullable EpochBuffer run, DeliveryWatermark watermark, Map<KafkaPartition, Long> readTo) {
+      @Nullable EpochBuffer epoch, DeliveryWatermark watermark, Map<KafkaPartition, Long> readTo) {
     if (unread(watermark, readTo).isEmpty()
-        && (run == null || !(run.isReady() || run.needsAnyDropped()))) {
+        && (epoch == null || !(epoch.isReady() || epoch.needsAnyDropped()))) {
       String lacking =
-          run == null
+          epoch == null
               ? "the first record after " + released.progress().position()
-              : run.shortfall();
+              : epoch.shortfall();
       throw new BrokenStreamException(
           "A record is gone: Kafka acknowledged "
               + lacking
@@ -175,9 +170,8 @@ final class GapDetector {
 
   private static String unreachable(ApplyProgress progress) {
     if (progress.loading()) {
-      return "The target has no finished load, and the topics do not have the beginning of one."
-          + CAUSES
-          + BrokenStreamException.LOAD_AGAIN;
+      return "The target has no finished load, and the topics do not have the beginning of one.%s%s"
+          .formatted(CAUSES, BrokenStreamException.LOAD_AGAIN);
     }
     return "The target is at "
         + progress.position()

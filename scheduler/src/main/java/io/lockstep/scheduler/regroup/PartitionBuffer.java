@@ -10,8 +10,8 @@ import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One run's records in one partition, which are in the run's order. It holds the oldest of those
- * that are still needed. Of any that it had to drop, it keeps only where to find them again.
+ * One epoch's records in one partition, which are in the epoch's order. It holds the oldest of
+ * those that are still needed. Of any that it had to drop, it keeps only where to find them again.
  */
 final class PartitionBuffer {
   /** A record that is no longer held. */

@@ -26,22 +26,22 @@ import org.jspecify.annotations.Nullable;
  * <p>Kafka is the buffer. Past half of the budget, partitions that are ahead pause; past all of it,
  * records are dropped, to be read again when they are needed.
  *
- * <p>After a source restart several runs hold the same units, and nothing says which of them has a
- * given unit whole. Any run may supply the next unit, but only the <i>followed</i> one keeps its
- * records under pressure. On a stall every partition is read on, since what is needed may lie
- * behind a dead run's tail, and the runs that may have it are followed in turn, with growing
- * patience. No run is dropped for being older: a replaced task may be the one that survived.
+ * <p>After a source restart several epochs hold the same units, and nothing says which of them has
+ * a given unit whole. Any epoch may supply the next unit, but only the <i>followed</i> one keeps
+ * its records under pressure. On a stall every partition is read on, since what is needed may lie
+ * behind a dead epoch's tail, and the epochs that may have it are followed in turn, with growing
+ * patience. No epoch is dropped for being older: a replaced task may be the one that survived.
  */
 public final class Regrouper {
   private static final long STALL_MILLIS = 1_000;
 
-  /** The newest run is almost always the live one, so it is waited for this many times longer. */
-  private static final int NEWEST_RUN_PATIENCE = 5;
+  /** The newest epoch is almost always the live one, so it is waited for this many times longer. */
+  private static final int NEWEST_EPOCH_WAIT_FACTOR = 5;
 
   private final long budget;
   private final ReleasePosition released;
   private final GapDetector gaps;
-  private final NavigableMap<Long, EpochBuffer> runs = new TreeMap<>();
+  private final NavigableMap<Long, EpochBuffer> epochs = new TreeMap<>();
 
   /** The offset that the consumer will deliver next. */
   private final Map<KafkaPartition, Long> readTo;
@@ -71,18 +71,19 @@ public final class Regrouper {
     if (record.stamp().op() == RecordType.EXTRA || released.isBehind(unit)) {
       return;
     }
-    EpochBuffer run = followed;
-    if (run == null || run.run != unit.run()) {
-      run = runs.computeIfAbsent(unit.run(), id -> new EpochBuffer(unit, released, budget / 8));
-      followed = requireNonNullElse(followed, run);
+    EpochBuffer epoch = followed;
+    if (epoch == null || epoch.id != unit.epoch()) {
+      epoch =
+          epochs.computeIfAbsent(unit.epoch(), id -> new EpochBuffer(unit, released, budget / 8));
+      followed = requireNonNullElse(followed, epoch);
     }
-    run.add(record);
+    epoch.add(record);
     if (bytes() > budget) {
       evict();
     }
   }
 
-  /** Takes note of a receipt that came in a record of that unit. */
+  /** Takes note of a watermark that came in a record of that unit. */
   public void offer(CommitUnit carrier, DeliveryWatermark watermark) {
     gaps.note(carrier, watermark);
   }
@@ -94,9 +95,9 @@ public final class Regrouper {
 
   private void evict() {
     EpochBuffer kept = requireNonNull(followed);
-    for (EpochBuffer run : runs.values()) {
-      if (run.run != kept.run) {
-        run.dropAll();
+    for (EpochBuffer epoch : epochs.values()) {
+      if (epoch.id != kept.id) {
+        epoch.dropAll();
       }
     }
     progressed |= kept.assemble();
@@ -112,23 +113,23 @@ public final class Regrouper {
     if (followed.isReady()) {
       return release(followed);
     }
-    if (runs.size() > 1 && !insideUnit) {
-      for (EpochBuffer run : runs.descendingMap().values()) {
-        run.assemble();
-        if (run.isReady()) {
-          return release(run);
+    if (epochs.size() > 1 && !insideUnit) {
+      for (EpochBuffer epoch : epochs.descendingMap().values()) {
+        epoch.assemble();
+        if (epoch.isReady()) {
+          return release(epoch);
         }
       }
     }
     return null;
   }
 
-  private Chunk release(EpochBuffer run) {
-    Chunk chunk = run.release();
+  private Chunk release(EpochBuffer epoch) {
+    Chunk chunk = epoch.release();
     progressed = true;
     insideUnit = !chunk.last();
-    if (insideUnit || run.run > requireNonNull(followed).run) {
-      followed = run;
+    if (insideUnit || epoch.id > requireNonNull(followed).id) {
+      followed = epoch;
     }
     if (chunk.last()) {
       released.pass(chunk.unit());
@@ -142,14 +143,14 @@ public final class Regrouper {
    *
    * @throws BrokenStreamException if the next unit is proven never to come
    */
-  public FlowControl steer(long nowMillis) {
+  public FlowControl controlFlow(long nowMillis) {
     boolean waitingForTaker = false;
-    for (EpochBuffer run : runs.values()) {
-      boolean isFollowed = run.equals(followed);
-      progressed |= run.assemble() && isFollowed;
-      waitingForTaker |= run.isReady() && (isFollowed || !insideUnit);
+    for (EpochBuffer epoch : epochs.values()) {
+      boolean isFollowed = epoch.equals(followed);
+      progressed |= epoch.assemble() && isFollowed;
+      waitingForTaker |= epoch.isReady() && (isFollowed || !insideUnit);
     }
-    runs.values().removeIf(run -> !run.equals(followed) && run.isSpent());
+    epochs.values().removeIf(epoch -> !epoch.equals(followed) && epoch.isSpent());
     if (progressed || waitingForTaker) {
       progressed = false;
       stalledSince = nowMillis;
@@ -161,22 +162,22 @@ public final class Regrouper {
     }
     return followed == null
         ? new FlowControl(Set.of(), Map.of())
-        : steer(followed, stalled, waitingForTaker);
+        : controlFlow(followed, stalled, waitingForTaker);
   }
 
   private void lookElsewhere(long nowMillis) {
     EpochBuffer current = followed;
     EpochBuffer other = current == null ? null : nextCandidate(current);
-    if (other == null || turnsTaken > runs.size()) {
-      gaps.check(runs, readTo, nowMillis - stalledSince);
+    if (other == null || turnsTaken > epochs.size()) {
+      gaps.check(epochs, readTo, nowMillis - stalledSince);
     }
     if (current == null || other == null) {
       return;
     }
-    long patience =
-        (STALL_MILLIS << Math.min(turnsTaken / runs.size(), 20))
-            * (current.run > other.run ? NEWEST_RUN_PATIENCE : 1);
-    if (nowMillis - followedSince >= patience) {
+    long timeout =
+        (STALL_MILLIS << Math.min(turnsTaken / epochs.size(), 20))
+            * (current.id > other.id ? NEWEST_EPOCH_WAIT_FACTOR : 1);
+    if (nowMillis - followedSince >= timeout) {
       if (insideUnit) {
         current.dropAll();
         insideUnit = false;
@@ -187,26 +188,26 @@ public final class Regrouper {
     }
   }
 
-  /** The next newer run that may have the next unit, or else the oldest. */
+  /** The next newer epoch that may have the next unit, or else the oldest. */
   private @Nullable EpochBuffer nextCandidate(EpochBuffer current) {
     return Stream.concat(
-            runs.tailMap(current.run, false).values().stream(),
-            runs.headMap(current.run, false).values().stream())
+            epochs.tailMap(current.id, false).values().stream(),
+            epochs.headMap(current.id, false).values().stream())
         .filter(EpochBuffer::isCandidate)
         .findFirst()
         .orElse(null);
   }
 
-  private FlowControl steer(EpochBuffer run, boolean stalled, boolean waitingForTaker) {
+  private FlowControl controlFlow(EpochBuffer epoch, boolean stalled, boolean waitingForTaker) {
     boolean crowded = bytes() > budget / 2;
     if (crowded && waitingForTaker) {
       return new FlowControl(Set.copyOf(readTo.keySet()), Map.of());
     }
     Set<KafkaPartition> paused = new HashSet<>();
     Map<KafkaPartition, Long> seeks = new HashMap<>();
-    for (PartitionBuffer buffer : run.buffers()) {
-      boolean dropped = run.hasDropped(buffer);
-      if (dropped && (run.needsDropped(buffer) || (!stalled && bytes() <= budget / 4))) {
+    for (PartitionBuffer buffer : epoch.buffers()) {
+      boolean dropped = epoch.hasDropped(buffer);
+      if (dropped && (epoch.needsDropped(buffer) || (!stalled && bytes() <= budget / 4))) {
         long offset = buffer.reopen();
         if (offset < readTo.getOrDefault(buffer.partition, 0L)) {
           readTo.put(buffer.partition, offset);
@@ -250,8 +251,8 @@ public final class Regrouper {
 
   public Checkpoint checkpoint() {
     Map<KafkaPartition, Long> offsets = new HashMap<>(readTo);
-    for (EpochBuffer run : runs.values()) {
-      for (PartitionBuffer buffer : run.buffers()) {
+    for (EpochBuffer epoch : epochs.values()) {
+      for (PartitionBuffer buffer : epoch.buffers()) {
         offsets.merge(buffer.partition, buffer.lowestNeeded(), Math::min);
       }
     }
@@ -265,12 +266,12 @@ public final class Regrouper {
 
   /** How much memory the held records take. */
   public long bytes() {
-    if (runs.size() == 1 && followed != null) {
+    if (epochs.size() == 1 && followed != null) {
       return followed.bytes();
     }
     long bytes = 0;
-    for (EpochBuffer run : runs.values()) {
-      bytes += run.bytes();
+    for (EpochBuffer epoch : epochs.values()) {
+      bytes += epoch.bytes();
     }
     return bytes;
   }

@@ -5,7 +5,7 @@ import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.ServerIdentity;
 import io.lockstep.protocol.Stamp;
 
-/** The cursor after the last released unit, and which records may move it. */
+/** The progress after the last released unit, and which records may move it. */
 final class ReleasePosition {
   private final StreamMetadata metadata;
   private final boolean mayReplace;
@@ -28,7 +28,8 @@ final class ReleasePosition {
   /** Whether the unit will never be needed: it is applied, or is of a history that was left. */
   boolean isBehind(CommitUnit unit) {
     return progress.place(unit, mayReplace) == ApplyProgress.Place.BEHIND
-        || (unit.run() < progress.run() && diverges(unit.stream(), unit.run(), unit.to().lsn()));
+        || (unit.epoch() < progress.epoch()
+            && diverges(unit.generation(), unit.epoch(), unit.to().lsn()));
   }
 
   boolean isNext(CommitUnit unit) {
@@ -38,22 +39,22 @@ final class ReleasePosition {
   /** Whether the record is of the next unit, and everything that it refers to is known. */
   boolean admits(Stamp stamp) {
     CommitUnit unit = stamp.unit();
-    if (!isNext(unit) || (stamp.shape() != 0 && metadata.schema(stamp.shape()) == null)) {
+    if (!isNext(unit) || (stamp.schemaId() != 0 && metadata.schema(stamp.schemaId()) == null)) {
       return false;
     }
-    return unit.run() == progress.run()
-        || (metadata.server(unit.run()) != null && !hasLeft(unit.stream(), unit.run()));
+    return unit.epoch() == progress.epoch()
+        || (metadata.server(unit.epoch()) != null && !hasLeft(unit.generation(), unit.epoch()));
   }
 
-  /** Whether a later run reads from a server that lacks something already released. */
-  boolean hasLeft(long stream, long run) {
-    return run > progress.run() && diverges(stream, run, progress.position().lsn());
+  /** Whether a later epoch reads from a server that lacks something already released. */
+  boolean hasLeft(long generation, long epoch) {
+    return epoch > progress.epoch() && diverges(generation, epoch, progress.position().lsn());
   }
 
-  private boolean diverges(long stream, long run, long lsn) {
-    ServerIdentity applied = metadata.server(progress.run());
-    ServerIdentity other = metadata.server(run);
-    return progress.continuesWith(stream)
+  private boolean diverges(long generation, long epoch, long lsn) {
+    ServerIdentity applied = metadata.server(progress.epoch());
+    ServerIdentity other = metadata.server(epoch);
+    return progress.continuesWith(generation)
         && applied != null
         && other != null
         && !other.sharesHistory(applied, lsn);

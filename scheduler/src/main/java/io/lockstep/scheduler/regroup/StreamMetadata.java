@@ -37,9 +37,9 @@ public final class StreamMetadata {
   public boolean learn(String json, ControlMessage message) {
     boolean isNew =
         message instanceof TableSchema schema
-            ? learn(ControlMessageCodec.shapeId(json), schema)
+            ? learn(ControlMessageCodec.schemaId(json), schema)
             : message instanceof ServerIdentity server
-                && servers.putIfAbsent(server.run(), server) == null;
+                && servers.putIfAbsent(server.epoch(), server) == null;
     if (isNew) {
       unsaved.add(json);
     }
@@ -62,8 +62,8 @@ public final class StreamMetadata {
     return schemas.get(id);
   }
 
-  @Nullable ServerIdentity server(long run) {
-    return servers.get(run);
+  @Nullable ServerIdentity server(long epoch) {
+    return servers.get(epoch);
   }
 
   /** The server that the latest source epoch reads from. */

@@ -17,12 +17,13 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Stands in front of a regrouper, and releases a speculator's work in place of a unit's ordinary
- * copy when it is sure that the two are the same; or a preview, if that comes first. One thread
- * owns it, and hands in the time.
+ * Stands in front of a regrouper, and releases a speculative transaction's work in place of a
+ * unit's ordinary copy when it is sure that the two are the same; or an early copy, if that comes
+ * first. One thread owns it, and hands in the time.
  *
- * <p>An ordinary copy that comes first is kept back while its speculator gets on, since it would
- * only run into that one's locks. A chunk that stands for a speculator's work has no entries.
+ * <p>An ordinary copy that comes first is kept back while its speculative transaction gets on,
+ * since it would only run into that one's locks. A chunk that stands for a speculative
+ * transaction's work has no entries.
  */
 public final class SpeculationCoordinator {
   private static final long LAGGING_MILLIS = 5_000;
@@ -31,33 +32,34 @@ public final class SpeculationCoordinator {
   private static final long ABANDONED_MILLIS = 60_000;
 
   private static final class Open {
-    final long run;
+    final long epoch;
     final SpeculativeTransaction transaction;
     long nextOrdinal;
     long activeAt;
     @Nullable CommitUnit committed;
     int rows;
 
-    Open(long run, SpeculativeTransaction transaction) {
-      this.run = run;
+    Open(long epoch, SpeculativeTransaction transaction) {
+      this.epoch = epoch;
       this.transaction = transaction;
     }
   }
 
   private final Regrouper regrouper;
   private final EarlyCopyBuffer earlyCopies;
-  private final Supplier<@Nullable SpeculativeTransaction> spare;
+  private final Supplier<@Nullable SpeculativeTransaction> starter;
   private final ApplyProgress notBefore;
   private final Map<Long, Open> byXid = new HashMap<>();
   private @Nullable Chunk keptBack;
 
   /**
-   * Whether the last unit came from hints. An ordinary copy is made later than a preview, and may
-   * leave out a table that has been withheld since; so no preview may follow one.
+   * Whether the last unit came from speculative messages. An ordinary copy is made later than an
+   * early copy, and may leave out a table that has been pending since; so no early copy may follow
+   * one.
    */
-  private boolean onHints;
+  private boolean lastWasAhead;
 
-  private long newestRun;
+  private long newestEpoch;
   private long heardAt;
   private long now;
 
@@ -68,29 +70,29 @@ public final class SpeculationCoordinator {
   private long halfReleased = -1;
 
   /**
-   * Takes speculators from {@code spare}, which gives null if there is none.
+   * Takes speculative transactions from {@code starter}, which gives null if there is none.
    *
    * @param notBefore no speculation begins until the stream is here, because one failed in its turn
    */
   public SpeculationCoordinator(
       Regrouper regrouper,
       EarlyCopyBuffer earlyCopies,
-      Supplier<@Nullable SpeculativeTransaction> spare,
+      Supplier<@Nullable SpeculativeTransaction> starter,
       ApplyProgress notBefore) {
     this.earlyCopies = earlyCopies;
     this.regrouper = regrouper;
-    this.spare = spare;
+    this.starter = starter;
     this.notBefore = notBefore;
   }
 
   public void offer(Stamp stamp, SpeculativeMessage message, int bytes) {
     CommitUnit unit = stamp.unit();
-    noteRun(unit.run());
+    noteEpoch(unit.epoch());
     Open open = byXid.get(unit.xid());
     if (open == null && stamp.ordinal() == 0 && message instanceof SpeculativeMessage.Rows) {
       open = begin(unit);
     }
-    if (open == null || open.run != unit.run() || stamp.ordinal() < open.nextOrdinal) {
+    if (open == null || open.epoch != unit.epoch() || stamp.ordinal() < open.nextOrdinal) {
       return;
     }
     open.activeAt = now;
@@ -106,21 +108,21 @@ public final class SpeculationCoordinator {
 
   private @Nullable Open begin(CommitUnit unit) {
     SpeculativeTransaction transaction =
-        unit.run() == newestRun
+        unit.epoch() == newestEpoch
                 && unit.xid() != halfReleased
                 && regrouper.progress().hasReached(notBefore)
-            ? spare.get()
+            ? starter.get()
             : null;
     if (transaction != null) {
-      byXid.put(unit.xid(), new Open(unit.run(), transaction));
+      byXid.put(unit.xid(), new Open(unit.epoch(), transaction));
     }
     return byXid.get(unit.xid());
   }
 
-  private void noteRun(long run) {
+  private void noteEpoch(long epoch) {
     heardAt = now;
-    if (run > newestRun) {
-      newestRun = run;
+    if (epoch > newestEpoch) {
+      newestEpoch = epoch;
       giveUpIf(open -> true);
     }
   }
@@ -155,11 +157,11 @@ public final class SpeculationCoordinator {
 
     Chunk chunk = keptBack;
     if (chunk == null) {
-      return preview();
+      return earlyCopy();
     }
-    noteRun(chunk.unit().run());
+    noteEpoch(chunk.unit().epoch());
     Open twin = byXid.isEmpty() ? null : byXid.get(chunk.unit().xid());
-    if (twin != null && twin.run == chunk.unit().run() && mayAdopt(twin)) {
+    if (twin != null && twin.epoch == chunk.unit().epoch() && mayAdopt(twin)) {
       if (twin.committed == null) {
         return null;
       }
@@ -167,13 +169,13 @@ public final class SpeculationCoordinator {
     }
     giveUp(chunk.unit().xid());
     keptBack = null;
-    onHints = false;
+    lastWasAhead = false;
     halfReleased = chunk.last() ? -1 : chunk.unit().xid();
     return chunk;
   }
 
-  private @Nullable Chunk preview() {
-    Chunk chunk = onHints ? earlyCopies.poll() : null;
+  private @Nullable Chunk earlyCopy() {
+    Chunk chunk = lastWasAhead ? earlyCopies.poll() : null;
     if (chunk != null) {
       giveUp(chunk.unit().xid());
     }
@@ -190,7 +192,7 @@ public final class SpeculationCoordinator {
     byXid.remove(unit.xid());
     keptBack = null;
     regrouper.pass(unit);
-    onHints = true;
+    lastWasAhead = true;
     return new Chunk(unit, from, List.of(open.transaction.adopt(open.rows)), 0, 0, true, true);
   }
 
@@ -213,7 +215,7 @@ public final class SpeculationCoordinator {
                     && regrouper.isBehind(open.committed)));
   }
 
-  /** Whether a chunk is waiting for its speculator. */
+  /** Whether a chunk is waiting for its speculative transaction. */
   public boolean isKeepingBack() {
     return keptBack != null;
   }

@@ -5,8 +5,8 @@ import io.lockstep.protocol.speculation.SpeculativeMessage;
 import io.lockstep.scheduler.batch.OpenTransaction;
 
 /**
- * One open transaction of the target that takes a source transaction's hints. Its methods only
- * queue work.
+ * One open transaction of the target that takes a source transaction's speculative messages. Its
+ * methods only queue work.
  */
 public interface SpeculativeTransaction {
   /** Applies rows or a rollback, once the target has come to where the unit begins. */

@@ -72,13 +72,13 @@ class SchedulerTest {
     Batch first = scheduler.next(0);
     offer(RowChange.Kind.UPDATE, "b", "c");
     Batch second = scheduler.next(0);
-    assertThat(ids(second.early())).containsExactly("c");
-    assertThat(ids(second.late())).containsExactly("b");
+    assertThat(ids(second.independent())).containsExactly("c");
+    assertThat(ids(second.dependent())).containsExactly("b");
     assertThat(second.worker()).isNotEqualTo(first.worker());
 
     scheduler.finished(first, 1, false);
     offer(RowChange.Kind.UPDATE, "a", "c");
-    assertThat(ids(scheduler.next(0).early())).containsExactly("a");
+    assertThat(ids(scheduler.next(0).independent())).containsExactly("a");
   }
 
   @Test

@@ -27,7 +27,7 @@ import org.junit.jupiter.api.Test;
 class DebeziumRegrouperTest {
   private static final int SEEDS = Integer.getInteger("simulation.seeds", 5_000);
 
-  /** One sink, which restarts at random from a bookmark that trails its target. */
+  /** One sink, which restarts at random from a checkpoint that trails its target. */
   private static final class Sink {
     final ModelDebezium source;
     final SplittableRandom random;
@@ -76,7 +76,7 @@ class DebeziumRegrouperTest {
                   .collect(toMap(each -> each, each -> (long) source.topics.get(each).size())),
               now);
         }
-        FlowControl flow = regrouper.steer(now, false);
+        FlowControl flow = regrouper.controlFlow(now, false);
         positions.putAll(flow.seeks());
         paused = flow.paused();
         if (random.nextInt(10) == 0) {

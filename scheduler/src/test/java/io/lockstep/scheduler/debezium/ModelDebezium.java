@@ -105,7 +105,7 @@ final class ModelDebezium {
       int skipped = t == from && resume != null ? skip(transaction, resume.rows()) : 0;
       boolean countsOn = t == from && resume != null && !replaysEarlier && resume.count() > 0;
       long count = countsOn ? resume.count() : 0;
-      // Counting on from before a renumbering mixes two numberings in one passage.
+      // Counting on from before a renumbering mixes two numberings in one attempt.
       mayStop |= countsOn && resume.equals(renumberedFrom);
       renumberedFrom = replaysEarlier ? resume : renumberedFrom;
       if (!countsOn && skipped > 0 && !replaysEarlier) {

@@ -71,7 +71,7 @@ class ConvergenceTest {
               .filter(Objects::nonNull)
               .mapToLong(row -> version(row.get(0)).time() + 1)
               .reduce(clock, Math::max);
-      String carried = after == null ? "" : version(after.get(0)).carried();
+      String carried = after == null ? "" : version(after.get(0)).remainder();
       for (Row row : Arrays.asList(before, after)) {
         if (row != null) {
           versions.put(row.get(0), new RowVersion(time, name, !row.equals(after), ""));
@@ -121,7 +121,7 @@ class ConvergenceTest {
           .values()
           .removeIf(
               version ->
-                  version.deleted() && version.carried().isEmpty() && version.time() < floor);
+                  version.deleted() && version.remainder().isEmpty() && version.time() < floor);
     }
 
     List<String> print() {

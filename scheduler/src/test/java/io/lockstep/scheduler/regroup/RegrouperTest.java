@@ -89,13 +89,13 @@ class RegrouperTest {
             START.position(), stamper.position(), Map.of(missing.partition(), missing.offset())));
     regrouper.passed(CONTROL, 1);
     for (long hour = 0; hour < 100; hour++) {
-      assertThat(regrouper.steer(hour * 3_600_000).paused()).isEmpty();
+      assertThat(regrouper.controlFlow(hour * 3_600_000).paused()).isEmpty();
     }
     assertThat(released()).isEmpty();
     assertThat(regrouper.awaited()).containsExactly(missing.partition());
 
     regrouper.passed(missing.partition(), missing.offset() + 1);
-    assertThatThrownBy(() -> regrouper.steer(Long.MAX_VALUE / 2))
+    assertThatThrownBy(() -> regrouper.controlFlow(Long.MAX_VALUE / 2))
         .isInstanceOf(BrokenStreamException.class)
         .hasMessageContaining("record 2 of transaction 0/A");
   }

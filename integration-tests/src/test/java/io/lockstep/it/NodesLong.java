@@ -7,7 +7,7 @@ import io.lockstep.cli.demo.MultiMasterBank;
 import io.lockstep.embedded.EmbeddedPostgres;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Command;
-import io.lockstep.rig.Mesh;
+import io.lockstep.rig.Nodes;
 import io.lockstep.rig.TcpProxy;
 import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
@@ -27,7 +27,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** The slow tests of writable nodes. */
 @Execution(ExecutionMode.SAME_THREAD)
-class MeshLong {
+class NodesLong {
   @Test
   void theDemoConverges() throws Exception {
     assertThat(Command.run(0, "demo", "--nodes", "3", "--seconds", "5"))
@@ -38,8 +38,8 @@ class MeshLong {
   void theManualsCommandsMakeAMeshThatTakesLargeTransactionsOnBothSides() throws Exception {
     String schema =
         "CREATE TABLE t (id int PRIMARY KEY, v text, n int NOT NULL); ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t SELECT id, '', 0 FROM generate_series(1, 100000) id";
-    try (Mesh mesh = new Mesh(Cluster.shared(), 2, schema)) {
-      for (TestStream link : mesh.links) {
+    try (Nodes nodes = new Nodes(Cluster.shared(), 2, schema)) {
+      for (TestStream link : nodes.links) {
         run(
             link,
             "deploy",
@@ -56,12 +56,12 @@ class MeshLong {
             "--sink-set",
             "additive.columns=public.t.n");
       }
-      for (TestStream link : mesh.links) {
+      for (TestStream link : nodes.links) {
         link.awaitProgress(progress -> !progress.loading());
       }
-      mesh.apart("UPDATE t SET v = 'a', n = n + 1", "UPDATE t SET v = 'b', n = n + 10");
-      mesh.assertConverges();
-      TestStream first = mesh.links.get(0);
+      nodes.apart("UPDATE t SET v = 'a', n = n + 1", "UPDATE t SET v = 'b', n = n + 10");
+      nodes.assertConverges();
+      TestStream first = nodes.links.get(0);
       assertThat(first.source.query("SELECT DISTINCT v || n FROM t")).containsExactly("b11");
       assertThat(run(first, "verify", "--no-hold")).contains("The target equals the source");
       assertThat(run(first, "remove", "--yes")).contains("the node's triggers");

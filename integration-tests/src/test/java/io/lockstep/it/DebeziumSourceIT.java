@@ -17,7 +17,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** The sink on the topics of an unmodified Debezium. */
-class StockIT {
+class DebeziumSourceIT {
   private static final String JSON_CONVERTER = "org.apache.kafka.connect.json.JsonConverter";
 
   private static TestStream link() throws SQLException {

@@ -11,7 +11,7 @@ import io.lockstep.embedded.Installation;
 import io.lockstep.postgres.jdbc.ConnectionInfo;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Command;
-import io.lockstep.rig.Mesh;
+import io.lockstep.rig.Nodes;
 import io.lockstep.rig.OpenTransaction;
 import io.lockstep.rig.TcpProxy;
 import io.lockstep.rig.TestStream;
@@ -27,7 +27,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Several writable nodes. */
-class MeshIT {
+class NodesIT {
   private static final String TABLE =
       "CREATE TABLE t (id int PRIMARY KEY, v text, n numeric(12, 2) NOT NULL DEFAULT 0); ALTER TABLE t REPLICA IDENTITY FULL";
 
@@ -41,21 +41,21 @@ class MeshIT {
 
   @Test
   void theLatestOfEachPairOfWritesWinsOnEveryNodeAndTheLoserIsKept() throws Exception {
-    try (Mesh mesh =
-            new Mesh(
+    try (Nodes nodes =
+            new Nodes(
                     Cluster.shared(),
                     3,
                     TABLE + "; INSERT INTO t SELECT id, 'seed', 100 FROM generate_series(1, 8) id")
                 .withSinks("additive.columns", "public.t.n")
                 .start();
         Topics topics = new Topics(Cluster.shared())) {
-      mesh.apart(
+      nodes.apart(
           "UPDATE t SET v = 'a', n = n + 1 WHERE id IN (1, 2, 5); DELETE FROM t WHERE id IN (3, 4); INSERT INTO t VALUES (10, 'a', 1), (11, 'a', 0); UPDATE t SET id = 20 WHERE id = 6",
           "UPDATE t SET v = 'b', n = n + 10 WHERE id IN (1, 3, 6); DELETE FROM t WHERE id IN (2, 4); INSERT INTO t VALUES (10, 'b', 10), (11, 'b', 0); DELETE FROM t WHERE id = 11",
           // The insert that comes to nothing must not make its row look newer.
           "UPDATE t SET n = n + 0.5 WHERE id = 7; INSERT INTO t VALUES (5, 'c'), (7, 'c') ON CONFLICT DO NOTHING; INSERT INTO t VALUES (8, 'c') ON CONFLICT (id) DO UPDATE SET v = 'c'");
-      mesh.assertConverges();
-      assertThat(mesh.nodes.get(2).query("SELECT t::text FROM t ORDER BY id"))
+      nodes.assertConverges();
+      assertThat(nodes.nodes.get(2).query("SELECT t::text FROM t ORDER BY id"))
           .containsExactly(
               "(1,b,111.00)",
               "(3,b,10.00)",
@@ -67,41 +67,43 @@ class MeshIT {
               "(20,seed,100.00)");
       String kept =
           "SELECT concat_ws(' ', kind, resolution, source_new ->> 'v', target_row ->> 'v') FROM lockstep.conflicts WHERE source_new ->> 'id' = '1'";
-      assertThat(mesh.nodes.get(0).query(kept))
+      assertThat(nodes.nodes.get(0).query(kept))
           .containsExactly("update_origin_differs applied b a");
-      assertThat(mesh.nodes.get(1).query(kept))
+      assertThat(nodes.nodes.get(1).query(kept))
           .containsExactly("update_origin_differs dropped a b");
 
       // A new row owes nothing to the deleted one, whose amount both nodes took away.
-      mesh.nodes.get(2).execute("INSERT INTO t VALUES (4, 'again', 7)");
-      mesh.assertConverges();
-      assertThat(records(topics, mesh.nodes.get(2)))
+      nodes.nodes.get(2).execute("INSERT INTO t VALUES (4, 'again', 7)");
+      nodes.assertConverges();
+      assertThat(records(topics, nodes.nodes.get(2)))
           .as("its load and its own three writes")
           .isEqualTo(8 + 3);
-      assertThatThrownBy(() -> mesh.nodes.get(0).execute("TRUNCATE t"))
+      assertThatThrownBy(() -> nodes.nodes.get(0).execute("TRUNCATE t"))
           .hasMessageContaining("Use DELETE");
     }
   }
 
   @Test
   void aWriteBeatsWhatItsNodeHadSeenFromAClockThatIsAheadAndOldTombstonesGo() throws Exception {
-    try (Mesh mesh =
-        new Mesh(Cluster.shared(), 2, TABLE).withSinks("tombstone.retention.ms", "0").start()) {
-      ConnectionInfo ahead = mesh.nodes.get(0);
+    try (Nodes nodes =
+        new Nodes(Cluster.shared(), 2, TABLE).withSinks("tombstone.retention.ms", "0").start()) {
+      ConnectionInfo ahead = nodes.nodes.get(0);
       String versions = versions(ahead);
       ahead.execute(
           "INSERT INTO t VALUES (1, 'first'), (2, 'first'), (3, 'first'); UPDATE "
               + versions
               + " SET lockstep_time = lockstep_time + 86400e6 WHERE id < 3; UPDATE t SET v = 'tomorrow'");
-      mesh.assertConverges();
-      mesh.nodes
+      nodes.assertConverges();
+      nodes
+          .nodes
           .get(1)
           .execute("UPDATE t SET v = 'today' WHERE id = 1; DELETE FROM t WHERE id > 1");
-      mesh.assertConverges();
+      nodes.assertConverges();
       assertThat(ahead.query("SELECT v FROM t")).containsExactly("today");
-      for (ConnectionInfo node : mesh.nodes) {
+      for (ConnectionInfo node : nodes.nodes) {
         String kept = versions(node);
-        mesh.links
+        nodes
+            .links
             .get(0)
             .awaitHealthy(
                 () ->
@@ -118,82 +120,87 @@ class MeshIT {
         CREATE TABLE "Odd 'p'" ("time" timestamptz, "k%" text, found boolean, PRIMARY KEY ("time", "k%")) PARTITION BY LIST ("k%");
         CREATE TABLE p1 PARTITION OF "Odd 'p'" FOR VALUES IN ('x'); CREATE TABLE p2 PARTITION OF "Odd 'p'" DEFAULT;
         ALTER TABLE p1 REPLICA IDENTITY FULL; ALTER TABLE p2 REPLICA IDENTITY FULL; INSERT INTO p1 VALUES ('2024-01-01 00:00+00', 'x', true)""";
-    try (Mesh mesh = new Mesh(Cluster.shared(), 2, schema).start()) {
-      mesh.apart(
+    try (Nodes nodes = new Nodes(Cluster.shared(), 2, schema).start()) {
+      nodes.apart(
           "SET TimeZone = 'Asia/Tokyo'; UPDATE \"Odd 'p'\" SET \"k%\" = 'y'",
           "UPDATE p1 SET found = false");
-      mesh.assertConverges();
-      assertThat(mesh.nodes.get(0).query("SELECT \"k%\" || found FROM \"Odd 'p'\" ORDER BY 1"))
+      nodes.assertConverges();
+      assertThat(nodes.nodes.get(0).query("SELECT \"k%\" || found FROM \"Odd 'p'\" ORDER BY 1"))
           .containsExactly("xfalse", "ytrue");
-      mesh.nodes.get(0).execute(TABLE + "; INSERT INTO t VALUES (1, 'early')");
-      mesh.nodes.get(1).execute(TABLE);
-      mesh.awaitLoaded("t");
-      mesh.nodes.get(1).execute("UPDATE t SET v = 'later'");
-      mesh.links.get(1).awaitEqual();
+      nodes.nodes.get(0).execute(TABLE + "; INSERT INTO t VALUES (1, 'early')");
+      nodes.nodes.get(1).execute(TABLE);
+      nodes.awaitLoaded("t");
+      nodes.nodes.get(1).execute("UPDATE t SET v = 'later'");
+      nodes.links.get(1).awaitEqual();
     }
   }
 
   @Test
   void rowsThatDifferBeforeTheyHaveVersionsStopTheSink() throws Exception {
-    try (Mesh mesh = new Mesh(Cluster.shared(), 2, TABLE)) {
-      mesh.nodes.get(0).execute("INSERT INTO t VALUES (1, 'here')");
-      mesh.nodes.get(1).execute("INSERT INTO t VALUES (1, 'there')");
-      mesh.links.forEach(TestStream::deploy);
-      assertThat(mesh.links.get(0).sinkFailure())
+    try (Nodes nodes = new Nodes(Cluster.shared(), 2, TABLE)) {
+      nodes.nodes.get(0).execute("INSERT INTO t VALUES (1, 'here')");
+      nodes.nodes.get(1).execute("INSERT INTO t VALUES (1, 'there')");
+      nodes.links.forEach(TestStream::deploy);
+      assertThat(nodes.links.get(0).sinkFailure())
           .contains("the row (1) was loaded with no version", "make the nodes equal");
     }
   }
 
   @Test
   void aNodesLoadLeavesOutTheRowsThatOthersWrote() throws Exception {
-    try (Mesh mesh = new Mesh(Cluster.shared(), 2, TABLE).withSinks("load.existing.rows", "merge");
+    try (Nodes nodes =
+            new Nodes(Cluster.shared(), 2, TABLE).withSinks("load.existing.rows", "merge");
         Topics topics = new Topics(Cluster.shared())) {
-      ConnectionInfo own = mesh.nodes.get(0);
-      mesh.nodes.get(1).execute("INSERT INTO t VALUES (1, 'loaded')");
-      mesh.start().apart("INSERT INTO t VALUES (2, 'own')", "INSERT INTO t VALUES (3, 'streamed')");
-      mesh.assertConverges();
+      ConnectionInfo own = nodes.nodes.get(0);
+      nodes.nodes.get(1).execute("INSERT INTO t VALUES (1, 'loaded')");
+      nodes
+          .start()
+          .apart("INSERT INTO t VALUES (2, 'own')", "INSERT INTO t VALUES (3, 'streamed')");
+      nodes.assertConverges();
       String lsn = own.query("SELECT pg_current_wal_lsn()").get(0);
-      mesh.links.get(0).askForReload("t");
-      mesh.links
+      nodes.links.get(0).askForReload("t");
+      nodes
+          .links
           .get(0)
           .awaitHealthy(
               () ->
-                  mesh.nodes
+                  nodes
+                      .nodes
                       .get(1)
                       .query("SELECT loaded_lsn > ?::pg_lsn FROM lockstep.tables", lsn)
                       .contains("t"));
-      mesh.assertConverges();
+      nodes.assertConverges();
       assertThat(records(topics, own)).as("its own row, streamed and reloaded").isEqualTo(2);
     }
   }
 
   @Test
   void withNoPolicyChangesStillNeverComeBack() throws Exception {
-    try (Mesh mesh =
-            new Mesh(Cluster.shared(), 2, "CREATE TABLE t (line text)")
+    try (Nodes nodes =
+            new Nodes(Cluster.shared(), 2, "CREATE TABLE t (line text)")
                 .withSinks("conflict.policy", "fail");
         Topics topics = new Topics(Cluster.shared())) {
-      mesh.start().apart("INSERT INTO t VALUES ('a')", "INSERT INTO t VALUES ('b')");
-      mesh.assertConverges();
-      mesh.assertConverges(); // An echo would have come by now.
-      for (ConnectionInfo node : mesh.nodes) {
+      nodes.start().apart("INSERT INTO t VALUES ('a')", "INSERT INTO t VALUES ('b')");
+      nodes.assertConverges();
+      nodes.assertConverges(); // An echo would have come by now.
+      for (ConnectionInfo node : nodes.nodes) {
         assertThat(records(topics, node)).isOne();
       }
     }
   }
 
-  /** {@link MeshLong} has servers of its own, and crashes them. */
+  /** {@link NodesLong} has servers of its own, and crashes them. */
   @Test
   void concurrentTransfersAllCountAcrossALinkThatIsCut() throws Exception {
-    try (Mesh mesh =
-            new Mesh(Cluster.shared(), 3, "")
+    try (Nodes nodes =
+            new Nodes(Cluster.shared(), 3, "")
                 .withSinks("additive.columns", "public.accounts.balance");
-        TcpProxy proxy = new TcpProxy(mesh.nodes.get(1), Duration.ZERO)) {
+        TcpProxy proxy = new TcpProxy(nodes.nodes.get(1), Duration.ZERO)) {
       MultiMasterBank bank =
           MultiMasterBank.create(
-              mesh.nodes.stream().collect(toMap(ConnectionInfo::name, node -> node)), 100);
-      TestStream cut = mesh.links.get(0).withSink("connection.url", proxy.database().jdbcUrl());
-      mesh.start();
+              nodes.nodes.stream().collect(toMap(ConnectionInfo::name, node -> node)), 100);
+      TestStream cut = nodes.links.get(0).withSink("connection.url", proxy.database().jdbcUrl());
+      nodes.start();
       try (MultiMasterBank.Business unused = bank.open(2, Duration.ofMillis(30))) {
         proxy.sever(true);
         cut.awaitHealthy(
@@ -201,7 +208,7 @@ class MeshIT {
         proxy.sever(false);
         proxy.cutAfterNextCommit().get(2, TimeUnit.MINUTES);
       }
-      mesh.assertConverges();
+      nodes.assertConverges();
       assertThat(Set.copyOf(bank.books().values()))
           .singleElement()
           .matches(MultiMasterBank.Books::addUp);
@@ -210,23 +217,25 @@ class MeshIT {
 
   @Test
   void aSinkWaitsForANewColumnAndKeepsWhatThisNodeWroteInIt() throws Exception {
-    try (Mesh mesh =
-        new Mesh(Cluster.shared(), 2, TABLE + "; INSERT INTO t VALUES (1), (2)").start()) {
+    try (Nodes nodes =
+        new Nodes(Cluster.shared(), 2, TABLE + "; INSERT INTO t VALUES (1), (2)").start()) {
       String add = "ALTER TABLE t ADD c int DEFAULT 1; UPDATE t SET c = 5 WHERE id = ";
-      mesh.nodes.get(0).execute(add + 1);
-      mesh.links
+      nodes.nodes.get(0).execute(add + 1);
+      nodes
+          .links
           .get(0)
           .awaitHealthy(
               () ->
-                  mesh.nodes
+                  nodes
+                      .nodes
                       .get(1)
                       .query("SELECT state || ': ' || waiting_for FROM lockstep.status")
                       .toString()
                       .contains(
                           "streaming: this node to get its peer's DDL for table public.t, such as: ALTER"));
-      mesh.nodes.get(1).execute(add + 2);
-      mesh.assertConverges();
-      assertThat(mesh.nodes.get(1).query("SELECT c FROM t")).containsExactly("5", "5");
+      nodes.nodes.get(1).execute(add + 2);
+      nodes.assertConverges();
+      assertThat(nodes.nodes.get(1).query("SELECT c FROM t")).containsExactly("5", "5");
     }
   }
 
@@ -239,19 +248,20 @@ class MeshIT {
         ALTER TABLE one REPLICA IDENTITY FULL; ALTER TABLE rest REPLICA IDENTITY FULL; INSERT INTO t VALUES (1), (2), (3)""";
     String add =
         "ALTER TABLE t ADD c int DEFAULT 1, ADD \"100%?\" text; ALTER TABLE t ALTER c SET DEFAULT 2;";
-    try (Mesh mesh = new Mesh(Cluster.shared(), 3, schema).start()) {
-      ConnectionInfo first = mesh.nodes.get(0);
-      ConnectionInfo last = mesh.nodes.get(2);
-      mesh.nodes.get(1).execute(add);
+    try (Nodes nodes = new Nodes(Cluster.shared(), 3, schema).start()) {
+      ConnectionInfo first = nodes.nodes.get(0);
+      ConnectionInfo last = nodes.nodes.get(2);
+      nodes.nodes.get(1).execute(add);
       first.execute(add + "UPDATE t SET c = 5, \"100%?\" = 'new'");
       last.execute("UPDATE t SET v = 'old' WHERE id < 3; INSERT INTO t VALUES (4, 'old')");
-      mesh.links
+      nodes
+          .links
           .get(0)
           .awaitHealthy(() -> first.query("SELECT id FROM t WHERE v = 'old'").size() == 3);
       last.execute(add);
 
-      mesh.links.forEach(TestStream::awaitEqual);
-      mesh.assertConverges();
+      nodes.links.forEach(TestStream::awaitEqual);
+      nodes.assertConverges();
       assertThat(first.query("SELECT t::text FROM t ORDER BY id"))
           .containsExactly("(1,old,1,)", "(2,old,1,)", "(3,,5,new)", "(4,old,1,)");
       assertThat(
@@ -264,22 +274,22 @@ class MeshIT {
   @Test
   void aColumnThatTheSinksLeaveOutIsDroppedUnderWritesAndTheManualsSqlTakesTheTriggersOut()
       throws Exception {
-    try (Mesh mesh =
-        new Mesh(Cluster.shared(), 2, TABLE + "; INSERT INTO t VALUES (1)")
+    try (Nodes nodes =
+        new Nodes(Cluster.shared(), 2, TABLE + "; INSERT INTO t VALUES (1)")
             .withSinks("column.exclude.list", "public.t.n")
             .start()) {
-      for (ConnectionInfo dropping : mesh.nodes) {
+      for (ConnectionInfo dropping : nodes.nodes) {
         dropping.execute("ALTER TABLE t DROP n");
-        for (TestStream link : mesh.links) {
+        for (TestStream link : nodes.links) {
           link.source.execute("UPDATE t SET v = concat(v, 'x')");
           link.catchUp();
         }
       }
-      mesh.assertConverges();
-      ConnectionInfo node = mesh.nodes.get(0);
+      nodes.assertConverges();
+      ConnectionInfo node = nodes.nodes.get(0);
       assertThat(node.query("SELECT v FROM t")).containsExactly("xxxx");
 
-      mesh.close();
+      nodes.close();
       String manual = Disk.read(Installation.resolve("docs/nodes.md"));
       node.execute(manual.substring(manual.indexOf("DO $$"), manual.lastIndexOf("```")));
       node.execute("INSERT INTO t VALUES (2); TRUNCATE t");
@@ -292,14 +302,14 @@ class MeshIT {
 
   @Test
   void aRenamedColumnKeepsItsValues() throws Exception {
-    try (Mesh mesh =
-        new Mesh(Cluster.shared(), 2, TABLE).withSinks("load.existing.rows", "merge").start()) {
-      mesh.apart("INSERT INTO t VALUES (1, 'a')", "INSERT INTO t VALUES (2, 'b')");
-      mesh.assertConverges();
-      for (ConnectionInfo node : mesh.nodes) {
+    try (Nodes nodes =
+        new Nodes(Cluster.shared(), 2, TABLE).withSinks("load.existing.rows", "merge").start()) {
+      nodes.apart("INSERT INTO t VALUES (1, 'a')", "INSERT INTO t VALUES (2, 'b')");
+      nodes.assertConverges();
+      for (ConnectionInfo node : nodes.nodes) {
         node.execute("ALTER TABLE t RENAME v TO renamed");
       }
-      for (TestStream link : mesh.links) {
+      for (TestStream link : nodes.links) {
         link.awaitHealthy(
             () ->
                 link.target.query("SELECT shape ~ 'renamed' FROM lockstep.layouts").contains("t"));
@@ -311,37 +321,37 @@ class MeshIT {
 
   @Test
   void aReplacedPrimaryKeyStopsTheSinksUntilTheTableIsMadeEqual() throws Exception {
-    try (Mesh mesh = new Mesh(Cluster.shared(), 2, TABLE).start()) {
-      mesh.apart("INSERT INTO t VALUES (1, 'a')", "INSERT INTO t VALUES (2, 'b')");
-      mesh.assertConverges();
-      for (ConnectionInfo node : mesh.nodes) {
+    try (Nodes nodes = new Nodes(Cluster.shared(), 2, TABLE).start()) {
+      nodes.apart("INSERT INTO t VALUES (1, 'a')", "INSERT INTO t VALUES (2, 'b')");
+      nodes.assertConverges();
+      for (ConnectionInfo node : nodes.nodes) {
         node.execute("ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (v)");
       }
-      for (TestStream link : mesh.links) {
+      for (TestStream link : nodes.links) {
         assertThat(link.sinkFailure())
             .contains("its primary key has changed from [id] to [v]", "load.existing.rows=merge");
       }
-      mesh.withSinks("load.existing.rows", "merge");
-      for (TestStream link : mesh.links) {
+      nodes.withSinks("load.existing.rows", "merge");
+      for (TestStream link : nodes.links) {
         link.restartSink();
       }
-      mesh.assertConverges();
-      mesh.apart("UPDATE t SET id = 3 WHERE v = 'a'", "UPDATE t SET id = 4 WHERE v = 'a'");
-      mesh.assertConverges();
-      assertThat(mesh.nodes.get(0).query("SELECT id FROM t ORDER BY v")).containsExactly("4", "2");
+      nodes.assertConverges();
+      nodes.apart("UPDATE t SET id = 3 WHERE v = 'a'", "UPDATE t SET id = 4 WHERE v = 'a'");
+      nodes.assertConverges();
+      assertThat(nodes.nodes.get(0).query("SELECT id FROM t ORDER BY v")).containsExactly("4", "2");
     }
   }
 
   @Test
   void anUpsertThatWaitsForARowHoldsNothingAndLeavesNothing() throws Exception {
-    try (Mesh mesh =
-        new Mesh(
+    try (Nodes nodes =
+        new Nodes(
                 Cluster.shared(),
                 2,
                 TABLE + "; CREATE UNIQUE INDEX ON t (v); INSERT INTO t VALUES (1, 'one')")
             .withSinks("tombstone.retention.ms", "0")
             .start()) {
-      TestStream link = mesh.links.get(0);
+      TestStream link = nodes.links.get(0);
       FutureTask<Void> upsert =
           new FutureTask<>(
               () -> {
@@ -361,7 +371,7 @@ class MeshIT {
       }
       upsert.get();
       link.source.execute("INSERT INTO t VALUES (2, 'one') ON CONFLICT DO NOTHING");
-      mesh.assertConverges();
+      nodes.assertConverges();
       assertThat(link.target.query("SELECT n FROM t")).containsExactly("11.00");
       String versions = versions(link.source);
       link.awaitHealthy(() -> link.source.query("SELECT id FROM " + versions).equals(List.of("1")));
@@ -375,17 +385,18 @@ class MeshIT {
         CREATE EXTENSION citext; CREATE TYPE side AS ENUM ('left'); CREATE DOMAIN place AS side;
         CREATE TABLE t (name citext, p place, v text, code varchar(5) DEFAULT 'k', PRIMARY KEY (name, p, code));
         ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES ('Bob', 'left'), ('Ann', 'left')""";
-    try (Mesh mesh = new Mesh(Cluster.shared(), 2, schema).start()) {
-      mesh.nodes
+    try (Nodes nodes = new Nodes(Cluster.shared(), 2, schema).start()) {
+      nodes
+          .nodes
           .get(0)
           .execute(
               "UPDATE t SET name = 'bob' WHERE name = 'Bob'; UPDATE t SET name = 'Bob' WHERE name = 'bob'");
-      mesh.assertConverges();
-      assertThat(mesh.nodes.get(1).query("SELECT name FROM t ORDER BY 1"))
+      nodes.assertConverges();
+      assertThat(nodes.nodes.get(1).query("SELECT name FROM t ORDER BY 1"))
           .containsExactly("Ann", "Bob");
 
-      mesh.links.forEach(link -> link.stop(link.apply));
-      for (TestStream link : mesh.links) {
+      nodes.links.forEach(link -> link.stop(link.apply));
+      for (TestStream link : nodes.links) {
         link.source.execute(
             "UPDATE t SET v = current_database(); ALTER TABLE t ALTER code TYPE text");
         link.awaitHealthy(
@@ -395,10 +406,10 @@ class MeshIT {
                         "SELECT atttypid::regtype FROM lockstep.versioned JOIN pg_attribute ON attrelid = versions WHERE attname = 'code'")
                     .contains("text"));
       }
-      mesh.links.forEach(TestStream::restartSink);
-      mesh.assertConverges();
-      assertThat(mesh.nodes.get(0).query("SELECT DISTINCT v FROM t"))
-          .containsExactly(mesh.nodes.get(1).name());
+      nodes.links.forEach(TestStream::restartSink);
+      nodes.assertConverges();
+      assertThat(nodes.nodes.get(0).query("SELECT DISTINCT v FROM t"))
+          .containsExactly(nodes.nodes.get(1).name());
     }
   }
 
@@ -409,33 +420,35 @@ class MeshIT {
         CREATE TABLE t (id int PRIMARY KEY, n int NOT NULL) PARTITION BY LIST (id);
         CREATE TABLE one PARTITION OF t FOR VALUES IN (1); CREATE TABLE rest PARTITION OF t DEFAULT;
         ALTER TABLE one REPLICA IDENTITY FULL; ALTER TABLE rest REPLICA IDENTITY FULL; INSERT INTO t VALUES (1, 5), (2, 70)""";
-    try (Mesh mesh =
-        new Mesh(Cluster.shared(), 2, schema).withSinks("additive.columns", "public.t.n").start()) {
-      mesh.apart("DELETE FROM t WHERE id = 1", "DELETE FROM t WHERE id = 1");
-      mesh.assertConverges();
-      mesh.nodes.get(0).execute("UPDATE t SET id = 1");
-      mesh.assertConverges();
-      assertThat(mesh.nodes.get(1).query("SELECT t::text FROM t")).containsExactly("(1,70)");
-      assertThatThrownBy(() -> mesh.nodes.get(0).execute("TRUNCATE one"))
+    try (Nodes nodes =
+        new Nodes(Cluster.shared(), 2, schema)
+            .withSinks("additive.columns", "public.t.n")
+            .start()) {
+      nodes.apart("DELETE FROM t WHERE id = 1", "DELETE FROM t WHERE id = 1");
+      nodes.assertConverges();
+      nodes.nodes.get(0).execute("UPDATE t SET id = 1");
+      nodes.assertConverges();
+      assertThat(nodes.nodes.get(1).query("SELECT t::text FROM t")).containsExactly("(1,70)");
+      assertThatThrownBy(() -> nodes.nodes.get(0).execute("TRUNCATE one"))
           .hasMessageContaining("Use DELETE");
     }
   }
 
   @Test
   void aClashOnAnotherUniqueKeyNamesBothRows() throws Exception {
-    try (Mesh mesh =
-        new Mesh(Cluster.shared(), 2, TABLE + "; CREATE UNIQUE INDEX ON t (v)").start()) {
-      mesh.apart("INSERT INTO t VALUES (1, 'secret')", "INSERT INTO t VALUES (2, 'secret')");
-      assertThat(mesh.links.get(0).sinkFailure())
-          .contains("the row (1) of node " + mesh.nodes.get(0).name(), "the row (2) of this node")
+    try (Nodes nodes =
+        new Nodes(Cluster.shared(), 2, TABLE + "; CREATE UNIQUE INDEX ON t (v)").start()) {
+      nodes.apart("INSERT INTO t VALUES (1, 'secret')", "INSERT INTO t VALUES (2, 'secret')");
+      assertThat(nodes.links.get(0).sinkFailure())
+          .contains("the row (1) of node " + nodes.nodes.get(0).name(), "the row (2) of this node")
           .doesNotContain("secret");
-      mesh.links.get(1).sinkFailure();
+      nodes.links.get(1).sinkFailure();
 
-      for (ConnectionInfo node : mesh.nodes) {
+      for (ConnectionInfo node : nodes.nodes) {
         node.execute("UPDATE t SET v = id");
       }
-      mesh.links.forEach(TestStream::restartSink);
-      mesh.assertConverges();
+      nodes.links.forEach(TestStream::restartSink);
+      nodes.assertConverges();
     }
   }
 

@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
  * @param op Debezium's letter for it
  * @param transaction Debezium's transaction block, if that is asked for
  */
-record ChangeEvent(
+record Envelope(
     TableFormat table,
     char op,
     @Nullable Row before,

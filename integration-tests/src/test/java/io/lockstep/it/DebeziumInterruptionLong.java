@@ -24,7 +24,7 @@ import org.junit.jupiter.params.provider.MethodSource;
  * Interrupts stock Debezium inside large transactions. Each run ends equal, or stopped with the
  * transaction named and none of it applied. {@code -Druns=N} makes more of them.
  */
-class StockInterruptionLong {
+class DebeziumInterruptionLong {
   private static final int INTERRUPTIONS = 3;
   private static final int ROWS = 1_500;
 

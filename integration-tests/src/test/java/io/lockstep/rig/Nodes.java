@@ -8,7 +8,7 @@ import java.util.ArrayList;
 import java.util.List;
 
 /** Links between every two of some databases, each of which is a node. */
-public final class Mesh implements AutoCloseable {
+public final class Nodes implements AutoCloseable {
   public final List<ConnectionInfo> nodes = new ArrayList<>();
 
   /**
@@ -17,7 +17,7 @@ public final class Mesh implements AutoCloseable {
    */
   public final List<TestStream> links = new ArrayList<>();
 
-  public Mesh(Cluster cluster, int count, String schema) throws SQLException {
+  public Nodes(Cluster cluster, int count, String schema) throws SQLException {
     while (nodes.size() < count) {
       nodes.add(cluster.newDatabase());
       nodes.get(nodes.size() - 1).execute(schema);
@@ -36,12 +36,12 @@ public final class Mesh implements AutoCloseable {
     }
   }
 
-  public Mesh withSinks(String key, String value) {
+  public Nodes withSinks(String key, String value) {
     links.forEach(link -> link.withSink(key, value));
     return this;
   }
 
-  public Mesh start() throws SQLException {
+  public Nodes start() throws SQLException {
     links.forEach(TestStream::deploy);
     for (TestStream link : links) {
       link.awaitProgress(progress -> !progress.loading());
