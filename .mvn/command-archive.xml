@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- The lockstep command, with everything that demo and run start. Home.java knows this layout. -->
+<!-- The lockstep command, with everything that demo and run start. Installation.java knows this layout. -->
 <assembly xmlns="http://maven.apache.org/ASSEMBLY/2.2.0">
   <id>command</id>
   <formats>

@@ -65,7 +65,7 @@ final class CheckCommand implements Callable<Integer> {
       try (Connection from = databases.source().open();
           Connection to = databases.target().open()) {
         boolean started =
-            Sql.holds(
+            Sql.anyTrue(
                     to,
                     "SELECT true FROM pg_namespace WHERE nspname = 'lockstep' AND has_schema_privilege(oid, 'USAGE')")
                 && Progress.read(to, name).isPresent();

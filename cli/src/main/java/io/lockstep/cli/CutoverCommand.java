@@ -49,7 +49,7 @@ final class CutoverCommand implements Callable<Integer> {
           "catching up",
           output.terminal(),
           () -> Progress.read(target, name).orElseThrow().hasReached(end));
-      // The sink stays held from the snapshot on, so what is fenced is what was verified.
+      // Hold the sink from the snapshot to the fence, so the target stays as it was verified.
       try (Verification verification =
           verifyOptions.snapshots(databases, replicated, name, output.terminal())) {
         if (!force && verification.hold().holdsChangesBack()) {

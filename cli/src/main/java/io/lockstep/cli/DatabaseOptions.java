@@ -50,7 +50,7 @@ final class DatabaseOptions {
     return database;
   }
 
-  /** Makes sure that both can be reached, and are two. Returns what identifies each. */
+  /** Checks that source and target are reachable and distinct, and returns their ids. */
   List<String> requireDistinct() throws SQLException {
     List<String> ids = List.of(identify(source(), "source"), identify(target(), "target"));
     if (ids.get(0).equals(ids.get(1)) && areOneDatabase()) {
@@ -60,10 +60,7 @@ final class DatabaseOptions {
     return ids;
   }
 
-  /**
-   * Whether both URLs lead to one database, and not just to a copy of it. Only then do they share
-   * locks.
-   */
+  /** Whether both URLs share advisory locks, and so lead to one database and not to a clone. */
   private boolean areOneDatabase() throws SQLException {
     long key = ThreadLocalRandom.current().nextLong();
     try (Connection holder = source().connect()) {
@@ -73,7 +70,7 @@ final class DatabaseOptions {
     }
   }
 
-  /** What tells a database from all others, at whatever address it is reached. */
+  /** The system identifier and database name, which do not depend on the address used. */
   private static String identify(ConnectionInfo database, String side) {
     try {
       return database

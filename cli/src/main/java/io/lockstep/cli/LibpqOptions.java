@@ -18,9 +18,8 @@ final class LibpqOptions {
   /**
    * One of libpq's options.
    *
-   * @param driver PgJDBC's name for it, or nothing if it has none
-   * @param harmless for one that PgJDBC lacks, a pattern of the values that ask for nothing else
-   *     than it does
+   * @param driver PgJDBC's name for it, or empty if PgJDBC lacks the option
+   * @param harmless if PgJDBC lacks the option, a pattern of the values that are safe to ignore
    */
   private record Option(String name, String variable, String driver, String harmless) {}
 
@@ -86,7 +85,7 @@ final class LibpqOptions {
     return new Option(name, variable, "", harmless);
   }
 
-  /** PgJDBC's options, given a URL's under either's names. Those come before the variables. */
+  /** Translates a URL's libpq or PgJDBC options to PgJDBC's. They override the PG* variables. */
   static Map<String, String> translate(Map<String, String> given, Map<String, String> environment) {
     Map<String, String> options = new TreeMap<>(given);
     for (Option option : OPTIONS) {
@@ -131,8 +130,8 @@ final class LibpqOptions {
   }
 
   /**
-   * Under sslmode=require libpq checks the certificate if it has a root for that; and "system" is
-   * no file.
+   * Verifies certificates as libpq does: sslmode=require becomes verify-ca if a root certificate
+   * exists, and sslrootcert=system means the JVM's trust store.
    */
   private static void verifyAsLibpq(Map<String, String> options, Map<String, String> environment) {
     Path usual =
@@ -151,7 +150,7 @@ final class LibpqOptions {
     } else if (Files.exists(Path.of(root))) {
       options.replace("sslmode", "require", "verify-ca");
     }
-    // A worker that run starts has another working directory.
+    // Make paths absolute: the Connect worker of "lockstep run" has another working directory.
     List.of("sslrootcert", "sslcert", "sslkey")
         .forEach(
             file ->

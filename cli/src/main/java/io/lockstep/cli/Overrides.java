@@ -42,8 +42,8 @@ final class Overrides {
   }
 
   /**
-   * Spaces around the '=' belong to neither side. A value may begin with one only if the key ends
-   * with none.
+   * Applies the settings, and refuses unknown keys. Keys are trimmed; a value is trimmed only if
+   * its key ends with a space, as in "key = value".
    */
   private static ConnectorSpec with(
       ConnectorSpec connector,

@@ -27,10 +27,7 @@ import picocli.CommandLine;
         "Replace tables' rows with the source's while the stream runs. With --target, wait until that is done.")
 final class ReloadCommand implements Callable<Integer> {
 
-  /**
-   * The slots that source connectors are reading; or, if those go by another application name, all
-   * that are read.
-   */
+  /** The active slots read by "lockstep source", or all active slots if no reader has that name. */
   private static final String READERS =
       """
       SELECT slot_name FROM (SELECT slot_name, rank() OVER (ORDER BY application_name <> 'lockstep source') FROM pg_replication_slots
@@ -78,8 +75,8 @@ final class ReloadCommand implements Callable<Integer> {
   }
 
   /**
-   * One transaction asks for them all, so they arrive together. The session vouches for it while it
-   * stays connected.
+   * Emits the reload requests in one transaction, so that they arrive together. Its advisory lock
+   * proves the sender's role to the connector while this session stays connected.
    */
   private static String ask(Connection source, List<QualifiedName> tables) throws SQLException {
     return Sql.text(
@@ -91,8 +88,8 @@ final class ReloadCommand implements Callable<Integer> {
   }
 
   /**
-   * Unless every message is believed, it stays until the connectors that read this database have
-   * stored the request.
+   * Requests the reload. If untrusted roles can emit messages too, stays connected until the
+   * connectors' slots have passed the request.
    */
   private void askAndStay(Connection source, List<QualifiedName> tables)
       throws SQLException, InterruptedException {
@@ -106,7 +103,7 @@ final class ReloadCommand implements Callable<Integer> {
           "No source connector is reading this database, and a request counts only while its sender is connected. Start the connector, and try again.");
     }
     String lsn = ask(source, tables);
-    while (Sql.holds(
+    while (Sql.anyTrue(
         source,
         "SELECT confirmed_flush_lsn < ?::pg_lsn FROM pg_replication_slots WHERE slot_name = ANY (?::name[])",
         lsn,

@@ -47,16 +47,16 @@ final class RemoveCommand implements Callable<Integer> {
         Stream.concat(deployed.stream(), options.deployedSinks(name).stream()).toList();
     try (Connection database = databases.source().open()) {
       boolean slotExists =
-          Sql.holds(
+          Sql.anyTrue(
               database,
               "SELECT true FROM pg_replication_slots WHERE slot_name = ? AND database = current_database()",
               slot);
-      // One that somebody else made may serve other subscribers.
+      // Drop only a publication that Lockstep created: another may serve other subscribers.
       boolean hasComment =
           Publication.find(database, publication)
               .filter(found -> found.isKeptFor(slot))
               .isPresent();
-      // A source that was refused somebody else's slot has failed, and has no offset.
+      // Keep the slot if it may be somebody else's: the connector then fails with no offsets.
       boolean refused =
           deployed.isPresent()
               && !slot.equals(
@@ -128,7 +128,7 @@ final class RemoveCommand implements Callable<Integer> {
   private static void dropSlot(Connection source, String slot)
       throws SQLException, InterruptedException {
     long deadline = System.nanoTime() + ConnectorDeployer.TIMEOUT.toNanos();
-    while (Sql.holds(source, "SELECT active FROM pg_replication_slots WHERE slot_name = ?", slot)
+    while (Sql.anyTrue(source, "SELECT active FROM pg_replication_slots WHERE slot_name = ?", slot)
         && System.nanoTime() - deadline < 0) {
       Thread.sleep(200);
     }

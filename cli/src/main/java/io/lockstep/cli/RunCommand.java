@@ -75,7 +75,7 @@ final class RunCommand implements Callable<Integer> {
       }
       cleanup.atEnd(
           () ->
-              SourceWarnings.farewell(source, capture)
+              SourceWarnings.slotCleanupAdvice(source, capture)
                   .ifPresent(text -> terminal.say(text + "\nThen delete " + folder.path() + ".")));
       terminal.say("Starting Kafka and Connect in " + folder.path() + "...");
       ConnectWorker worker = LocalConnect.start(folder.path(), true, secrets, cleanup);
@@ -98,8 +98,7 @@ final class RunCommand implements Callable<Integer> {
       for (ConnectorSpec connector : connectors) {
         worker.client().resume(connector.name());
         worker.client().restartFailed(connector.name());
-        // Left running, they would start with these settings before the next run had deployed its
-        // own.
+        // Stop it at exit, or the next "lockstep run" would first start it with old settings.
         cleanup.atEnd(() -> worker.client().stop(connector.name()));
       }
       cleanup.atEnd(() -> terminal.say("Stopping..."));
@@ -181,7 +180,9 @@ final class RunCommand implements Callable<Integer> {
     return problems;
   }
 
-  /** A fence makes the sink fail, so the fence is looked for after that, and excuses it. */
+  /**
+   * Checks health, then whether the stream is fenced. A fence fails the sink, which is no error.
+   */
   private static boolean isCutOver(Connection target, String stream, Runnable healthCheck)
       throws SQLException {
     try {

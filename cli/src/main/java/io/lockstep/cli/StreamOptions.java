@@ -91,10 +91,7 @@ final class StreamOptions {
     return !source.config().getOrDefault("connector.class", "").contains("Lockstep");
   }
 
-  /**
-   * A sink that knows those settings of its source that decide what is lost, if that is stock
-   * Debezium.
-   */
+  /** If the source is stock Debezium, copies its settings that can lose data to the sink. */
   static ConnectorSpec withDebeziumSettings(ConnectorSpec sink, ConnectorSpec source) {
     ConnectorSpec told = sink;
     for (String key : isDebezium(source) ? DebeziumLosses.SETTINGS : List.<String>of()) {
@@ -146,7 +143,7 @@ final class StreamOptions {
     return name;
   }
 
-  /** The name of a stream that the target has, unless it has none. */
+  /** The name of the chosen stream in the target, or empty if none is there or was asked for. */
   Optional<String> nameIn(Connection target) throws SQLException {
     return nameAmong(Status.all(target));
   }

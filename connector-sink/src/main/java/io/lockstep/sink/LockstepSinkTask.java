@@ -67,7 +67,7 @@ public final class LockstepSinkTask extends SinkTask {
     }
   }
 
-  /** The group's offsets only show the lag. The sink resumes from the target's. */
+  /** Commits the checkpoint's offsets, only to show the lag. The sink resumes from the target. */
   @Override
   public Map<TopicPartition, OffsetAndMetadata> preCommit(
       Map<TopicPartition, OffsetAndMetadata> consumed) {

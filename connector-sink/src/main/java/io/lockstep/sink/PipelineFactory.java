@@ -1,6 +1,7 @@
 package io.lockstep.sink;
 
 import io.lockstep.postgres.state.ProgressStore;
+import io.lockstep.postgres.state.StreamStateException;
 import io.lockstep.postgres.state.TaskIdentity;
 import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.protocol.debezium.DebeziumStream;
@@ -90,6 +91,10 @@ record PipelineFactory(SinkConfig config, ConsumerAccess consumer, SinkMetrics m
 
   private Pipeline open(Pipeline.Context context, boolean debezium, SerialFallback fallback)
       throws SQLException {
+    if (debezium && config.latestWins()) {
+      throw new StreamStateException(
+          "conflict.policy=latest-wins needs row versions, which stock Debezium does not send. Use Lockstep's source connector with node.name, or another policy.");
+    }
     PeerState peer = new PeerState(context.metadata());
     NodeSchemaPolicy node = config.latestWins() ? new NodeSchemaPolicy(config) : null;
     TableMappings mappings =
@@ -114,8 +119,8 @@ record PipelineFactory(SinkConfig config, ConsumerAccess consumer, SinkMetrics m
               context.metadata(),
               context.readerBudget(),
               config.existingRows() == SinkConfig.ExistingRows.REPLACE);
-      ChunkSource chunks = regrouper::poll;
-      // A speculative worker would hold locks for minutes against a writable node's applications.
+      ChunkSource chunks = SpeculationReader.disabled(context, regrouper);
+      // No speculation on a writable node: it would block applications with row locks for minutes.
       if (config.streamingWorkers() > 0 && node == null) {
         SpeculativeWorkerPool workers =
             new SpeculativeWorkerPool(context, peer, mappings, () -> peer.node().isEmpty());

@@ -11,8 +11,8 @@ import org.apache.kafka.connect.sink.SinkRecord;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Finds out from a task's first records which stream they are of. One that cannot be read stops the
- * task only if no other says, since a pipeline would first apply the transactions before it.
+ * Finds the stream's name in a task's first records. An unreadable record stops the task only if no
+ * other names the stream, since a pipeline would first apply the transactions before it.
  */
 final class StreamDetector {
   private static final long TIMEOUT_MILLIS = 5_000;

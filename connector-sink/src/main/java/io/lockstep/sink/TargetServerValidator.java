@@ -25,7 +25,7 @@ final class TargetServerValidator {
 
   private TargetServerValidator() {}
 
-  /** Hands each problem to {@code problems}, with the key that mends it. */
+  /** Hands each problem to {@code problems}, with the key of the setting that fixes it. */
   static void check(SinkConfig config, String userKey, BiConsumer<String, String> problems) {
     try (TargetConnections connections = new TargetConnections(config);
         Connection connection = connections.control()) {
@@ -34,7 +34,7 @@ final class TargetServerValidator {
             SinkConfigDef.URL,
             "Lockstep needs PostgreSQL %s or later. Upgrade the target."
                 .formatted(Sessions.OLDEST_VERSION));
-      } else if (Sql.holds(connection, "SELECT pg_is_in_recovery()")) {
+      } else if (Sql.anyTrue(connection, "SELECT pg_is_in_recovery()")) {
         problems.accept(
             SinkConfigDef.URL, "The target is a standby, which takes no writes. Name its primary.");
       } else {
@@ -65,14 +65,16 @@ final class TargetServerValidator {
     }
   }
 
-  /** A misspelt table would silently lose concurrent changes. */
+  /**
+   * Checks that the additive columns exist. A misspelt one would silently lose concurrent changes.
+   */
   private static List<String> checkAdditive(Connection connection, SinkConfig config)
       throws SQLException {
     List<String> problems = new ArrayList<>();
     for (Map.Entry<QualifiedName, Set<String>> table : config.additive().entrySet()) {
       QualifiedName target = config.router().target(table.getKey());
       for (String column : table.getValue()) {
-        if (!Sql.holds(
+        if (!Sql.anyTrue(
             connection,
             "SELECT true FROM pg_attribute JOIN pg_class c ON c.oid = attrelid JOIN pg_namespace n ON n.oid = relnamespace WHERE (nspname, relname, attname) = (?, ?, ?)",
             target.schema(),
@@ -91,12 +93,12 @@ final class TargetServerValidator {
       throws SQLException {
     String role = Sql.role(connection);
     if (!CatalogReader.hasSchema(connection, "lockstep")) {
-      if (!Sql.holds(connection, "SELECT has_database_privilege(current_database(), 'CREATE')")) {
+      if (!Sql.anyTrue(connection, "SELECT has_database_privilege(current_database(), 'CREATE')")) {
         return List.of(
             "The role cannot create the schema in which the sink keeps its progress. Run CREATE SCHEMA lockstep AUTHORIZATION %s."
                 .formatted(role));
       }
-    } else if (!Sql.holds(
+    } else if (!Sql.anyTrue(
         connection,
         "SELECT has_schema_privilege('lockstep', 'USAGE') AND has_schema_privilege('lockstep', 'CREATE')")) {
       return List.of(

@@ -70,8 +70,8 @@ final class CaptureSession {
   private final SlotNotes notes;
   private final CaptureExtension extension;
 
-  /** Up to this LSN the stream leaves logical messages out. */
-  private long mutedUntil;
+  /** Up to this LSN pgoutput is told to omit logical messages, as one could not be decoded. */
+  private long omitMessagesUntil;
 
   /** The stages of this epoch, which exist once it is known where it starts. */
   private final class Stages {
@@ -168,8 +168,8 @@ final class CaptureSession {
   }
 
   /**
-   * Stops unless this connector created the slot. Returns the finished load that the slot's notes
-   * tell of, if they were needed.
+   * Throws unless this connector created the slot. If it has to read {@link SlotNotes}, returns the
+   * offset of any finished load that they record.
    */
   private @Nullable SourceOffset requireOwn(
       ReplicationSlot.Slot found, @Nullable SourceOffset last, ServerIdentity identity)
@@ -254,7 +254,8 @@ final class CaptureSession {
               SourceOffset.Phase.STREAMING, StreamPosition.at(found.confirmed()), offset.tables());
     }
     OffsetTracker.Workaround workaround = offsets.takeWorkaround();
-    mutedUntil = workaround == OffsetTracker.Workaround.WITHOUT_MESSAGES ? server.walEnd() : 0;
+    omitMessagesUntil =
+        workaround == OffsetTracker.Workaround.WITHOUT_MESSAGES ? server.walEnd() : 0;
     boolean undecodable = workaround == OffsetTracker.Workaround.SKIP_AND_RELOAD;
     if (undecodable) {
       captured.suspendAll();
@@ -281,7 +282,7 @@ final class CaptureSession {
     }
     CapturedTables captured = new CapturedTables(config, "");
     new PublishedTableReader(config, connection).tables().forEach(captured::admit);
-    // Until a watermark covers the unit that opens the stream, a restart must send it again.
+    // Stay in LOADING until a delivery watermark covers the JOIN unit, so a restart resends it.
     Stages stages =
         open(
             identity,
@@ -321,8 +322,9 @@ final class CaptureSession {
   }
 
   /**
-   * Creates the slot, with the note that it is ours. Given room for two, it is a copy of a
-   * temporary one that has the note already, so no crash can come between.
+   * Creates the slot, and writes a logical message that marks it as ours. If two slots are free, it
+   * copies a temporary slot that already has the message, so that no crash leaves the slot
+   * unmarked.
    */
   private ExportedSnapshot createSlot() throws SQLException {
     boolean copies = slot.free() > 1 && !config.createsFailoverSlot();
@@ -348,9 +350,9 @@ final class CaptureSession {
   /** Tells the sink that the load has ended, once no restart can begin another. */
   private void endLoad(Publisher publisher) throws SQLException, InterruptedException {
     SourceOffset loaded = requireNonNull(offsets.latest());
-    if (offsets.durable(loaded.generation()) == 0 && !notes.writeLoaded(loaded)) {
+    if (offsets.storedLsn(loaded.generation()) == 0 && !notes.writeLoaded(loaded)) {
       LOG.info("Streaming starts after Connect's next offset flush");
-      while (offsets.durable(loaded.generation()) == 0) {
+      while (offsets.storedLsn(loaded.generation()) == 0) {
         Thread.sleep(100);
       }
     }
@@ -363,8 +365,8 @@ final class CaptureSession {
     long from = publisher.position().lsn();
     LongSupplier confirmed =
         () ->
-            config.confirmsLsn() && offsets.durable(stages.generation) >= from
-                ? offsets.durable(stages.generation)
+            config.confirmsLsn() && offsets.storedLsn(stages.generation) >= from
+                ? offsets.storedLsn(stages.generation)
                 : 0;
     publisher.flush();
     PublishedTableReader catalog = new PublishedTableReader(config, connection);
@@ -375,7 +377,7 @@ final class CaptureSession {
             stages.events, stages.formats, requests, stages.tableNotes, extension);
     SchemaPoller poller =
         new SchemaPoller(stages.formats, publisher, catalog, updater, extension, server, clock);
-    try (WalStream wal = WalStream.open(sessions, config, from, mutedUntil, confirmed);
+    try (WalStream wal = WalStream.open(sessions, config, from, omitMessagesUntil, confirmed);
         TableReloader reloader =
             new TableReloader(config, stages.captured, publisher, stages.copier, server, clock);
         // An early copy has no row versions, so a node sends none.

@@ -24,7 +24,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The thread that reads the source. It starts a new {@link CaptureSession} after every passing
+ * The thread that reads the source. It starts a new {@link CaptureSession} after every transient
  * failure.
  */
 final class CaptureThread {
@@ -67,7 +67,7 @@ final class CaptureThread {
           new CaptureSession(config, sessions, connection, queue, offsets, Clock.SYSTEM).capture();
           return;
         } catch (SQLException e) {
-          throwUnlessPassing(e);
+          throwUnlessTransient(e);
           boolean ranAWhile =
               System.nanoTime() - started > TimeUnit.MILLISECONDS.toNanos(3 * LONGEST_PAUSE_MILLIS);
           pause = ranAWhile ? FIRST_PAUSE_MILLIS : Math.min(pause * 2, LONGEST_PAUSE_MILLIS);
@@ -101,7 +101,7 @@ final class CaptureThread {
     }
   }
 
-  private void throwUnlessPassing(SQLException e) {
+  private void throwUnlessTransient(SQLException e) {
     if (!stopping && !(e instanceof UndecodableException) && !SqlErrors.isTransientOnSource(e)) {
       String remedy =
           SqlErrors.isOutOfLocks(e)
@@ -116,7 +116,7 @@ final class CaptureThread {
     }
   }
 
-  /** Connect has written offsets, so the slot may follow. */
+  /** Rereads the stored offset after Connect's flush, so that the slot can advance to it. */
   void offsetsFlushed() {
     if (!stopping) {
       offsets.readBack();

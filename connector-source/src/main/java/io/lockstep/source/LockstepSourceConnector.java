@@ -74,7 +74,7 @@ public final class LockstepSourceConnector extends SourceConnector {
     return problems.toConfig();
   }
 
-  /** Allows a reset, which makes the next start load everything again, and a stored offset. */
+  /** Accepts a valid offset, or a reset, which makes the next start load everything again. */
   @Override
   public boolean alterOffsets(
       Map<String, String> settings, Map<Map<String, ?>, Map<String, ?>> offsets) {

@@ -11,7 +11,7 @@ import org.apache.kafka.connect.source.SourceRecord;
 import org.apache.kafka.connect.source.SourceTask;
 import org.jspecify.annotations.Nullable;
 
-/** Hands the records that {@link CaptureThread} makes to Connect, and Kafka's answers back. */
+/** Passes {@link CaptureThread}'s records to Connect, and Kafka's acknowledgements back. */
 public final class LockstepSourceTask extends SourceTask {
   private final RecordQueue queue = new RecordQueue();
   private volatile @Nullable CaptureThread capture;

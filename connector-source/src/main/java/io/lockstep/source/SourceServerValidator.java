@@ -107,7 +107,7 @@ final class SourceServerValidator {
             .filter(table -> !table.readable() && !table.rowSecurity())
             .map(table -> table.name().sql())
             .toList();
-    if (!unreadable.isEmpty() && config.snapshotMode() != SourceConfig.SnapshotMode.NO_DATA) {
+    if (!unreadable.isEmpty() && config.loadsRows()) {
       problems.add(
           USER,
           "The role cannot read every captured table. Run GRANT SELECT ON %s TO %s (and GRANT USAGE on their schemas), or leave them out with table.exclude.list."
@@ -115,7 +115,7 @@ final class SourceServerValidator {
     }
     List<QualifiedName> guarded =
         tables.stream().filter(PublishableTable::rowSecurity).map(PublishableTable::name).toList();
-    if (!guarded.isEmpty() && config.snapshotMode() != SourceConfig.SnapshotMode.NO_DATA) {
+    if (!guarded.isEmpty() && config.loadsRows()) {
       problems.add(
           USER,
           "Row security would hide rows of %s from a load. Run ALTER ROLE %s BYPASSRLS, or leave them out with table.exclude.list."
@@ -142,7 +142,9 @@ final class SourceServerValidator {
             row ->
                 config
                     .columns()
-                    .unmaskable(requireNonNull(byOid.get(row.getLong(1))).line(), row.getString(2)),
+                    .unmaskable(
+                        requireNonNull(byOid.get(row.getLong(1))).nameAndAncestors(),
+                        row.getString(2)),
             (Object) tables.stream().mapToLong(PublishableTable::oid).toArray())
         .stream()
         .flatMap(Optional::stream)

@@ -85,8 +85,7 @@ public final class ChildProcess {
   public static int freePort() {
     return Disk.unchecked(
         () -> {
-          // Below the range that the system gives to outgoing connections, so a restart finds it
-          // free.
+          // Stay below the ephemeral port range, so that a restart finds the port free.
           while (true) {
             try (ServerSocket socket =
                 new ServerSocket(

@@ -8,7 +8,7 @@ public final class Cleanup implements AutoCloseable {
   private final Deque<AutoCloseable> open = new ArrayDeque<>();
   private volatile boolean closing;
 
-  /** One that also runs when the process ends, as on Ctrl-C. */
+  /** Creates a cleanup that also runs when the JVM shuts down, as on Ctrl-C. */
   public static Cleanup atExit() {
     Cleanup cleanup = new Cleanup();
     Runtime.getRuntime().addShutdownHook(new Thread(cleanup::close, "cleanup"));

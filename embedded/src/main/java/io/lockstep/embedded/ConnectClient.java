@@ -183,7 +183,7 @@ public final class ConnectClient {
     return "/connectors/" + URLEncoder.encode(connector, UTF_8).replace("+", "%20");
   }
 
-  /** Sends any request, again while the cluster is rebalancing, and returns the answer's JSON. */
+  /** Sends a request, retries while the cluster is rebalancing, and returns the response's JSON. */
   public @Nullable Object call(String method, String path, @Nullable Object body) {
     long deadline = System.nanoTime() + TIMEOUT.toNanos();
     HttpResponse<String> response = send(method, path, body);

@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class ConnectWorker implements AutoCloseable {
   /**
-   * How to start a worker. Those with one group form a cluster.
+   * How to start a worker. Workers with the same group form a cluster.
    *
    * @param settings worker settings that replace the usual ones
    */

@@ -70,7 +70,7 @@ public record ConnectorSpec(String name, Map<String, String> config) {
     return new ConnectorSpec(otherName, config);
   }
 
-  /** This with a setting changed; or, given null, removed. */
+  /** A copy with a setting changed, or removed if the value is null. */
   public ConnectorSpec with(String key, @Nullable String value) {
     Map<String, String> changed = new LinkedHashMap<>(config);
     changed.compute(key, (unused, old) -> value);

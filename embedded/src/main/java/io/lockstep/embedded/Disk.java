@@ -41,7 +41,7 @@ public final class Disk {
                 Files.createTempDirectory(prefix), PosixFilePermissions.fromString("rwx--x--x")));
   }
 
-  /** Makes a folder, new or not, its owner's alone. */
+  /** Creates a folder if need be, and lets only its owner use it. */
   public static void restrict(Path folder) {
     unchecked(
         () ->
@@ -105,7 +105,7 @@ public final class Disk {
         });
   }
 
-  /** Where an archive's entry goes. Its folder is made. */
+  /** Resolves an archive's entry, which must lie inside the folder, and creates its parents. */
   static Path inside(Path folder, String entry) throws IOException {
     Path file = folder.resolve(entry).normalize();
     if (!file.startsWith(folder.normalize())) {

@@ -78,7 +78,7 @@ public final class EmbeddedPostgres implements AutoCloseable {
     }
   }
 
-  /** Runs a command as that user, and waits for it. */
+  /** Runs a command as the server's user, and waits for it. */
   public void run(String... command) {
     launch(List.of(command)).awaitSuccess();
   }

@@ -10,7 +10,7 @@ public record ApplyProgress(long generation, long epoch, StreamPosition position
   /** A sink that has applied nothing. */
   public static final ApplyProgress NONE = new ApplyProgress(-1, 0, StreamPosition.ZERO, true);
 
-  /** Where a unit lies, seen from a progress. */
+  /** Whether a unit is already applied, is the next to apply, or comes after a gap. */
   public enum Place {
     BEHIND,
     NEXT,
@@ -18,7 +18,7 @@ public record ApplyProgress(long generation, long epoch, StreamPosition position
   }
 
   /**
-   * Where a unit lies. A newer stream takes over from an unfinished load at once, and from a
+   * Where a unit lies. A newer generation takes over from an unfinished load at once, and from a
    * finished one only if {@code mayReplace}.
    */
   public Place place(CommitUnit unit, boolean mayReplace) {
@@ -38,14 +38,12 @@ public record ApplyProgress(long generation, long epoch, StreamPosition position
     return opens ? Place.NEXT : Place.AHEAD;
   }
 
-  /** Whether that stream's positions are comparable with this progress's. */
+  /** Whether that generation's positions are comparable with this progress's. */
   public boolean continuesWith(long otherGeneration) {
     return otherGeneration == generation || (otherGeneration == CommitUnit.ADOPTED && !loading);
   }
 
-  /**
-   * Whether it has come to that position, in a stream whose positions are comparable with its own.
-   */
+  /** Whether this is at or past that position, in a generation that is comparable with it. */
   public boolean isAtOrPast(long otherGeneration, StreamPosition other) {
     return continuesWith(otherGeneration) && !position.isBefore(other);
   }
@@ -61,7 +59,7 @@ public record ApplyProgress(long generation, long epoch, StreamPosition position
         Math.max(generation, unit.generation()), unit.epoch(), unit.to(), stillLoading);
   }
 
-  /** Whether a sink that is here has been at {@code other}. */
+  /** Whether this progress is at or past {@code other}. A newer generation counts as past. */
   public boolean hasReached(ApplyProgress other) {
     return generation != other.generation
         ? generation > other.generation

@@ -18,18 +18,18 @@ public record CommitUnit(
     StreamPosition to,
     long xid,
     long micros) {
-  /** The stream of a source that took over a slot without a load. It continues any stream. */
+  /** The generation of a source that took over a slot with no load. It continues any other. */
   public static final long ADOPTED = 0;
 
   /** What a unit is for. The letters are part of the stamp's format. */
   public enum Kind {
-    /** Opens a stream, and names the tables of its initial load. */
+    /** Opens a generation, and names the tables of its initial load. */
     START('S'),
     /** Rows of the initial load. */
     SNAPSHOT_CHUNK('P'),
     /** Ends the initial load. */
     LOADED('L'),
-    /** Opens a stream that has no initial load. */
+    /** Opens a generation that has no initial load. */
     JOIN('J'),
     TRANSACTION('T'),
     /** Replaces the rows of some tables. */

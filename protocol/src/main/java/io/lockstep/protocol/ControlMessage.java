@@ -3,7 +3,7 @@ package io.lockstep.protocol;
 /** What a record of the control topic says. {@link ControlMessageCodec} gives the format. */
 public sealed interface ControlMessage
     permits TableSchema, ServerIdentity, DeliveryWatermark, VersionFloor, ProblemList {
-  /** The control topic is {@code <topic.prefix>} and this. Only its first partition is used. */
+  /** Follows {@code topic.prefix} in the control topic's name. Only partition 0 is used. */
   String TOPIC_SUFFIX = ".lockstep";
 
   /** The field of a control record that has the source's {@code topic.prefix}. */

@@ -23,10 +23,7 @@ import org.jspecify.annotations.Nullable;
 public final class ControlMessageCodec {
   private ControlMessageCodec() {}
 
-  /**
-   * The id that stamps know a table schema by, given the schema as {@link #write} wrote it. Never
-   * 0.
-   */
+  /** The id of a table schema in stamps: a hash of its JSON from {@link #write}. Never 0. */
   public static long schemaId(String json) {
     return digest(json) | 1;
   }

@@ -13,7 +13,7 @@ public enum RecordType {
   /** The delete half of a key change. The next record is its {@link #NEW_KEY}. */
   OLD_KEY('k'),
   NEW_KEY('n'),
-  /** Neighbouring truncates were one statement. */
+  /** A truncate of one table. Consecutive ones were a single TRUNCATE statement. */
   TRUNCATE('t'),
   /** The table's rows follow, and take the place of those that the stream put there before. */
   LOAD('l'),

@@ -1,5 +1,6 @@
 package io.lockstep.protocol;
 
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.Collections;
@@ -49,11 +50,27 @@ public final class Row {
   }
 
   public List<Integer> absent() {
-    return absent.isEmpty() ? List.of() : absent.stream().boxed().toList();
+    if (absent.isEmpty()) {
+      return List.of();
+    }
+    List<Integer> columns = new ArrayList<>(absent.cardinality());
+    for (int i = absent.nextSetBit(0); i >= 0; i = absent.nextSetBit(i + 1)) {
+      columns.add(i);
+    }
+    return columns;
   }
 
   public List<@Nullable String> values() {
     return Collections.unmodifiableList(Arrays.asList(values));
+  }
+
+  /** A hash of the values of a row, or 0 if there is no row. */
+  public static int hash(@Nullable Row row) {
+    return row == null ? 0 : Arrays.hashCode(row.values);
+  }
+
+  public static boolean sameValues(@Nullable Row one, @Nullable Row other) {
+    return Arrays.equals(one == null ? null : one.values, other == null ? null : other.values);
   }
 
   /** The total length of the values of a row, or 0 if there is no row. */
@@ -82,13 +99,13 @@ public final class Row {
     return new Row(changed, absent);
   }
 
-  /** Equal for two rows that have the same columns. */
-  public Object presence() {
+  /** A grouping key that is equal for two rows with the same absent columns. */
+  public Object absentColumnsKey() {
     return absent;
   }
 
   /** This row, with the values that it lacks taken from an earlier version. */
-  public Row over(Row earlier) {
+  public Row fillAbsentFrom(Row earlier) {
     if (absent.isEmpty()) {
       return this;
     }

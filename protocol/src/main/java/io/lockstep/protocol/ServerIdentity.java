@@ -3,7 +3,7 @@ package io.lockstep.protocol;
 import java.util.Map;
 
 /**
- * The server that an epoch reads from. An epoch says this first.
+ * The server that an epoch reads from. It is the epoch's first control message.
  *
  * @param forks for each earlier timeline, the LSN at which this one's history left it
  * @param node its {@code node.name}, or nothing

@@ -72,7 +72,7 @@ public final class SettingNames {
     return problems;
   }
 
-  /** The name that the fewest edits make of a given one. */
+  /** The name with the smallest edit distance from {@code given}. */
   public static String nearest(String given, Collection<String> names) {
     String typed =
         given.substring(0, Math.min(given.length(), LONGEST_COMPARED)).toLowerCase(Locale.ROOT);

@@ -7,8 +7,8 @@ import java.util.List;
  *
  * @param schemaId the id of the table's {@link TableSchema}, or 0 if the record concerns no table
  * @param unchanged the columns, by index in the schema, whose new value was not sent
- * @param version on a writable node, the row's new version: its time, and then any amounts that it
- *     takes over
+ * @param version on a writable node, the row's new version: its time, and then any remainder of
+ *     additive columns that an insert replaces
  */
 public record Stamp(
     CommitUnit unit,

@@ -13,13 +13,13 @@ import org.jspecify.annotations.Nullable;
  * Stamps as text, format 1:
  *
  * <pre>
- * L1.kind.stream.run.fromLsn.fromStep.toLsn.toStep.xid.micros/schema.op.ordinal[!][;name=value]...
+ * L1.kind.generation.epoch.from.to.xid.micros/schema.op.ordinal[!][;name=value]...
  * </pre>
  *
- * <p>Numbers are unsigned hexadecimal, and {@code !} marks a unit's last record. A reader skips the
- * extensions that it does not know; {@code u} lists the unchanged columns, and {@code v} is the
- * version. Every header converter passes this text through as it is, because it starts with a
- * letter and has no bracket or quote.
+ * <p>A position is {@code lsn.sequence}, numbers are unsigned hexadecimal, and {@code !} marks a
+ * unit's last record. A reader skips the extensions that it does not know; {@code u} lists the
+ * unchanged columns, and {@code v} is the version. Every header converter passes this text through
+ * as it is, because it starts with a letter and has no bracket or quote.
  *
  * <p>Neighbouring records share their unit, so a codec remembers the last one. One thread owns it.
  */

@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
  * @param <R> a record before it is stamped
  */
 public final class Stamper<R> {
-  /** The step at which an initial load ends, however many snapshot chunks it had. */
+  /** The sequence at which an initial load ends, however many snapshot chunks it had. */
   private static final long LOADED_SEQUENCE = 1L << 40;
 
   private record Held<R>(R record, RecordType op, long schemaId, List<Integer> unchanged) {}
@@ -44,7 +44,7 @@ public final class Stamper<R> {
     open(CommitUnit.Kind.TRANSACTION, StreamPosition.at(commitLsn + 1), xid, micros);
   }
 
-  /** Begins a unit that is no transaction. No commit that is still to come lies before lsn. */
+  /** Begins a unit other than a transaction. No later commit may lie before {@code lsn}. */
   public void begin(CommitUnit.Kind kind, long lsn, long micros) {
     StreamPosition reached = StreamPosition.at(lsn);
     if (kind == CommitUnit.Kind.LOADED) {

@@ -2,8 +2,7 @@ package io.lockstep.protocol;
 
 /**
  * A point in the stream. Every transaction whose commit record starts before {@code lsn} lies
- * behind it. {@code sequence} orders the units that take up no WAL: snapshot snapshot chunks and
- * heartbeats.
+ * behind it. {@code sequence} orders the units that take up no WAL: snapshot chunks and heartbeats.
  */
 public record StreamPosition(long lsn, long sequence) implements Comparable<StreamPosition> {
   public static final StreamPosition ZERO = new StreamPosition(0, 0);

@@ -84,7 +84,7 @@ public record TableSchema(
   }
 
   /** The table's name, and then its ancestors'. */
-  public List<QualifiedName> line() {
+  public List<QualifiedName> nameAndAncestors() {
     return Stream.concat(Stream.of(table), ancestors.stream()).toList();
   }
 }

@@ -31,17 +31,17 @@ class PlantedFaultsTest {
           """
       order: a unit may skip its predecessor # protocol/ApplyProgress # position.isBefore(unit.from()) ? Place.AHEAD : Place.NEXT # Place.NEXT
       order: a record may skip its predecessor # scheduler/regroup/EpochBuffer # head.ordinal() == nextOrdinal() # true
-      order: a batch may follow a barrier at once # scheduler/batch/Scheduler # flights.getLast().alone # false
+      order: a batch may follow a barrier at once # scheduler/batch/Scheduler # inFlight.getLast().alone # false
       duplicates: the last unit is taken again # protocol/ApplyProgress # !position.isBefore(unit.to()) # unit.to().isBefore(position)
       duplicates: a retried record is kept # scheduler/regroup/PartitionBuffer # order < 0 # false
       dependencies: no key blocks a row # scheduler/batch/BatchPlan # blocker.contains(key) # false
       dependencies: a row's old key is ignored # scheduler/batch/BatchPlan # effect.before(), keys # null, keys
-      net effects: an unchanged value is lost # scheduler/batch/NetEffects # after.over(lineage.current) # after
-      speculation: a lost hint goes unnoticed # scheduler/speculation/SpeculationCoordinator # stamp.ordinal() != open.nextOrdinal++ # open.nextOrdinal++ < 0
-          speculation: its ordinary copy is applied too # scheduler/speculation/SpeculationCoordinator # regrouper.pass(unit); # ;
-          previews: one may skip its predecessor # scheduler/speculation/EarlyCopyBuffer # !regrouper.isNext(first.rows().unit()) # false
-          recovery: a batch that failed in parallel is retried in parallel # scheduler/recovery/RecoveryPolicy # batch.to(), nowNanos + ordered.toNanos(), null # batch.from(), Long.MIN_VALUE, null
-          memory: nothing is evicted # scheduler/regroup/Regrouper # bytes() > budget) # false)
+      net effects: an unchanged value is lost # scheduler/batch/NetEffects # after.fillAbsentFrom(history.current) # after
+      speculation: a lost message goes unnoticed # scheduler/speculation/SpeculationCoordinator # stamp.ordinal() != open.nextOrdinal++ # open.nextOrdinal++ < 0
+      speculation: its ordinary copy is applied too # scheduler/speculation/SpeculationCoordinator # regrouper.pass(unit); # ;
+      speculation: an early copy may skip its predecessor # scheduler/speculation/EarlyCopyBuffer # !regrouper.isNext(first.rows().unit()) # false
+      recovery: a batch that failed in parallel is retried in parallel # scheduler/recovery/RecoveryPolicy # batch.to(), nowNanos + ordered.toNanos(), null # batch.from(), Long.MIN_VALUE, null
+      memory: nothing is evicted # scheduler/regroup/Regrouper # bytes() > budget) # false)
       """)
   void isCaught(String fault, String file, String sound, String broken, @TempDir Path folder)
       throws Exception {

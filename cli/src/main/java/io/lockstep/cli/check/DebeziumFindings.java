@@ -10,7 +10,7 @@ import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
 
-/** What a running stock Debezium would lose, for which the sink would refuse its topics. */
+/** Finds the data that a stock Debezium source would lose, which makes the sink refuse it. */
 public final class DebeziumFindings {
   private DebeziumFindings() {}
 

@@ -5,7 +5,7 @@ package io.lockstep.cli.check;
  *
  * @param stops whether it would stop the stream or harm the source, rather than only deserve a look
  * @param where the source, the target, Connect or Kafka
- * @param sql what mends it there, or nothing
+ * @param sql the SQL that fixes it there, or empty
  */
 public record Finding(boolean stops, String where, String message, String sql) {
   static Finding problem(String where, String message, String sql) {

@@ -24,16 +24,14 @@ import org.apache.kafka.clients.admin.ConfigEntry;
 import org.apache.kafka.common.config.ConfigResource;
 import org.jspecify.annotations.Nullable;
 
-/** What Connect and Kafka would do to a stream. */
+/** Finds the Connect and Kafka settings that would stop a stream or lose its records. */
 public final class PlatformFindings {
   private static final Duration LEAST_RETENTION = Duration.ofDays(1);
   private static final int TIMEOUT_MILLIS = 15_000;
 
   private PlatformFindings() {}
 
-  /**
-   * The worker's plugins, and the topics that the source connector's config would have it create.
-   */
+  /** Checks the worker's plugins, both configs, and the source's topic.creation settings. */
   public static List<Finding> ofConnect(
       ConnectClient connect, ConnectorSpec source, ConnectorSpec sink) {
     List<Finding> findings = new ArrayList<>();
@@ -53,7 +51,7 @@ public final class PlatformFindings {
     return findings;
   }
 
-  /** The stream's topics; or, before it has any, the brokers' defaults. */
+  /** Checks retention and compaction of the stream's topics, or else the brokers' retention. */
   public static List<Finding> ofKafka(Properties client, ConnectorSpec source)
       throws InterruptedException {
     client.putIfAbsent("default.api.timeout.ms", TIMEOUT_MILLIS);

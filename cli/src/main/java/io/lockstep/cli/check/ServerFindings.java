@@ -8,7 +8,6 @@ import io.lockstep.protocol.QualifiedName;
 import io.lockstep.sink.LockstepSinkConnector;
 import io.lockstep.sink.config.SinkConfigValidator;
 import io.lockstep.source.LockstepSourceConnector;
-import io.lockstep.source.config.SourceConfig;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -16,9 +15,7 @@ import java.util.List;
 import java.util.stream.Stream;
 import org.apache.kafka.common.config.Config;
 
-/**
- * What the connectors' own validation says of the two servers, and what it has no cause to refuse.
- */
+/** Checks both servers with the connectors' own validation, and for risks that it allows. */
 public final class ServerFindings {
   private ServerFindings() {}
 
@@ -39,11 +36,11 @@ public final class ServerFindings {
         .map(problem -> Finding.problem(where, problem, ""));
   }
 
-  /** For a stream that is new. */
+  /** For a new stream: reports a slot that already exists, unless snapshot.mode is no_data. */
   public static List<Finding> ofSlot(Connection source, ReplicatedTables replicated)
       throws SQLException {
-    return replicated.sourceConfig.snapshotMode() != SourceConfig.SnapshotMode.NO_DATA
-            && Sql.holds(
+    return replicated.sourceConfig.loadsRows()
+            && Sql.anyTrue(
                 source,
                 "SELECT true FROM pg_replication_slots WHERE slot_name = ?",
                 replicated.sourceConfig.slot())
@@ -62,7 +59,7 @@ public final class ServerFindings {
       Connection source, Connection target, ReplicatedTables replicated, boolean started)
       throws SQLException {
     List<Finding> findings = new ArrayList<>();
-    if (Sql.holds(source, "SELECT current_setting('max_slot_wal_keep_size') = '-1'")) {
+    if (Sql.anyTrue(source, "SELECT current_setting('max_slot_wal_keep_size') = '-1'")) {
       findings.add(
           Finding.warning(
               "source",
@@ -95,7 +92,7 @@ public final class ServerFindings {
                             + " is PostGIS's, and is not replicated: the extension fills it on the target. Copy any rows that were added to it.",
                         "")));
     if (!started
-        && Sql.holds(
+        && Sql.anyTrue(
             target,
             "SELECT current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int - count(*) < ?"
                 + " FROM pg_stat_activity WHERE datid IS NOT NULL",

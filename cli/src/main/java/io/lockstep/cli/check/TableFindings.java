@@ -11,7 +11,6 @@ import io.lockstep.postgres.catalog.TypeCompatibility;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.source.config.SourceConfig;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.LinkedHashSet;
@@ -20,7 +19,7 @@ import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** Holds each replicated table against the target's. */
+/** Checks that each replicated table can be published, and that its target table fits it. */
 public final class TableFindings {
   private final Connection source;
   private final Connection target;
@@ -29,7 +28,7 @@ public final class TableFindings {
   private final boolean evolves;
   private final Set<Finding> findings = new LinkedHashSet<>();
 
-  /** With {@code started}, the target's rows are the stream's own. */
+  /** {@code started} says that the stream has begun, so rows in the target are expected. */
   public TableFindings(
       Connection source, Connection target, ReplicatedTables replicated, boolean started) {
     this.source = source;
@@ -76,7 +75,7 @@ public final class TableFindings {
                     + table.name().sql()));
       }
 
-      if (!Sql.holds(source, "SELECT has_schema_privilege(?, 'USAGE')", table.name().schema())) {
+      if (!Sql.anyTrue(source, "SELECT has_schema_privilege(?, 'USAGE')", table.name().schema())) {
         continue; // The source connector's validation has said so.
       }
       QualifiedName home = replicated.destination(target, table).orElse(null);
@@ -93,7 +92,7 @@ public final class TableFindings {
     QualifiedName name = replicated.sinkConfig.router().target(table.root());
     List<ColumnDefinition> columns = replicated.columns(source, table);
     boolean mayCreate =
-        Sql.holds(
+        Sql.anyTrue(
             target,
             "SELECT coalesce((SELECT has_schema_privilege(oid, 'CREATE') FROM pg_namespace WHERE nspname = ?), has_database_privilege(current_database(), 'CREATE'))",
             name.schema());
@@ -149,7 +148,7 @@ public final class TableFindings {
   }
 
   private boolean isWritable(QualifiedName home) throws SQLException {
-    if (!Sql.holds(target, "SELECT has_schema_privilege(?, 'USAGE')", home.schema())) {
+    if (!Sql.anyTrue(target, "SELECT has_schema_privilege(?, 'USAGE')", home.schema())) {
       findings.add(
           Finding.problem(
               "target",
@@ -160,7 +159,7 @@ public final class TableFindings {
                   + Sql.role(target)));
       return false;
     }
-    if (!Sql.holds(
+    if (!Sql.anyTrue(
         target,
         "SELECT bool_and(has_table_privilege(?::text, p)) FROM unnest('{SELECT,INSERT,UPDATE,DELETE,TRUNCATE}'::text[]) p",
         home.sql())) {
@@ -174,7 +173,7 @@ public final class TableFindings {
                   + Sql.role(target)));
       return false;
     }
-    if (Sql.holds(target, "SELECT row_security_active(?::text)", home.sql())) {
+    if (Sql.anyTrue(target, "SELECT row_security_active(?::text)", home.sql())) {
       findings.add(
           Finding.problem(
               "target",
@@ -195,7 +194,7 @@ public final class TableFindings {
             : home;
     boolean sinkMends =
         evolves
-            && Sql.holds(
+            && Sql.anyTrue(
                 target,
                 "SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = to_regclass(?)",
                 owner.sql());
@@ -235,7 +234,7 @@ public final class TableFindings {
     }
     List<String> key = ReplicatedTables.key(source, table.name());
     if (!key.isEmpty()
-        && !Sql.holds(
+        && !Sql.anyTrue(
             target,
             "SELECT true FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0] WHERE indrelid = to_regclass(?) AND attname = ANY (?::name[])",
             home.sql(),
@@ -251,8 +250,8 @@ public final class TableFindings {
     if (!started
         && !replicated.sinkConfig.latestWins()
         && replicated.sinkConfig.existingRows() == SinkConfig.ExistingRows.FAIL
-        && replicated.sourceConfig.snapshotMode() != SourceConfig.SnapshotMode.NO_DATA
-        && Sql.holds(target, "SELECT EXISTS (SELECT FROM " + home.sql() + ")")) {
+        && replicated.sourceConfig.loadsRows()
+        && Sql.anyTrue(target, "SELECT EXISTS (SELECT FROM " + home.sql() + ")")) {
       findings.add(
           Finding.problem(
               "target",

@@ -63,7 +63,7 @@ public final class Bank {
       }
     }
 
-    /** Why the source cannot have been in this state, after that one. */
+    /** The invariant that this state breaks, alone or coming after {@code earlier}, if any. */
     Optional<String> flaw(int expectedAccounts, @Nullable State earlier) {
       return Optional.ofNullable(
           accounts != expectedAccounts || money != accounts * OPENING_BALANCE

@@ -32,9 +32,7 @@ public final class MultiMasterBank {
       BEGIN; UPDATE accounts SET balance = balance - ? WHERE id = ?; UPDATE accounts SET balance = balance + ? WHERE id = ?;
       INSERT INTO transfers (amount, payer, payee, branch) VALUES (?, ?, ?, ?); COMMIT""";
 
-  /**
-   * What one node has. It adds up if each balance is the sum of the transfers that the node has.
-   */
+  /** One node's totals. {@code addUp} says that each balance is the sum of its transfers there. */
   public record Books(long transfers, boolean addUp, String digest) {}
 
   /** Tellers at work, until this is closed. */
@@ -83,7 +81,7 @@ public final class MultiMasterBank {
     return connectors;
   }
 
-  /** Starts so many tellers on each node. */
+  /** Starts {@code tellers} writer threads on each node. */
   public Business open(int tellers, Duration pause) {
     List<WorkloadThread> loops = new ArrayList<>();
     nodes.forEach(

@@ -31,9 +31,7 @@ public final class Tellers implements AutoCloseable {
 
   private Tellers() {}
 
-  /**
-   * Starts so many tellers and one ticket clerk, each resting {@code pause} between transactions.
-   */
+  /** Starts the tellers and one ticket clerk, each resting {@code pause} between transactions. */
   public static Tellers start(ConnectionInfo source, int accounts, int tellers, Duration pause) {
     Tellers started = new Tellers();
     List<WorkloadThread> loops = started.loops;

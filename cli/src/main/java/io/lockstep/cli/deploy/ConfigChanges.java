@@ -28,7 +28,7 @@ public final class ConfigChanges {
 
   private ConfigChanges() {}
 
-  /** A line for each of those settings that goes, with '-', and for each that comes, with '+'. */
+  /** A diff of the settings that {@code keys} accepts: '-' for old values, '+' for new ones. */
   public static List<String> lines(
       ConnectorSpec deployed, ConnectorSpec wanted, Predicate<String> keys) {
     Set<String> all = new TreeSet<>(deployed.config().keySet());

@@ -38,7 +38,7 @@ public final class Manifests {
             sink.with("connection.password", "${secrets:" + secret + ":target-password}"), cluster);
   }
 
-  /** A JSON string is a YAML string too. */
+  /** Writes a Strimzi KafkaConnector. Values are quoted as JSON, which is valid YAML too. */
   private static String resource(ConnectorSpec connector, String cluster) throws IOException {
     StringBuilder yaml =
         new StringBuilder(

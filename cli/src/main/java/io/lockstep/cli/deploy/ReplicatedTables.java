@@ -34,7 +34,7 @@ public final class ReplicatedTables {
   /** The tables that hold replicated rows. */
   public List<PublishableTable> tables(Connection source) throws SQLException {
     return sourceConfig.capturedTables(source).stream()
-        .filter(table -> sinkConfig.router().applies(table.line()))
+        .filter(table -> sinkConfig.router().applies(table.nameAndAncestors()))
         .toList();
   }
 
@@ -43,13 +43,13 @@ public final class ReplicatedTables {
       throws SQLException {
     List<QualifiedName> names =
         sourceConfig.columns().isEmpty()
-            ? table.line()
+            ? table.nameAndAncestors()
             : TableNames.relatives(source, table.oid(), false);
     return CatalogReader.columns(source, table.name()).values().stream()
         .filter(
             column ->
                 sourceConfig.columns().captures(names, column.name())
-                    && sinkConfig.router().applies(table.line(), column.name()))
+                    && sinkConfig.router().applies(table.nameAndAncestors(), column.name()))
         .toList();
   }
 
@@ -64,13 +64,11 @@ public final class ReplicatedTables {
         table.sql());
   }
 
-  /**
-   * The table of the target that takes a table's rows: its namesake, or else its nearest
-   * ancestor's.
-   */
+  /** The existing target table that a table's name maps to, or else its nearest ancestor's. */
   public Optional<QualifiedName> destination(Connection target, PublishableTable table)
       throws SQLException {
-    for (QualifiedName name : table.line().stream().map(sinkConfig.router()::target).toList()) {
+    for (QualifiedName name :
+        table.nameAndAncestors().stream().map(sinkConfig.router()::target).toList()) {
       if (CatalogReader.exists(target, name)) {
         return Optional.of(name);
       }

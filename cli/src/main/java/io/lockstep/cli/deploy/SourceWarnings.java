@@ -58,8 +58,8 @@ public final class SourceWarnings {
     return false;
   }
 
-  /** How to release what a stopped stream holds on its source, unless it holds nothing. */
-  public static Optional<String> farewell(ConnectionInfo source, ConnectorSpec capture) {
+  /** Advice on dropping a stopped stream's slot and publication, or empty if it has no slot. */
+  public static Optional<String> slotCleanupAdvice(ConnectionInfo source, ConnectorSpec capture) {
     String slot = setting(capture, "slot.name");
     return !mayHaveSlot(source, slot)
         ? Optional.empty()

@@ -9,16 +9,15 @@ import java.time.Duration;
 import java.util.Locale;
 import java.util.function.Consumer;
 
-/**
- * Waits for a running stream to get somewhere, and gives up if it is fenced or its sink stays away.
- */
+/** Polls until a stream reaches a goal. Fails if it is fenced, or its sink stays stopped. */
 public final class ProgressWaiter {
-  /** A sink that restarts is away for less than this. */
+  /** How long a sink may show as stopped before the wait fails. A restart takes less. */
   private static final Duration ABSENCE = Duration.ofSeconds(15);
 
-  private static final int POLLS_PER_STATUS = 10;
+  private static final Duration STATUS_INTERVAL = Duration.ofSeconds(1);
+  private static final Duration POLL_INTERVAL = Duration.ofMillis(200);
 
-  /** Says whether the stream is there. */
+  /** The condition to wait for. */
   public interface Goal {
     boolean isReached() throws SQLException;
   }
@@ -32,6 +31,7 @@ public final class ProgressWaiter {
     await(
         target,
         stream,
+        POLL_INTERVAL,
         goal,
         status ->
             terminal.live(
@@ -48,12 +48,19 @@ public final class ProgressWaiter {
                             .orElse(""))));
   }
 
-  public static void await(Connection target, String stream, Goal goal, Consumer<Status> onStatus)
+  public static void await(
+      Connection target, String stream, Duration interval, Goal goal, Consumer<Status> onStatus)
       throws SQLException, InterruptedException {
     long seen = System.nanoTime();
+    long pollsPerStatus = STATUS_INTERVAL.dividedBy(interval);
     for (int polls = 1; !goal.isReached(); polls++) {
-      if (polls % POLLS_PER_STATUS == 0) {
-        Status status = Status.read(target, stream).orElseThrow();
+      if (polls % pollsPerStatus == 0) {
+        Status status =
+            Status.read(target, stream)
+                .orElseThrow(
+                    () ->
+                        new CommandException(
+                            "The target no longer has the stream " + stream + "."));
         if (status.obstacle().isEmpty()) {
           seen = System.nanoTime();
         } else if (status.state().equals("fenced")
@@ -62,7 +69,7 @@ public final class ProgressWaiter {
         }
         onStatus.accept(status);
       }
-      Thread.sleep(20);
+      Thread.sleep(interval.toMillis());
     }
   }
 }

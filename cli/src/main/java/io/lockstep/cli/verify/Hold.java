@@ -6,9 +6,10 @@ import io.lockstep.postgres.state.HoldStore;
 import io.lockstep.postgres.state.Status;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.time.Duration;
 import java.util.Set;
 
-/** Keeps a stream standing still. It lapses a few seconds after this process stops renewing it. */
+/** Pauses a stream's sink. The hold expires a few seconds after this process stops renewing it. */
 public final class Hold implements AutoCloseable {
 
   private final Connection target;
@@ -46,12 +47,13 @@ public final class Hold implements AutoCloseable {
   }
 
   private void await(Set<HoldStore.State> states) throws SQLException, InterruptedException {
-    ProgressWaiter.await(target, stream, () -> states.contains(state()), status -> {});
+    ProgressWaiter.await(
+        target, stream, Duration.ofMillis(20), () -> states.contains(state()), status -> {});
   }
 
   /**
-   * The sink's answer. The sink deletes a hold before it goes past it, so this shows that it has
-   * not.
+   * Reads the hold's state, and throws if its row is gone. The sink deletes the row before it moves
+   * on, so a row proves that it has not.
    */
   private HoldStore.State state() throws SQLException {
     return store

@@ -10,11 +10,11 @@ import java.util.List;
 import java.util.function.Consumer;
 
 /**
- * Waits for open transactions that have written. One in any database of the source's server keeps a
- * snapshot at a known position waiting.
+ * Waits for open transactions that have written. Any of them, in any database of the source's
+ * server, blocks the creation of the slot that exports a snapshot.
  */
 public final class OpenTransactionWaiter {
-  /** Each holds the lock of its own xid, and any role may see that. The oldest is first. */
+  /** Lists open writers, oldest first, by the locks on their own xids, which any role may see. */
   private static final String OPEN =
       """
       SELECT transactionid, CASE WHEN pid IS NULL THEN 'a prepared transaction'
@@ -36,8 +36,8 @@ public final class OpenTransactionWaiter {
     this.progress = progress;
   }
 
-  /** Waits until those that are open now have ended. */
-  void outlast() throws SQLException, InterruptedException {
+  /** Waits until the writing transactions that are open now have ended. */
+  void await() throws SQLException, InterruptedException {
     try (Connection connection = source.open()) {
       List<Writer> left = open(connection);
       requireTimeLeft(left.isEmpty() ? "long transactions" : left.get(0).description());

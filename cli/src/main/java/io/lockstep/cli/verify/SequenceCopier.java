@@ -22,7 +22,7 @@ public final class SequenceCopier {
       LEFT JOIN pg_attribute a ON a.attrelid = t.oid AND a.attnum = d.refobjsubid
       WHERE s.relkind = 'S' AND s.relpersistence <> 't' AND n.nspname <> 'lockstep' ORDER BY 1, 2""";
 
-  /** What was done. A sequence that is further on the target is never moved back. */
+  /** The sequences copied, and those that the target lacks. None is ever moved back. */
   public record Outcome(List<String> copied, List<String> missing) {}
 
   private record Sequence(

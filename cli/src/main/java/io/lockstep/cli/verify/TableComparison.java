@@ -78,7 +78,7 @@ final class TableComparison {
     return hashed + range + " OFFSET 0) texts OFFSET 0) hashes) r";
   }
 
-  /** {@code progress} learns of the pages that have been read. */
+  /** Compares the table. {@code progress} gets the page count of each range that has been read. */
   TableDiff run(int mostKeys, LongConsumer progress) throws SQLException, InterruptedException {
     if (pair.problem() != null) {
       progress.accept(pair.pages());

@@ -77,8 +77,7 @@ record TablePair(
           .destination(target, member)
           .ifPresent(home -> homes.put(home, !member.ancestors().isEmpty()));
     }
-    // A whole family is read through its root, which shows a row that only the target has in any
-    // partition.
+    // If all partitions are replicated, read the target's root, to find extra rows in any of them.
     QualifiedName rootDestination = replicated.sinkConfig.router().target(root);
     if (!members.get(0).ancestors().isEmpty()
         && leaves(source, root, false).size() == members.size()
@@ -102,7 +101,7 @@ record TablePair(
         problem);
   }
 
-  /** The ranges of each table that holds some of a table's rows. */
+  /** Splits a table into page ranges, keyed by the partition or child table that stores them. */
   private static Map<String, List<Range>> leaves(
       Connection connection, QualifiedName table, boolean withChildren) throws SQLException {
     Map<String, List<Range>> leaves = new LinkedHashMap<>();

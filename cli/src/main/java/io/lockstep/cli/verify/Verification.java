@@ -6,6 +6,7 @@ import io.lockstep.cli.deploy.ReplicatedTables;
 import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.embedded.Cleanup;
 import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.postgres.jdbc.Sessions;
 import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.postgres.snapshot.ExportedSnapshot;
 import io.lockstep.postgres.snapshot.ParallelSnapshotReader;
@@ -25,8 +26,7 @@ import org.jspecify.annotations.Nullable;
 /** A snapshot of the source, and one of the target that should equal it. */
 public final class Verification implements AutoCloseable {
   /**
-   * For how long a transaction on the source may keep the snapshot waiting, and with it the sink:
-   * at the first attempt, and at most.
+   * The first and the longest lock timeout for the source's snapshot. The sink is held meanwhile.
    */
   private static final Duration LEAST_PAUSE = Duration.ofSeconds(2);
 
@@ -72,7 +72,7 @@ public final class Verification implements AutoCloseable {
       try {
         return take(from, to, replicated, stream, jobs, pause);
       } catch (SQLTimeoutException e) {
-        writers.outlast();
+        writers.await();
       }
     }
   }
@@ -87,14 +87,14 @@ public final class Verification implements AutoCloseable {
       throws SQLException, InterruptedException {
     Cleanup open = new Cleanup();
     try {
-      // The sink is stopped first, or it could pass the snapshot before it heard of it.
+      // Hold the sink first, or it could pass the snapshot's LSN before it is told to stop there.
       Hold hold = stream == null ? null : open.add(new Hold(to.open(), stream));
       ParallelSnapshotReader source;
       if (hold == null) {
         source = open.add(ParallelSnapshotReader.open(from.sessions(), null, jobs));
       } else {
         hold.acquire();
-        try (ExportedSnapshot snapshot = snapshot(from, pause)) {
+        try (ExportedSnapshot snapshot = snapshot(from.sessions(), pause)) {
           source = open.add(ParallelSnapshotReader.open(from.sessions(), snapshot, jobs));
           // Stock Debezium sends nothing from an idle source, so write a later transaction.
           Progress.sourceEnd(from);
@@ -113,12 +113,10 @@ public final class Verification implements AutoCloseable {
     }
   }
 
-  private static ExportedSnapshot snapshot(ConnectionInfo source, Duration pause)
+  private static ExportedSnapshot snapshot(Sessions source, Duration pause)
       throws SQLTimeoutException {
-
     try {
-      return ExportedSnapshot.ofTemporarySlot(
-          source.sessions(), pause, ExportedSnapshot.Listener.NONE);
+      return ExportedSnapshot.ofTemporarySlot(source, pause, ExportedSnapshot.Listener.NONE);
     } catch (SQLException e) {
       if (SqlErrors.state(e).equals(SqlErrors.LOCK_TIMEOUT)) {
         throw new SQLTimeoutException(e);

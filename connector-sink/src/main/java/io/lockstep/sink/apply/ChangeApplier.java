@@ -12,6 +12,6 @@ import java.util.List;
 public interface ChangeApplier {
   void applyRows(List<RowChange> changes) throws SQLException;
 
-  /** Applies neighbouring barriers of one unit: its loads, its truncates, or descriptions. */
+  /** Applies consecutive barriers of one unit: its loads, its truncates or its table schemas. */
   void applyBarriers(List<TableChange> barriers) throws SQLException;
 }

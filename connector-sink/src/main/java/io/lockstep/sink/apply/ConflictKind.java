@@ -25,7 +25,7 @@ public enum ConflictKind {
     this.meaning = meaning;
   }
 
-  /** The conflict that an error means, or null if it is some other trouble. */
+  /** The conflict that an error means, or null if it is some other failure. */
   static @Nullable ConflictKind of(RowChange.Kind change, SQLException error) {
     return switch (SqlErrors.state(error)) {
       case SqlErrors.UNIQUE_VIOLATION ->

@@ -25,7 +25,10 @@ import java.util.Map;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
-/** Keeps what a policy or a skip overwrote or left out, in the transaction that did so. */
+/**
+ * Writes what a conflict policy or a skip overwrote or left out to {@code lockstep.conflicts}, in
+ * the same transaction.
+ */
 public final class ConflictLog {
   private static final String INSERT =
       """
@@ -51,7 +54,7 @@ public final class ConflictLog {
     this.metrics = metrics;
   }
 
-  /** The source's change was made, in place of that row of the target if there is one. */
+  /** Logs that the source's change was applied, over {@code targetRow} if there is one. */
   void applied(ConflictKind kind, Change change, @Nullable String targetRow) throws SQLException {
     keep(kind.label(), "applied", List.of(change), new String[] {targetRow});
   }

@@ -19,7 +19,7 @@ import org.postgresql.util.ServerErrorMessage;
 
 /** Applies one change at a time, and settles its conflict by {@code conflict.policy}. */
 final class ConflictResolver {
-  /** Makes a change; or leaves the target as it was, and returns the error. */
+  /** Applies a change. On an error, leaves the target as it was and returns the error. */
   interface Attempt {
     @Nullable SQLException make(RowChange change) throws SQLException;
   }

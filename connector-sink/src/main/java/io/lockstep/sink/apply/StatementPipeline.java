@@ -16,12 +16,9 @@ import java.util.List;
 import org.postgresql.PGConnection;
 import org.postgresql.copy.CopyIn;
 
-/**
- * Statements that travel to the server together. The first to fail ends the rest. One thread owns
- * it.
- */
+/** Sends statements in one round trip. The first to fail aborts the rest. One thread owns it. */
 public final class StatementPipeline {
-  /** Bounds the plans that the server keeps for one prepared flight. */
+  /** Caps the statements in a round trip, and so the plans that the server keeps for it. */
   static final int MOST_STATEMENTS = 64;
 
   private static final int MOST_PARAMETERS = 65_535;
@@ -96,7 +93,7 @@ public final class StatementPipeline {
     }
   }
 
-  /** Reads the server's clock at this point of the flight. */
+  /** Adds a statement that reads the server's clock at this point of the round trip. */
   void addClock() throws SQLException {
     add("SELECT date_part('epoch', clock_timestamp()) AS clock");
   }

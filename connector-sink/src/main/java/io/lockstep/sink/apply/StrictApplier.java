@@ -83,7 +83,7 @@ public final class StrictApplier implements ChangeApplier {
     }
   }
 
-  /** Makes the statement groups; or makes none of them, and returns the error. */
+  /** Runs the statement groups under a savepoint. On an error, rolls back and returns it. */
   private @Nullable SQLException attempt(List<StatementGroup> groups) throws SQLException {
     try {
       statements.add("SAVEPOINT attempt");
@@ -103,8 +103,8 @@ public final class StrictApplier implements ChangeApplier {
   }
 
   /**
-   * A load has rows that are older than a NOT VALID constraint. So has an update, in columns that
-   * the source did not assign, and so did not check against their domain.
+   * Whether the rows may have values older than a NOT VALID constraint. A load's may. So may an
+   * update's, in columns that the source did not assign, and so did not check against their domain.
    */
   private static boolean mayHaveOldValues(List<StatementGroup> groups, SQLException error) {
     ServerErrorMessage server = SqlErrors.server(error);
@@ -118,7 +118,7 @@ public final class StrictApplier implements ChangeApplier {
                         && server.getDatatype() != null));
   }
 
-  /** Makes the statement groups with such constraints dropped, and puts those back. */
+  /** Retries the statement groups with the NOT VALID constraints dropped, then restores those. */
   private @Nullable SQLException attemptPastNotValid(
       List<StatementGroup> groups, SQLException error) throws SQLException {
     List<Constraints.NotValid> constraints = Constraints.notValid(statements.connection(), error);

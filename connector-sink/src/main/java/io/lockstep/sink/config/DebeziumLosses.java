@@ -6,10 +6,7 @@ import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Finds what stock Debezium would lose or change with no word, from the settings that the sink was
- * told.
- */
+/** Finds what stock Debezium would silently lose or change, given its settings. */
 public final class DebeziumLosses {
   /** The settings that decide it. */
   public static final List<String> SETTINGS =

@@ -108,8 +108,8 @@ public record SinkConfig(
   }
 
   /**
-   * The settings, with the two that have a name of their own taken from under {@code debezium.} if
-   * only that has them.
+   * The settings, with {@code binary.handling.mode} and {@code unavailable.value.placeholder}
+   * defaulting to their values under {@code debezium.}.
    */
   static Map<String, String> completed(Map<String, String> given) {
     Map<String, String> all = new HashMap<>(given);

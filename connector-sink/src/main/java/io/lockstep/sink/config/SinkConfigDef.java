@@ -40,7 +40,7 @@ public final class SinkConfigDef {
   public static final String BINARY_MODE = "binary.handling.mode";
   public static final String PLACEHOLDER = "unavailable.value.placeholder";
 
-  /** Before a setting of stock Debezium, as that connector has it. */
+  /** The prefix under which the sink is given stock Debezium's own settings. */
   public static final String DEBEZIUM = "debezium.";
 
   public static final String LOSSES = DEBEZIUM + "losses";
@@ -232,7 +232,7 @@ public final class SinkConfigDef {
     return parsedBy(text -> choice(type, text));
   }
 
-  /** The message leaves the value out, since a URL may hold a password. */
+  /** Validates by parsing. The error leaves the value out, since a URL may hold a password. */
   private static ConfigDef.Validator parsedBy(Function<String, ?> parser) {
     return (key, value) -> {
       try {

@@ -119,7 +119,7 @@ public final class SinkConfigValidator {
     return values;
   }
 
-  /** The problem with each key that nothing would read. Those of JDBC sinks have their own. */
+  /** The problem with each unknown key. The keys of JDBC sinks are left to {@code RULES}. */
   public static Map<String, String> unknown(Map<String, String> given) {
     return SettingNames.unknown(
         given.keySet().stream()

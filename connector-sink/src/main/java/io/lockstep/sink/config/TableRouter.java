@@ -22,9 +22,9 @@ public record TableRouter(
     return new QualifiedName(schemas.getOrDefault(source.schema(), source.schema()), source.name());
   }
 
-  /** A partition goes by its own name and by those of its ancestors. */
+  /** Whether the filters take a table. A partition also matches by its ancestors' names. */
   public boolean applies(TableSchema schema) {
-    return applies(schema.line());
+    return applies(schema.nameAndAncestors());
   }
 
   /** The same, given a table's name and then its ancestors'. */
@@ -33,7 +33,7 @@ public record TableRouter(
   }
 
   public boolean applies(TableSchema schema, String column) {
-    return excludedColumns.isEmpty() || applies(schema.line(), column);
+    return excludedColumns.isEmpty() || applies(schema.nameAndAncestors(), column);
   }
 
   public boolean applies(List<QualifiedName> line, String column) {

@@ -31,9 +31,7 @@ public record TargetUrl(String jdbc, @Nullable String user, @Nullable String pas
         "This is not a PostgreSQL URL. Write it as jdbc:postgresql://host:5432/database.");
   }
 
-  /**
-   * The driver ignores an option that it does not know, such as libpq's {@code channel_binding}.
-   */
+  /** Rejects options that PgJDBC would silently ignore, such as libpq's {@code channel_binding}. */
   private static void requireKnown(Properties options) {
     List<String> known = PostgresUrl.driverOptions();
     // A class of the user's may have options of its own.

@@ -8,8 +8,8 @@ import org.apache.kafka.connect.sink.SinkRecord;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Where a {@link StampedStreamReader} takes its chunks from: the regrouper itself, or something in
- * front of it that can release a unit sooner.
+ * Where a {@link StampedStreamReader} takes its chunks from: a layer over the regrouper, which may
+ * release a unit sooner.
  */
 public interface ChunkSource {
   @Nullable Chunk poll();
@@ -26,9 +26,7 @@ public interface ChunkSource {
   }
 
   /** Adds its own pauses to the regrouper's. */
-  default FlowControl adjust(FlowControl flow, boolean heldBack) {
-    return flow;
-  }
+  FlowControl adjust(FlowControl flow, boolean heldBack);
 
   default long bytes() {
     return 0;

@@ -69,16 +69,17 @@ public final class ConsumerAccess {
     return partitions;
   }
 
-  /** The stream is moving, so there is nothing to look for. */
-  void rest(long nowMillis) {
+  /** Postpones the next search for topics, because the stream is moving. */
+  void postponeTopicSearch(long nowMillis) {
     interval = LEAST_INTERVAL_MILLIS;
     nextLook = nowMillis + 5 * LEAST_INTERVAL_MILLIS;
   }
 
   /**
-   * Makes the next search happen even if the stream is moving, for a topic that it never waits for.
+   * Forces the next search for topics even if the stream is moving: some, such as the speculation
+   * topic, never cause a stall.
    */
-  void expectNews() {
+  void forceTopicSearch() {
     expectsNews = true;
   }
 

@@ -12,7 +12,7 @@ import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The source's lists of problems, each kept until the target is where it begins to hold. The task's
+ * The source's problem lists, each queued until the target has reached its position. The task's
  * thread adds, and the maintenance thread takes.
  */
 public final class SourceProblems {
@@ -37,7 +37,7 @@ public final class SourceProblems {
         list.problems().stream()
             .filter(problem -> problem.tables().isEmpty() || router.applies(problem.tables()))
             .toList();
-    // A list that a dead epoch left ahead of the target must not hold a later epoch's back.
+    // Drop the lists that an older epoch left further ahead, so that they do not delay this one.
     if (waiting.removeIf(
             earlier -> earlier.at().epoch() < at.epoch() && at.to().isBefore(earlier.at().to()))
         || !applied.equals(last)) {
@@ -46,7 +46,7 @@ public final class SourceProblems {
     }
   }
 
-  /** The latest list that has come to hold since the last call, if one has. */
+  /** The latest list whose position the target has reached since the last call, if any. */
   public synchronized Optional<List<Problem>> take(ApplyProgress committed) {
     List<Problem> due = null;
     while (!waiting.isEmpty() && holds(waiting.element().at(), committed)) {

@@ -34,7 +34,7 @@ public final class StallDetector {
       movedAt = nowMillis;
       reportedAt = nowMillis;
       awaited = null;
-      consumerAccess.rest(nowMillis);
+      consumerAccess.postponeTopicSearch(nowMillis);
     }
     return millis(nowMillis) >= STALL_MILLIS;
   }

@@ -36,10 +36,10 @@ import org.jspecify.annotations.Nullable;
 public final class StampedStreamReader implements StreamReader {
   private static final int ENTRY_BYTES = 160;
 
-  /** For how long the transactions before an obstacle are waited for, once nothing moves. */
+  /** How long a stall may last after a bad record, waiting for the transactions before it. */
   private static final long BAD_RECORD_WAIT_MILLIS = 8_000;
 
-  /** A source that runs sends its list of problems three times as often. */
+  /** The source counts as silent after this long: three times the interval of its problem list. */
   private static final long SOURCE_SILENCE_MILLIS = 15_000;
 
   /** For how long the stream stands still before its topics' partitions are counted. */
@@ -154,7 +154,7 @@ public final class StampedStreamReader implements StreamReader {
       } else if (message instanceof ProblemList) {
         sourceAliveUntil = nowMillis + SOURCE_SILENCE_MILLIS;
       } else if (metadata.learn(json, message) && message instanceof ServerIdentity) {
-        consumerAccess.expectNews(); // A new source epoch may write to a new topic.
+        consumerAccess.forceTopicSearch(); // A new source epoch may write to a new topic.
       }
     } catch (IllegalArgumentException e) {
       throw StampReader.broken(
@@ -217,8 +217,8 @@ public final class StampedStreamReader implements StreamReader {
   }
 
   /**
-   * A producer retries for ever to write to a partition that is gone, and a consumer never hears of
-   * it.
+   * Stops if a partition of the stream no longer exists. Nothing else would notice: a producer
+   * retries for ever, and a consumer is never told.
    */
   private void requireAllPartitions(Set<KafkaPartition> awaited) {
     Set<KafkaPartition> known = new HashSet<>(partitions.everAssigned());

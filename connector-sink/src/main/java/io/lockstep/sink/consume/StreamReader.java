@@ -30,7 +30,7 @@ public interface StreamReader {
 
   Checkpoint checkpoint();
 
-  /** What it has waited for since it last released anything, if that is a while ago. */
+  /** What the reader is waiting for, if it has released nothing for a while. */
   Optional<String> awaited();
 
   long bytes();
@@ -43,10 +43,7 @@ public interface StreamReader {
     return false;
   }
 
-  /**
-   * Whether a target that is here has all that this reader can give, so that another must take
-   * over.
-   */
+  /** Whether this reader has nothing after that progress, so that another must take over. */
   default boolean isFinishedAt(ApplyProgress committed) {
     return false;
   }

@@ -49,7 +49,7 @@ public final class DebeziumRecordParser {
   /**
    * The {@code topic.prefix} of the connector that wrote a record, if the record says.
    *
-   * @throws BrokenStreamException if Debezium did not write it so
+   * @throws BrokenStreamException if it is not in Debezium's format
    */
   public static Optional<String> streamOf(SinkRecord record) {
     try {
@@ -197,8 +197,7 @@ public final class DebeziumRecordParser {
     QualifiedName table = requireNonNull(document.metadata()).table();
     List<String> key = key(record, topic);
     Object after = PayloadReader.get(document.payload(), "after");
-    // A key that changes comes as a delete and a create, so an update needs no old row to find its
-    // own.
+    // Debezium sends a key change as a delete and a create, so a keyed update needs no old row.
     Object before =
         op == RecordType.UPDATE && !key.isEmpty()
             ? null

@@ -127,8 +127,9 @@ public final class DebeziumStreamReader implements StreamReader {
   }
 
   /**
-   * Transactional producers leave gaps of one. Another sink may have applied what expired before
-   * this one began.
+   * Stops if retention has removed unread records. A gap in the offsets is no proof, since
+   * transactional producers leave gaps of one. Records that expired before a takeover pass, since
+   * the other sink may have applied them.
    */
   private void requireUnexpired(KafkaPartition partition, long offset) {
     long expected = regrouper.resumeAt(partition);

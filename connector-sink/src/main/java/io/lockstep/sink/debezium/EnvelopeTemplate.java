@@ -25,7 +25,9 @@ final class EnvelopeTemplate {
   private final EnvelopeMetadata model;
   private final byte[][] texts;
 
-  /** For each gap, its index among the leads, or else their count. */
+  /**
+   * For each gap, the index in {@code LEADS} of the text before it, or that list's size if none.
+   */
   private final int[] roles;
 
   /** The template of the JSON from an offset on, which has that metadata. */

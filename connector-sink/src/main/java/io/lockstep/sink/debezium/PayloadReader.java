@@ -165,8 +165,8 @@ final class PayloadReader {
   }
 
   /**
-   * Reads a payload that begins at an offset. After an envelope's rows, a template may spare it the
-   * rest.
+   * Reads a payload that begins at an offset. After an envelope's rows, it skips parsing the rest
+   * if a template matches.
    */
   private Document payload(ValueSchema valueSchema, JsonParser parser, byte[] json, int offset)
       throws IOException {
@@ -250,7 +250,7 @@ final class PayloadReader {
   }
 
   /** An integer, which is 0 if it is missing. */
-  @SuppressWarnings("JavaUtilDate") // Connect's converters give a date so.
+  @SuppressWarnings("JavaUtilDate") // Connect's converters use java.util.Date.
   static long number(@Nullable Object value) {
     if (value instanceof java.util.Date date) {
       return date.getTime();

@@ -16,7 +16,10 @@ import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** How the rows of one table, under one schema and one key, become a table schema and its text. */
+/**
+ * Converts one table's Debezium rows to text, and derives their table schema. There is one for each
+ * value schema and key.
+ */
 final class RowFormat {
 
   private static final List<String> WIDENING =

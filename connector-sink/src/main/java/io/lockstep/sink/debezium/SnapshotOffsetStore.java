@@ -40,9 +40,7 @@ public final class SnapshotOffsetStore implements TransactionHook {
   private final Connection connection;
   private final ProgressStore store;
 
-  /**
-   * By the end of the unit that they are to be stored with. The task adds, and the workers remove.
-   */
+  /** Unsaved snapshot offsets, by their unit's end. The task's thread adds, and workers remove. */
   private final ConcurrentNavigableMap<StreamPosition, Map<KafkaPartition, SnapshotOffset>>
       expected = new ConcurrentSkipListMap<>();
 
@@ -95,6 +93,9 @@ public final class SnapshotOffsetStore implements TransactionHook {
 
   @Override
   public void beforeCommit(StatementPipeline statements, Batch batch) throws SQLException {
+    if (expected.isEmpty()) {
+      return;
+    }
     Map<StreamPosition, Map<KafkaPartition, SnapshotOffset>> due =
         expected.subMap(batch.from().position(), false, batch.to().position(), true);
     Map<KafkaPartition, SnapshotOffset> snapshotOffsets = new LinkedHashMap<>();

@@ -65,7 +65,7 @@ final class TemporalConverters {
     };
   }
 
-  @SuppressWarnings("JavaUtilDate") // Connect's converters give a date so.
+  @SuppressWarnings("JavaUtilDate") // Connect's converters use java.util.Date.
   private static String date(Object value) {
     long days =
         value instanceof java.util.Date date

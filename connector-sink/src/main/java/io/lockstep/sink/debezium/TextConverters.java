@@ -70,7 +70,7 @@ final class TextConverters {
   }
 
   /**
-   * The converter for values of that form.
+   * The converter for values of that schema.
    *
    * @param target the name of the target column's type, or nothing if there is no such column
    * @throws IllegalArgumentException with the cause and the remedy, if there is none
@@ -217,7 +217,7 @@ final class TextConverters {
     return text.toString();
   }
 
-  /** What each kind of placeholder for an unchanged TOASTed value prints as. */
+  /** The texts that Debezium's placeholder for an unchanged TOAST value may be converted to. */
   Set<String> placeholders(TextConverter converter) {
     String numbers =
         IntStream.range(0, placeholder.length)

@@ -51,8 +51,7 @@ public final class ChangeDecoder {
   private final Map<QualifiedName, KeyedTable> described = new HashMap<>();
 
   /**
-   * The schemas that the open load has described. A table that it loads without that has been
-   * detached.
+   * The schemas with a DESCRIBE in the open load. A LOAD without one means a detached partition.
    */
   private final Set<Long> announced = new HashSet<>();
 
@@ -181,7 +180,7 @@ public final class ChangeDecoder {
   }
 
   /**
-   * Describes a table unless its schema is current. That goes before any neighbouring truncates,
+   * Adds a DESCRIBE unless the table's schema is current. It goes before any adjacent truncates,
    * which must stay one statement.
    */
   private void describe(CommitUnit unit, KeyedTable table) {
@@ -231,7 +230,7 @@ public final class ChangeDecoder {
       }
       before = after; // An update that keeps its key is found by its new row.
     } else if (before != null && after != null && table.isMultiset()) {
-      after = after.over(before);
+      after = after.fillAbsentFrom(before);
     }
     describe(unit, table);
     changes.add(RowChange.of(unit, table, before, after, event.version()));

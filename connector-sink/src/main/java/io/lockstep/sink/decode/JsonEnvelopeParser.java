@@ -44,7 +44,7 @@ final class JsonEnvelopeParser {
     }
   }
 
-  /** Without its cause, which would quote the row. */
+  /** The error for bad JSON. It leaves out the parser's exception, which would quote the row. */
   static IllegalArgumentException notJson() {
     return new IllegalArgumentException("it is not JSON");
   }

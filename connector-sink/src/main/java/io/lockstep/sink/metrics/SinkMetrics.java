@@ -115,7 +115,7 @@ public final class SinkMetrics implements AutoCloseable {
     problems = count;
   }
 
-  /** Gives each of these tables a series, and takes those of others away. */
+  /** Registers a {@code table_problem} gauge for each of these tables, and removes the others. */
   public synchronized void problemTables(Set<String> tables) {
     for (String table : Set.copyOf(problemTables.keySet())) {
       if (!tables.contains(table)) {

@@ -1,6 +1,6 @@
 package io.lockstep.sink.metrics;
 
-/** The ranges of a transaction's way from its commit on the source to its commit on the target. */
+/** The stages of a transaction between its commit on the source and its commit on the target. */
 public enum Stage {
   /** Until Kafka's producer takes its last record. */
   CAPTURE,

@@ -42,7 +42,7 @@ final class ConvergenceValidator {
           change, "it has another primary key on this node. Give it the same on every node");
     }
     Set<String> additive = new TreeSet<>();
-    schema.line().stream()
+    schema.nameAndAncestors().stream()
         .forEach(name -> additive.addAll(config.additive().getOrDefault(name, Set.of())));
     List<Integer> columns = new ArrayList<>();
     for (TableMapping.MappedColumn mapped : mapping.written()) {

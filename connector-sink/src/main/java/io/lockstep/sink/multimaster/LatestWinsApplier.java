@@ -96,8 +96,9 @@ public final class LatestWinsApplier implements ChangeApplier {
   }
 
   /**
-   * The peer's writes so far lacked the column, so those that won here left this node's value in
-   * it. They won the whole row, as they did on the peer.
+   * Backfills a column that the peer has just added and this node already has. Rows that the peer
+   * wrote last still hold this node's value there. They get the peer's default, so that both nodes
+   * agree.
    */
   private void backfill(AddedColumn added) throws SQLException {
     Change cause = added.cause();
@@ -140,7 +141,7 @@ public final class LatestWinsApplier implements ChangeApplier {
       }
     }
     List<Conflict> conflicts = new ArrayList<>();
-    narrow(RemoteWrite.halves(changes), conflicts);
+    narrow(RemoteWrite.splitKeyChanges(changes), conflicts);
     for (List<Conflict> alike :
         conflicts.stream()
             .collect(Collectors.groupingBy(each -> Map.entry(each.kind(), each.won())))
@@ -153,7 +154,7 @@ public final class LatestWinsApplier implements ChangeApplier {
     }
   }
 
-  /** Rows may hand a unique value on, so a range that fails is halved. */
+  /** Applies a range, and halves it on failure, since a unique value may move between its rows. */
   private void narrow(List<RowChange> changes, List<Conflict> conflicts) throws SQLException {
     try {
       conflicts.addAll(settleUntilLocked(changes));

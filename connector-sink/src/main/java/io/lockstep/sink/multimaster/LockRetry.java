@@ -8,8 +8,8 @@ import java.util.Collection;
 import java.util.Set;
 
 /**
- * Takes locks beside applications. It waits only briefly for one, and then lets go of all that it
- * has. That makes the sink, and not an application, the one to give way in a deadlock.
+ * Retries work under a savepoint with a short {@code lock_timeout}, releasing its locks after each
+ * timeout. So in a deadlock the sink gives way, and not an application.
  */
 final class LockRetry {
   private static final int ATTEMPTS = 14;
@@ -19,7 +19,7 @@ final class LockRetry {
    */
   private static final int TIMEOUT_MILLIS = 50;
 
-  /** Every so many attempts it waits for a table's writers to end, which hot rows cannot starve. */
+  /** Every so many attempts lock the whole tables, so that hot rows cannot starve the sink. */
   private static final int TABLE_LOCK_EVERY = 5;
 
   private static final Set<String> LOCK_ERRORS = Set.of(SqlErrors.LOCK_TIMEOUT, SqlErrors.DEADLOCK);

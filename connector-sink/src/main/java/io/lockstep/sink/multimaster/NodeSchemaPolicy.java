@@ -35,7 +35,7 @@ public final class NodeSchemaPolicy implements SchemaPolicy {
             .formatted(cause.table().name(), statement));
   }
 
-  /** Refuses a new primary key. Row versions go by the key, and begin again under another. */
+  /** Refuses a new primary key. Row versions are stored by key, so a new key has none. */
   @Override
   public void beforeRedefining(TableChange change, TableSchema previous) {
     List<String> key = change.table().schema().keyNames();

@@ -46,7 +46,7 @@ public final class PeerState implements TransactionHook {
     }
   }
 
-  /** The floor that has come to hold since the last call, if one has. */
+  /** The pending version floor, once the target has committed the unit that carried it. */
   OptionalLong takeFloor(ApplyProgress committed) {
     PendingFloor floor = pending;
     if (floor == null

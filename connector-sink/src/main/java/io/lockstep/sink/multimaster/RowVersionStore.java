@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
  * One table's rows and their versions on this node, read and written by key. One thread owns it.
  */
 final class RowVersionStore {
-  /** What this node has for a claim's key. */
+  /** This node's row and version for a remote write's key. */
   record Held(@Nullable Row row, RowVersion version) {}
 
   /**
@@ -64,7 +64,8 @@ final class RowVersionStore {
           "this node and the source both have node.name=%s. Give each node its own, and restart the task."
               .formatted(peer));
     }
-    if (!Sql.holds(connection, "SELECT current_setting('session_replication_role') = 'replica'")) {
+    if (!Sql.anyTrue(
+        connection, "SELECT current_setting('session_replication_role') = 'replica'")) {
       throw new CannotApplyException(
           first,
           "this node's triggers would take the write for its own, because the sink's role may not set session_replication_role. %s, and restart the task."
@@ -74,13 +75,10 @@ final class RowVersionStore {
   }
 
   static boolean areKept(Connection connection) throws SQLException {
-    return Sql.holds(connection, "SELECT to_regclass('lockstep.versioned') IS NOT NULL");
+    return Sql.anyTrue(connection, "SELECT to_regclass('lockstep.versioned') IS NOT NULL");
   }
 
-  /**
-   * Locks each claim's row and then its version, in the order that an application's write takes
-   * them.
-   */
+  /** Locks each remote write's row and then its version, in the order that applications do. */
   List<Held> lock(List<RemoteWrite> writes) throws SQLException {
     List<RowChange> keys = writes.stream().map(RemoteWrite::last).toList();
     @Nullable Row[] rows = lockRows(keys);

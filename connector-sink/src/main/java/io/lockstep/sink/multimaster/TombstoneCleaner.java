@@ -32,8 +32,8 @@ public final class TombstoneCleaner implements MaintenanceJob {
   }
 
   /**
-   * Gives the stream a floor of zero if it has none, so that no sink drops a tombstone before this
-   * peer has passed it.
+   * Sets the stream's version floor to zero if it has none, so that no sink drops a tombstone
+   * before this peer has passed it.
    */
   @Override
   public void prepare() throws SQLException {
@@ -75,7 +75,7 @@ public final class TombstoneCleaner implements MaintenanceJob {
               + ROWS
               + " FROM gone";
       int rounds = 1;
-      while (Sql.holds(connection, delete, oldestKept) && rounds < MOST_ROUNDS) {
+      while (Sql.anyTrue(connection, delete, oldestKept) && rounds < MOST_ROUNDS) {
         rounds++;
       }
     }

@@ -41,8 +41,8 @@ final class VersionStatements {
   }
 
   /**
-   * Reads the written columns as the stream would have them, which a cast to text does not do for
-   * every type.
+   * Locks the rows, and reads their written columns as pgoutput prints them. A cast to text differs
+   * from that for some types.
    */
   BoundStatement lockRows(List<RowChange> keys) {
     return lock(
@@ -139,10 +139,7 @@ final class VersionStatements {
         true);
   }
 
-  /**
-   * Gives the rows that a peer wrote last the value that they got there, in a column that it has
-   * added.
-   */
+  /** Sets a column that the peer has added to its default, in the rows that the peer wrote last. */
   BoundStatement fill(AddedColumn added, String peer) {
     ColumnDefinition column = column(added);
     return new BoundStatement(

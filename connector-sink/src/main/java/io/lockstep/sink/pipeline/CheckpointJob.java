@@ -43,8 +43,7 @@ final class CheckpointJob implements MaintenanceJob {
 
   @Override
   public void run() throws SQLException {
-    // The offsets must not pass a list of problems that is not written yet, so both go by one
-    // reading.
+    // Read the progress once, so that the saved offsets never pass an unwritten problem list.
     ApplyProgress committed = state.committed();
     problems.update(committed);
     Unsaved unsaved = pending;

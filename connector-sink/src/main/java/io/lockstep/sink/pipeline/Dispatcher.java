@@ -88,7 +88,7 @@ final class Dispatcher {
   }
 
   /**
-   * Stops at an LSN, or at once if it is 0. The queue gets the state of a hold that asks for this.
+   * Stops dispatching at an LSN, or at once if it is 0. The returned queue gets the hold's state.
    */
   BlockingQueue<HoldStore.State> limit(long lsn) {
     BlockingQueue<HoldStore.State> answer = new LinkedBlockingQueue<>();

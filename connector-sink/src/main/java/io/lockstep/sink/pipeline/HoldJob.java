@@ -19,7 +19,7 @@ final class HoldJob implements MaintenanceJob {
     this.dispatcher = dispatcher;
   }
 
-  /** A hold that an earlier pipeline answered must stop this one before its first batch. */
+  /** Applies any hold before the first batch, since an earlier pipeline may have answered it. */
   @Override
   public void prepare() throws SQLException {
     held = HoldStore.current(store).map(hold -> dispatcher.limit(hold.lsn())).isPresent();

@@ -139,7 +139,8 @@ public final class Pipeline implements AutoCloseable {
       broken = e;
       partitions.pauseAll();
     }
-    // The search for a missing record moves the offsets past it, and a restart must find it again.
+    // Save no checkpoint once broken: its offsets are past the gap, which a restart must find
+    // again.
     if (broken == null) {
       checkpoints.offer(reader, context.metadata());
     }

@@ -17,9 +17,7 @@ import java.util.List;
  * maintenance thread owns it.
  */
 final class ProblemReporter {
-  /**
-   * For so many rounds a pipeline must have had nothing to do, to count as working with no commit.
-   */
+  /** After this many idle rounds, a pipeline counts as working even without a commit. */
   private static final int IDLE_ROUNDS = 5;
 
   private static final int COUNT_EVERY = 5;
@@ -49,8 +47,8 @@ final class ProblemReporter {
   }
 
   /**
-   * What made the last pipeline fail stays on show until this one has got further, so that a sink
-   * which keeps failing never looks well.
+   * Updates the status. The last pipeline's failure stays until this one has committed or idled, so
+   * that a sink which keeps failing never looks healthy.
    */
   void update(ApplyProgress committed) throws SQLException {
     status.waitingFor(awaited);

@@ -135,7 +135,7 @@ final class BarrierApplier {
     return mappings;
   }
 
-  /** Drops a column's NOT NULL if the source evidently has, and says whether it did. */
+  /** Drops a column's NOT NULL if a row shows that the source did, and says whether it did. */
   boolean allowNull(RowChange row, TableDefinition table, String column) throws SQLException {
     boolean relaxed =
         ddl.isAllowed()
@@ -160,7 +160,10 @@ final class BarrierApplier {
         store.layout(SchemaEvolver.familyOf(table, change.table().schema())).orElse(null));
   }
 
-  /** A stream that began with no load does not know which partitions have filled a shared table. */
+  /**
+   * Whether the target table may have rows that the stream did not write. A stream that began with
+   * no load does not know which partitions have filled a shared table.
+   */
   private boolean hasOtherRows(TableChange describe, QualifiedName target) throws SQLException {
     Optional<TableMappingStore.Destination> destination =
         store.destination(describe.table().name());
@@ -191,8 +194,8 @@ final class BarrierApplier {
   }
 
   /**
-   * Where a partition that has left had its rows. Its old ancestors' names may be other tables' by
-   * now.
+   * The target table that has a detached partition's rows. Its old ancestors' names may belong to
+   * other tables by now.
    */
   private Optional<TableDefinition> formerTable(
       TableChange change, TableMappingStore.Destination destination) throws SQLException {
@@ -220,7 +223,7 @@ final class BarrierApplier {
       long ancestor = schema.definition().ancestorOids().get(i);
       QualifiedName name = schema.ancestors().get(i);
       Relations.Relation noted = relations.byOid(ancestor).orElse(null);
-      // Only a load changes what a name stands for.
+      // Only a load may give a known ancestor's OID another name, or its name another OID.
       if (change.kind() == TableChange.Kind.LOAD
           || (noted == null && relations.bySource(name).isEmpty())) {
         note(ancestor, name, null, noted);

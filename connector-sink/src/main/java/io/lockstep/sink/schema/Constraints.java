@@ -15,7 +15,7 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.util.ServerErrorMessage;
 
-/** The target's constraints that turn a row down. */
+/** Finds the constraint of the target that an error came from, and the DDL to drop it. */
 public final class Constraints {
   /** The table that an error names, and those above it. */
   private static final String UP =

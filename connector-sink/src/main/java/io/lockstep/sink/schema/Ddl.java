@@ -84,7 +84,10 @@ final class Ddl {
     }
   }
 
-  /** A statement for the operator to run, after those that a refusal rolls back or has pending. */
+  /**
+   * A script for the operator: the DDL that the error rolls back, the pending DDL, and then this
+   * statement.
+   */
   String script(String statement) {
     return Stream.of(done, pending, List.of(statement))
         .flatMap(Collection::stream)
@@ -101,10 +104,7 @@ final class Ddl {
     }
   }
 
-  /**
-   * A column's type, as the target's catalog names it. A domain that is missing gives way to its
-   * base.
-   */
+  /** A column's type as the target names it, or its base type if the target lacks the domain. */
   String type(Change cause, Column column) throws SQLException {
     for (Column.Type type : List.of(column.type(), column.base())) {
       QualifiedName name =

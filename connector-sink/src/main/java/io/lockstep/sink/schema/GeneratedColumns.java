@@ -17,7 +17,10 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
-/** The target computes a generated column itself, so it must do so as the source does. */
+/**
+ * Checks that the target's generated columns have the source's expressions, since the target
+ * computes their values itself.
+ */
 final class GeneratedColumns {
   private static final String NAME = "(?:[\\p{L}_][\\p{L}\\w$]*+|\"(?:[^\"]|\"\")*+\")";
   private static final Pattern TOKEN =
@@ -70,7 +73,7 @@ final class GeneratedColumns {
     }
   }
 
-  /** Whether they are the same, as they stand or under {@code schema.map}. */
+  /** Whether two expressions are the same, as written or after {@code schema.map}. */
   static boolean areSame(String source, String target, TableRouter router) {
     Matcher token = TOKEN.matcher(source);
     return source.equals(target)
@@ -90,14 +93,14 @@ final class GeneratedColumns {
             .equals(target.replace("\"", ""));
   }
 
-  /** Whether they differ in no more than their schemas, and the casts that wider columns bring. */
+  /** Whether two expressions differ only in schema names and in casts, which wider columns add. */
   static boolean areAlike(String one, String other) {
     return essence(TOKEN.matcher(one)).equals(essence(TOKEN.matcher(other)));
   }
 
   /**
-   * The terms up to the next closing parenthesis. A cast puts its operand in a pair, so a pair
-   * round one term is dropped.
+   * The terms up to the next closing parenthesis. Parentheses round a single term are dropped,
+   * since a cast adds them.
    */
   private static List<String> essence(Matcher token) {
     List<String> terms = new ArrayList<>();

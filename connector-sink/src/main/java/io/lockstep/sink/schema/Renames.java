@@ -24,9 +24,9 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Gives the target's tables the names that a reload shows. The source reloads every table that has
- * another name in one unit, so a table that is not in the unit, and whose name goes to another, has
- * been dropped.
+ * Renames the target's tables to the names that a reload shows. The source reloads all renamed
+ * tables in one unit. So if a table is not in the unit, and another takes its name, it has been
+ * dropped.
  */
 final class Renames {
   /** The foreign keys from a table or to it, each as the statement that drops it. */
@@ -106,8 +106,8 @@ final class Renames {
     if (holder != null && dropped && mayTakeOver(newName, own, holder)) {
       takeOver(newName, holder, alive);
       if (own != null) {
-        // The table that it had until now stands for the dropped one, so that a later claim to that
-        // name knows it for dead.
+        // Record its former target table under the dropped OID, so that a table which later takes
+        // that name finds it dropped.
         relations.put(
             new Relations.Relation(
                 holder.oid(), own.source(), own.target(), own.current(), own.schema()));
@@ -123,8 +123,8 @@ final class Renames {
   }
 
   /**
-   * A dropped table's own has the target's indexes, grants and views, so it is kept for its
-   * successor if it can be.
+   * Whether the table that takes a dropped table's name can reuse its target table. That keeps the
+   * target's indexes, grants and views.
    */
   private boolean mayTakeOver(
       NewName newName, Relations.@Nullable Relation own, Relations.Relation holder)
@@ -162,10 +162,7 @@ final class Renames {
             newName.oid(), newName.source(), table, holder.current(), holder.schema()));
   }
 
-  /**
-   * Whether a table already has rows of the claim's partitions, which this reload does not bring
-   * again.
-   */
+  /** Whether the table has rows of partitions of {@code newName} that this reload leaves out. */
   private boolean isInUse(NewName newName, QualifiedName table, Set<Long> loaded)
       throws SQLException {
     for (QualifiedName sourceTable : store.sourceTables(table)) {
@@ -199,7 +196,7 @@ final class Renames {
     return suffixed(name, "_replaced_" + oid);
   }
 
-  /** It fits PostgreSQL's 63 bytes whatever the characters are. */
+  /** Appends a suffix, first shortening the name so that the result fits in 63 bytes. */
   private static QualifiedName suffixed(QualifiedName name, String suffix) {
     String stem = name.name();
     while (stem.getBytes(UTF_8).length > 40) {
@@ -209,8 +206,8 @@ final class Renames {
   }
 
   /**
-   * The operator may have renamed the table already; or have made another of the new name, which
-   * then takes the load.
+   * Renames a target table and records that. Runs no DDL if the operator has renamed it already, or
+   * has created a table of the new name, which then takes the load.
    */
   private void move(
       TableChange cause, Relations.Relation relation, QualifiedName source, QualifiedName target)

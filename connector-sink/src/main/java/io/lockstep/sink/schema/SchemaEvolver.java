@@ -37,7 +37,7 @@ final class SchemaEvolver {
   private final TableSchema schema;
   private final TableDefinition table;
 
-  /** Partitions have their columns in common, so those are changed and remembered at the root. */
+  /** The root of the partition tree, where the shared columns are altered and recorded. */
   private final QualifiedName family;
 
   private final String familyRows;
@@ -75,7 +75,10 @@ final class SchemaEvolver {
     return inFamily ? table.ancestors().get(table.ancestors().size() - 1) : table.name();
   }
 
-  /** With {@code merged}, the table has rows that the stream did not write. */
+  /**
+   * Alters the columns to fit the table schema. With {@code merged}, the table has rows that the
+   * stream did not write.
+   */
   void follow(boolean merged) throws SQLException {
     for (String name : schema.computed()) {
       ColumnDefinition column = table.columns().get(name);
@@ -118,8 +121,8 @@ final class SchemaEvolver {
   }
 
   /**
-   * The table gets the source's new key, if the rows here are known to fit that. If not, it gets a
-   * plain index, so that rows are found as fast as before.
+   * Drops the primary keys that include the column. Adds the source's new key if the rows are known
+   * to fit it, or else a plain index, so that rows are found as fast as before.
    */
   private void replaceKeysOver(String column) throws SQLException {
     boolean keyed =
@@ -151,7 +154,10 @@ final class SchemaEvolver {
     }
   }
 
-  /** A reload has emptied the table, so a new column in an old one's place can take it over. */
+  /**
+   * Renames a dropped column to the new one of the same position and type, and says whether it did.
+   * That is safe only once a reload has emptied the table.
+   */
   private boolean renamed(Column column, Set<String> gone) throws SQLException {
     int place = schema.columns().indexOf(column);
     Column old =
@@ -244,7 +250,7 @@ final class SchemaEvolver {
     }
   }
 
-  /** Gives old rows the value that they got on the source, in a column that somebody else added. */
+  /** Backfills a new column that the target already has with the source's value for old rows. */
   private void fill(ColumnDefinition column, @Nullable String value, boolean merged)
       throws SQLException {
     Sql.run(
@@ -298,8 +304,8 @@ final class SchemaEvolver {
   }
 
   /**
-   * A new type that comes with no reload rewrote nothing, as timestamp to timestamptz does not
-   * under UTC.
+   * Whether a type change came with no reload, and so rewrote no rows on the source, as with
+   * timestamp to timestamptz under UTC.
    */
   private boolean isRelabelled() {
     return change.kind() == TableChange.Kind.DESCRIBE && ddl.policy().hasExactSchemas();

@@ -51,7 +51,7 @@ public interface SchemaPolicy {
     return false;
   }
 
-  /** One more remedy for a load into a table that has rows. */
+  /** Extra advice for the error about a load into a table that has rows; or nothing. */
   default String adviceForExistingRows() {
     return "";
   }

@@ -75,7 +75,7 @@ public final class TableMapping {
             .orElse(null);
   }
 
-  /** As much of each index as these slots have values for. */
+  /** For each index, the leading columns that are among these mapped columns. */
   private Stream<Key> keys(List<MappedColumn> mappedColumns) {
     Map<String, MappedColumn> byName =
         mappedColumns.stream()
@@ -125,7 +125,7 @@ public final class TableMapping {
     return identity;
   }
 
-  /** The best index over those columns, if there is one. */
+  /** The best index over the identifying columns, if there is one. */
   public @Nullable Key lookup() {
     return lookup;
   }

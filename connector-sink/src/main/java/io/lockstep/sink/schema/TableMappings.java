@@ -37,12 +37,12 @@ public final class TableMappings {
   }
 
   /**
-   * How a described table's rows are applied, found with no change to the target.
+   * Maps a table for a speculative worker, without changing the target.
    *
-   * @throws CannotApplyException if the target has yet to follow that schema, or must see the rows
-   *     in their turn
+   * @throws CannotApplyException if the target lacks that schema yet, or has triggers that would
+   *     fire
    */
-  public TableMapping asItStands(Connection connection, Change describe) throws SQLException {
+  public TableMapping mapWithoutDdl(Connection connection, Change describe) throws SQLException {
     TableMappingStore store = new TableMappingStore(connection, stream);
     TableMappingStore.Destination destination =
         store.destination(describe.table().name()).orElse(null);
@@ -75,10 +75,7 @@ public final class TableMappings {
         && changes.stream().anyMatch(change -> of(change.table()).target().replicaTriggers());
   }
 
-  /**
-   * Applies neighbouring barriers that belong together: a unit's loads, its truncates, or
-   * descriptions.
-   */
+  /** Applies consecutive barriers of one kind: a unit's loads, truncates or table schemas. */
   public void apply(Connection connection, List<TableChange> barriers) throws SQLException {
     BarrierApplier barrier = new BarrierApplier(connection, config, policy, stream);
     if (barriers.get(0).kind() == TableChange.Kind.TRUNCATE) {
@@ -97,8 +94,8 @@ public final class TableMappings {
   }
 
   /**
-   * Follows a DROP NOT NULL that the source took back before it was seen, and says whether a row
-   * shows one.
+   * Drops a column's NOT NULL when a row has NULL in it, and says whether it did. The source may
+   * have dropped and restored the constraint between two checks of its catalog.
    */
   public boolean allowNull(Connection connection, RowChange row, String column)
       throws SQLException {

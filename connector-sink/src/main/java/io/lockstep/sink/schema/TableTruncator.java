@@ -56,8 +56,8 @@ final class TableTruncator {
   }
 
   /**
-   * Makes room for the loads into one table, and says whether they will be merged with rows that
-   * stay.
+   * Deletes the rows that the loads into one table replace. Says whether the loads must be merged
+   * with rows that stay.
    */
   boolean forLoad(TableDefinition table, List<TableChange> loads, Set<QualifiedName> allLoaded)
       throws SQLException {
@@ -157,14 +157,14 @@ final class TableTruncator {
     }
     String[] names =
         truncates.keySet().stream().map(table -> table.name().sql()).toArray(String[]::new);
-    if (Sql.holds(
+    if (Sql.anyTrue(
         connection,
         """
         WITH listed AS (SELECT unnest(ARRAY(SELECT relid FROM pg_partition_tree(t)) || t)::oid AS oid FROM unnest(?::regclass[]) t)
         SELECT true FROM pg_constraint WHERE contype = 'f' AND confrelid IN (TABLE listed) AND conrelid NOT IN (TABLE listed) LIMIT 1
         """,
         (Object) names)) {
-      // TRUNCATE minds a foreign key from any other table, even on a replica.
+      // TRUNCATE fails on a foreign key from an unlisted table, even in the replica role.
       for (TableDefinition table : truncates.keySet()) {
         Sql.execute(connection, "DELETE FROM " + table.rows());
       }
@@ -178,8 +178,8 @@ final class TableTruncator {
   }
 
   /**
-   * A default partition is emptied only together with the partitions whose rows it has caught; or,
-   * given null, in a load of everything.
+   * Refuses to empty a default partition that also has the rows of source partitions which are not
+   * being emptied. A null {@code emptied} means that all are.
    */
   private void requireNoCaughtRows(
       TableDefinition table, TableChange change, @Nullable Set<QualifiedName> emptied)

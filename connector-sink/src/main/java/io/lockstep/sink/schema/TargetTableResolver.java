@@ -24,9 +24,9 @@ import org.jspecify.annotations.Nullable;
 /**
  * Finds the table of the target that takes a source table's rows, and creates it if there is none.
  *
- * <p>A partition goes to its namesake, or else to the nearest ancestor that the target has. Bounds
- * are SQL, which a topic is never trusted with, so a partitioned table is created as a parent with
- * one inheriting table for each partition.
+ * <p>A partition goes to the table of its own name, or else to the nearest ancestor that the target
+ * has. Bounds are SQL, which a topic is never trusted with, so a partitioned table is created as a
+ * parent with one inheriting table for each partition.
  */
 final class TargetTableResolver {
   private final CatalogReader catalog;
@@ -49,13 +49,13 @@ final class TargetTableResolver {
   }
 
   /** The table's own name on the target, and then its ancestors'. */
-  private List<QualifiedName> line(TableSchema schema) {
-    return schema.line().stream().map(router::target).distinct().toList();
+  private List<QualifiedName> targetNames(TableSchema schema) {
+    return schema.nameAndAncestors().stream().map(router::target).distinct().toList();
   }
 
-  /** The nearest table of that line that exists. */
+  /** The table itself on the target, or else its nearest ancestor that exists there. */
   Optional<TableDefinition> nearest(TableSchema schema) throws SQLException {
-    return firstOf(line(schema));
+    return firstOf(targetNames(schema));
   }
 
   private Optional<TableDefinition> firstOf(List<QualifiedName> names) throws SQLException {
@@ -76,7 +76,7 @@ final class TargetTableResolver {
   Optional<TableDefinition> place(TableChange change, @Nullable TableSchema previous)
       throws SQLException {
     TableSchema schema = change.table().schema();
-    List<QualifiedName> line = line(schema);
+    List<QualifiedName> line = targetNames(schema);
     TableMappingStore.Destination destination = store.destination(schema.table()).orElse(null);
     TableDefinition found = firstOf(line).orElse(null);
     if (found != null && found.kind() != 'r' && !found.isPartitioned()) {
@@ -110,15 +110,15 @@ final class TargetTableResolver {
           "its rows were in %s, and the target now has no table %s. Restore or rename that table, or mend schema.map and table.map, and restart the task."
               .formatted(destination.target(), line.get(0)));
     }
-    createLine(change, line, found == null ? null : found.name(), 0);
+    createHierarchy(change, line, found == null ? null : found.name(), 0);
     return catalog.table(line.get(0));
   }
 
   /**
-   * Creates the tables of a line from under {@code top}, which exists unless it is null, down to an
-   * index.
+   * Creates the tables of {@code targetNames} below {@code top} (all, if that is null), parents
+   * first, down to index {@code lowest}.
    */
-  private void createLine(
+  private void createHierarchy(
       TableChange change, List<QualifiedName> line, @Nullable QualifiedName top, int lowest)
       throws SQLException {
     List<QualifiedName> parents =
@@ -129,7 +129,7 @@ final class TargetTableResolver {
     }
   }
 
-  /** The target's tables for those of the source's that it has. */
+  /** The target's tables for these source OIDs, leaving out any that it lacks. */
   private List<QualifiedName> tablesOf(List<Long> oids) throws SQLException {
     List<QualifiedName> tables = new ArrayList<>();
     for (long oid : oids) {
@@ -204,7 +204,7 @@ final class TargetTableResolver {
                       + (bound.isEmpty() ? "FOR VALUES ..." : bound)));
     }
     if (moved) {
-      createLine(change, line, parent == null ? null : parent.name(), place + 1);
+      createHierarchy(change, line, parent == null ? null : parent.name(), place + 1);
       ddl.alter(change, top.name(), "INHERIT " + line.get(place + 1).sql());
     } else if (parent != null) {
       ddl.alter(change, top.name(), "INHERIT " + parent.name().sql());

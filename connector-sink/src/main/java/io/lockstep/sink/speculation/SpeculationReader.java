@@ -46,12 +46,33 @@ public final class SpeculationReader implements ChunkSource {
       SpeculativeWorkerPool workers,
       ApplyProgress notBefore) {
     this.config = context.config();
-    this.partition =
-        new KafkaPartition(context.store().stream() + SpeculativeMessage.TOPIC_SUFFIX, 0);
+    this.partition = partition(context);
     this.metadata = context.metadata();
     this.workers = workers;
     this.earlyCopies = new EarlyCopyBuffer(regrouper, context.readerBudget() / 4);
     this.coordinator = new SpeculationCoordinator(regrouper, earlyCopies, workers::take, notBefore);
+  }
+
+  /**
+   * For a sink that does not speculate: drops the topic's records, and pauses it while held back.
+   */
+  public static ChunkSource disabled(Pipeline.Context context, Regrouper regrouper) {
+    KafkaPartition partition = partition(context);
+    return new ChunkSource() {
+      @Override
+      public @Nullable Chunk poll() {
+        return regrouper.poll();
+      }
+
+      @Override
+      public FlowControl adjust(FlowControl flow, boolean heldBack) {
+        return flow.with(partition, heldBack);
+      }
+    };
+  }
+
+  private static KafkaPartition partition(Pipeline.Context context) {
+    return new KafkaPartition(context.store().stream() + SpeculativeMessage.TOPIC_SUFFIX, 0);
   }
 
   @Override

@@ -51,7 +51,7 @@ import org.slf4j.LoggerFactory;
 final class SpeculativeWorker implements SpeculativeTransaction, OpenTransaction {
   private static final Logger LOG = LoggerFactory.getLogger(SpeculativeWorker.class);
 
-  /** The speculative messages are small, so a server that says nothing for this long has gone. */
+  /** The network timeout. Messages are small, so a server that is silent this long has gone. */
   private static final int SILENCE_MILLIS = 60_000;
 
   /** Something to do in the open transaction. */
@@ -173,7 +173,7 @@ final class SpeculativeWorker implements SpeculativeTransaction, OpenTransaction
         changes.add(row);
       } else {
         statements.send();
-        mappings.put(change.table(), tables.asItStands(statements.connection(), change));
+        mappings.put(change.table(), tables.mapWithoutDdl(statements.connection(), change));
       }
     }
     for (StatementGroup group : StatementGroup.netOf(changes)) {

@@ -45,7 +45,7 @@ public final class SpeculativeWorkerPool implements MaintenanceJob {
     this.allowed = allowed;
   }
 
-  /** Adds to the metric of the speculations that ended that way. */
+  /** Adds to the {@code speculations} metric, as committed or as given up. */
   public static void count(SinkMetrics metrics, boolean committed, int count) {
     metrics.count("speculations", "outcome", committed ? "committed" : "given_up", count);
   }

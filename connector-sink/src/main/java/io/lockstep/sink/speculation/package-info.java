@@ -1,4 +1,4 @@
-/** Applies transactions that the source is still running, on spare connections. */
+/** Applies transactions that the source is still running, on speculative workers. */
 @NullMarked
 package io.lockstep.sink.speculation;
 

@@ -8,9 +8,7 @@ import io.lockstep.scheduler.batch.RowChange;
 import io.lockstep.scheduler.batch.StatementGroup;
 import io.lockstep.sink.schema.TableMapping;
 
-/**
- * Inserts as a COPY, which the server takes faster than any statement but which costs round trips.
- */
+/** A COPY for a group of inserts. It is faster than INSERT, but costs extra round trips. */
 @SuppressWarnings("ArrayRecordComponent") // It is handed on once, and never compared.
 public record CopyStatement(String sql, byte[] data) {
   private static final int LEAST_ROWS = 2_000;

@@ -17,13 +17,11 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The statements that make a statement group. An update or a delete raises unless it finds exactly
- * its rows.
+ * Builds the SQL for a statement group. An update or a delete raises an error unless it finds
+ * exactly its rows.
  */
 public final class DmlBuilder {
-  /**
-   * A value this long is stored apart from its row, and is worth a statement that leaves it there.
-   */
+  /** A value this long is likely TOASTed, and worth a statement that does not rewrite it. */
   private static final int TOASTED_CHARS = 1_500;
 
   private static final int MOST_VARIANTS = 16;

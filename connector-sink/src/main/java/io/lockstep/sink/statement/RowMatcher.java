@@ -33,12 +33,12 @@ public record RowMatcher(String with, String from, String where, boolean scans, 
       Set.of("int2", "int4", "int8", "uuid", "text", "varchar");
 
   /**
-   * Each change reads every row that has its values in the index, so past this many alike a scan is
-   * cheaper.
+   * Past this many changes with equal index values a scan is cheaper, since each reads every row
+   * that has them.
    */
   private static final int MOST_ALIKE_BY_INDEX = 8;
 
-  /** Cheap to compare, and equal exactly when their text is. */
+  /** Types that can prefilter a scan: cheap to compare, and equal exactly when their text is. */
   private static final Set<String> SIEVE_TYPES =
       Set.of("int2", "int4", "int8", "uuid", "date", "timestamp", "timestamptz");
 
@@ -97,7 +97,10 @@ public record RowMatcher(String with, String from, String where, boolean scans, 
         multiset ? "row_number() OVER (PARTITION BY sig) - 1" : "0");
   }
 
-  /** An array of keys would be looked up whole in every partition. */
+  /**
+   * Whether one {@code = ANY} pass down the index will do. Not for a partitioned table, which would
+   * look up the whole array in every partition.
+   */
   private static boolean suitsOnePass(TableMapping mapping, TableMapping.Key key) {
     ColumnDefinition column = key.columns().get(0).column();
     return key.columns().size() == 1
@@ -108,7 +111,7 @@ public record RowMatcher(String with, String from, String where, boolean scans, 
         && key.operators().get(0).equals("OPERATOR(pg_catalog.=)");
   }
 
-  /** A statement that uses this lookup, with the planner's settings for it. */
+  /** Wraps a statement in the planner settings that this matcher's join needs. */
   String planned(String statement) {
     return !hashed
         ? statement
@@ -173,9 +176,9 @@ public record RowMatcher(String with, String from, String where, boolean scans, 
   }
 
   /**
-   * Compares a key with one side of the changes. A plain equality could be merge-joined, which lets
-   * a plan made while the table was empty read the whole index, and every change for each of its
-   * rows.
+   * Compares a key with one side of the changes. It uses {@code = ANY}, since a plain equality
+   * could be merge-joined: a plan made while the table was empty could then read the whole index,
+   * and every change for each row.
    */
   public static String matches(
       TableMapping.Key key, Function<RowChange, Row> side, UnnestParameters columns) {
@@ -195,7 +198,7 @@ public record RowMatcher(String with, String from, String where, boolean scans, 
     return all.toString();
   }
 
-  /** For each change, how many before it have the same old values in these slots. */
+  /** For each change, how many before it have the same old values in these columns. */
   private static int[] numberAlike(
       List<TableMapping.MappedColumn> mappedColumns, List<RowChange> changes) {
     Map<List<@Nullable String>, Integer> seen = new HashMap<>();

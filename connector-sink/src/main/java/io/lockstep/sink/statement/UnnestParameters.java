@@ -20,7 +20,7 @@ public final class UnnestParameters {
     this.changes = changes;
   }
 
-  /** Adds one side's values of a slot, and returns the column as {@code v.name}. */
+  /** Adds a column's old or new values as an array, and returns its name as {@code v.name}. */
   public String add(TableMapping.MappedColumn mapped, Function<RowChange, Row> side) {
     return named("c" + parameters.size(), values(mapped, side));
   }

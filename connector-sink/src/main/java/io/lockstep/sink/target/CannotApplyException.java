@@ -51,8 +51,8 @@ public final class CannotApplyException extends RuntimeException {
   }
 
   /**
-   * A constraint other than the key turned a row down, which the source has therefore lost or never
-   * had.
+   * The error for a row that violates a constraint other than the key. The source has probably
+   * dropped that constraint, or never had it.
    */
   public static CannotApplyException of(
       Change change, SQLException e, String kind, String dropSql) {

@@ -14,7 +14,10 @@ import java.util.Properties;
  */
 public final class TargetConnections implements AutoCloseable {
 
-  /** Each statement has one good plan, whatever the statistics say: rows are found one by one. */
+  /**
+   * Planner settings that force index lookups in nested loops, whatever the statistics say. That is
+   * the one good plan for the sink's statements.
+   */
   private static final String PLANS =
       """
       SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_hashjoin = off;
@@ -85,7 +88,7 @@ public final class TargetConnections implements AutoCloseable {
       if (!SqlErrors.state(e).equals(SqlErrors.NOT_PERMITTED)) {
         throw e;
       }
-      return Sql.holds(
+      return Sql.anyTrue(
           connection, "SELECT current_setting('session_replication_role') = 'replica'");
     }
   }

@@ -9,8 +9,8 @@ import java.sql.Connection;
 import java.sql.SQLException;
 
 /**
- * Lets a mode take part in capture. The defaults are those of one-way replication. The capture
- * thread calls it.
+ * Hooks by which a mode, such as multi-master, changes capture. The defaults are those of one-way
+ * replication. The capture thread calls it.
  */
 public interface CaptureExtension extends SchemaPoller.TablePreparer, TableCopier.RowFilter {
   CaptureExtension NONE = new CaptureExtension() {};
@@ -37,10 +37,7 @@ public interface CaptureExtension extends SchemaPoller.TablePreparer, TableCopie
     return false;
   }
 
-  /**
-   * Returns the version for the stamp of a row change, or nothing. It is called once for each, sent
-   * or not.
-   */
+  /** The row version for the next change's stamp, or empty. Called once per change, sent or not. */
   default String takeVersion() {
     return "";
   }

@@ -11,8 +11,8 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * Tells sinks what keeps them from following: at once when that changes, and now and then to show
- * that the source is alive.
+ * Sends the source's problems to the control topic: when they change, and periodically to show that
+ * the source is alive.
  */
 final class ProblemReports {
   private static final Duration LOOK_INTERVAL = Duration.ofMillis(250);
@@ -49,7 +49,7 @@ final class ProblemReports {
     }
   }
 
-  /** Sends the list now, if it is news. */
+  /** Sends the problems now, if they have changed or a repeat is due. */
   void send() {
     List<Problem> all = new ArrayList<>();
     if (wal.silence().compareTo(LONG_SILENCE) > 0) {

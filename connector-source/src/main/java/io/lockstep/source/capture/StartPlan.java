@@ -7,25 +7,25 @@ import io.lockstep.source.wal.ReplicationSlot;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
-/** How a source epoch starts. The choice asks no server. */
+/** How a source epoch starts. {@link #choose} does no I/O. */
 public sealed interface StartPlan {
-  /** Go on with a stream from this offset. */
+  /** Continue a generation from this offset. */
   record Resume(SourceOffset offset) implements StartPlan {}
 
-  /** Open a stream with no load, at the slot's position. The slot is created if there is none. */
+  /** Begin a generation with no load, at the slot's position. A missing slot is created. */
   record Adopt() implements StartPlan {}
 
-  /** Open a stream with an initial load, after dropping the slot if it is lost. */
+  /** Begin a generation with an initial load, after dropping the slot if it is lost. */
   record Load(boolean dropsSlot) implements StartPlan {}
 
   record Refuse(String message) implements StartPlan {}
 
   /**
-   * What the choice goes by.
+   * The inputs of {@link #choose}.
    *
    * @param firstEpoch whether this task has not started an epoch before
    * @param latest the task's latest offset, or else the stored one
-   * @param noted the finished load that a note in the slot tells of
+   * @param noted the offset of a finished load, if {@code SlotNotes} found one in the WAL
    */
   record Situation(
       SourceConfig.SnapshotMode mode,

@@ -69,9 +69,9 @@ public final class StreamingLoop {
     }
     long end = endOf(message);
     if (end != 0 && publisher.position().lsn() > reached) {
-      publisher.expectSilence();
+      publisher.scheduleEarlyHeartbeat();
     } else if (message instanceof WalMessage.KeepAlive) {
-      // The server sends one when it has caught up, so nothing is gained by waiting for more.
+      // A keepalive means that the WAL sender has caught up, so flush without waiting for more.
       publisher.flush();
     }
     if (reach(end) && wal.isRestartDue(reached) && reader.isWorthRestarting()) {
@@ -79,7 +79,7 @@ public final class StreamingLoop {
     }
   }
 
-  /** The LSN before which a message shows every commit to have been sent, or 0. */
+  /** The LSN before which this message proves that every commit has been received, or 0. */
   private long startOf(WalMessage message) {
     if (message instanceof WalMessage.Begin begin) {
       return begin.commitLsn();
@@ -99,8 +99,8 @@ public final class StreamingLoop {
   }
 
   /**
-   * Takes the stream up to an LSN, unless that is 0. Returns false if it has gone back to a reload
-   * before that.
+   * Advances to an LSN, unless it is 0, and sends any reload that is due. Returns false if the WAL
+   * sender was restarted at the reload's LSN, so that the current message will come again.
    */
   private boolean reach(long lsn) throws SQLException, InterruptedException {
     if (lsn == 0) {

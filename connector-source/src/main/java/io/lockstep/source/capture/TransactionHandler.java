@@ -111,7 +111,7 @@ public final class TransactionHandler implements WalMessage.Handler {
     return format.orElse(null);
   }
 
-  /** Between units: acts on the notes that earlier epochs left of their tables. */
+  /** Between units: applies the {@link TableNotes} that earlier epochs wrote to the WAL. */
   void followNotes(long reached) {
     if (notes.follow(reached)) {
       forgetFormats();

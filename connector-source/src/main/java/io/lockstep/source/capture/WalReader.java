@@ -4,21 +4,18 @@ import io.lockstep.source.wal.WalMessage;
 import java.sql.SQLException;
 import org.jspecify.annotations.Nullable;
 
-/**
- * Where the streaming loop takes its messages from: the WAL stream itself, or something in front of
- * it that keeps some for later.
- */
+/** Supplies the streaming loop's messages: from the WAL stream, or through a buffer over it. */
 public interface WalReader extends AutoCloseable {
   /** The next message, or null if none has come. */
   @Nullable WalMessage read() throws SQLException;
 
-  /** Gives the handler the messages of ordinary transactions that one message stands for. */
+  /** Passes a message on. A streamed transaction is passed whole, at its commit. */
   default void dispatch(WalMessage message, WalMessage.Handler handler)
       throws SQLException, InterruptedException {
     handler.accept(message);
   }
 
-  /** Whether a sink may already be past this LSN, and would miss a unit that was put there. */
+  /** Whether early copies have gone past this LSN, so that a sink would miss a unit put there. */
   default boolean hasSentPast(long lsn) {
     return false;
   }
@@ -28,7 +25,7 @@ public interface WalReader extends AutoCloseable {
     return true;
   }
 
-  /** Forgets what it keeps, which a new WAL sender will send again. */
+  /** Drops the buffered messages, which a new WAL sender will send again. */
   default void discard() {}
 
   @Override

@@ -34,13 +34,10 @@ import org.slf4j.LoggerFactory;
 final class PublicationEdits {
   private static final Logger LOG = LoggerFactory.getLogger(PublicationEdits.class);
 
-  /**
-   * The application's statements queue behind a lock that is waited for, and the stream stands
-   * still.
-   */
-  static final String BRIEFLY = "SELECT set_config('lock_timeout', '100ms', true); ";
+  /** Sets a short lock timeout, as waiting for a lock blocks the application and the stream. */
+  static final String SHORT_LOCK_TIMEOUT = "SELECT set_config('lock_timeout', '100ms', true); ";
 
-  /** Each takes a few of the server's lock slots until the statement commits. */
+  /** Tables per ALTER PUBLICATION. Each takes a few entries of the lock table until the commit. */
   private static final int TABLES_AT_ONCE = 50;
 
   private final SourceConfig config;
@@ -71,15 +68,15 @@ final class PublicationEdits {
     return problems;
   }
 
-  /** Whether another round could do more. */
+  /** Whether a statement hit a lock timeout or a deadlock, so that a retry could do more. */
   boolean metLocks() {
     return metLocks;
   }
 
   /**
-   * The entry that each table should be published by. That is its root, which takes in later
-   * partitions from their first row, if every partition is captured and a later one cannot be
-   * harmed.
+   * Maps each table to the name to list in the publication. The root is preferred, as it publishes
+   * new partitions from their first row, unless a partition is not captured or the root is among
+   * {@link #harmfulRoots}.
    */
   Map<PublishableTable, QualifiedName> wanted() {
     Set<PublishableTable> passing = new HashSet<>(captured);
@@ -98,8 +95,9 @@ final class PublicationEdits {
   }
 
   /**
-   * A partition does not inherit a full identity. Under {@code publish.via.partition.root} it gets
-   * one at the next round.
+   * The roots that, if published, would make a partition refuse updates and deletes. A new
+   * partition does not inherit REPLICA IDENTITY FULL; under {@code publish.via.partition.root} the
+   * next round sets it.
    */
   private Set<QualifiedName> harmfulRoots() {
     boolean viaRoot = config.publishesViaRoot();
@@ -113,10 +111,10 @@ final class PublicationEdits {
   }
 
   private boolean isPublished(PublishableTable table) {
-    return !Collections.disjoint(published, table.line());
+    return !Collections.disjoint(published, table.nameAndAncestors());
   }
 
-  /** For a publication that is somebody else's. */
+  /** Reports the captured tables missing from a publication that this connector may not alter. */
   void listUnpublished() {
     captured.stream()
         .filter(table -> !isPublished(table))
@@ -176,20 +174,20 @@ final class PublicationEdits {
   }
 
   /**
-   * The entries that harm a table or a later partition; and perhaps those that hold no captured
-   * rows.
+   * The entries to drop: those that make a table or a future partition refuse updates and, with
+   * {@code uncapturedToo}, those with no captured rows.
    */
   private Set<QualifiedName> unwanted(boolean uncapturedToo) {
     Set<QualifiedName> unwanted = new HashSet<>();
     all.stream()
         .filter(table -> uncapturedToo || !table.identified() || table.isUnpublishable())
-        .forEach(table -> unwanted.addAll(table.line()));
-    captured.forEach(table -> table.line().forEach(unwanted::remove));
+        .forEach(table -> unwanted.addAll(table.nameAndAncestors()));
+    captured.forEach(table -> table.nameAndAncestors().forEach(unwanted::remove));
 
     Set<QualifiedName> harmful = harmfulRoots();
     for (PublishableTable table : captured) {
       if (harmful.contains(table.root())) {
-        unwanted.addAll(table.isUnpublishable() ? table.line() : table.ancestors());
+        unwanted.addAll(table.isUnpublishable() ? table.nameAndAncestors() : table.ancestors());
       }
     }
     return unwanted;
@@ -209,7 +207,7 @@ final class PublicationEdits {
                 : ""));
   }
 
-  /** Adds or drops entries. Returns those that it could not, each with the reason. */
+  /** Adds or drops publication entries. Returns those that failed, each with the reason. */
   private Map<QualifiedName, String> alter(String action, List<QualifiedName> tables)
       throws SQLException {
     Map<QualifiedName, String> failed = new HashMap<>();
@@ -232,13 +230,13 @@ final class PublicationEdits {
   /** Runs a statement. Returns what kept it from succeeding for now, or null. */
   private @Nullable String attempt(String statement) throws SQLException {
     try {
-      Sql.execute(connection, BRIEFLY + statement);
+      Sql.execute(connection, SHORT_LOCK_TIMEOUT + statement);
       LOG.info("For publication {}: {}", publication, statement);
       return null;
     } catch (SQLException e) {
       String state = SqlErrors.state(e);
       boolean locked = state.equals("55P03") || state.equals("40P01");
-      // The other classes are of a table that has just changed, or of a missing right.
+      // These SQLSTATE classes mean that the table has just changed, or a privilege is missing.
       if (!locked && !state.matches("(42|22|3F|25|0A).*")) {
         throw e;
       }

@@ -11,16 +11,16 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Updates the publication. While the capture thread is busy with a load or waits for Kafka, a
- * thread of its own does, because a published table that has lost its key takes no updates until
- * then.
+ * Updates the publication. A background thread does so while the capture thread is loading or
+ * waiting for Kafka, because a published table that has lost its key refuses UPDATE and DELETE
+ * until it gets a replica identity.
  */
 public final class PublicationUpdater implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(PublicationUpdater.class);
   private static final Duration LEAST_WAIT = Duration.ofSeconds(4);
   private static final Duration MOST_WAIT = Duration.ofMinutes(1);
 
-  /** Its own updates take no more than one part in this many of the time. */
+  /** The background thread waits this many times as long as the last update took. */
   private static final int DUTY = 100;
 
   private final SourceConfig config;
@@ -45,7 +45,7 @@ public final class PublicationUpdater implements AutoCloseable {
     thread.start();
   }
 
-  /** For the capture thread. */
+  /** Updates the publication on the capture thread's connection. */
   public SourcePublication.Gaps update() throws SQLException {
     return update(publication);
   }
@@ -73,7 +73,9 @@ public final class PublicationUpdater implements AutoCloseable {
     }
   }
 
-  /** The capture thread will meet any lasting error too, and report it. */
+  /**
+   * Updates on a new connection. Errors are only logged: the capture thread reports lasting ones.
+   */
   private void updateInOwnSession() {
     try (Connection connection = sessions.open()) {
       update(new SourcePublication(config, connection));

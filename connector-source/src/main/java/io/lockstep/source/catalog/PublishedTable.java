@@ -10,12 +10,13 @@ import org.jspecify.annotations.Nullable;
 /**
  * A captured table as the catalog has it now, which may be later than the stream.
  *
- * @param membership the publication's entry for this very table, or 0 if it is in by other means
+ * @param publicationRelOid the OID of its own pg_publication_rel row, or 0 if it is published
+ *     otherwise
  * @param lineage changes when it, or an ancestor, is attached or published anew
  * @param publicationVersion changes when the publication is altered, or a schema's publication
  *     loses the table for a while
- * @param partitions if it is published in their place, its partitions and their files, with those
- *     that began empty last
+ * @param partitions if it is published as the root, its partitions' OIDs and file nodes, with those
+ *     that were created as partitions last
  * @param bornPartition whether it was created as a partition under this name, and so began empty
  * @param rowFilter the publication's condition on its rows
  * @param readable whether the connector's role can read all its rows
@@ -28,7 +29,7 @@ public record PublishedTable(
     Storage storage,
     char identity,
     Family family,
-    long membership,
+    long publicationRelOid,
     String lineage,
     String publicationVersion,
     List<String> partitions,
@@ -38,7 +39,7 @@ public record PublishedTable(
     boolean readable,
     List<Attribute> attributes) {
   /**
-   * Where its rows are.
+   * The table's physical storage.
    *
    * @param filenode changes when the table is rewritten or truncated
    * @param toast its TOAST table, or 0. ALTER TABLE's rewrite makes another; TRUNCATE and VACUUM
@@ -48,7 +49,7 @@ public record PublishedTable(
   public record Storage(long filenode, long toast, boolean truncated) {}
 
   /**
-   * The tables that it is related to.
+   * The table's relatives by partitioning or inheritance.
    *
    * @param ancestors the partitioned tables that it is part of, nearest first
    * @param parentOids the tables that it inherits from, unless it is a partition
@@ -96,7 +97,7 @@ public record PublishedTable(
     return family.ancestors();
   }
 
-  /** The partitioned table at the top, or 0. */
+  /** The OID of its partition root, or 0 if it is not a partition. */
   public long root() {
     return family.ancestorOids().isEmpty()
         ? 0
@@ -104,21 +105,21 @@ public record PublishedTable(
   }
 
   /** Its name, and then its ancestors'. */
-  public List<QualifiedName> line() {
+  public List<QualifiedName> nameAndAncestors() {
     return Stream.concat(Stream.of(name), ancestors().stream()).toList();
   }
 
   /** Every name under which its rows can be read, its own first. */
   public List<QualifiedName> names() {
-    return Stream.concat(line().stream(), family.others().stream()).toList();
+    return Stream.concat(nameAndAncestors().stream(), family.others().stream()).toList();
   }
 
-  /** Whether the stream carries a field that the WAL sender sends. */
+  /** Whether a field from pgoutput is passed on, which all but {@code wireOnly} columns are. */
   public boolean carries(WalMessage.Field field) {
     return attribute(field.name()).filter(Attribute::wireOnly).isEmpty();
   }
 
-  /** A relation of the WAL sender's, with only the fields that the stream carries. */
+  /** A Relation message without its {@code wireOnly} columns. */
   public WalMessage.Relation carried(WalMessage.Relation sent) {
     return new WalMessage.Relation(
         sent.oid(),

@@ -31,8 +31,9 @@ import org.postgresql.core.TransactionState;
 /** Reads the captured tables and their types from the source's catalog. */
 public final class PublishedTableReader {
   /**
-   * TRUNCATE gives a table's first index the file number after the table's own. A rewrite never
-   * does: its transient table's types take the next numbers.
+   * Selects the tables' properties. {@code truncated} relies on TRUNCATE giving a table's first
+   * index the file number after the table's own. A rewrite never does: its transient table's types
+   * take the next numbers.
    */
   private static final String TABLES =
       "SELECT "
@@ -59,7 +60,7 @@ public final class PublishedTableReader {
       "SELECT relation FROM pg_locks WHERE mode = 'AccessExclusiveLock' AND locktype = 'relation'"
           + " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())";
 
-  /** Unlike pg_partition_tree, this takes no locks. */
+  /** A CTE of tables and their descendants. Unlike pg_partition_tree, it takes no locks. */
   private static final String DESCENDANTS =
       """
       WITH RECURSIVE down(top, oid, attached) AS (
@@ -67,13 +68,15 @@ public final class PublishedTableReader {
         UNION ALL SELECT top, inhrelid, i.xmin::text FROM down JOIN pg_inherits i ON inhparent = down.oid)
       """;
 
-  /** A partition that is younger than a column has no value for old rows, but its family has. */
+  /**
+   * Finds each column's attmissingval in a partition tree, as partitions newer than it have none.
+   */
   private static final String FAMILY_MISSING =
       DESCENDANTS
           + "SELECT DISTINCT ON (1, 2) top, attname, array_to_string(attmissingval, '') FROM down"
           + " JOIN pg_attribute ON attrelid = down.oid AND atthasmissing ORDER BY 1, 2, down.oid";
 
-  /** A partition that began empty only lengthens the list. */
+  /** Lists a root's partitions. Those created empty come last, so adding one only appends. */
   private static final String PARTITIONS =
       DESCENDANTS
           + "SELECT concat_ws('.', c.oid, c.relfilenode, attached) FROM down JOIN pg_class c USING (oid) ORDER BY "
@@ -93,8 +96,8 @@ public final class PublishedTableReader {
   private record TypeRow(QualifiedName name, long base, int baseModifier) {}
 
   /**
-   * A table before its columns are read, and the columns that the publication sends, perhaps by a
-   * list.
+   * A table before its columns are read. {@code published} has the columns that the publication
+   * sends, or is null for the default; {@code listed} says that it has a column list.
    */
   private record Head(
       PublishedTable table, @Nullable Set<String> published, boolean listed, boolean postgis) {
@@ -122,7 +125,8 @@ public final class PublishedTableReader {
   }
 
   /**
-   * A rewrite shows only as a new file together with new columns, so both must be of one moment.
+   * Reads one table, or all if {@code only} is 0, in one snapshot: a rewrite shows only as a new
+   * file node together with changed columns.
    */
   private List<PublishedTable> read(long only) throws SQLException {
     boolean idle =
@@ -147,7 +151,7 @@ public final class PublishedTableReader {
   /** Whether reading the tables would wait, because one with a row filter is locked. */
   public boolean isRowFilterLocked() throws SQLException {
     return Sql.majorVersion(connection) >= 15
-        && Sql.holds(
+        && Sql.anyTrue(
             connection,
             "SELECT true FROM pg_publication_rel JOIN pg_publication p ON p.oid = prpubid WHERE pubname = ? AND CASE WHEN prqual IS NOT NULL THEN prrelid IN (%s) END"
                 .formatted(LOCKED),
@@ -315,7 +319,7 @@ public final class PublishedTableReader {
 
   /** Whether a table is no longer a partition of a root that still exists. */
   public boolean hasLeft(long oid, long root) throws SQLException {
-    return Sql.holds(
+    return Sql.anyTrue(
         connection,
         "SELECT pg_partition_root(?::oid) IS DISTINCT FROM c.oid FROM pg_class c WHERE c.oid = ?::oid",
         oid,
@@ -323,12 +327,12 @@ public final class PublishedTableReader {
   }
 
   public boolean inherits(long oid) throws SQLException {
-    return Sql.holds(
+    return Sql.anyTrue(
         connection, "SELECT true FROM pg_inherits WHERE inhrelid = ?::oid LIMIT 1", oid);
   }
 
   public boolean exists(long oid) throws SQLException {
-    return Sql.holds(connection, "SELECT true FROM pg_class WHERE oid = ?::oid", oid);
+    return Sql.anyTrue(connection, "SELECT true FROM pg_class WHERE oid = ?::oid", oid);
   }
 
   /**

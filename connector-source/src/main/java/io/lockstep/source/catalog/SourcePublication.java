@@ -23,16 +23,13 @@ import org.apache.kafka.connect.errors.ConnectException;
  */
 public final class SourcePublication {
 
-  /**
-   * How often a start tries for the locks that publishing takes, before it leaves a table for
-   * later.
-   */
+  /** How many times startup tries to publish a locked table, before leaving it for later. */
   private static final int FIRST_ATTEMPTS = 20;
 
   /**
    * What a publication leaves out.
    *
-   * @param problems the captured tables that it does not send, or harms
+   * @param problems the captured tables that it does not send, or whose updates it makes fail
    * @param unlogged the captured tables that no publication can send
    */
   public record Gaps(List<Problem> problems, List<PublishableTable> unlogged) {}
@@ -91,7 +88,7 @@ public final class SourcePublication {
               .formatted(harmed));
     }
     boolean mayCreate =
-        Sql.holds(connection, "SELECT has_database_privilege(current_database(), 'CREATE')")
+        Sql.anyTrue(connection, "SELECT has_database_privilege(current_database(), 'CREATE')")
             && (config.publicationMode().equals("no_tables")
                 || captured.stream().allMatch(PublishableTable::owned));
     return mayCreate
@@ -121,7 +118,7 @@ public final class SourcePublication {
         .formatted(name);
   }
 
-  /** Checks a publication that a stream is going on with. It is never made anew. */
+  /** Checks and updates the publication of a resumed stream. A missing one is not created again. */
   public void resume() throws SQLException {
     Optional<Publication> found = find();
     Optional<String> problem =
@@ -149,13 +146,13 @@ public final class SourcePublication {
     }
   }
 
-  /** It begins empty, since one statement would lock every table at once. */
+  /** Creates the publication with no table list, since a list would lock every table at once. */
   private void create() throws SQLException {
     boolean allTables = config.publicationMode().equals("all_tables");
     for (PublishableTable table :
         allTables ? config.capturedTables(connection) : List.<PublishableTable>of()) {
       if (!table.identified()) {
-        Sql.execute(connection, PublicationEdits.BRIEFLY + table.fullIdentitySql());
+        Sql.execute(connection, PublicationEdits.SHORT_LOCK_TIMEOUT + table.fullIdentitySql());
       }
     }
     Sql.execute(
@@ -174,10 +171,7 @@ public final class SourcePublication {
             + Sql.literal(Publication.COMMENT + config.slot()));
   }
 
-  /**
-   * Publishes new tables, mends those whose writes the publication makes fail, and says what is
-   * left.
-   */
+  /** Publishes new tables, fixes those whose writes it makes fail, and returns what is left. */
   public Gaps update() throws SQLException {
     List<PublishableTable> all = PublishableTable.all(connection);
     List<Problem> problems = new ArrayList<>(edit(all, false).problems());
@@ -195,14 +189,14 @@ public final class SourcePublication {
             .toList());
   }
 
-  /** An extension gives pg_dump the condition for the rows that its own script does not make. */
+  /** Whether users added rows to an extension's table, going by its condition for pg_dump. */
   private boolean hasUsersRows(PublishableTable table) throws SQLException {
     for (String condition :
         Sql.texts(
             connection,
             "SELECT condition FROM pg_extension, unnest(extconfig, extcondition) dumped(relation, condition) WHERE relation = ?::oid",
             table.oid())) {
-      if (Sql.holds(
+      if (Sql.anyTrue(
           connection, "SELECT EXISTS (SELECT FROM " + table.name().sql() + " " + condition + ")")) {
         return true;
       }

@@ -40,7 +40,7 @@ public final class ColumnRules {
     return rules.isEmpty();
   }
 
-  /** Differs between two configs if their rules do. */
+  /** A hash of the column filters and masks, to detect a change in them. */
   public int digest() {
     return (int) ControlMessageCodec.digest(rules.toString());
   }

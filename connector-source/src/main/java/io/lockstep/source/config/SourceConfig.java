@@ -20,11 +20,12 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Properties;
 import java.util.Set;
+import java.util.function.Function;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.apache.kafka.common.config.ConfigDef;
 
-/** Debezium's settings, with the defaults that a replica needs, and ours. */
+/** The source's settings: Debezium's, with defaults fit for a replica, and Lockstep's own. */
 public final class SourceConfig {
   static final String UPDATE_COLUMNS = "update.columns";
   static final String STREAMING = "streaming";
@@ -45,7 +46,7 @@ public final class SourceConfig {
   private static final String RAW_CONVERTER = "ByteArrayConverter";
   private static final Duration DEFAULT_HEARTBEAT = Duration.ofSeconds(1);
 
-  /** Where Debezium's default would fail, lose changes or publish too much. */
+  /** Replaces those of Debezium's defaults that would fail, lose changes or publish too much. */
   private static final Map<String, String> DEFAULTS =
       Map.of("plugin.name", "pgoutput", "skipped.operations", "none", AUTOCREATE, "filtered");
 
@@ -77,7 +78,7 @@ public final class SourceConfig {
   public SourceConfig(Map<String, String> given) {
     this.given = given;
     this.settings = complete(given);
-    // Debezium's list of built-in tables goes by name alone, and would take in a user's table.
+    // Disable Debezium's filter of built-in tables: it goes by name, and could drop a user's.
     this.debezium =
         new PostgresConnectorConfig(settings.edit().with(IGNORE_BUILTIN, false).build());
     this.columns = new ColumnRules(debezium, settings);
@@ -165,6 +166,11 @@ public final class SourceConfig {
     return SnapshotMode.valueOf(debezium.getSnapshotMode().name());
   }
 
+  /** Whether a new stream begins with a load. It also answers for modes that only Debezium has. */
+  public boolean loadsRows() {
+    return debezium.getSnapshotMode() != PostgresConnectorConfig.SnapshotMode.NO_DATA;
+  }
+
   /** Whether the connector moves its slot, which {@code lsn.flush.mode} can forbid. */
   public boolean confirmsLsn() {
     return debezium.isFlushLsnOnSource();
@@ -180,8 +186,8 @@ public final class SourceConfig {
   }
 
   /**
-   * SQL that a WAL sender runs first, if any. What it still holds of a transaction at the commit is
-   * the lag, so the default of 64 MB is too much.
+   * SQL that a WAL sender runs first, if any. It lowers logical_decoding_work_mem from the default
+   * of 64 MB, because what is still buffered at a commit adds to the lag.
    */
   public Optional<String> walSenderSetup() {
     return Optional.of(
@@ -216,7 +222,7 @@ public final class SourceConfig {
     return settings.getBoolean(PostgresConnectorConfig.CREATE_FAIL_OVER_SLOT);
   }
 
-  /** The most that the producer sends at once, if this config says. */
+  /** The producer's max.request.size if this config overrides it, or else no limit. */
   public long largestRecord() {
     return settings.getLong("producer.override.max.request.size", Long.MAX_VALUE);
   }
@@ -326,12 +332,13 @@ public final class SourceConfig {
                         .anyMatch(name -> pattern.matcher(id(name).identifier()).matches()));
   }
 
-  /** The query that the user gave for a table's rows in a snapshot. */
-  public Optional<String> snapshotQuery(QualifiedName table) {
-    return Optional.ofNullable(debezium.getSnapshotSelectOverridesByTable().get(id(table)));
+  /** Finds the query that the user gave for a table's rows in a snapshot. */
+  public Function<QualifiedName, Optional<String>> snapshotQueries() {
+    var queries = debezium.getSnapshotSelectOverridesByTable();
+    return table -> Optional.ofNullable(queries.get(id(table)));
   }
 
-  /** Differs between two configs if they may capture different tables. */
+  /** The table filters and the publication's name as text, to detect a change in them. */
   public String tableFilters() {
     return Arrays.asList(
             debezium.schemaIncludeList(),

@@ -11,7 +11,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.regex.Pattern;
 
-/** The checks that need no server: Debezium's own, and the settings that would break a promise. */
+/** Validates a config with no server: Debezium's checks, and settings that break guarantees. */
 public final class SourceConfigValidator {
   /** A setting that may only be absent or have one of these values. */
   private record Rule(String key, Set<String> allowed, String problem) {}

@@ -10,7 +10,7 @@ import org.apache.kafka.common.config.Config;
 import org.apache.kafka.common.config.ConfigValue;
 import org.apache.kafka.connect.errors.ConnectException;
 
-/** What is wrong with a config, each problem on the key that mends it. */
+/** A config's validation errors, each under the setting that fixes it. */
 public final class ValidationResult {
   private final Map<String, ConfigValue> values = new LinkedHashMap<>();
 

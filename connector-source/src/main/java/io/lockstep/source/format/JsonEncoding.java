@@ -46,7 +46,7 @@ final class JsonEncoding implements Encoding {
   }
 
   @Override
-  @SuppressWarnings("ReferenceEquality") // Each is made once; comparing their contents is slow.
+  @SuppressWarnings("ReferenceEquality") // Instances are reused, and equals() is slow.
   public SchemaAndValue envelope(Envelope event) {
     if (previous == null || previous.table() != event.table()) {
       QualifiedName table = event.table().schema().table();

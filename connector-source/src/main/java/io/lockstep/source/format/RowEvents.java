@@ -5,7 +5,7 @@ import io.lockstep.protocol.Row;
 import io.lockstep.protocol.RowEvent;
 import io.lockstep.protocol.TableSchema;
 import io.lockstep.source.wal.WalMessage;
-import java.util.ArrayList;
+import java.util.BitSet;
 import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -45,10 +45,7 @@ public final class RowEvents {
         version);
   }
 
-  /**
-   * Whether a new row lacks a value. A row filter makes an insert of an update, which leaves
-   * TOASTed values out.
-   */
+  /** Whether an insert lacks TOASTed values, as when a row filter made it from an update. */
   public static boolean lacksValues(TableFormat table, WalMessage.RowChange change) {
     Row after = change.after();
     return change.op() == RecordType.INSERT
@@ -87,19 +84,19 @@ public final class RowEvents {
   private static Row newValues(
       TableFormat table, @Nullable Row before, Row after, boolean changedOnly, String placeholder) {
     @Nullable String[] values = new String[table.columns().size()];
-    List<Integer> unchanged = new ArrayList<>(0);
+    BitSet unchanged = new BitSet();
     for (int i = 0; i < values.length; i++) {
       TableFormat.SentColumn column = table.columns().get(i);
       int field = column.source();
       Row old = column.inOldTuple() ? before : null;
       if (old == null && !after.has(field)) {
-        unchanged.add(i);
+        unchanged.set(i);
         values[i] = placeholder;
       } else if (old != null
           && changedOnly
           && !table.schema().primaryKey().contains(i)
           && !differs(field, old, after)) {
-        unchanged.add(i);
+        unchanged.set(i);
       } else {
         values[i] =
             column.masked(old != null && !after.has(field) ? old.get(field) : after.get(field));
@@ -114,7 +111,13 @@ public final class RowEvents {
 
   /** The record key of a row. A TOASTed value that an update left out is taken from the old row. */
   static Row key(TableFormat table, Row row, @Nullable Row old) {
-    return select(table.key(), old == null ? row : row.over(old), false);
+    @Nullable String[] values = new String[table.key().size()];
+    for (int i = 0; i < values.length; i++) {
+      TableFormat.SentColumn column = table.key().get(i);
+      values[i] =
+          column.masked((old == null || row.has(column.source()) ? row : old).get(column.source()));
+    }
+    return new Row(values);
   }
 
   /** An old row. What its replica identity leaves out is null, and is never made up. */

@@ -177,7 +177,7 @@ public final class TableFormatFactory {
     for (int i = 0; i < relation.fields().size(); i++) {
       WalMessage.Field field = relation.fields().get(i);
       List<Column.Type> types = catalog.typeChain(field.type(), field.modifier());
-      // A type that is gone took its column with it.
+      // Skip a column whose type has been dropped, since that dropped the column too.
       if (!types.isEmpty()) {
         Column.Type base = types.get(types.size() - 1);
         boolean characters = CHARACTER_TYPES.contains(base.name().name());
@@ -210,7 +210,7 @@ public final class TableFormatFactory {
     return kept;
   }
 
-  /** Today's primary key, if the relation has all of it. */
+  /** The catalog's current primary key, or none if the relation lacks one of its columns. */
   private static List<Known> primaryKey(PublishedTable table, List<Known> all) {
     List<String> names =
         table.attributes().stream()
@@ -228,11 +228,14 @@ public final class TableFormatFactory {
         .toList();
   }
 
-  /** The user's choice; else the primary key, unless a delete would not have its values. */
+  /**
+   * The Kafka key's columns: message.key.columns, or else the primary key, or the replica identity
+   * index if a delete would lack the primary key's values.
+   */
   private List<Known> recordKey(
       WalMessage.Relation relation, PublishedTable table, List<Known> all, List<Known> primaryKey) {
     for (QualifiedName name :
-        debezium.getKeyMapper() == null ? List.<QualifiedName>of() : table.line()) {
+        debezium.getKeyMapper() == null ? List.<QualifiedName>of() : table.nameAndAncestors()) {
       List<io.debezium.relational.Column> chosen =
           debezium
               .getKeyMapper()

@@ -19,14 +19,11 @@ import java.util.Map;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Opens a stream: with every captured table's rows, in snapshot chunks, or with none. */
+/** Begins a generation by sending the captured tables' rows, in snapshot chunks. */
 public final class InitialLoad {
   private static final Logger LOG = LoggerFactory.getLogger(InitialLoad.class);
 
-  /**
-   * Small enough for a sink to take a snapshot chunk whole, and to give snapshot chunks to several
-   * sessions.
-   */
+  /** Keeps chunks small, so a sink can take each whole and spread them over its connections. */
   private static final int CHUNK_ROWS = 1_000;
 
   private static final int CHUNK_BYTES = 512 << 10;
@@ -54,7 +51,8 @@ public final class InitialLoad {
     PublishedTableReader catalog = copier.catalog(snapshot);
     List<PublishedTable> all = catalog.tables();
     all.forEach(captured::admit);
-    List<PublishedTable> tables = all.stream().filter(table -> config.loads(table.line())).toList();
+    List<PublishedTable> tables =
+        all.stream().filter(table -> config.loads(table.nameAndAncestors())).toList();
     LOG.info("Loading {} tables as of {}", tables.size(), Lsn.format(snapshot.lsn()));
 
     Map<PublishedTable, TableFormat> formats = new LinkedHashMap<>();

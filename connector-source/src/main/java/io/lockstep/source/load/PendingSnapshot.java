@@ -35,9 +35,7 @@ final class PendingSnapshot implements ExportedSnapshot.Listener, AutoCloseable 
     backend = walSender;
   }
 
-  /**
-   * The backends that it is waiting for. Its position will lie after the end of their transactions.
-   */
+  /** The backends that block the snapshot. Its LSN will lie after their transactions end. */
   List<Integer> blockers(SourceServer server) throws SQLException {
     return backend == 0 ? List.of() : server.blockersOf(backend);
   }
@@ -57,7 +55,7 @@ final class PendingSnapshot implements ExportedSnapshot.Listener, AutoCloseable 
     }
   }
 
-  /** Ends it, or the snapshot that it has become. */
+  /** Cancels the attempt, or closes the snapshot if it has been taken. */
   @Override
   public void close() {
     sessions.close();

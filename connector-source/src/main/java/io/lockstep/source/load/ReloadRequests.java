@@ -38,7 +38,7 @@ public final class ReloadRequests {
     this.senders = senders;
   }
 
-  /** Takes a request of a transaction, or of none if {@code xid} is 0. */
+  /** Marks a table for reload if the sender is trusted. {@code xid} is 0 outside a transaction. */
   public void accept(WalMessage.Emitted request, long xid) throws SQLException {
     if (xid == refused && !refusal.isDue()) {
       return;

@@ -21,7 +21,9 @@ import java.sql.SQLTransientException;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
+import java.util.function.Function;
 import java.util.function.IntConsumer;
 import org.postgresql.PGConnection;
 import org.postgresql.copy.CopyOut;
@@ -45,6 +47,7 @@ public final class TableCopier {
   }
 
   private final SourceConfig config;
+  private final Function<QualifiedName, Optional<String>> snapshotQueries;
   private final TableFormats formats;
   private final Publisher publisher;
   private final ChangeEventEmitter events;
@@ -57,6 +60,7 @@ public final class TableCopier {
       ChangeEventEmitter events,
       RowFilter filter) {
     this.config = config;
+    this.snapshotQueries = config.snapshotQueries();
     this.formats = formats;
     this.publisher = publisher;
     this.events = events;
@@ -84,14 +88,14 @@ public final class TableCopier {
   }
 
   /**
-   * Keeps a table as it is until this snapshot closes. A rewrite or a truncate is not MVCC-safe, so
-   * one that came first spoils the snapshot for that table.
+   * Locks a table against DDL until the snapshot closes. Throws if it was rewritten or truncated
+   * since the snapshot was taken, as neither is MVCC-safe.
    */
   void lock(ExportedSnapshot snapshot, PublishedTable table) throws SQLException {
     Connection connection = snapshot.connection();
     try {
-      // Unlike LOCK TABLE, this needs no right on the whole table. Unlike SELECT, it locks no
-      // index.
+      // PREPARE takes the lock. Unlike LOCK TABLE, it needs no privilege on the whole table; unlike
+      // SELECT, it locks no index.
       Sql.execute(
           connection,
           "PREPARE locking AS SELECT %s FROM %s; DEALLOCATE locking"
@@ -101,7 +105,7 @@ public final class TableCopier {
           ? new TableChangedException(table)
           : e;
     }
-    if (!Sql.holds(
+    if (!Sql.anyTrue(
         connection,
         "SELECT coalesce(pg_relation_filenode(t), 0) = ?::oid AND t = ?::oid FROM to_regclass(?) t",
         table.storage().filenode(),
@@ -164,7 +168,7 @@ public final class TableCopier {
         .collect(joining(", "));
   }
 
-  /** Reads the fields of the table's relation. Those that the filters leave out are null. */
+  /** Reads the rows with COPY, and emits them. Columns that the filters leave out are null. */
   private void read(
       ExportedSnapshot snapshot, PublishedTable table, TableFormat format, IntConsumer afterRow)
       throws SQLException {
@@ -194,12 +198,12 @@ public final class TableCopier {
   }
 
   /**
-   * The table, or the user's query for it. Of a query for an ancestor, a partition takes the rows
-   * within its bounds.
+   * The FROM item: the table, or its snapshot.select.statement.overrides query. An ancestor's query
+   * is limited to the partition's bounds.
    */
   private String rowsOf(Connection connection, PublishedTable table) throws SQLException {
-    for (QualifiedName name : table.line()) {
-      String given = config.snapshotQuery(name).orElse(null);
+    for (QualifiedName name : table.nameAndAncestors()) {
+      String given = snapshotQueries.apply(name).orElse(null);
       if (given != null) {
         String query = "(" + given.replaceFirst(";\\s*$", "") + ")";
         return name.equals(table.name())

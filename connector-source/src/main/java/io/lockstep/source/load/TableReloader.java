@@ -35,8 +35,8 @@ public final class TableReloader implements AutoCloseable {
   private static final Duration LOCK_TIMEOUT = Duration.ofSeconds(1);
 
   /**
-   * For how long a transaction is waited for at first. It bounds how long a slot outlives a worker
-   * that was killed.
+   * The first timeout for a snapshot's wait on an open transaction. It bounds how long the
+   * temporary slot outlives a killed worker.
    */
   private static final Duration LEAST_SNAPSHOT_TIMEOUT = Duration.ofSeconds(30);
 
@@ -108,8 +108,8 @@ public final class TableReloader implements AutoCloseable {
   }
 
   /**
-   * The stream must not pass the snapshot unawares, so it goes on only while that is known to lie
-   * ahead.
+   * Waits for the pending snapshot, so that the stream cannot pass its LSN. Returns early if an
+   * open transaction blocks the snapshot, whose LSN must then lie ahead.
    */
   private void awaitUnlessBlocked(PendingSnapshot taking, long lsn)
       throws SQLException, InterruptedException {
@@ -194,8 +194,8 @@ public final class TableReloader implements AutoCloseable {
   }
 
   /**
-   * After a reload: where a new WAL sender must start, or 0 if this one may go on. Some servers'
-   * WAL senders go on taking a table for unpublished if it was published while a transaction was
+   * After a reload: where a new WAL sender must start, or 0 if this one may go on. In older minor
+   * releases, a WAL sender keeps skipping a table that was published while a transaction was
    * writing it. Every such transaction has ended by the snapshot.
    */
   public long restartLsn() throws SQLException {

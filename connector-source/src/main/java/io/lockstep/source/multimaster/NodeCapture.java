@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
  * sink.
  */
 public final class NodeCapture implements CaptureExtension {
-  /** It repeats no group, since a long message would overflow the stack. */
+  /** Matches a row version. It repeats no group, as that would overflow the stack on long text. */
   private static final Pattern VERSION = Pattern.compile("[1-9]\\d{0,17}(~[\\w.~-]*+)?");
 
   private final SourceConfig config;

@@ -11,9 +11,9 @@ import java.sql.SQLException;
 import java.time.Duration;
 
 /**
- * Tells a node's peers, now and then, how old a version can still come from it. That lets them drop
- * tombstones. It notes the time, waits for the transactions that were running then to end, and for
- * the stream to pass them.
+ * Periodically sends a version floor: the oldest row version that this node can still send. Peers
+ * may drop tombstones older than that. It notes the time, waits for the transactions that were
+ * running then to end, and for the stream to pass them.
  */
 final class VersionFloorEmitter {
   private static final Duration INTERVAL = Duration.ofSeconds(2);
@@ -48,7 +48,7 @@ final class VersionFloorEmitter {
       lsn = 0;
     }
     if (xid == 0) {
-      // A writer reads the clock a moment before it gets its xid.
+      // Go back a second, as a writer reads the clock a moment before it gets its xid.
       micros = (server.clock() - 1_000) * 1_000;
       xid = Sql.number(server.connection(), "SELECT pg_current_xact_id()");
     }

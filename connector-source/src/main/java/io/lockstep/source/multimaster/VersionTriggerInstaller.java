@@ -22,8 +22,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * On a node, sees to it that each captured table with a primary key keeps its rows' versions, and
- * that every other marks its writes.
+ * Installs a node's triggers. On captured tables with a primary key they record row versions; on
+ * the others they only mark writes as local.
  */
 final class VersionTriggerInstaller {
   private static final Logger LOG = LoggerFactory.getLogger(VersionTriggerInstaller.class);
@@ -112,14 +112,14 @@ final class VersionTriggerInstaller {
   }
 
   /**
-   * What one table lacks, given the trigger that it has and its members that can still be
-   * truncated.
+   * The SQL that a table still needs. {@code unguarded} lists those of it and its partitions that
+   * lack the TRUNCATE trigger.
    */
   private String script(
       String table, PrimaryKey key, @Nullable Trigger trigger, List<String> unguarded)
       throws SQLException {
     if (trigger != null) {
-      // The versions outlive a change of the table's name or of the key's types.
+      // Keep the version table if only the table's name or its key's types have changed.
       VersionTriggerSql kept = new VersionTriggerSql(table, key, trigger.function(), config.node());
       if (trigger.body().equals(kept.body())) {
         return kept.refuseTruncate(unguarded);
@@ -134,7 +134,7 @@ final class VersionTriggerInstaller {
     return fresh.install() + fresh.refuseTruncate(unguarded);
   }
 
-  /** A table that takes another's name must not take its versions too. */
+  /** Names a new version table. The OID is hashed in, so a reused name gets no old versions. */
   private String freshName(String table, PrimaryKey key) throws SQLException {
     String oid = Sql.text(connection, "SELECT to_regclass(?)::oid", table);
     return "versions_"
@@ -154,10 +154,10 @@ final class VersionTriggerInstaller {
 
   /**
    * A condition on a table's row that holds unless another node wrote it last. That node's stream
-   * has the row, and a peer that got it from both would count its amounts twice.
+   * has the row, and a peer that got it from both would count its additive columns twice.
    */
   String isOwnRow(PublishedTable table, String alias) throws SQLException {
-    String root = table.line().get(table.ancestors().size()).sql();
+    String root = table.nameAndAncestors().get(table.ancestors().size()).sql();
     Trigger trigger = triggers(List.of(root), "~lockstep_version").get(root);
     PrimaryKey key = trigger == null ? null : PrimaryKey.of(connection, List.of(root)).get(root);
     return trigger == null || key == null

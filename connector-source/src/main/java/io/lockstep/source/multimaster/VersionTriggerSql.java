@@ -11,7 +11,7 @@ import java.util.List;
 import java.util.Map;
 
 /**
- * The SQL that gives one table its versions: a table of them, and a trigger function of the same
+ * The SQL that tracks one table's row versions: a version table, and a trigger function of the same
  * name.
  *
  * <p>Before a row is written, the trigger puts its version in the WAL as a message, so the next
@@ -21,7 +21,7 @@ import java.util.Map;
  * names make them the last to fire.
  *
  * @param table the table, as SQL
- * @param name the name of its versions in the schema {@code lockstep}
+ * @param name the name of its version table and trigger function in the schema {@code lockstep}
  */
 record VersionTriggerSql(String table, PrimaryKey key, String name, String node) {
   static final String REGISTRY =
@@ -95,7 +95,7 @@ record VersionTriggerSql(String table, PrimaryKey key, String name, String node)
         Sql.literal(node));
   }
 
-  /** Gives the versions' key, which is {@code stored}, the table's types. */
+  /** SQL that alters the version table's key from the types of {@code stored} to the table's. */
   String retype(PrimaryKey stored) {
     return key.parts().stream()
         .filter(part -> !stored.parts().contains(part))
@@ -106,7 +106,7 @@ record VersionTriggerSql(String table, PrimaryKey key, String name, String node)
         .collect(joining());
   }
 
-  /** Guards the table and its partitions, which do not inherit a statement's trigger. */
+  /** SQL for a trigger that refuses TRUNCATE on each table, as partitions do not inherit one. */
   String refuseTruncate(List<String> members) {
     return members.stream()
         .map(

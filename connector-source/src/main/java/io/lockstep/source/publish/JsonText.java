@@ -31,9 +31,7 @@ public final class JsonText {
     return out.append('"');
   }
 
-  /**
-   * Surrogates are escaped too, as the converter does, so that a key goes to the same partition.
-   */
+  /** Escapes text, surrogates too as JsonConverter does, so a key hashes to the same partition. */
   private static void appendEscaped(StringBuilder out, String text) {
     int plainFrom = 0;
     for (int i = 0; i < text.length(); i++) {

@@ -10,8 +10,8 @@ public final class OffsetTracker {
   public enum Workaround {
     NONE,
     /**
-     * Any role can write a logical message whose prefix is not valid text, and that must cost no
-     * reload.
+     * Retry without logical messages. Any role can emit one whose prefix is not valid text, and
+     * that must not force a reload.
      */
     WITHOUT_MESSAGES,
     SKIP_AND_RELOAD
@@ -55,7 +55,7 @@ public final class OffsetTracker {
     return delivered == null ? stored : delivered;
   }
 
-  /** The WAL after the latest offset has something that the server cannot decode. */
+  /** Records how the next epoch should get past WAL that the server cannot decode. */
   public void markUndecodable(Workaround next) {
     workaround = next;
   }
@@ -78,15 +78,15 @@ public final class OffsetTracker {
     return delivered == null;
   }
 
-  /** An id for an epoch, and for any stream that it opens: the time, but never an earlier one. */
+  /** The id of a new epoch, and of any generation that it begins: the time, kept increasing. */
   public long nextEpoch(long clockMillis) {
     SourceOffset known = stored;
     lastEpoch = Math.max(clockMillis, Math.max(lastEpoch, known == null ? 0 : known.epoch()) + 1);
     return lastEpoch;
   }
 
-  /** The position of the stream from which any later task would start, or 0 if there is none. */
-  public long durable(long generation) {
+  /** The LSN of the stored offset, from which a later task would resume this generation, or 0. */
+  public long storedLsn(long generation) {
     SourceOffset known = stored;
     return known != null
             && known.generation() == generation

@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param bytes about how much memory it takes
  * @param extraHeader a header for other consumers
- * @param version for its stamp
+ * @param version the row version for its stamp, or empty
  */
 public record PendingRecord(
     String topic,

@@ -95,7 +95,7 @@ public final class Publisher {
     postponeHeartbeat();
   }
 
-  /** Makes the next unit that is no transaction begin by naming the server. */
+  /** Sends the server identity at the start of the next unit that is not a transaction. */
   public void announce(ServerIdentity server) {
     unannounced = server;
   }
@@ -149,7 +149,7 @@ public final class Publisher {
     stamper.beginTransaction(begin.commitLsn(), begin.xid(), begin.micros());
   }
 
-  /** Begins a unit that is no transaction. No commit that is still to come lies before lsn. */
+  /** Begins a unit that is not a transaction. Every commit before {@code lsn} must be sent. */
   public void begin(CommitUnit.Kind kind, long lsn) {
     stamper.begin(kind, lsn, clock.micros());
     if (unannounced != null) {
@@ -205,16 +205,13 @@ public final class Publisher {
     send(new Stamp(unit, ordinal, false, RecordType.EXTRA, 0, List.of()), note(topicSuffix, text));
   }
 
-  /** A unit of this epoch, for the stamp of such a message. */
+  /** A unit of this epoch, to stamp a message for {@link #sendExtra}. */
   public CommitUnit unit(
       CommitUnit.Kind kind, StreamPosition from, StreamPosition to, long xid, long micros) {
     return new CommitUnit(start.generation(), start.epoch(), kind, from, to, xid, micros);
   }
 
-  /**
-   * Between units: says what keeps a target from following, from here on. It does not wait for
-   * Kafka.
-   */
+  /** Between units: sends the current problems to the control topic, without waiting for Kafka. */
   public void report(List<Problem> problems) {
     sendExtra(
         unit(CommitUnit.Kind.HEARTBEAT, position(), position(), 0, 0),
@@ -245,10 +242,11 @@ public final class Publisher {
   }
 
   /**
-   * A transaction's unit ends before its commit record does. If no other follows, a heartbeat soon
-   * after takes the target past that, for a client that waits there for its own write.
+   * Schedules an early heartbeat, in case no transaction follows. A unit ends before its commit
+   * record does, and a client that waits on the target for its own write needs the progress to pass
+   * that record.
    */
-  public void expectSilence() {
+  public void scheduleEarlyHeartbeat() {
     silence.restart(SILENCE);
     afterCommit = true;
   }
@@ -260,7 +258,7 @@ public final class Publisher {
 
   /**
    * Between units: moves the stream up to {@code lsn}, with a watermark for what Kafka has
-   * acknowledged. The phase and the tables are those that hold here.
+   * acknowledged. {@code phase} and {@code tables} go into the source offset for this position.
    */
   public void heartbeat(long lsn, SourceOffset.Phase phase, String tables) {
     windows.getLast().end = start.at(phase, position(), tables);

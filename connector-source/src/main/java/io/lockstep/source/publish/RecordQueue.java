@@ -23,7 +23,7 @@ public final class RecordQueue {
   private static final long BUDGET_BYTES = 48L << 20;
   private static final int BATCH_BYTES = 1 << 20;
 
-  /** A record, and the window that waits for it unless it is only for other consumers. */
+  /** A record and its {@link AckWindow}, which is null if no delivery watermark waits for it. */
   private static final class Tracked extends SourceRecord {
     final @Nullable AckWindow window;
     final int bytes;
@@ -117,7 +117,7 @@ public final class RecordQueue {
     return List.of();
   }
 
-  /** Takes Kafka's answer for a record. There is none if Connect dropped the record. */
+  /** Counts a record as acknowledged. {@code metadata} is null if Connect dropped the record. */
   public void acknowledge(SourceRecord record, @Nullable RecordMetadata metadata) {
     if (record instanceof Tracked tracked) {
       if (tracked.window != null && metadata != null) {

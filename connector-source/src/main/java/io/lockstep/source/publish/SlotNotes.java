@@ -32,10 +32,10 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Notes in the source's WAL of what a start must know before Connect has stored an offset, which it
- * does only once a minute: that this connector made its slot, and that an initial load is wholly in
- * Kafka. A sink must not be told that a load has ended while a crash could still make the source
- * begin another.
+ * Writes and reads notes: logical messages which record that this connector created its slot, and
+ * that an initial load is wholly in Kafka. A restart must know both even if Connect, which flushes
+ * once a minute, has stored no offset. A sink must not be told that a load has ended while a crash
+ * could still make the source begin another.
  *
  * <p>Any role can write a logical message, so a note ends with a signature whose key comes from the
  * connector's password.
@@ -87,7 +87,7 @@ public final class SlotNotes {
         : Optional.empty();
   }
 
-  /** Says whether a later start would find the note, and believe it. */
+  /** Notes that the load is in Kafka. Returns whether a restart would find and trust the note. */
   public boolean writeLoaded(SourceOffset loaded) throws SQLException {
     try {
       return write(MessageKind.LOADED, connector() + JSON.std.asString(loaded.toMap()))
@@ -97,7 +97,7 @@ public final class SlotNotes {
     }
   }
 
-  /** Says whether the server allowed it. A standby does not. */
+  /** Emits a signed logical message. Returns false if the server refuses, as a standby does. */
   private boolean write(MessageKind kind, String text) throws SQLException {
     try {
       server.emit(kind, signed(text));
@@ -135,7 +135,7 @@ public final class SlotNotes {
   }
 
   /**
-   * Makes a start with no offsets load again.
+   * Cancels the note of a finished load, so that a start with no offsets loads again.
    *
    * @param hadOffsets whether the connector has been reading its slot, which it may then go on with
    */
@@ -143,8 +143,8 @@ public final class SlotNotes {
     try (Connection connection = config.sessions().open()) {
       SlotNotes notes = new SlotNotes(config, connection);
       notes.write(MessageKind.LOADED, notes.connector());
-      // The settings may have changed since those offsets, so it takes the publication to show
-      // whose the slot is.
+      // The settings may have changed since those offsets, so the publication's comment must
+      // confirm that the slot is ours.
       boolean owned =
           hadOffsets
               && Publication.find(connection, config.publication())
@@ -164,7 +164,10 @@ public final class SlotNotes {
     }
   }
 
-  /** Leaves the note for a start that follows a reset, as the slot has passed the first one. */
+  /**
+   * Writes the ownership note again at shutdown, for a start after an offset reset: the slot has
+   * moved past the first note.
+   */
   public static void writeOwnedAtEnd(SourceConfig config) {
     try (Connection connection = config.sessions().open()) {
       new SlotNotes(config, connection).writeOwned();

@@ -9,8 +9,8 @@ import org.apache.kafka.connect.errors.ConnectException;
 /**
  * Where an epoch may start: a unit boundary for which a watermark has been sent.
  *
- * @param tables what the stream knew of its tables there
- * @param slot the slot that it is of, or nothing if the offset does not say
+ * @param tables the captured tables at that position, as {@code CapturedTables.write} encodes them
+ * @param slot the replication slot's name, or empty if the stored offset has none
  */
 public record SourceOffset(
     long generation,
@@ -25,7 +25,7 @@ public record SourceOffset(
 
   /** How far the stream's initial load has come. */
   public enum Phase {
-    /** A start from here begins a new stream. */
+    /** The load is incomplete, so a start from here begins a new generation. */
     LOADING,
     /** Kafka has every snapshot chunk, but perhaps not the unit that says so. */
     LOADED,
@@ -103,7 +103,7 @@ public record SourceOffset(
     return type.cast(value);
   }
 
-  /** Whether it was written for that slot of that server. One that names no slot is taken to be. */
+  /** Whether this offset is for that server and slot. An offset with no slot matches any slot. */
   public boolean isOf(String otherSystem, String otherSlot) {
     return system.equals(otherSystem) && (slot.isEmpty() || slot.equals(otherSlot));
   }

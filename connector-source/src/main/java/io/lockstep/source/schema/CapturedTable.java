@@ -9,15 +9,12 @@ import org.jspecify.annotations.Nullable;
 
 /** One table of the stream. What {@link #write} keeps of it survives a restart. */
 final class CapturedTable {
-  /**
-   * A table begins streaming. It may go to either other state, or from the second to the third, and
-   * a reload takes it back.
-   */
+  /** A table starts as STREAMING and only moves down this list, until a reload resets it. */
   enum State {
     STREAMING(0),
     /**
-     * A reload was asked for. Its changes go on until then, since a later epoch may not believe the
-     * request, and a sink may take units from both epochs.
+     * A reload was asked for. The table's changes are still sent until then, since a later epoch
+     * may not trust the request, and a sink may take units from both epochs.
      */
     RELOAD_REQUESTED(4),
     /** The stream cannot follow it, so its changes are left out until it is reloaded. */
@@ -35,13 +32,13 @@ final class CapturedTable {
   State state = State.STREAMING;
   TableFingerprint fingerprint;
 
-  /** The partitioned table at the top, or 0. */
+  /** The OID of its partition root, or 0 if it is not a partition. */
   long root;
 
   /** A hash of its name, to tell when a new table takes the name over. */
   int name;
 
-  /** The schema that it was last described with, or 0. */
+  /** The id of the table schema that was last sent for it, or 0. */
   long schemaId;
 
   /** Whether it inherits from a table, in which its rows show too. */
@@ -51,8 +48,8 @@ final class CapturedTable {
   boolean fallbackTopic;
 
   /**
-   * Another schema that a sink may know it by, from an epoch that ended early, or 0; and a hash of
-   * the name in that.
+   * The id of another table schema that an interrupted epoch may have sent for it, or 0. {@code
+   * otherName} is a hash of the table's name in that one.
    */
   long otherSchemaId;
 
@@ -74,7 +71,7 @@ final class CapturedTable {
     return state == State.SUSPENDED;
   }
 
-  /** Whether a table has other names or parents than this had. */
+  /** Whether {@code table} shows that it or an ancestor was renamed, or its parents changed. */
   boolean isMovedIn(PublishedTable table) {
     TableFingerprint.Context context = fingerprint.context();
     return name != table.name().hashCode()

@@ -41,17 +41,18 @@ public final class CapturedTables {
   private String filters;
 
   /**
-   * Whether commits may be waiting for this connector. Their DDL cannot be seen when their rows
-   * come, so any change of a table takes a reload; in a later epoch too, which may find it visible.
+   * Whether commits may be waiting for this connector as a synchronous standby. Their DDL is not
+   * yet visible when their rows arrive, so any column change forces a reload. It is stored, as a
+   * later epoch may find that DDL visible.
    */
-  private boolean strict;
+  private boolean commitsAwaitConnector;
 
   /** Hashes of the names of the tables that were in the stream, and are now unlogged. */
   private Set<Integer> unlogged;
 
   private @Nullable String written;
 
-  /** A roster as {@link #write} left it; or, given nothing, an empty one. */
+  /** Restores what {@link #write} returned. An empty string gives no tables. */
   public CapturedTables(SourceConfig config, String stored) {
     this.config = config;
     this.topics = new TopicNames(config);
@@ -59,7 +60,7 @@ public final class CapturedTables {
     String[] parts = CapturedTablesCodec.unpack(stored).split(" ", -1);
     List<String> head = List.of(parts[0].split("!", -1));
     filters = stored.isEmpty() ? currentFilters() : head.get(0);
-    strict = head.contains(STRICT);
+    commitsAwaitConnector = head.contains(STRICT);
     unlogged = new HashSet<>();
     for (String part : head.subList(1, head.size())) {
       if (!guard.read(part) && !part.equals(STRICT)) {
@@ -85,7 +86,7 @@ public final class CapturedTables {
     if (written == null) {
       String head =
           filters
-              + (strict ? "!" + STRICT : "")
+              + (commitsAwaitConnector ? "!" + STRICT : "")
               + unlogged.stream().map(name -> "!" + name).collect(joining())
               + guard.write();
       written =
@@ -97,18 +98,18 @@ public final class CapturedTables {
   }
 
   public boolean isStrict() {
-    return strict;
+    return commitsAwaitConnector;
   }
 
   public void setStrict(boolean wanted) {
-    if (strict != wanted) {
-      strict = wanted;
+    if (commitsAwaitConnector != wanted) {
+      commitsAwaitConnector = wanted;
       written = null;
     }
   }
 
-  /** Returns those of the unlogged tables whose rows a reader of the target would expect there. */
-  List<PublishableTable> missedAmong(List<PublishableTable> tables) {
+  /** Picks the unlogged tables worth reporting: partitions, and those that were once captured. */
+  List<PublishableTable> unloggedToReport(List<PublishableTable> tables) {
     Set<Integer> names = new HashSet<>(unlogged);
     byOid.values().forEach(known -> names.add(known.name));
     List<PublishableTable> missed =
@@ -125,7 +126,7 @@ public final class CapturedTables {
     return missed;
   }
 
-  /** Takes a table in as it is: the stream has all of it from here on. */
+  /** Adds or resets a table as STREAMING, with its current definition as its fingerprint. */
   public void admit(PublishedTable table) {
     TableFingerprint fingerprint = TableFingerprint.of(table, config);
     CapturedTable known = byOid.get(table.oid());
@@ -173,7 +174,7 @@ public final class CapturedTables {
       see(known, table);
       TableFingerprint now = TableFingerprint.of(table, config);
       Optional<String> obstacle =
-          strict && now.versions() != known.fingerprint.versions()
+          commitsAwaitConnector && now.versions() != known.fingerprint.versions()
               ? Optional.of("its columns changed while commits wait for this connector")
               : known.fingerprint.obstacle(now, table);
       if (obstacle.isPresent()) {
@@ -185,13 +186,13 @@ public final class CapturedTables {
   }
 
   /**
-   * A partition made under a root that the stream has was published from its first row on. Only a
-   * partition that is still present can show that the root has not changed.
+   * Whether a new partition was created under a captured root, and so was published from its first
+   * row. Only a sibling that is still present can show that the root has not changed.
    */
   private boolean wasCapturedFromBirth(PublishedTable table, Set<Long> present) {
     return table.bornPartition()
-        && !strict
-        && table.membership() == 0
+        && !commitsAwaitConnector
+        && table.publicationRelOid() == 0
         && hasSameFilters()
         && byOid.values().stream()
             .anyMatch(
@@ -251,7 +252,7 @@ public final class CapturedTables {
     return byOid.containsKey(oid);
   }
 
-  /** Whether the stream has told of a table, which a reload needs in order to clear its rows. */
+  /** Whether a table's schema has been sent, which a reload needs in order to clear its rows. */
   public boolean isDescribed(long oid) {
     CapturedTable known = byOid.get(oid);
     return known != null && known.schemaId != 0;
@@ -262,7 +263,7 @@ public final class CapturedTables {
     return known != null && known.isSuspended();
   }
 
-  /** Whether a reload is due that nothing is known to be in the way of. */
+  /** Whether some table awaits a reload that nothing is known to block. */
   public boolean awaitsReload() {
     return byOid.values().stream()
         .anyMatch(
@@ -271,7 +272,7 @@ public final class CapturedTables {
                     && (known.seen == null || whyNotReloadable(known.seen).isEmpty()));
   }
 
-  /** What somebody must mend before a table is reloaded. */
+  /** What an operator must fix before a table can be reloaded, if anything. */
   Optional<String> whyNotReloadable(PublishedTable table) {
     List<String> exposed = guard.exposed(table, byOid);
 
@@ -300,15 +301,15 @@ public final class CapturedTables {
         .toList();
   }
 
-  /** The members that are not among these tables. */
+  /** The captured tables that are not among these. */
   List<CapturedTable> absentFrom(List<PublishedTable> tables) {
     Set<Long> present = tables.stream().map(PublishedTable::oid).collect(Collectors.toSet());
     return byOid.values().stream().filter(known -> !present.contains(known.oid)).toList();
   }
 
   /**
-   * A table is no longer published. If its rows showed in a parent, a reload takes them out of
-   * that.
+   * Forgets a table that is no longer published. A partition or child is suspended instead, so that
+   * a reload removes its rows from its parent.
    */
   void leave(CapturedTable known) {
     if (known.root != 0 || known.child || known.isSuspended()) {
@@ -346,7 +347,8 @@ public final class CapturedTables {
     }
     if (known.seen == null
         || !known.seen.name().equals(relation.name())
-        || !known.fingerprint.explains(known.seen.carried(relation), known.seen.names(), config)) {
+        || !known.fingerprint.matchesRelation(
+            known.seen.carried(relation), known.seen.names(), config)) {
       suspend(relation.oid(), "the stream has it in a form that the catalog no longer shows");
       return null;
     }
@@ -359,8 +361,8 @@ public final class CapturedTables {
     forgetDeparted(known.oid);
   }
 
-  /** Takes in a table as an earlier epoch described it, and says whether that is news. */
-  boolean recall(CapturedTable noted, boolean reloaded) {
+  /** Merges in a table from an earlier epoch's note. Returns false if its schema id was known. */
+  boolean mergeNote(CapturedTable noted, boolean reloaded) {
     CapturedTable known = byOid.get(noted.oid);
     if (known != null && known.schemaId == noted.schemaId) {
       return false;

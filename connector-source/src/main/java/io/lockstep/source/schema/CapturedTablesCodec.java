@@ -14,8 +14,8 @@ import java.util.zip.InflaterInputStream;
 import org.apache.kafka.connect.errors.ConnectException;
 
 /**
- * Compresses the captured tables for the source offset, which must fit one Kafka record. Partitions
- * repeat their columns.
+ * Compresses the captured tables for the source offset, which must fit one Kafka record. They
+ * compress well, as partitions repeat their columns.
  */
 final class CapturedTablesCodec {
   /** Connect's offset producer takes 1 MB, and no setting of a connector changes that. */

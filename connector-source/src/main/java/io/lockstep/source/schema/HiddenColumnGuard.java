@@ -26,7 +26,7 @@ final class HiddenColumnGuard {
     this.config = config;
   }
 
-  /** Reads one item of what {@link #write} wrote, and says whether it was one. */
+  /** Parses one item that {@link #write} wrote. Returns false for any other text. */
   boolean read(String item) {
     String[] parts = item.split("\\.", -1);
     if (item.startsWith(PREFIX)) {
@@ -48,8 +48,9 @@ final class HiddenColumnGuard {
   }
 
   /**
-   * The columns of a table that were hidden and no longer would be. A table that has not been
-   * described yet also goes by what it was before it left, and by its suspended relatives.
+   * The columns of a table that were hidden and no longer would be. If its schema has not been sent
+   * yet, this includes those hidden before it left the stream, or in its suspended parents and
+   * siblings.
    */
   List<String> exposed(PublishedTable table, Map<Long, CapturedTable> captured) {
     CapturedTable own = captured.get(table.oid());

@@ -13,7 +13,7 @@ import java.util.stream.IntStream;
  * @param bits a bit for each such column, by number
  */
 record HiddenColumns(int rules, BigInteger bits) {
-  /** Those that a new name has taken out from under the same settings. */
+  /** The hidden columns that the same settings no longer match, as after a rename. */
   List<String> exposedIn(PublishedTable table, SourceConfig config) {
     return rules != config.columns().digest()
         ? List.of()

@@ -17,9 +17,9 @@ public final class ReloadPlan {
   private final List<CapturedTable> departed;
 
   /**
-   * Chooses among a snapshot's tables. Every table that has another name or parent is among those
-   * chosen, so that a sink sees all renames together, and can take a table whose name goes to
-   * another for dropped.
+   * Chooses among a snapshot's tables. Every table whose name or parent changed is included, so
+   * that a sink sees all renames together, and can treat a table as dropped if another takes its
+   * name.
    */
   public ReloadPlan(CapturedTables captured, List<PublishedTable> all) {
     this.captured = captured;
@@ -41,7 +41,7 @@ public final class ReloadPlan {
         .filter(
             table -> captured.find(table.oid()).filter(known -> known.isMovedIn(table)).isPresent())
         .forEach(chosen::add);
-    // A partition that is not known yet would be taken to have been followed from its first row.
+    // Add these roots' unknown partitions, or they would pass as captured from their first row.
     Set<Long> roots =
         chosen.stream().map(PublishedTable::root).filter(root -> root != 0).collect(toSet());
     tables =

@@ -26,19 +26,20 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Looks at the catalog from time to time, because DDL is not in the stream and may be followed by
- * no row. What it sees is acted on once the stream has reached the moment at which it looked.
+ * Polls the catalog for DDL, which is not in the WAL stream and may be followed by no row. A poll
+ * takes effect once the stream has reached the LSN at which it was made.
  */
 public final class SchemaPoller {
   private static final Logger LOG = LoggerFactory.getLogger(SchemaPoller.class);
   private static final Duration LEAST_INTERVAL = Duration.ofSeconds(2);
   private static final Duration MOST_INTERVAL = Duration.ofSeconds(30);
 
-  /** Looking takes no more than one part in this many of the time. */
+  /** The wait between polls is this many times as long as the last poll took. */
   private static final int DUTY = 40;
 
   /** The captured tables, at a moment before the WAL passed {@code lsn}. */
-  private record CatalogPoll(boolean named, List<PublishedTable> tables, long lsn) {}
+  private record CatalogPoll(
+      boolean commitsAwaitConnector, List<PublishedTable> tables, long lsn) {}
 
   /** Installs whatever a captured table needs before its rows are read. */
   public interface TablePreparer {
@@ -77,12 +78,12 @@ public final class SchemaPoller {
     this.timer = clock.timer();
   }
 
-  /** The tables that the publication does not send, as of the last look. */
+  /** The tables that the publication does not send, as of the last poll. */
   public List<Problem> problems() {
     return problems;
   }
 
-  /** Call between units. Says whether the stream has just caught up with the catalog. */
+  /** Between units: polls if that is due. Returns whether a poll has just taken effect. */
   public boolean watch(long reached) throws SQLException {
     if (timer.isDue()) {
       long began = clock.nanos().getAsLong();
@@ -101,9 +102,9 @@ public final class SchemaPoller {
       }
       act(then.tables(), reached);
     }
-    captured.setStrict(then.named());
+    captured.setStrict(then.commitsAwaitConnector());
     if (captured.awaitsReload()) {
-      preparer.prepareTables(); // A table that is newer than the poll needs it before its load.
+      preparer.prepareTables(); // A table newer than the poll needs this before its load.
     }
     return true;
   }
@@ -113,7 +114,10 @@ public final class SchemaPoller {
         && (captured.isSuspended(table.oid()) || table.equals(described.get(table.oid())));
   }
 
-  /** The publication is kept safe for the application even while the stream is far behind. */
+  /**
+   * Polls the catalog. Even while an earlier poll is pending it updates the publication, so that
+   * the application's writes do not fail when the stream is far behind.
+   */
   private void look() throws SQLException {
     preparer.prepareTables();
     if (poll != null || catalog.isRowFilterLocked()) {
@@ -127,7 +131,7 @@ public final class SchemaPoller {
   private void updatePublication() throws SQLException {
     SourcePublication.Gaps gaps = publication.update();
     List<Problem> now = new ArrayList<>(gaps.problems());
-    for (PublishableTable table : captured.missedAmong(gaps.unlogged())) {
+    for (PublishableTable table : captured.unloggedToReport(gaps.unlogged())) {
       now.add(
           table.problem(
               "is unlogged, so its rows are not replicated. Run ALTER TABLE %s SET LOGGED, or leave it out with table.exclude.list."
@@ -142,7 +146,7 @@ public final class SchemaPoller {
 
   /**
    * Updates the publication, and reads its tables. A partition that is detached between the two
-   * would look dropped, so a table counts as absent only if it is so twice on end.
+   * steps would look dropped, so a table counts as absent only if two reads in a row lack it.
    */
   private List<PublishedTable> published() throws SQLException {
     List<CapturedTable> absent = List.of();
@@ -158,7 +162,7 @@ public final class SchemaPoller {
   }
 
   private void act(List<PublishedTable> then, long reached) throws SQLException {
-    // The captured tables may know a later catalog than the poll, so it is given the present one.
+    // Review against the current catalog: the captured tables may be newer than the poll.
     List<PublishedTable> now = catalog.tables();
     captured.reviewAll(now);
     Set<Long> presentThen = then.stream().map(PublishedTable::oid).collect(Collectors.toSet());

@@ -25,7 +25,7 @@ import org.jspecify.annotations.Nullable;
  * @param versions a hash that changes with any column's definition
  * @param columns a hash of each column's name, by number. A dropped column keeps its last one.
  * @param types what is inside the columns of enum and composite types
- * @param context the rest, unless the offset that it was read from lacks that
+ * @param context further properties, or null if the stored offset lacks them
  */
 record TableFingerprint(
     int identity,
@@ -38,7 +38,7 @@ record TableFingerprint(
   private static final int UNSEEN = 0;
 
   /**
-   * What shows a change that has been undone since, or one around the table.
+   * Detects changes that were undone since, and those of the publication, parents or masks.
    *
    * @param publication a hash of the publication's version
    * @param family a hash of its ancestors' names, and of what it inherits from
@@ -122,12 +122,12 @@ record TableFingerprint(
   }
 
   /**
-   * The server refuses SET UNLOGGED for a table that a publication lists. For any other it is a
-   * rewrite.
+   * Whether a new file node may be from SET UNLOGGED, which rewrites the table. The server refuses
+   * that for a table that a publication lists.
    */
   private static boolean mayHaveBeenUnlogged(PublishedTable table, Context then) {
     PublishedTable.Storage storage = table.storage();
-    return table.membership() == 0
+    return table.publicationRelOid() == 0
         && !storage.truncated()
         && (storage.toast() == 0 || storage.toast() != then.toast());
   }
@@ -142,9 +142,7 @@ record TableFingerprint(
         .map(known -> new HiddenColumns(known.rules(), known.hidden()));
   }
 
-  /**
-   * A later fingerprint that still knows the columns dropped since, as the stream may have them.
-   */
+  /** The later fingerprint, plus the columns dropped since, which unread WAL may still have. */
   TableFingerprint followedBy(TableFingerprint later) {
     List<Integer> merged = new ArrayList<>(columns);
     merged.addAll(
@@ -155,7 +153,8 @@ record TableFingerprint(
   }
 
   /** Whether each of the relation's columns is one that is known, and in its place. */
-  boolean explains(WalMessage.Relation relation, List<QualifiedName> names, SourceConfig config) {
+  boolean matchesRelation(
+      WalMessage.Relation relation, List<QualifiedName> names, SourceConfig config) {
     int next = 0;
     for (WalMessage.Field field : relation.fields()) {
       int found =

@@ -15,8 +15,8 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Says how a table's rows are sent, if they are. It first checks the table against the catalog, and
- * afterwards records what the sinks are told. The capture thread owns it.
+ * Provides each table's {@link TableFormat}. It first checks the table against the catalog, and
+ * then records which table schema is sent. The capture thread owns it.
  */
 public final class TableFormats {
   private final CapturedTables captured;
@@ -52,7 +52,7 @@ public final class TableFormats {
     return format == null ? null : streamed(relation.oid(), format);
   }
 
-  /** What {@link #of} would give now. */
+  /** What {@link #of} would return now, without recording the table schema as sent. */
   public @Nullable TableFormat expected(WalMessage.Relation relation) throws SQLException {
     if (!captured.isStrict() || !catalog.isRowFilterLocked()) {
       review(relation.oid());
@@ -61,11 +61,8 @@ public final class TableFormats {
     return table == null ? null : factory.of(relation, table, catalog, captured.topic(table));
   }
 
-  /**
-   * The format of a relation whose rows are sent ahead of the stream; or null, unless the catalog
-   * has the table just so.
-   */
-  public @Nullable TableFormat committed(WalMessage.Relation relation) throws SQLException {
+  /** The format for speculative messages, or null unless the relation matches the catalog. */
+  public @Nullable TableFormat forSpeculation(WalMessage.Relation relation) throws SQLException {
     PublishedTable table = captured.isStrict() ? null : review(relation.oid()).orElse(null);
     return table != null
             && !captured.isSuspended(table.oid())
@@ -80,7 +77,9 @@ public final class TableFormats {
         table.oid(), factory.of(table.relation(), table, catalog, captured.topic(table)));
   }
 
-  /** The format of a table that is about to be loaded from a snapshot, which has that catalog. */
+  /**
+   * The format of a table that is about to be loaded. {@code snapshot} reads the load's catalog.
+   */
   public TableFormat loaded(PublishedTable table, PublishedTableReader snapshot, boolean reload)
       throws SQLException {
     TableFormat format = factory.of(table.relation(), table, snapshot, captured.topic(table));

@@ -11,9 +11,10 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Notes in the WAL of the tables that an epoch has told the sinks of. A later epoch starts from an
- * offset that may be older than what a sink has applied. If such a table has been dropped or
- * changed back meanwhile, nothing else would show that the sink has it wrong.
+ * Records, as logical messages in the WAL, the new partitions and reloaded table schemas that an
+ * epoch has sent. A later epoch starts from an offset that may be older than what a sink has
+ * applied. If such a table has been dropped or changed back meanwhile, nothing else would show that
+ * the sink has it wrong.
  */
 public final class TableNotes {
   private static final Logger LOG = LoggerFactory.getLogger(TableNotes.class);
@@ -33,7 +34,7 @@ public final class TableNotes {
     this.run = Long.toString(epoch);
   }
 
-  /** Call before the unit that describes the table ends. */
+  /** Writes a table's note to the WAL. Call it before the unit with the table's schema ends. */
   void write(CapturedTable known, boolean reloaded, String description) throws SQLException {
     notes.writeForStream(
         MessageKind.TABLE,
@@ -61,8 +62,8 @@ public final class TableNotes {
   public boolean follow(long reached) {
     boolean any = !met.isEmpty();
     for (Note note : met) {
-      if (captured.recall(note.known(), note.reloaded())) {
-        // A reload will refer to it, and the earlier epoch's copy may not have reached Kafka.
+      if (captured.mergeNote(note.known(), note.reloaded())) {
+        // Resend the table schema: a reload will refer to it, and it may not have reached Kafka.
         publisher.message(reached, note.description());
       }
     }

@@ -41,7 +41,7 @@ final class EarlyCopySender {
   private final List<RowEvent> rows = new ArrayList<>();
   private int bytes;
 
-  /** Takes over {@code relations}, which are as the server has sent them up to that commit. */
+  /** Takes ownership of {@code relations}: the Relation messages up to the speculated commit. */
   EarlyCopySender(
       SpeculationPublisher out,
       TableFormats tables,
@@ -93,11 +93,12 @@ final class EarlyCopySender {
         over = true;
         return;
       }
-      known = Optional.ofNullable(tables.committed(requireNonNull(relations.get(change.oid()))));
+      known =
+          Optional.ofNullable(tables.forSpeculation(requireNonNull(relations.get(change.oid()))));
       formats.put(change.oid(), known);
     }
     if (known.isEmpty() || !captured.isDescribed(change.oid())) {
-      // Unless the filters leave the table out, it is new or has changed since.
+      // Stop if the table is new or has changed; only skip the row if it is filtered out.
       over = captured.has(change.oid()) || captured.isStrict();
       return;
     }
@@ -113,7 +114,7 @@ final class EarlyCopySender {
 
   private void send() {
     CommitUnit unit = out.committed(position, begin);
-    // A reload has a place in the stream, which no early copy may pass.
+    // Stop if a reload is pending, as no early copy may pass its position in the stream.
     over =
         captured.awaitsReload()
             || !out.send(unit, 0, new SpeculativeMessage.EarlyCopy(descriptions, rows));

@@ -12,9 +12,7 @@ import io.lockstep.source.wal.WalMessage;
 
 /** Sends speculative messages, outside any unit. */
 public record SpeculationPublisher(Publisher publisher) {
-  /**
-   * A converter's escapes can treble a message, and Kafka takes 1 MB unless it is told otherwise.
-   */
+  /** A message's size limit: a third of Kafka's default of 1 MB, as escaping can treble it. */
   static final int MOST_BYTES = 330_000;
 
   /**

@@ -29,7 +29,7 @@ final class SpeculationSender {
   /** Enough narrow rows for the sink to insert them with COPY. */
   private static final int MESSAGE_BYTES = 128 << 10;
 
-  /** Each takes one of the target's lock slots. */
+  /** Limits savepoints, as each takes an entry in the target's lock table. */
   private static final int MOST_SAVEPOINTS = 1_000;
 
   /**
@@ -85,7 +85,7 @@ final class SpeculationSender {
   private void learn(WalMessage.Relation relation) throws SQLException {
     Known known = tables.get(relation.oid());
     if (known == null) {
-      TableFormat format = formats.committed(relation);
+      TableFormat format = formats.forSpeculation(relation);
       tables.put(relation.oid(), new Known(relation, format, schemaCount));
       if (format != null) {
         unsentSchemas.add(format.description());
@@ -152,8 +152,8 @@ final class SpeculationSender {
   }
 
   /**
-   * A transaction that has not filled one message is quicker the ordinary way. Says whether the
-   * sink was told to commit.
+   * Tells the sink to commit the speculation, and returns whether it did. It gives up on a
+   * transaction that has not filled one message, which is quicker the ordinary way.
    */
   boolean commit(WalMessage.Begin begin) throws SQLException, InterruptedException {
     if (sent == 0 || rows == 0 || formats.captured().isStrict()) {

@@ -55,7 +55,7 @@ public final class SpeculativeWalReader implements WalReader {
    */
   private final Set<Long> discarded = new HashSet<>();
 
-  /** Those that were in progress when a restart was first wanted. */
+  /** The transactions that were in progress when a WAL sender restart first fell due. */
   private Set<Long> awaited = Set.of();
 
   public SpeculativeWalReader(
@@ -188,8 +188,8 @@ public final class SpeculativeWalReader implements WalReader {
   }
 
   /**
-   * Whether a restart would free WAL. A slot keeps that of its transactions in progress anyway, so
-   * those are waited for once.
+   * Whether a restart would free WAL. A slot retains the WAL of open transactions anyway, so this
+   * waits for those that were open at the first call.
    */
   @Override
   public boolean isWorthRestarting() {

@@ -53,7 +53,7 @@ final class Spool implements AutoCloseable {
     markXid = xid;
   }
 
-  /** Xids have 32 bits, and wrap. */
+  /** Compares two xids, allowing for their 32-bit wraparound. */
   private static boolean precedes(long xid, long other) {
     return (int) (xid - other) < 0;
   }
@@ -74,10 +74,7 @@ final class Spool implements AutoCloseable {
     size += Integer.BYTES + Long.BYTES + change.bytes().remaining();
   }
 
-  /**
-   * Undoes a subtransaction. Every later one began inside it, and so did all that was written
-   * since.
-   */
+  /** Truncates the file to where a subtransaction began. All that follows was written inside it. */
   void rollBack(long xid) throws IOException {
     out.flush();
     for (; depth > 0 && !precedes(markXid, xid); depth--) {
@@ -90,7 +87,7 @@ final class Spool implements AutoCloseable {
     file.truncate(size).position(size);
   }
 
-  /** How many subtransactions the latest change lies behind. */
+  /** How many subtransaction marks precede the latest change: its savepoint depth. */
   int depth() {
     return depth;
   }

@@ -9,15 +9,14 @@ import java.util.ArrayDeque;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The slot's messages. While a speculated transaction's ordinary copy is being sent, it reads on,
- * so that the transactions behind can be sent early. It keeps what it has read for the ordinary
- * stream.
+ * Reads ahead in the WAL while a speculated transaction's ordinary copy is being sent, so that
+ * later transactions can go out as early copies. It buffers those messages for {@link #read}.
  */
 final class WalReadAhead {
   private static final long BUDGET_BYTES = 32L << 20;
   private static final int MESSAGE_BYTES = 96;
 
-  /** It looks once for so many of the copy's messages, and then reads twice as many at most. */
+  /** After every this many messages of the ordinary copy, up to twice as many are read ahead. */
   private static final int STRIDE = 512;
 
   private final WalStream wal;
@@ -48,14 +47,13 @@ final class WalReadAhead {
     keptBytes = 0;
   }
 
-  /** Whether a sink may already be past this LSN, and would miss a unit that was put there. */
+  /** Whether early copies have gone past this LSN, so that a sink would miss a unit put there. */
   boolean hasSentPast(long lsn) {
     return sentUpTo > lsn;
   }
 
   /**
-   * A reader that passes the copy's messages to {@code copy}, and feeds the early copy sender in
-   * between.
+   * A handler that passes messages to {@code copy}, and reads ahead for early copies in between.
    */
   WalMessage.Handler during(WalMessage.Handler copy, EarlyCopySender earlyCopies)
       throws SQLException, InterruptedException {

@@ -29,8 +29,7 @@ public record Clock(LongSupplier nanos, LongSupplier millis) {
     }
 
     /**
-     * Restarts it so that work which began at that time takes one part in {@code duty} of the time,
-     * within limits on the wait.
+     * Restarts with a wait of {@code duty} times the time since {@code beganNanos}, within limits.
      */
     public void restartAfter(long beganNanos, int duty, Duration least, Duration most) {
       restart(

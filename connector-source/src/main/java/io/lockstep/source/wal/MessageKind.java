@@ -7,7 +7,7 @@ import io.lockstep.protocol.VersionFloor;
 public enum MessageKind {
   /** A request for a reload. */
   RELOAD(MessageSenders.RELOAD, true),
-  /** A note of a table that a source epoch has told the sinks of. */
+  /** A note of a table schema that a source epoch has sent. */
   TABLE("lockstep.table", true),
   /** A note that the connector created its slot. */
   SLOT("lockstep.slot", false),
@@ -26,9 +26,7 @@ public enum MessageKind {
 
   public final String prefix;
 
-  /**
-   * Whether it may put something into the stream at its position, which nothing may then overtake.
-   */
+  /** Whether it may add a unit to the stream at its position, which no early copy may pass. */
   public final boolean mayChangeStream;
 
   MessageKind(String prefix, boolean mayChangeStream) {

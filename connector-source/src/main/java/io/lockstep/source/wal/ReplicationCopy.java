@@ -29,7 +29,7 @@ final class ReplicationCopy implements AutoCloseable {
   /** Where pgoutput's own message begins, after the kind, two LSNs and a time. */
   static final int HEADER_BYTES = 25;
 
-  /** No logical message of ours is longer. */
+  /** Logical messages longer than this are skipped. None of Lockstep's is so long. */
   private static final int MOST_EMITTED_BYTES = 2 << 20;
 
   private final Connection connection;
@@ -143,7 +143,7 @@ final class ReplicationCopy implements AutoCloseable {
     copy.flushCopy();
   }
 
-  /** Says goodbye, so that the server logs no lost standby. */
+  /** Closes the connection cleanly, so that the server logs no lost standby. */
   void end() throws SQLException {
     connection.close();
   }

@@ -58,7 +58,7 @@ public final class ReplicationSlot {
   }
 
   public boolean isLost() throws SQLException {
-    return Sql.holds(
+    return Sql.anyTrue(
         connection,
         "SELECT %s FROM pg_replication_slots s WHERE slot_name = ? AND database = current_database()"
             .formatted(LOST),
@@ -73,7 +73,7 @@ public final class ReplicationSlot {
   public boolean awaitRelease(Duration timeout) throws SQLException, InterruptedException {
     long deadline = System.nanoTime() + timeout.toNanos();
     for (long pause = 1;
-        Sql.holds(
+        Sql.anyTrue(
             connection,
             "SELECT active FROM pg_replication_slots WHERE slot_name = ?",
             config.slot());
@@ -86,7 +86,7 @@ public final class ReplicationSlot {
     return true;
   }
 
-  /** Moves the slot forward. The server reads the WAL up to there, which takes any time. */
+  /** Advances the slot, with no network timeout, as the server must read the WAL up to there. */
   void advance(long lsn) throws SQLException {
     int timeout = connection.getNetworkTimeout();
     connection.setNetworkTimeout(Runnable::run, 0);

@@ -18,15 +18,15 @@ import java.util.regex.Pattern;
 /** What the source server says of its WAL, its clock and its transactions. */
 public record SourceServer(Connection connection) {
 
-  /** The backends that one is waiting for. A prepared transaction is 0. */
+  /** The pids that block a backend. A prepared transaction shows as 0. */
   public List<Integer> blockersOf(int backend) throws SQLException {
     return Sql.query(
         connection, "SELECT unnest(pg_blocking_pids(?))", row -> row.getInt(1), backend);
   }
 
   /**
-   * Whether a WAL sender can go on taking a table for unpublished, if it was published while a
-   * transaction was writing it. 14.18, 15.13, 16.9 and 17.5 mended that.
+   * Whether a WAL sender may keep skipping a table that was published while a transaction was
+   * writing it. PostgreSQL 14.18, 15.13, 16.9 and 17.5 fixed that bug.
    */
   public boolean missesNewlyPublishedTables() throws SQLException {
     DatabaseMetaData server = connection.getMetaData();
@@ -80,13 +80,13 @@ public record SourceServer(Connection connection) {
   }
 
   /**
-   * Waits until others can see a transaction, whose commit can reach the WAL before that. Says
-   * whether they can: a commit may be waiting for this connector, if that is named as a synchronous
-   * standby.
+   * Waits until a transaction is visible, which can be after its commit is in the WAL. Returns
+   * false instead of waiting if this connector is a named synchronous standby, as the commit may be
+   * waiting for it.
    */
   public boolean awaitEnd(long xid) throws SQLException, InterruptedException {
     for (long pause = 1;
-        Sql.holds(
+        Sql.anyTrue(
             connection,
             "SELECT true FROM pg_locks WHERE locktype = 'transactionid' AND transactionid::text = ? AND mode = 'ExclusiveLock' AND granted",
             Long.toString(xid));

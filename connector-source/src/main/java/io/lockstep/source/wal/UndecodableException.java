@@ -3,7 +3,7 @@ package io.lockstep.source.wal;
 import io.lockstep.postgres.jdbc.SqlErrors;
 import java.sql.SQLException;
 
-/** The WAL sender has met something that it will fail on at every attempt. */
+/** The WAL sender cannot decode part of the WAL, and would fail there at every retry. */
 public final class UndecodableException extends SQLException {
   private final boolean mayBeMessage;
 
@@ -13,8 +13,8 @@ public final class UndecodableException extends SQLException {
   }
 
   /**
-   * This, for a publication that was missing at the time, text that is not valid, or a logical
-   * message that is too long in UTF-8; or else the error itself.
+   * Wraps an error about a publication that was missing at that LSN, invalid text, or a logical
+   * message that is too long in UTF-8. Returns any other error unchanged.
    */
   static SQLException orSame(SQLException error, boolean withMessages) {
     String state = SqlErrors.state(error);

@@ -10,7 +10,7 @@ import java.sql.SQLException;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** What pgoutput and the WAL sender say, as far as this connector listens. */
+/** The messages of pgoutput and the WAL sender, with the fields that this connector uses. */
 public sealed interface WalMessage {
   /** Takes messages, in order. */
   interface Handler {
@@ -25,7 +25,7 @@ public sealed interface WalMessage {
 
   record Commit(long endLsn) implements WalMessage {}
 
-  /** The open transaction was itself replicated here. */
+  /** pgoutput's Origin message: the open transaction has a replication origin. */
   record ReplicatedFrom(String name, long lsn) implements WalMessage {}
 
   /** A table as it was when the changes that follow were made. */
@@ -56,7 +56,7 @@ public sealed interface WalMessage {
 
   record StreamStop() implements WalMessage {}
 
-  /** One of those messages, not yet parsed, and the transaction or subtransaction that it is of. */
+  /** An unparsed message of a transaction in progress, with its xid or its subtransaction's. */
   record Streamed(long xid, long lsn, ByteBuffer bytes) implements WalMessage {
     public WalMessage message() {
       return PgOutputDecoder.parse(lsn, bytes.duplicate());

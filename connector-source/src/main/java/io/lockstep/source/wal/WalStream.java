@@ -25,9 +25,9 @@ import org.jspecify.annotations.Nullable;
  * waits for its WAL senders, so when the session ends, the stream is cut.
  *
  * <p>The server never makes a WAL sender with no flush position its synchronous standby. So unless
- * the operator has named this connector, a position is taken back as soon as it has moved the slot.
- * Under a wildcard even that moment could delay a commit, so there the slot moves only in {@link
- * #restartAt}.
+ * synchronous_standby_names names this connector, each flush position that moves the slot is
+ * followed at once by a report of 0. Under a wildcard even that moment could delay a commit, so
+ * there the slot moves only in {@link #restartAt}.
  */
 public final class WalStream implements AutoCloseable {
   private static final long QUIET_NANOS = TimeUnit.MILLISECONDS.toNanos(200);
@@ -35,7 +35,7 @@ public final class WalStream implements AutoCloseable {
   private static final long LONG_NAP_NANOS = TimeUnit.MILLISECONDS.toNanos(8);
   private static final long LEAST_ADVANCE_NANOS = TimeUnit.SECONDS.toNanos(10);
 
-  /** Advancing the slot takes no more than one part in this many of the time. */
+  /** The wait between slot advances is at least this many times as long as the last one took. */
   private static final int ADVANCE_DUTY = 50;
 
   /** More messages than this between two naps mean a backlog. */
@@ -45,7 +45,7 @@ public final class WalStream implements AutoCloseable {
   private final SourceConfig config;
   private final Connection session;
   private final ReplicationSlot slot;
-  private final long mutedUntil;
+  private final long omitMessagesUntil;
   private final LongSupplier confirmed;
   private final Thread ticker = new Thread(this::tick, "lockstep-source-status");
   private volatile ReplicationCopy copy;
@@ -68,7 +68,7 @@ public final class WalStream implements AutoCloseable {
       Connection session,
       ReplicationCopy copy,
       long start,
-      long mutedUntil,
+      long omitMessagesUntil,
       LongSupplier confirmed) {
     this.sessions = sessions;
     this.config = config;
@@ -76,16 +76,20 @@ public final class WalStream implements AutoCloseable {
     this.slot = new ReplicationSlot(config, session);
     this.copy = copy;
     this.start = start;
-    this.mutedUntil = mutedUntil;
+    this.omitMessagesUntil = omitMessagesUntil;
     this.confirmed = confirmed;
   }
 
   /**
    * Streams the commits from {@code lsn} on, and moves the slot to {@code confirmed}. Logical
-   * messages are left out until a restart at {@code mutedUntil} or later.
+   * messages are left out until a restart at {@code omitMessagesUntil} or later.
    */
   public static WalStream open(
-      Sessions sessions, SourceConfig config, long lsn, long mutedUntil, LongSupplier confirmed)
+      Sessions sessions,
+      SourceConfig config,
+      long lsn,
+      long omitMessagesUntil,
+      LongSupplier confirmed)
       throws SQLException {
     Connection session = sessions.open();
     try {
@@ -94,9 +98,9 @@ public final class WalStream implements AutoCloseable {
               sessions,
               config,
               session,
-              connect(sessions, config, session, lsn, lsn >= mutedUntil),
+              connect(sessions, config, session, lsn, lsn >= omitMessagesUntil),
               lsn,
-              mutedUntil,
+              omitMessagesUntil,
               confirmed);
       stream.ticker.setDaemon(true);
       stream.ticker.start();
@@ -112,7 +116,8 @@ public final class WalStream implements AutoCloseable {
       throws SQLException {
     ReplicationCopy opened = ReplicationCopy.open(sessions, config, lsn, messages);
     try {
-      // The server would silently start later. Nothing else can move the slot now that it is held.
+      // Fail if the slot is past lsn, as the server would silently start there instead. Nothing
+      // else can move the slot now that it is held.
       if (new ReplicationSlot(config, session).find().orElseThrow().confirmed() > lsn) {
         throw new SQLTransientException(
             "Slot " + config.slot() + " moved while the stream was starting");
@@ -129,7 +134,7 @@ public final class WalStream implements AutoCloseable {
    * the slot. The stream has come to {@code reached}.
    */
   public boolean isRestartDue(long reached) {
-    return (start < mutedUntil && reached >= mutedUntil)
+    return (start < omitMessagesUntil && reached >= omitMessagesUntil)
         || (standby == SynchronousStandby.WILDCARD
             && reached > start
             && System.nanoTime() - nextAdvance >= 0
@@ -149,7 +154,7 @@ public final class WalStream implements AutoCloseable {
     inProgress = false;
     waiting = false;
     start = lsn;
-    copy = connect(sessions, config, session, lsn, lsn >= mutedUntil);
+    copy = connect(sessions, config, session, lsn, lsn >= omitMessagesUntil);
   }
 
   /**
@@ -171,7 +176,7 @@ public final class WalStream implements AutoCloseable {
     } catch (SQLException e) {
       throw e instanceof SQLTransientConnectionException || SqlErrors.state(e).startsWith("08")
           ? requireNonNullElse(failure, e)
-          : UndecodableException.orSame(e, start >= mutedUntil);
+          : UndecodableException.orSame(e, start >= omitMessagesUntil);
     }
     if (bytes == null) {
       waitForServer();
@@ -230,8 +235,8 @@ public final class WalStream implements AutoCloseable {
   }
 
   /**
-   * The server sends each message on its own. A reader that slept on the socket would be woken for
-   * each, and would hand Kafka small batches; so in a backlog it lets them gather.
+   * Sleeps briefly, and longer in a backlog, to let messages gather. The server sends each on its
+   * own, so a reader that blocked on the socket would wake for each, and hand Kafka small batches.
    */
   private void nap() {
     boolean quiet = System.nanoTime() - waitingSince > QUIET_NANOS;
@@ -256,7 +261,7 @@ public final class WalStream implements AutoCloseable {
 
   /** Tells the server how far the slot may move, and says whether the WAL sender is still there. */
   private synchronized boolean report() throws SQLException {
-    if (!Sql.holds(session, "SELECT true FROM pg_stat_get_activity(?)", copy.backend())) {
+    if (!Sql.anyTrue(session, "SELECT true FROM pg_stat_get_activity(?)", copy.backend())) {
       return false;
     }
     standby = SynchronousStandby.read(session);

@@ -34,7 +34,10 @@ public final class CatalogReader {
       WHERE a.attrelid = ?::oid AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum"""
           .formatted(CatalogSql.BASE_TYPE);
 
-  /** A column that a plain comparison cannot use, such as an expression, has an empty name. */
+  /**
+   * Lists a table's B-tree indexes. A key that a plain comparison cannot use, such as an
+   * expression, has an empty name.
+   */
   private static final String INDEXES =
       """
       SELECT i.indisunique AND i.indimmediate AS is_unique,
@@ -118,8 +121,8 @@ public final class CatalogReader {
   }
 
   /**
-   * A type in the target's own words. One that is not built in may live in any schema, if only in
-   * one.
+   * A type as this server formats it. A user's type may be in another schema, if it is the only one
+   * of that name.
    */
   public Optional<String> type(QualifiedName name, int modifier) throws SQLException {
     return Sql.texts(
@@ -140,7 +143,7 @@ public final class CatalogReader {
   }
 
   public boolean inherits(QualifiedName table, QualifiedName parent) throws SQLException {
-    return Sql.holds(
+    return Sql.anyTrue(
         connection,
         "SELECT true FROM pg_inherits WHERE inhrelid = to_regclass(?) AND inhparent = to_regclass(?)",
         table.sql(),
@@ -148,12 +151,12 @@ public final class CatalogReader {
   }
 
   public static boolean hasSchema(Connection connection, String schema) throws SQLException {
-    return Sql.holds(connection, "SELECT true FROM pg_namespace WHERE nspname = ?", schema);
+    return Sql.anyTrue(connection, "SELECT true FROM pg_namespace WHERE nspname = ?", schema);
   }
 
   /** Whether a relation exists. Unlike to_regclass, this needs no right on its schema. */
   public static boolean exists(Connection connection, QualifiedName relation) throws SQLException {
-    return Sql.holds(
+    return Sql.anyTrue(
         connection,
         "SELECT true FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE (nspname, relname) = (?, ?)",
         relation.schema(),
@@ -175,7 +178,7 @@ public final class CatalogReader {
 
   /** Whether there are rows in a table, named as in a FROM clause. */
   public boolean hasRows(String from) throws SQLException {
-    return Sql.holds(connection, "SELECT EXISTS (SELECT FROM " + from + ")");
+    return Sql.anyTrue(connection, "SELECT EXISTS (SELECT FROM " + from + ")");
   }
 
   /** A value as the server quotes it, for DDL, which takes no parameters. */

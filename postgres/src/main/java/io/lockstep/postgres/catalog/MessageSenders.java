@@ -6,8 +6,8 @@ import java.sql.SQLException;
 
 /**
  * Tells whether a logical message is from a role that may act for the connector: a superuser, or a
- * role with REPLICATION, which could read every table and move the slot anyway. Any role may send a
- * message, and it does not say which did.
+ * role with REPLICATION, which could read every table and move the slot anyway. Any role may emit a
+ * message, and the WAL does not record which role did.
  */
 public final class MessageSenders {
   /** The prefix of a request for a reload. */
@@ -19,11 +19,17 @@ public final class MessageSenders {
   public static final String VOUCH =
       "pg_advisory_lock(1280527186, pg_current_xact_id()::text::bigint::bit(32)::int)";
 
-  /** Of a role {@code r}. On RDS, membership of rds_replication stands for REPLICATION. */
+  /**
+   * Whether the role {@code r} is trusted. On RDS, membership of rds_replication stands for
+   * REPLICATION.
+   */
   private static final String MAY_ACT =
       "(r.rolsuper OR r.rolreplication OR coalesce(pg_has_role(r.oid, to_regrole('rds_replication'), 'MEMBER'), false))";
 
-  /** A role may SET ROLE to one whose rights it does not inherit. */
+  /**
+   * Whether an untrusted role can call pg_logical_emit_message. Any membership counts, since a role
+   * may SET ROLE to one whose privileges it does not inherit.
+   */
   private static final String ANY_OTHER =
       """
       SELECT true FROM pg_roles r
@@ -46,19 +52,19 @@ public final class MessageSenders {
     this.connection = connection;
   }
 
-  /** Whether no other role can send messages, so that every message is believed. */
+  /** Whether only trusted roles can emit logical messages. */
   public boolean areAllTrusted() throws SQLException {
-    return !Sql.holds(connection, ANY_OTHER);
+    return !Sql.anyTrue(connection, ANY_OTHER);
   }
 
-  /** Whether the messages of a transaction are believed. */
+  /** Whether a trusted session holds {@link #VOUCH} for this xid, or all senders are trusted. */
   public boolean trusts(long xid) throws SQLException {
-    return Sql.holds(connection, VOUCHED, xid) || areAllTrusted();
+    return Sql.anyTrue(connection, VOUCHED, xid) || areAllTrusted();
   }
 
   /** Whether this session's own role may act for a connector. */
   public boolean isTrusted() throws SQLException {
-    return Sql.holds(
+    return Sql.anyTrue(
         connection, "SELECT " + MAY_ACT + " FROM pg_roles r WHERE rolname = session_user");
   }
 }

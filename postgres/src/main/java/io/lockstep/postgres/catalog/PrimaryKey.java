@@ -14,8 +14,8 @@ import java.util.Map;
 /** A table's primary key, with every name as the server quotes it. */
 public record PrimaryKey(List<PrimaryKey.Part> parts) {
   /**
-   * A deferrable key does not identify a row, and a generated one is not known before it is
-   * written.
+   * Selects primary keys, except deferrable ones, which do not identify a row, and generated ones,
+   * which are not known before the row is written.
    */
   private static final String KEYS =
       """
@@ -38,7 +38,7 @@ public record PrimaryKey(List<PrimaryKey.Part> parts) {
     }
   }
 
-  /** The keys of those of these tables, named as in SQL, that have a plain one. */
+  /** The primary keys of these tables, by SQL name. Deferrable and generated keys are left out. */
   public static Map<String, PrimaryKey> of(Connection connection, Collection<String> tables)
       throws SQLException {
     Map<String, PrimaryKey> keys = new LinkedHashMap<>();

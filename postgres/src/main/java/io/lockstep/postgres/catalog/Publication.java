@@ -47,6 +47,8 @@ public record Publication(boolean complete, boolean lacksGenerated, String comme
   public static List<PublishableTable> unpublished(
       Connection connection, String name, List<PublishableTable> tables) throws SQLException {
     Set<QualifiedName> members = members(connection, name);
-    return tables.stream().filter(table -> Collections.disjoint(members, table.line())).toList();
+    return tables.stream()
+        .filter(table -> Collections.disjoint(members, table.nameAndAncestors()))
+        .toList();
   }
 }

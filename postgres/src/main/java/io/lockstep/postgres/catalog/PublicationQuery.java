@@ -10,7 +10,10 @@ import java.sql.SQLException;
  * from PostgreSQL 16 it locks every member, so one long VACUUM FULL would stall the whole stream.
  */
 public final class PublicationQuery {
-  /** Whether {@code %1$s} was created as a partition. ATTACH rewrites every column's row. */
+  /**
+   * Whether {@code %1$s} was created as a partition. ATTACH PARTITION would have updated every
+   * column's row of pg_attribute.
+   */
   public static final String BORN =
       """
       EXISTS (SELECT FROM pg_attribute made JOIN pg_attribute a USING (attrelid)

@@ -34,8 +34,8 @@ public record PublishableTable(
     boolean postgis) {
 
   /**
-   * Before PostgreSQL 18 a generated column is never sent, so a key that has one identifies
-   * nothing.
+   * Selects every table. Before PostgreSQL 18 a generated column is never sent, so a key with one
+   * does not count as a replica identity.
    */
   private static final String ALL =
       SqlFile.read(PublishableTable.class, "publishable-tables.sql")
@@ -71,7 +71,7 @@ public record PublishableTable(
   }
 
   /** Its name, and then its ancestors'. */
-  public List<QualifiedName> line() {
+  public List<QualifiedName> nameAndAncestors() {
     return Stream.concat(Stream.of(name), ancestors.stream()).toList();
   }
 
@@ -83,7 +83,7 @@ public record PublishableTable(
     return virtual && (fullIdentity || !identified);
   }
 
-  /** The cause of that, and the remedy. */
+  /** The cause and the remedy, for a table that {@link #isUnpublishable}. */
   public String whyUnpublishable() {
     return "has a virtual generated column and no key as its replica identity, so the source refuses its updates and deletes while it is published."
         + " Give it a primary key and run ALTER TABLE "

@@ -36,7 +36,7 @@ public record TableDefinition(
     return kind == 'p';
   }
 
-  /** Its own rows in a statement: with its partitions, but without tables that inherit from it. */
+  /** The table as a FROM item: with its partitions, but without tables that inherit from it. */
   public String rows() {
     return isPartitioned() ? name.sql() : "ONLY " + name.sql();
   }

@@ -47,7 +47,7 @@ public final class TableNames {
     }
   }
 
-  /** A table's name, with those of the tables below it or else above it. */
+  /** The names of a table and its descendants if {@code below}, or else its ancestors. */
   public static List<QualifiedName> relatives(Connection connection, long oid, boolean below)
       throws SQLException {
     return Sql.query(

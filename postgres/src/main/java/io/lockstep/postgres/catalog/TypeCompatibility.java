@@ -4,7 +4,10 @@ import io.lockstep.protocol.Column;
 import java.util.Map;
 import java.util.Set;
 
-/** Which types hold every value of which others. Both are base types, with no domain over them. */
+/**
+ * Decides whether one type can store every value of another. Both are base types, with no domain
+ * over them.
+ */
 public final class TypeCompatibility {
   private static final String BUILT_IN = "pg_catalog";
   private static final int HEADER = 4;

@@ -43,10 +43,11 @@ public record ConnectionInfo(
   }
 
   public Sessions sessions() {
-    Properties credentials = new Properties();
-    credentials.put("user", user);
-    credentials.compute("password", (key, none) -> password);
-    return new Sessions(jdbcUrl(), credentials, "");
+    Properties properties = new Properties();
+    properties.put("user", user);
+    properties.compute("password", (key, none) -> password);
+    properties.put("loginTimeout", "20");
+    return new Sessions(jdbcUrl(), properties, "");
   }
 
   public void execute(String sql) throws SQLException {

@@ -10,9 +10,9 @@ import java.util.concurrent.ConcurrentHashMap;
 import org.postgresql.Driver;
 
 /**
- * Opens sessions on one database, and can cut them all. Every session has the same pinned settings,
- * so that a value prints and parses alike on every server, whatever its roles and databases set.
- * Any thread may call it.
+ * Opens sessions on one database, and can abort them all. Every session has the same pinned
+ * settings, so that a value prints and parses alike on every server, whatever its roles and
+ * databases set. Any thread may call it.
  */
 public final class Sessions implements AutoCloseable {
   public static final int OLDEST_VERSION = 14;
@@ -87,7 +87,7 @@ public final class Sessions implements AutoCloseable {
     }
   }
 
-  /** Cuts a connection, which rolls its transaction back and wakes a thread that waits on it. */
+  /** Aborts a connection, which rolls its transaction back and wakes a thread that waits on it. */
   public static void abort(Connection connection) {
     try {
       connection.abort(Runnable::run);
@@ -96,7 +96,7 @@ public final class Sessions implements AutoCloseable {
     }
   }
 
-  /** Cuts every session, and opens no more. */
+  /** Aborts every session, and opens no more. */
   @Override
   public void close() {
     closed = true;

@@ -44,7 +44,8 @@ public final class Sql {
   }
 
   /**
-   * Runs several statements, and returns the numbers of those whose first column has that label.
+   * Runs several statements. Returns the first value of each result whose first column has that
+   * label.
    */
   public static List<Double> collect(
       Connection connection, String sql, String label, @Nullable Object... parameters)
@@ -79,7 +80,7 @@ public final class Sql {
     }
   }
 
-  /** Text goes untyped, so that the server reads it as the type that the statement asks for. */
+  /** Binds the parameters. Strings go untyped, so that the server infers their types. */
   private static void bind(PreparedStatement statement, @Nullable Object[] parameters)
       throws SQLException {
     for (int i = 0; i < parameters.length; i++) {
@@ -96,7 +97,7 @@ public final class Sql {
     return query(connection, sql, row -> row.getString(1), parameters);
   }
 
-  public static boolean holds(Connection connection, String sql, @Nullable Object... parameters)
+  public static boolean anyTrue(Connection connection, String sql, @Nullable Object... parameters)
       throws SQLException {
     return query(connection, sql, row -> row.getBoolean(1), parameters).contains(true);
   }

@@ -44,8 +44,9 @@ public final class SqlErrors {
       Set.of("25006", "25P03", "25P04", OUT_OF_TURN);
 
   /**
-   * A slot that is in use or already there. The driver reports 55000 when a connection closes under
-   * a COPY; so does the server for a lost slot, which the next attempt explains.
+   * Transient on the source: a slot that is in use or already exists. The driver reports 55000 when
+   * a connection closes under a COPY; so does the server for a lost slot, which the next attempt
+   * explains.
    */
   private static final Set<String> TRANSIENT_ON_SOURCE = Set.of("55006", "42710", "55000");
 

@@ -24,15 +24,15 @@ public record ExportedSnapshot(Connection connection, long lsn) implements AutoC
   public interface Listener {
     Listener NONE = new Listener() {};
 
-    /** That WAL sender is about to create it. */
+    /** Called before the slot is created, with the pid of the WAL sender. */
     default void creating(int backend) {}
 
-    /** It exists. A temporary one is dropped right after this. */
+    /** Called once the slot exists. A temporary slot is dropped right after this. */
     default void created(String slot) throws SQLException {}
   }
 
   /**
-   * Creates a lasting slot, and takes the snapshot at which it starts. A failover slot needs
+   * Creates a permanent slot, and takes the snapshot at which it starts. A failover slot needs
    * PostgreSQL 17.
    */
   public static ExportedSnapshot ofNewSlot(
@@ -83,7 +83,7 @@ public record ExportedSnapshot(Connection connection, long lsn) implements AutoC
           .get(0);
     } catch (SQLException e) {
       if (replication.isClosed()) {
-        // A WAL sender that waits for a transaction does not notice that its client has gone.
+        // Cancel: a WAL sender that waits for a transaction does not notice its client has gone.
         executor.sendQueryCancel();
       }
       throw e;

@@ -36,7 +36,7 @@ public final class HoldStore {
   private final String stream;
   private final UUID holder = UUID.randomUUID();
 
-  /** The side of a new holder. */
+  /** Creates a new holder's side of a hold. The sink uses the static methods. */
   public HoldStore(Connection connection, String stream) {
     this.connection = connection;
     this.stream = stream;
@@ -71,7 +71,7 @@ public final class HoldStore {
         connection,
         "DELETE FROM lockstep.holds WHERE name = ? AND expires < clock_timestamp()",
         stream);
-    return Sql.holds(
+    return Sql.anyTrue(
         connection,
         "INSERT INTO lockstep.holds VALUES (?, ?, %s) ON CONFLICT DO NOTHING RETURNING true"
             .formatted(LEASE),

@@ -42,7 +42,9 @@ public record Progress(
             stream);
   }
 
-  /** A position that lies after every transaction that the source has committed. */
+  /**
+   * Emits a logical message on the source, and returns its LSN, which follows all commits so far.
+   */
   public static long sourceEnd(ConnectionInfo source) throws SQLException {
     return Lsn.parse(
         source.query("SELECT pg_logical_emit_message(true, 'lockstep.mark', '')").get(0));

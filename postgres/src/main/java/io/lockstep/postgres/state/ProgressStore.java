@@ -119,7 +119,7 @@ public final class ProgressStore {
 
   /**
    * The statement that waits for the predecessor's commit lock and moves the progress. It raises
-   * unless the progress is at {@code from}, under this epoch.
+   * unless the progress is at {@code from}, under this sink epoch.
    */
   public BoundStatement takeTurn(
       long predecessorLock,
@@ -156,8 +156,8 @@ public final class ProgressStore {
   }
 
   /**
-   * Runs an UPDATE of the stream's row in a table {@code t}, unless a later epoch has begun. The
-   * SQL ends with a condition.
+   * Runs an UPDATE of the stream's row in a table {@code t}, unless a later sink epoch has begun.
+   * The SQL must end with a WHERE condition.
    */
   void updateIfOwner(String sql, Object... parameters) throws SQLException {
     Sql.run(

@@ -15,8 +15,8 @@ public final class Relations {
   /**
    * A table or a partitioned table of the source.
    *
-   * @param target the name that its table of the target had when this was written
-   * @param current the name that it has now, or null if there is no such table
+   * @param target its destination table's name when this was written
+   * @param current the destination table's name now, or null if there is no such table
    * @param schema how it was last described, or null if it is partitioned
    */
   public record Relation(
@@ -66,7 +66,7 @@ public final class Relations {
 
   /** Whether a table of the target stands for a partitioned table of the source. */
   public boolean isPartitionedOnSource(QualifiedName target) throws SQLException {
-    return Sql.holds(
+    return Sql.anyTrue(
         connection,
         "SELECT true FROM lockstep.relations WHERE name = ? AND target = to_regclass(?) AND shape IS NULL",
         stream,
@@ -102,7 +102,7 @@ public final class Relations {
         oid);
   }
 
-  /** A new load may be from another server, whose OIDs are its own. */
+  /** Deletes the stream's relations, as a new load may be from a server with other OIDs. */
   public void forgetAll() throws SQLException {
     Sql.run(connection, "DELETE FROM lockstep.relations WHERE name = ?", stream);
   }

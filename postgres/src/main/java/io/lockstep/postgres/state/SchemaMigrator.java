@@ -44,7 +44,8 @@ public final class SchemaMigrator {
     if (!has(connection, "version")) {
       return 0;
     }
-    int version = (int) Sql.number(connection, "SELECT max(version) FROM lockstep.version");
+    int version =
+        (int) Sql.number(connection, "SELECT coalesce(max(version), 0) FROM lockstep.version");
     if (version > VERSION) {
       throw new StreamStateException(
           "The target's schema lockstep has version %s, and this sink knows only versions up to %s. Install a newer release of the sink."

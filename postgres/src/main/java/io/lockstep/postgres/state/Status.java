@@ -60,7 +60,7 @@ public record Status(
    */
   public static boolean isFenced(Connection target, String stream) throws SQLException {
     return SchemaMigrator.has(target, "status")
-        && Sql.holds(
+        && Sql.anyTrue(
             target, "SELECT fenced_at IS NOT NULL FROM lockstep.streams WHERE name = ?", stream);
   }
 
@@ -80,7 +80,7 @@ public record Status(
         ) limits(owner, most, used) WHERE most BETWEEN 0 AND used""");
   }
 
-  /** Why the target is not moving, and will not by itself; if that is so. */
+  /** Why the stream cannot advance without help, if it is stopped or fenced. */
   public Optional<String> obstacle() {
     return switch (state) {
       case "stopped" ->

@@ -1,11 +1,11 @@
 package io.lockstep.postgres.state;
 
 /**
- * What the schema {@code lockstep} holds does not allow the caller to go on. The message has the
- * cause and the remedy.
+ * The state in the schema {@code lockstep} stops the caller, as after a fence or a takeover. The
+ * message has the cause and the remedy.
  */
 public class StreamStateException extends RuntimeException {
-  StreamStateException(String message) {
+  public StreamStateException(String message) {
     super(message);
   }
 }

@@ -14,19 +14,19 @@ import java.util.Map;
 import java.util.Optional;
 
 /**
- * What one stream has written down about its tables, in {@code lockstep.tables} and {@code
- * lockstep.layouts}.
+ * Stores a stream's destinations and last applied table schemas, in {@code lockstep.tables} and
+ * {@code lockstep.layouts}.
  */
 public final class TableMappingStore {
   /** Where a source table's rows are. A merged table has other rows too. */
   public record Destination(QualifiedName target, boolean partition, boolean merged) {}
 
-  /** The source's columns as a table last followed them, and those that the source has dropped. */
+  /** The table schema last applied to a target table, and the columns that the source dropped. */
   public record Layout(TableSchema schema, List<String> dropped) {}
 
   /**
-   * OFFSET 0 keeps each step a lookup, whatever the statistics of tables that this transaction is
-   * filling.
+   * FROM clause for the mappings into a target table or its partitions. OFFSET 0 keeps each join a
+   * lookup, whatever the statistics of tables that this transaction is filling.
    */
   private static final String WITHIN =
       """
@@ -98,7 +98,7 @@ public final class TableMappingStore {
    */
   public boolean isLoadedAfter(String lsn, QualifiedName table, QualifiedName root)
       throws SQLException {
-    return Sql.holds(
+    return Sql.anyTrue(
         connection,
         "SELECT loaded_lsn > ?::pg_lsn FROM lockstep.tables WHERE name = ? AND (source_schema, source_table) IN ((?, ?), (?, ?))",
         lsn,
@@ -119,7 +119,7 @@ public final class TableMappingStore {
         source.name());
   }
 
-  /** A source table has another name. */
+  /** Records that a source table was renamed. */
   public void rename(QualifiedName from, QualifiedName to) throws SQLException {
     forget(to);
     destinations.clear();
@@ -133,7 +133,7 @@ public final class TableMappingStore {
         from.name());
   }
 
-  /** A table of the target has another name. */
+  /** Records that a target table was renamed. */
   public void retarget(QualifiedName from, QualifiedName to) throws SQLException {
     destinations.clear();
     Sql.run(
@@ -182,9 +182,9 @@ public final class TableMappingStore {
         stream);
   }
 
-  /** Whether any of those has other rows beside it. */
+  /** Whether any of {@link #sourceTables} shares its destination with other rows. */
   public boolean anyMerged(QualifiedName target) throws SQLException {
-    return Sql.holds(connection, "SELECT merged" + WITHIN + "name = ?", target.sql(), stream);
+    return Sql.anyTrue(connection, "SELECT merged" + WITHIN + "name = ?", target.sql(), stream);
   }
 
   public List<String> otherStreams(QualifiedName target) throws SQLException {

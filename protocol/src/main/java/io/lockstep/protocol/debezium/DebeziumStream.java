@@ -15,7 +15,7 @@ public final class DebeziumStream {
 
   private DebeziumStream() {}
 
-  /** Whether a target that is here expects more of Debezium's records. */
+  /** Whether a target at this progress expects more of Debezium's records. */
   public static boolean isOpenAt(ApplyProgress progress) {
     return progress.generation() == GENERATION && progress.epoch() == EPOCH;
   }

@@ -13,36 +13,32 @@ import java.util.List;
  * counts the transaction's messages.
  */
 public sealed interface SpeculativeMessage {
-  /** Their topic is {@code <topic.prefix>} and this. Only its first partition is used. */
+  /** Follows {@code topic.prefix} in the speculation topic's name. Only partition 0 is used. */
   String TOPIC_SUFFIX = ".lockstep-speculation";
 
-  /**
-   * Row changes, and the JSON of the table schemas that they are the transaction's first to use.
-   */
+  /** Row changes, and the JSON of any table schemas that the transaction has not used before. */
   record Rows(List<String> schemas, List<Nested> rows) implements SpeculativeMessage {}
 
   /**
-   * A row change after so many savepoints. Its schema id is an index into all of the transaction's
-   * schemas.
+   * A row change inside {@code depth} savepoints. Its schema id is an index into all of the
+   * transaction's schemas.
    */
   record Nested(int depth, RowEvent event) {}
 
-  /** The rows that are deeper than this are undone. */
+  /** A rollback to a savepoint: undoes the rows whose depth is greater than {@code depth}. */
   record Rollback(int depth) implements SpeculativeMessage {}
 
-  /**
-   * The transaction has committed with so many rows. The stamp's unit is now the transaction's own.
-   */
+  /** The transaction has committed, with this row count. The stamp's unit is now its own. */
   record Commit(int rows) implements SpeculativeMessage {}
 
   /**
    * All of a small transaction that has committed behind a speculated one. The stamp's unit is the
    * transaction's, and covers nothing else but heartbeats that say nothing of tables.
    *
-   * @param schemas the JSON of the table schemas that no earlier one has used
+   * @param schemas the JSON of the table schemas that no earlier early copy has used
    */
   record EarlyCopy(List<String> schemas, List<RowEvent> rows) implements SpeculativeMessage {}
 
-  /** The rows so far are of no use. */
+  /** Ends the speculation: the sink rolls back the rows sent so far. */
   record Abort() implements SpeculativeMessage {}
 }

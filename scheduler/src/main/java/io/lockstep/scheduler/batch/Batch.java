@@ -15,8 +15,8 @@ import org.jspecify.annotations.Nullable;
  * @param independent the statement groups that no earlier uncommitted batch has a bearing on
  * @param dependent the statement groups that wait until every earlier batch has committed
  * @param changes what the statement groups add up to, in source order
- * @param inOrder whether there are no statement groups, because the changes have a barrier or are
- *     under suspicion
+ * @param inOrder whether the changes are applied in source order, with no statement groups: they
+ *     have a barrier, or a {@link SerialFallback} asks for it
  * @param applied the open transaction that has its rows already, which it only commits
  */
 public record Batch(

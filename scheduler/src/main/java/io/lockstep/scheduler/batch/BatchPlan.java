@@ -18,18 +18,18 @@ record BatchPlan(List<StatementGroup> independent, List<StatementGroup> dependen
     return new BatchPlan(List.of(), List.of(), new WriteSet(0));
   }
 
-  /** Everything waits. */
+  /** A plan in which every statement group waits until the earlier batches have committed. */
   static BatchPlan allDependent(List<Change> changes) {
     return new BatchPlan(
         List.of(), StatementGroup.netOf(Change.cast(changes, RowChange.class)), new WriteSet(0));
   }
 
   /** Splits row changes by whether one of the {@code earlier} batches touches their rows. */
-  static BatchPlan around(List<Change> changes, List<WriteSet> earlier) {
+  static BatchPlan splitByDependency(List<Change> changes, List<WriteSet> earlier) {
     List<RowChange> effects = NetEffects.of(Change.cast(changes, RowChange.class));
     List<WriteSet> blockers = new ArrayList<>(earlier);
     if (!earlier.isEmpty()) {
-      blockers.add(handedOn(effects));
+      blockers.add(changedKeys(effects));
     }
     WriteSet keys = new WriteSet(effects.size());
     List<RowChange> early = new ArrayList<>(effects.size());
@@ -60,8 +60,11 @@ record BatchPlan(List<StatementGroup> independent, List<StatementGroup> dependen
     return false;
   }
 
-  /** The keys that rows leave or take. If one side of a hand-over waits, the other must too. */
-  private static WriteSet handedOn(List<RowChange> effects) {
+  /**
+   * The old and new keys of updates that change a key. Changes to those are all dependent, since a
+   * row cannot take a key before another has given it up.
+   */
+  private static WriteSet changedKeys(List<RowChange> effects) {
     WriteSet keys = new WriteSet(0);
     for (RowChange effect : effects) {
       if (effect.kind() == RowChange.Kind.UPDATE

@@ -16,7 +16,7 @@ final class BatchSizer {
     this.aimNanos = aimNanos;
   }
 
-  /** How many rows the next batch should take, when so many wait for so many connections. */
+  /** How many rows the next batch should take, given the waiting rows and the idle workers. */
   int rows(long waiting, int idleWorkers) {
     long share = (waiting + idleWorkers - 1) / idleWorkers;
     return (int) Math.max(1, Math.min(limit, Math.max((double) share, limit / 8)));
@@ -24,7 +24,7 @@ final class BatchSizer {
 
   void observe(int rows, long nanos, boolean scanned) {
     quickest = Math.min(quickest, nanos);
-    // However far away the target is, the round trip stays a small part of a batch.
+    // Aim for at least four times the quickest batch, so that network latency stays a small part.
     double aim = Math.max((double) aimNanos, 4.0 * quickest);
     double fitting = rows * aim / Math.max(1, nanos);
     if (scanned) {

@@ -12,7 +12,8 @@ import org.jspecify.annotations.Nullable;
  * @param rows how many of the changes concern a row
  * @param ordered whether they must not be collapsed: they have a barrier, or a load's rows among a
  *     transaction's
- * @param applied the open transaction that has them already, in which case they are not here
+ * @param applied the speculative transaction that has applied the rows, if any; {@code changes} is
+ *     then empty
  */
 public record DecodedChunk(
     CommitUnit unit,

@@ -45,12 +45,12 @@ public final class KeyedTable {
     return identifying.length == 0;
   }
 
-  /** Whether a conflict key belongs to at most one row, so that handing it on has an order. */
+  /** Whether a conflict key belongs to at most one row, so moves between rows need an order. */
   boolean hasUniqueKeys() {
     return !isMultiset() || !schema.primaryKey().isEmpty();
   }
 
-  /** What a change finds its row by. Equal for two rows exactly when their text is. */
+  /** A map key of the row's identifying values. Equal for two rows exactly when their text is. */
   public Object identity(Row row) {
     if (identifying.length == 1) {
       String value = row.get(identifying[0]);

@@ -50,7 +50,7 @@ final class NetEffects {
     KeyedTable table = change.table();
     Map<Object, RowHistory> rows = living.computeIfAbsent(table, unused -> new HashMap<>());
     Row after = change.after();
-    // Most updates leave their row under its key.
+    // Most updates keep their key, so their history stays where it is in the map.
     boolean stays = after != null && after.equals(change.before()) && !table.isMultiset();
     RowHistory history =
         change.before() == null
@@ -65,7 +65,7 @@ final class NetEffects {
     }
     history.last = change;
     history.current =
-        after == null || history.current == null ? after : after.over(history.current);
+        after == null || history.current == null ? after : after.fillAbsentFrom(history.current);
     if (after != null && !filed && !table.isAppendOnly()) {
       history.duplicate = rows.put(table.identity(after), history);
     }
@@ -100,7 +100,7 @@ final class NetEffects {
     List<RowChange> members = List.of();
     for (RowChange effect : effects) {
       Row after = effect.after();
-      Object presence = after == null ? effect.kind() : after.presence();
+      Object presence = after == null ? effect.kind() : after.absentColumnsKey();
       if (group == null
           || group.kind() != effect.kind()
           || !group.table().equals(effect.table())

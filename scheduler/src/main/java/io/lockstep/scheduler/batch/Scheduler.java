@@ -33,12 +33,12 @@ public final class Scheduler {
 
   public static final long NO_LIMIT = Long.MAX_VALUE;
 
-  /** One chunk is applied while the next is made ready. */
+  /** A large unit's unfinished chunks: one is applied while the next is made ready. */
   private static final int CHUNKS_AHEAD = 2;
 
   /**
-   * A transaction holds a lock on each table and index that it writes, and the server's lock table
-   * is small.
+   * Caps the tables in a batch: each table and index takes a lock, and the server's lock table is
+   * small.
    */
   private static final int MOST_TABLES = 64;
 
@@ -54,7 +54,7 @@ public final class Scheduler {
   private long nextTurn;
   private long limit = NO_LIMIT;
 
-  /** The flight of a large unit whose last chunk has not been handed out. */
+  /** The in-flight transaction of a large unit whose last chunk has not been handed out. */
   private @Nullable InFlight open;
 
   /** A scheduler whose unfinished batches hold about {@code inFlightBudget} bytes at most. */
@@ -89,7 +89,7 @@ public final class Scheduler {
     waitingRows += decoded.weight();
   }
 
-  /** Hands out no unit that ends after this LSN, but for the rest of one that it has begun. */
+  /** Hands out no unit that ends after this LSN, except the rest of one already begun. */
   public void limit(long lsn) {
     limit = lsn;
   }
@@ -133,14 +133,14 @@ public final class Scheduler {
             ? BatchPlan.inOrder()
             : alone
                 ? BatchPlan.allDependent(changes)
-                : BatchPlan.around(
+                : BatchPlan.splitByDependency(
                     changes, inFlight.stream().map(transaction -> transaction.keys).toList());
     InFlight transaction = new InFlight(nextTurn++, idle.removeFirst(), plan.keys(), alone);
     inFlight.add(transaction);
     return batch(transaction, chunks, changes, plan, inOrder);
   }
 
-  /** The open unit's next chunk; or a first chunk, which takes the place of a unit given up. */
+  /** Batches the open unit's next chunk, or the first chunk of a unit that replaces it. */
   private Batch continueOpen(InFlight transaction, boolean cautious) {
     DecodedChunk decoded = take();
     boolean inOrder = cautious || decoded.ordered();
@@ -180,8 +180,9 @@ public final class Scheduler {
   }
 
   /**
-   * A load's rows may overwrite others, so they must not collapse with a transaction's. And the
-   * server refuses DDL while the deferred checks of earlier transactions in the batch are pending.
+   * Whether {@code next} may join the batch. A load's rows may overwrite others, so they must not
+   * collapse with a transaction's. And the server refuses DDL while the deferred checks of earlier
+   * transactions in the batch are pending.
    */
   private boolean mayFollow(DecodedChunk first, DecodedChunk next) {
     boolean mixes =
@@ -246,7 +247,7 @@ public final class Scheduler {
   }
 
   /**
-   * Takes note that a worker has finished a batch, in so much time. Notes come in any order.
+   * Records that a worker has finished a batch, which took {@code nanos}. Any order will do.
    *
    * @param scanned whether it read a whole table, which a smaller batch would have had to do too
    */

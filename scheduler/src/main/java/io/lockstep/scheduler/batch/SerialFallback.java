@@ -6,7 +6,7 @@ import io.lockstep.protocol.StreamPosition;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What earlier failures ask of a scheduler.
+ * How far the scheduler must apply in source order, after earlier failures.
  *
  * @param inOrderUntil everything before this is applied in source order
  * @param inOrderUntilNanos and so is everything until this time

@@ -24,7 +24,7 @@ final class ChunkBuilder {
     this.from = from;
   }
 
-  /** Adds an event. A read among a transaction's changes counts as a reload's, which overwrites. */
+  /** Adds an event. A snapshot row inside a transaction counts as a reload's, so it is upserted. */
   void add(DebeziumEvent event, RecordType op) {
     CommitUnit owner =
         event.isRead() && unit.kind() == CommitUnit.Kind.TRANSACTION

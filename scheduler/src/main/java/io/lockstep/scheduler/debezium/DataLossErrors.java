@@ -12,7 +12,7 @@ final class DataLossErrors {
 
   private DataLossErrors() {}
 
-  static BrokenStreamException to(CommitUnit unit, String how) {
+  static BrokenStreamException inTransaction(CommitUnit unit, String how) {
     return new BrokenStreamException(
         "Cannot apply %s: %s. To go on without it, set skip.transactions=%s, %s"
             .formatted(unit.describe(), how, Lsn.format(unit.commitLsn()), MEND));

@@ -3,13 +3,12 @@ package io.lockstep.scheduler.debezium;
 import io.lockstep.protocol.KafkaPartition;
 import io.lockstep.protocol.RecordType;
 import io.lockstep.protocol.Row;
-import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
  * A change event, or a row that a snapshot read.
  *
- * @param millis when Kafka's producer took it, which tells one run of the connector from the next
+ * @param millis when Kafka's producer took it, which tells one connector run from the next
  * @param keyed whether its record has a key
  */
 public record DebeziumEvent(
@@ -42,18 +41,16 @@ public record DebeziumEvent(
   }
 
   long digest() {
-    return (place.lsn * 31 + op.name().hashCode()) * 0x9E3779B97F4A7C15L + rows().hashCode();
+    return (place.lsn * 31 + op.name().hashCode()) * 0x9E3779B97F4A7C15L
+        + Row.hash(before) * 31L
+        + Row.hash(after);
   }
 
   boolean repeats(DebeziumEvent other) {
     return place.lsn == other.place.lsn
         && op == other.op
         && schemaId == other.schemaId
-        && rows().equals(other.rows());
-  }
-
-  private List<?> rows() {
-    return List.of(
-        before == null ? List.of() : before.values(), after == null ? List.of() : after.values());
+        && Row.sameValues(before, other.before)
+        && Row.sameValues(after, other.after);
   }
 }

@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
  * topic. One thread owns it, and hands in the time.
  *
  * <p>A transaction's unit ends where its commit record does, and is begun once its END has been
- * read. Every method that releases or steers throws {@link BrokenStreamException} if the stream
+ * read. {@link #poll} and {@link #controlFlow} throw {@link BrokenStreamException} if the stream
  * cannot go on.
  */
 public final class DebeziumRegrouper {
@@ -54,7 +54,7 @@ public final class DebeziumRegrouper {
   private @Nullable TransactionAssembler open;
   private @Nullable BrokenStreamException damage;
 
-  /** Of what lies behind this LSN, it is not known what was applied. */
+  /** Before this LSN it is unknown which events were applied, so none is reported as late. */
   private long unknownBefore;
 
   private DebeziumEvent.Place furthest = new DebeziumEvent.Place(0, 0, 0, 0);
@@ -130,10 +130,10 @@ public final class DebeziumRegrouper {
       damage = DataLossErrors.unmarked(event);
     }
     if (place.previous() >= progress.position().lsn() || place.lsn() >= progress.position().lsn()) {
-      return open != null && open.outlives(event);
+      return open != null && open.isFromDeadRun(event);
     }
-    // An event with a key always goes to one partition, so a repeat is never past what that has
-    // given.
+    // A keyed event always goes to one partition, so a true duplicate is never past the furthest
+    // event applied from there.
     if (damage == null
         && place.previous() >= unknownBefore
         && place.isAfter(event.keyed() ? buffer.furthest : furthest)) {
@@ -165,7 +165,7 @@ public final class DebeziumRegrouper {
     }
     if (progress.loading()) {
       long ended = successor == null ? loadEndedAt : successorSeenAt;
-      return ended != Long.MAX_VALUE && endOffsets.isClearAfter(ended, markers())
+      return ended != Long.MAX_VALUE && endOffsets.isCaughtUpAsOf(ended, markers())
           ? close(builder(CommitUnit.Kind.LOADED))
           : null;
     }
@@ -230,9 +230,9 @@ public final class DebeziumRegrouper {
             attempt.first.millis() <= start.otherSinkUntil(),
             start.skipped().contains(unit.commitLsn()));
       }
-      // A later transaction has ended. So this was a repeat of an applied one, or its END is lost.
+      // This attempt has no END. If a later one has, this is a duplicate or its END is lost.
       DeliveryAttempt later = attempts.firstEndingAfter(lsn).orElse(null);
-      if (later == null || !endOffsets.isClearAfter(later.readAt, markers())) {
+      if (later == null || !endOffsets.isCaughtUpAsOf(later.readAt, markers())) {
         return null;
       }
       if (!buffers.headedBy(attempt.xid()).isEmpty()) {
@@ -269,7 +269,7 @@ public final class DebeziumRegrouper {
     buffers.review(transaction.attempt().xid());
     if (damage != null) {
       damage =
-          DataLossErrors.to(
+          DataLossErrors.inTransaction(
               chunk.unit(),
               "the connector restarted inside it, and it has an event that its END did not count");
     }
@@ -289,13 +289,13 @@ public final class DebeziumRegrouper {
   }
 
   /**
-   * The slot has what ends after the successor's start. All before that is in the topics, and is
-   * applied.
+   * Switches to Lockstep's source connector, which has taken over Debezium's slot. Transactions
+   * before its start LSN come from Debezium's records; it sends the rest again.
    */
   private @Nullable Chunk handOver(CommitUnit next) {
     StreamPosition to = progress.position().nextSequence();
     if (next.kind() == CommitUnit.Kind.JOIN && progress.position().isBefore(next.from())) {
-      if (open == null && !endOffsets.isClearAfter(successorSeenAt, null)) {
+      if (open == null && !endOffsets.isCaughtUpAsOf(successorSeenAt, null)) {
         return null;
       }
       Optional<DebeziumEvent> stranded =
@@ -334,7 +334,7 @@ public final class DebeziumRegrouper {
       movedAt = nowMillis;
     }
     TransactionMarker newest = attempts.newest();
-    // With no later marker, the connector may only have crashed, and will send the rest again.
+    // Report a lost event only after a later marker: a connector that crashed sends the rest again.
     if (open != null
         && newest != null
         && nowMillis - movedAt >= LOSS_MILLIS
@@ -342,9 +342,9 @@ public final class DebeziumRegrouper {
         && (open.restartedAt() != 0
             || newest.millis()
                 > requireNonNull(open.attempt().end).millis() + EndOffsetTracker.SETTLE_MILLIS)
-        && endOffsets.isClearAfter(
+        && endOffsets.isCaughtUpAsOf(
             Math.max(movedAt, open.attempt().readAt) + LOSS_MILLIS / 2, newest.partition())) {
-      throw DataLossErrors.to(
+      throw DataLossErrors.inTransaction(
           open.builder.unit,
           open.shortfall()
               + " is in none of the topics that the sink reads. If topics.regex leaves out one"

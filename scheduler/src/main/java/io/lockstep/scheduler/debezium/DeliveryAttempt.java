@@ -3,18 +3,18 @@ package io.lockstep.scheduler.debezium;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One time that the connector went through a transaction. A restart that cut it short leaves it no
- * END. A restart that went on counting where it had stopped leaves the next attempt no BEGIN.
+ * One try by Debezium at sending a transaction. It has no END if a restart cut it short, and no
+ * BEGIN if it continues the {@code total_order} of the attempt before the restart.
  */
 final class DeliveryAttempt {
   final TransactionMarker first;
 
-  /** Whether the marker before it ended a transaction that the connector had passed over. */
+  /** Whether the previous marker is an END with no events, of a transaction Debezium skipped. */
   final boolean followsEmptyEnd;
 
   @Nullable TransactionMarker end;
 
-  /** When the marker after its own was written. */
+  /** The Kafka timestamp of the next attempt's first marker, which bounds one with no END. */
   long cutAt = Long.MAX_VALUE;
 
   /** The same transaction's next attempt. */

@@ -6,7 +6,7 @@ import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** What has been read of the transaction topic and is not yet applied, in its order. */
+/** The delivery attempts read from the transaction topic and not yet applied, in its order. */
 final class DeliveryAttemptQueue {
   private static final int ATTEMPT_BYTES = 240;
 

@@ -6,9 +6,9 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Proof that nothing more will come. Debezium resumes only from records that Kafka has
- * acknowledged, so once every partition is read to an end that was taken after a marker, all that
- * came before that marker's run is in hand.
+ * Uses the partitions' end offsets to prove that a connector run has no more events. Debezium
+ * resumes only from records that Kafka has acknowledged. So once every partition is read to an end
+ * offset taken after a marker, all events of the runs before that marker's have been read.
  */
 final class EndOffsetTracker {
   /**
@@ -26,9 +26,10 @@ final class EndOffsetTracker {
   }
 
   /**
-   * Whether every partition but one has shown what it has, as of some moment after {@code millis}.
+   * Whether every partition but {@code except} has an event buffered, or is read to an end offset
+   * taken after {@code millis}. Requests new end offsets if those in hand are older.
    */
-  boolean isClearAfter(long millis, @Nullable KafkaPartition except) {
+  boolean isCaughtUpAsOf(long millis, @Nullable KafkaPartition except) {
     if (takenAt <= millis) {
       wantedAfter = Math.min(wantedAfter, millis);
       return false;
@@ -41,7 +42,7 @@ final class EndOffsetTracker {
         .filter(
             partition ->
                 !partition.equals(except)
-                    && !buffers.hasShown(partition, ends.getOrDefault(partition, 0L)));
+                    && !buffers.hasEventOrIsAtEnd(partition, ends.getOrDefault(partition, 0L)));
   }
 
   boolean isWanted(long nowMillis) {

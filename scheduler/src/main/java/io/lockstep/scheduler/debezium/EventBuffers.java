@@ -22,7 +22,7 @@ import java.util.stream.Stream;
  * is looked at, so a partition that is ahead can simply be paused.
  */
 final class EventBuffers {
-  /** What reads are filed under, in place of a transaction. */
+  /** The key that snapshot rows ({@code op=r}) have in {@code byHead}, in place of an xid. */
   static final long READS = -1;
 
   static final class Buffer {
@@ -142,7 +142,7 @@ final class EventBuffers {
     return false;
   }
 
-  /** Asks again whether the oldest events are wanted, where they are of that transaction. */
+  /** Tests again the buffers whose oldest event has that xid, and drops the unwanted events. */
   void review(long xid) {
     List<Buffer> buffers = byHead.remove(xid);
     if (buffers != null) {
@@ -159,17 +159,15 @@ final class EventBuffers {
     removedFrom.clear();
   }
 
-  /**
-   * Whether a partition has shown what comes next in it, or has nothing more before {@code end}.
-   */
-  boolean hasShown(KafkaPartition partition, long end) {
+  /** Whether a partition's next event is buffered, or it has no more events before {@code end}. */
+  boolean hasEventOrIsAtEnd(KafkaPartition partition, long end) {
     Buffer buffer = buffer(partition);
     return !buffer.held.isEmpty() || buffer.readTo >= end || buffer.stampedFrom != Long.MAX_VALUE;
   }
 
   /**
-   * Past half of the budget, buffers that have events pause. Past all of it, the newest are
-   * dropped.
+   * Past half of the budget, pauses the partitions that have events buffered. Past all of it, drops
+   * the newest events and seeks back.
    */
   FlowControl controlFlow(long budget) {
     Map<KafkaPartition, Long> seeks = new HashMap<>();

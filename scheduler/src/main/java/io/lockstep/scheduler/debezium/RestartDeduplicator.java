@@ -7,12 +7,14 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Joins a transaction's numberings into one series of events. After a restart the connector may
- * count from 1 again, starting with any event that it had sent or the one after. LSNs say which
- * events are repeats, except among those that share one, such as the rows of a COPY.
+ * Drops the events that Debezium sends twice when it restarts inside a transaction. After a restart
+ * {@code total_order} may count from 1 again, beginning at any event already sent or at the next,
+ * so it cannot identify a duplicate. The LSN does: an event below the highest LSN passed on is
+ * dropped. Events that share that LSN, such as the rows of a COPY, are aligned by their content. If
+ * no alignment fits, or several do, it reports damage.
  */
 final class RestartDeduplicator {
-  /** Events of one WAL record that were sent further apart than this may be of two runs. */
+  /** Events with one LSN that were sent further apart than this may be of two connector runs. */
   private static final long RESTART_MILLIS = 1_000;
 
   private final Consumer<DebeziumEvent> out;
@@ -28,7 +30,7 @@ final class RestartDeduplicator {
   private boolean joining;
   private boolean fromGroupStart;
 
-  /** An earlier numbering's event from beyond a hole. What fills the hole must come before it. */
+  /** An earlier numbering's event that followed a gap. The next new event must not be past it. */
   private @Nullable DebeziumEvent beyondHole;
 
   RestartDeduplicator(Consumer<DebeziumEvent> out, Consumer<String> damage) {
@@ -92,7 +94,8 @@ final class RestartDeduplicator {
     if (again.isEmpty()) {
       return;
     }
-    // The connector never resumes after just one event of an LSN: it skips the whole LSN then.
+    // Find where the resent events start in the group. Never at index 1: after just one event of an
+    // LSN, Debezium skips the whole LSN.
     int[] starts =
         IntStream.rangeClosed(0, fromGroupStart ? 0 : group.size())
             .filter(start -> start != 1 && fits(start))

@@ -25,7 +25,8 @@ final class SnapshotTracker {
   }
 
   /**
-   * In the initial load, a snapshot's first row clears its table of those of an interrupted one.
+   * Adds a snapshot row to the unit. In the initial load, a new snapshot's first row also clears
+   * the table of an interrupted snapshot's rows.
    */
   void add(DebeziumEvent read, ChunkBuilder builder, boolean loading) {
     long snapshot = read.place().xid();
@@ -50,7 +51,7 @@ final class SnapshotTracker {
         read.partition(), new SnapshotOffset(read.offset() + 1, Math.max(snapshot, latest)));
   }
 
-  /** What the open unit has added. */
+  /** The snapshot offsets that the open unit has advanced, to store when it commits. */
   Map<KafkaPartition, SnapshotOffset> takeUnsaved() {
     if (unsaved.isEmpty()) {
       return Map.of();

@@ -4,7 +4,25 @@ import io.lockstep.protocol.RecordType;
 import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
-/** Collects one transaction's events, through as many of its attempts as that takes. */
+/**
+ * Collects one transaction's events by {@code total_order}, across as many delivery attempts as
+ * Debezium's restarts caused. Kafka timestamps tell the connector runs apart. The restart cases:
+ *
+ * <ul>
+ *   <li>The new run writes no BEGIN and continues the numbering. Its events fill the gaps, and
+ *       duplicates are dropped ({@link #continueNumbering}).
+ *   <li>The new run writes a BEGIN and counts from 1, from the first event or from midway. {@link
+ *       RestartDeduplicator} joins the numberings ({@link #renumber}).
+ *   <li>A run fills a gap, and crashes before it writes a marker. Its events are accepted up to the
+ *       next BEGIN ({@link #continueNumbering}).
+ *   <li>An event with no key is sent again to another partition, behind later events ({@link
+ *       #search}).
+ *   <li>A dead run left events of later transactions. They are dropped, since the new run sends
+ *       them again ({@link #isFromDeadRun}).
+ *   <li>Two different events get one number, the END's count does not match, or a key change loses
+ *       its new row. The stream stops, unless the transaction is to be skipped.
+ * </ul>
+ */
 final class TransactionAssembler {
   private static final int REMEMBERED = 1 << 16;
 
@@ -19,10 +37,10 @@ final class TransactionAssembler {
 
   private final boolean skipped;
 
-  /** How many events it has, by an END that counted from its first; or -1. */
+  /** The transaction's event count, from an END that counted from its first event; or -1. */
   private long promised;
 
-  // The numbering that is being followed.
+  // The delivery attempt whose total_order is being followed.
   private DeliveryAttempt attempt;
   private @Nullable DeliveryAttempt reviewed;
   private long since;
@@ -33,13 +51,16 @@ final class TransactionAssembler {
   private @Nullable DebeziumEvent firstHalf;
 
   /**
-   * The latest events, by order. A restart with no new BEGIN may count differently, which shows
-   * only as two events with one order.
+   * Digests of the latest events, by {@code total_order}. A restart with no new BEGIN may count
+   * differently, which shows only as two events with one number.
    */
   private long[] digests = new long[4];
 
-  /** Whether such events must be waited for: after a key change, or a restart that is known of. */
-  private boolean doubtful;
+  /**
+   * Whether {@link #finish} must first read to the end offsets, to catch a misnumbered event. Set
+   * by a key change or a known restart.
+   */
+  private boolean mustReadToEnd;
 
   private DebeziumEvent.@Nullable Place last;
 
@@ -74,7 +95,7 @@ final class TransactionAssembler {
     return lenient;
   }
 
-  /** The last moment of the attempt. Until a later one is known, events after its END must wait. */
+  /** The attempt's last Kafka timestamp. Later events wait until a later attempt is known. */
   private long until() {
     return Math.max(
         restartedAt - 1, attempt.end != null ? attempt.end.millis() : attempt.cutAt - 1);
@@ -85,10 +106,10 @@ final class TransactionAssembler {
   }
 
   private boolean isClear(long delay) {
-    return endOffsets.isClearAfter(attempt.readAt + delay, attempt.first.partition());
+    return endOffsets.isCaughtUpAsOf(attempt.readAt + delay, attempt.first.partition());
   }
 
-  /** Uses one event, and says whether there was one to use. */
+  /** Takes the next event or drops a duplicate, and says whether it did either. */
   boolean step() {
     for (EventBuffers.Buffer buffer : buffers.headedBy(attempt.xid())) {
       DebeziumEvent event = buffer.head();
@@ -129,7 +150,7 @@ final class TransactionAssembler {
       buffer.furthest = event.place();
     }
     taken = event.place().order();
-    doubtful |= event.op() == RecordType.OLD_KEY;
+    mustReadToEnd |= event.op() == RecordType.OLD_KEY;
     if (taken > digests.length && digests.length < REMEMBERED) {
       digests = Arrays.copyOf(digests, digests.length * 4);
     }
@@ -169,7 +190,7 @@ final class TransactionAssembler {
 
   /** Whether the transaction is whole. Call it when no step is possible. */
   boolean finish() {
-    if (taken != count || (doubtful && (!attempt.equals(reviewed) || !isClear(0)))) {
+    if (taken != count || (mustReadToEnd && (!attempt.equals(reviewed) || !isClear(0)))) {
       return false;
     }
     long events = deduplicator.end();
@@ -180,7 +201,10 @@ final class TransactionAssembler {
     return true;
   }
 
-  /** When no step is possible: goes on in some other way, if there is one by now. */
+  /**
+   * Call when {@link #step} finds nothing. Tries each restart case in turn, and says whether one
+   * applied.
+   */
   boolean tryAnotherWay(boolean stalled) {
     if (review()) {
       return true;
@@ -189,10 +213,10 @@ final class TransactionAssembler {
     if (taken == count || waitsForTruncate()) {
       return false;
     }
-    if (((stalled || attempt.next != null) && search()) || countOn(next)) {
+    if (((stalled || attempt.next != null) && search()) || continueNumbering(next)) {
       return true;
     }
-    if (next != null && !endOffsets.isClearAfter(next.readAt, next.first.partition())) {
+    if (next != null && !endOffsets.isCaughtUpAsOf(next.readAt, next.first.partition())) {
       return false;
     }
     if (skipped && search()) {
@@ -217,11 +241,8 @@ final class TransactionAssembler {
     return true;
   }
 
-  /**
-   * Takes in the events of a later run that went on with this numbering, if there may have been
-   * one.
-   */
-  private boolean countOn(@Nullable DeliveryAttempt next) {
+  /** Accepts the events of a later connector run that may have continued this numbering. */
+  private boolean continueNumbering(@Nullable DeliveryAttempt next) {
     DeliveryAttempt later = attempt.next;
     if (next != null && !next.hasBegin()) {
       attempt = next;
@@ -232,14 +253,14 @@ final class TransactionAssembler {
         && !lenient
         && later.hasBegin()
         && restartedAt < later.first.millis()
-        && endOffsets.isClearAfter(later.readAt, later.first.partition())) {
-      // It may have filled the hole, and crashed before it wrote a marker.
+        && endOffsets.isCaughtUpAsOf(later.readAt, later.first.partition())) {
+      // A connector run may have sent the missing event, and crashed before it wrote a marker.
       restartedAt = later.first.millis();
       buffers.reviewAll();
     } else {
       return false;
     }
-    doubtful = true;
+    mustReadToEnd = true;
     return true;
   }
 
@@ -251,12 +272,13 @@ final class TransactionAssembler {
     count = next.end == null ? -1 : next.end.count();
     promised = promised < 0 && !next.followsEmptyEnd ? count : promised;
     taken = 0;
-    doubtful = true;
+    mustReadToEnd = true;
   }
 
   /**
-   * The attempt that may have what this one lacks. After an END, one that counts nothing may only
-   * show that the connector had gone further, so it is followed only if the total can be checked.
+   * The next attempt, if it may have the missing events. After an END, an attempt that counts no
+   * events may only show that the connector had gone further, so it is followed only if the total
+   * can be checked.
    */
   @Nullable DeliveryAttempt successor() {
     if (count < 0) {
@@ -267,7 +289,7 @@ final class TransactionAssembler {
     return end == null || skipped || (end.count() == 0 && !checkable) ? null : attempt.next;
   }
 
-  /** Drops the dead runs' events that came to the front before this attempt began. */
+  /** Once for each attempt, drops the events of dead connector runs that head the buffers. */
   private boolean review() {
     if (attempt.equals(reviewed)) {
       return false;
@@ -300,16 +322,16 @@ final class TransactionAssembler {
   }
 
   /**
-   * Whether a later transaction's event was written before this attempt ended, and so by a dead
-   * run.
+   * Whether the event is a later transaction's, but was written before this attempt ended. A dead
+   * connector run wrote it, so it will be sent again.
    */
-  boolean outlives(DebeziumEvent event) {
+  boolean isFromDeadRun(DebeziumEvent event) {
     return event.place().xid() != attempt.xid() && event.millis() < until();
   }
 
   /**
-   * When the connector last restarted inside this transaction, or 0. It will read again what it had
-   * read by then.
+   * When the connector last restarted inside this transaction, or 0. It sends the snapshot rows
+   * from before then again.
    */
   long restartedAt() {
     return restartedAt;
@@ -321,7 +343,7 @@ final class TransactionAssembler {
 
   private void damaged(String how) {
     if (!skipped) {
-      throw DataLossErrors.to(builder.unit, how);
+      throw DataLossErrors.inTransaction(builder.unit, how);
     }
   }
 }

@@ -15,9 +15,9 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A table's additive columns. Each is the sum of every change on every node: an insert adds its
- * value, a delete takes it away, and an update adds the difference. Whatever is left while there is
- * no row is carried as text, which has {@code ~column_amount} for each that is not zero, with a
- * hash of the column's name.
+ * value, a delete takes it away, and an update adds the difference. While the row is deleted, the
+ * sums are kept as a text remainder: {@code ~hash_amount} for each that is not zero, where the hash
+ * is of the column's name.
  */
 public final class AdditiveColumns {
   private final int[] columns;
@@ -75,8 +75,8 @@ public final class AdditiveColumns {
   }
 
   /**
-   * The row with these amounts, each with as many decimals as the row's own has, unless it needs
-   * more.
+   * The row with these sums in its additive columns. Each keeps its scale, unless the sum needs
+   * more digits.
    */
   Row put(BigDecimal[] sums, Row row) {
     Row result = row;

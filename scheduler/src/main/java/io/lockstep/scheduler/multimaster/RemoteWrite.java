@@ -12,11 +12,12 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a range of one node's changes comes to for one key, to be held against what this node has.
+ * A peer's net change to one primary key within a batch. {@link #settle} compares it with the local
+ * row's version.
  */
 public final class RemoteWrite {
   /**
-   * How a claim was settled.
+   * How a remote write was settled.
    *
    * @param write the change to make to this node's row, if any
    * @param conflict whether a row, or its absence, was overruled by a node that had not seen it
@@ -40,7 +41,7 @@ public final class RemoteWrite {
   }
 
   /** These changes, with each change of a primary key as a delete and an insert. */
-  public static List<RowChange> halves(List<RowChange> changes) {
+  public static List<RowChange> splitKeyChanges(List<RowChange> changes) {
     List<RowChange> halves = new ArrayList<>(changes.size());
     for (RowChange change : changes) {
       if (change.kind() == RowChange.Kind.UPDATE
@@ -61,8 +62,8 @@ public final class RemoteWrite {
   }
 
   /**
-   * One claim for each key among the {@link #halves} of changes to one table. A row that was loaded
-   * has no version.
+   * Collapses the {@link #splitKeyChanges} of one table's changes into one remote write for each
+   * key. A row from a load has no version.
    *
    * @throws NumberFormatException if an additive value is no number
    */
@@ -86,7 +87,7 @@ public final class RemoteWrite {
     additive.add(deltas, change.before(), true);
     additive.add(deltas, change.after(), false);
     if (change.kind() == RowChange.Kind.INSERT) {
-      // The new row took the place of what its node was carrying.
+      // On the peer the new row replaced the key's remainder, so subtract that.
       additive.add(deltas, version.substring(carried), true);
     }
   }
@@ -99,11 +100,13 @@ public final class RemoteWrite {
     return time == 0 ? RowVersion.NONE : new RowVersion(time, node, last.after() == null, "");
   }
 
-  /** Settles it. Only the columns that {@code current} has are compared. */
+  /**
+   * Decides between this write and the local row. Only the columns that {@code current} has are
+   * compared.
+   */
   public Outcome settle(@Nullable Row current, RowVersion stored) {
     if (time == 0) {
-      // A loaded row only fills a gap. Nothing says whether it is older or newer than one that
-      // differs.
+      // Insert a loaded row only if its key has no row or tombstone: it has no version to compare.
       return current == null && !stored.deleted()
           ? new Outcome(last, new RowVersion(0, node, false, ""), true, false)
           : new Outcome(null, stored, false, !agree(last.after(), current, true));

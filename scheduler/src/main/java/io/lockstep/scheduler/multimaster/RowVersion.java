@@ -11,7 +11,7 @@ package io.lockstep.scheduler.multimaster;
 public record RowVersion(long time, String node, boolean deleted, String remainder) {
   public static final RowVersion NONE = new RowVersion(0, "", false, "");
 
-  /** The two halves of a key change have one version, so an equal one is not later. */
+  /** Compares by time, then node. A tie is not later: a key change's halves share a version. */
   boolean isLaterThan(long otherTime, String otherNode) {
     return time != otherTime ? time > otherTime : node.compareTo(otherNode) > 0;
   }

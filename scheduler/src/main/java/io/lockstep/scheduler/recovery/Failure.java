@@ -7,8 +7,8 @@ import org.jspecify.annotations.Nullable;
 /** Why a pipeline failed, as far as the recovery policy needs to know. */
 public sealed interface Failure {
   /**
-   * An error that may pass by itself, such as a lost connection. A deadlock is one, but may also
-   * come from applying in parallel.
+   * An error that a retry may cure, such as a lost connection. A deadlock counts, but may also come
+   * from parallel apply.
    */
   record Transient(String description, String remedy, boolean deadlock) implements Failure {}
 

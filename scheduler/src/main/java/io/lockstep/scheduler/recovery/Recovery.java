@@ -6,14 +6,14 @@ import org.jspecify.annotations.Nullable;
 /** What the task does after a pipeline has failed. */
 public sealed interface Recovery {
   /**
-   * Start another at once, since it will apply differently. It is a replay if parallel apply
-   * failed.
+   * Start a new pipeline at once, since it will apply differently. {@code replay} is set if
+   * parallel apply failed.
    */
   record Restart(String reason, boolean replay) implements Recovery {}
 
   /**
-   * Show a problem, and start another after a delay. Either something is awaited, or the target was
-   * lost.
+   * Show a problem, and start a new pipeline after a delay. {@code awaited} is null if the target
+   * was lost.
    */
   record Retry(Duration delay, String problem, @Nullable String awaited) implements Recovery {}
 

@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>A failure in parallel apply proves nothing, so that range is replayed in source order. A unit
  * that fails there gets a target transaction of its own, so that the units before it commit, and
- * stops the task if it fails again. Whatever may pass by itself is retried for ever.
+ * stops the task if it fails again. Transient errors are retried for ever.
  */
 public final class RecoveryPolicy {
   private static final Duration FIRST_DELAY = Duration.ofMillis(100);

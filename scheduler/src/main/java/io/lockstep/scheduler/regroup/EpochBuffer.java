@@ -13,7 +13,7 @@ import java.util.Map;
 import java.util.PriorityQueue;
 import org.jspecify.annotations.Nullable;
 
-/** Merges one epoch's buffers back into the order that it wrote them, one unit at a time. */
+/** Merges one source epoch's partition buffers back into write order, one unit at a time. */
 final class EpochBuffer {
   final long id;
   final long generation;
@@ -56,7 +56,7 @@ final class EpochBuffer {
     return buffers.values();
   }
 
-  /** Takes the next unit's records as far as they run without a hole. Says whether it took any. */
+  /** Takes the next unit's records up to the first missing ordinal. Says whether it took any. */
   boolean assemble() {
     if (lastTaken != null && released.isBehind(lastTaken.unit())) {
       closeUnit();
@@ -190,7 +190,7 @@ final class EpochBuffer {
         && buffers.values().stream().noneMatch(this::hasDropped);
   }
 
-  /** What this epoch has of the next unit, for a message. */
+  /** Names the record of the next unit that this epoch lacks, for an error message. */
   String shortfall() {
     CommitUnit unit =
         lastTaken != null

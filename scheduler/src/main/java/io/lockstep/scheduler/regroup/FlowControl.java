@@ -7,7 +7,7 @@ import java.util.Set;
 
 /** What the consumer must do before it reads on. Partitions that are not paused are resumed. */
 public record FlowControl(Set<KafkaPartition> paused, Map<KafkaPartition, Long> seeks) {
-  /** This with one partition paused, or not. */
+  /** A copy in which one partition is paused or resumed. */
   public FlowControl with(KafkaPartition partition, boolean pause) {
     if (paused.contains(partition) == pause) {
       return this;

@@ -13,18 +13,18 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Decides whether a stall is a loss. It says so only with proof, so a topic that is slow, or that
- * the consumer has yet to find, is never called one.
+ * Decides whether a stall means lost records. It reports a loss only with proof, so a topic that is
+ * slow, or that the consumer has yet to find, is never taken for one.
  */
 final class GapDetector {
-  /** How long to look for a stream's first unit, or for more of a stream that was replaced. */
+  /** How long to look for a generation's first unit, or for more of one that was replaced. */
   private static final long SEARCH_MILLIS = 15_000;
 
   private static final String CAUSES =
       " Retention, compaction or a filtering transform removes records; keep all three from touching"
           + " what the sink has yet to apply. ";
 
-  /** One epoch's watermarks for what is still to come: the first, and all later ones as one. */
+  /** One epoch's delivery watermarks not yet passed: the first, and all later ones merged. */
   private static final class Watermarks {
     final long generation;
     DeliveryWatermark near;
@@ -39,7 +39,7 @@ final class GapDetector {
   private final ReleasePosition released;
   private final Map<Long, Watermarks> byEpoch = new HashMap<>();
 
-  /** The newest epoch that was heard of, a duplicate's too. */
+  /** A unit of the newest source epoch that has sent a watermark, even a duplicate one. */
   private @Nullable CommitUnit newest;
 
   GapDetector(ReleasePosition released) {
@@ -132,7 +132,7 @@ final class GapDetector {
         resumes = watermarks.near.from();
       }
     }
-    // Watermarks tile the stream, in one partition. So a later one without an earlier one is proof.
+    // Watermarks tile the stream, in one partition, so a gap before one proves a loss.
     if (!covered && resumes != null) {
       throw new BrokenStreamException(
           "The target is at %s, but the topics only go on from %s. Either the slot was advanced or the records between are gone.%s%s"

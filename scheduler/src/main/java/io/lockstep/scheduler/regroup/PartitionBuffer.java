@@ -24,10 +24,10 @@ final class PartitionBuffer {
   final KafkaPartition partition;
   private final ArrayDeque<StampedRecord> held = new ArrayDeque<>();
 
-  /** Records before this were seen already, and so was this one unless it is wanted again. */
-  private @Nullable Stamp floor;
+  /** Records up to this stamp are duplicates, except this one itself if {@code lastSeenWanted}. */
+  private @Nullable Stamp lastSeen;
 
-  private boolean floorWanted;
+  private boolean lastSeenWanted;
   private @Nullable Stamp highest;
   private @Nullable Mark firstTaken;
   private @Nullable Mark firstDropped;
@@ -42,12 +42,12 @@ final class PartitionBuffer {
     if (highest == null || Stamp.compare(highest, stamp) < 0) {
       highest = stamp;
     }
-    int order = floor == null ? 1 : Stamp.compare(stamp, floor);
-    if (firstDropped != null || order < 0 || (order == 0 && !floorWanted)) {
+    int order = lastSeen == null ? 1 : Stamp.compare(stamp, lastSeen);
+    if (firstDropped != null || order < 0 || (order == 0 && !lastSeenWanted)) {
       return false;
     }
-    floor = stamp;
-    floorWanted = false;
+    lastSeen = stamp;
+    lastSeenWanted = false;
     return held.add(record);
   }
 
@@ -87,7 +87,7 @@ final class PartitionBuffer {
     return record.bytes();
   }
 
-  /** Drops everything, what went into the open unit too. */
+  /** Drops every record, including those already taken into the open unit. */
   void dropAll() {
     while (!held.isEmpty()) {
       dropTail();
@@ -98,7 +98,7 @@ final class PartitionBuffer {
     }
   }
 
-  /** The oldest dropped record, or null if there is none or all are behind. */
+  /** The oldest dropped record's stamp, or null if none was dropped or all are behind. */
   @Nullable Stamp dropped(Predicate<CommitUnit> behind) {
     if (firstDropped != null && behind.test(requireNonNull(highest).unit())) {
       firstDropped = null;
@@ -106,12 +106,12 @@ final class PartitionBuffer {
     return firstDropped == null ? null : firstDropped.stamp();
   }
 
-  /** Takes the dropped records again, and returns the offset that they start at. */
+  /** Starts accepting the dropped records again, and returns the offset to seek back to. */
   long reopen() {
     Mark first = requireNonNull(firstDropped);
     firstDropped = null;
-    floor = first.stamp();
-    floorWanted = true;
+    lastSeen = first.stamp();
+    lastSeenWanted = true;
     return first.offset();
   }
 

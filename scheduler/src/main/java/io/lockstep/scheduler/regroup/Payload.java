@@ -8,13 +8,10 @@ import java.util.List;
 /** What a chunk holds for the decoder. Each payload decodes to any number of changes. */
 public sealed interface Payload
     permits StampedRecord, Payload.Rows, Payload.TableMarker, Payload.Applied {
-  /**
-   * Row changes that are already parsed. They count as that unit's, which may be of another kind
-   * than the chunk's.
-   */
+  /** Parsed row changes. They belong to {@code unit}, whose kind may differ from the chunk's. */
   record Rows(CommitUnit unit, List<RowEvent> events) implements Payload {}
 
-  /** A truncate, a load or a description of one table. */
+  /** A TRUNCATE, LOAD or DESCRIBE of one table. */
   record TableMarker(CommitUnit unit, RecordType op, long schemaId) implements Payload {}
 
   /** Stands for rows that an open transaction of the target already has. It decodes to nothing. */

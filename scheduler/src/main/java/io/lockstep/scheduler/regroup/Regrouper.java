@@ -28,9 +28,10 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>After a source restart several epochs hold the same units, and nothing says which of them has
  * a given unit whole. Any epoch may supply the next unit, but only the <i>followed</i> one keeps
- * its records under pressure. On a stall every partition is read on, since what is needed may lie
- * behind a dead epoch's tail, and the epochs that may have it are followed in turn, with growing
- * patience. No epoch is dropped for being older: a replaced task may be the one that survived.
+ * its records under pressure. On a stall every partition is resumed, since the needed record may
+ * come after a dead epoch's last ones, and the epochs that may have it are followed in turn, with
+ * growing timeouts. No epoch is dropped for being older: a replaced task may be the one that
+ * survived.
  */
 public final class Regrouper {
   private static final long STALL_MILLIS = 1_000;
@@ -56,7 +57,7 @@ public final class Regrouper {
   /**
    * Starts from where the target is.
    *
-   * @param mayReplace whether a newer stream may take the place of one that has been loaded
+   * @param mayReplace whether a newer generation may replace one whose load has finished
    */
   public Regrouper(Checkpoint start, StreamMetadata metadata, long budget, boolean mayReplace) {
     this.budget = budget;
@@ -234,8 +235,8 @@ public final class Regrouper {
   }
 
   /**
-   * Goes on after a unit that was applied in some other way. Its records are duplicates from here
-   * on.
+   * Moves past a unit that speculation or an early copy supplied. Its records are duplicates from
+   * here on.
    */
   public void pass(CommitUnit unit) {
     released.pass(unit);

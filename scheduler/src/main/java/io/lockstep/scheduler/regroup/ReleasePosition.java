@@ -25,7 +25,7 @@ final class ReleasePosition {
     progress = progress.after(unit);
   }
 
-  /** Whether the unit will never be needed: it is applied, or is of a history that was left. */
+  /** Whether the unit is never needed: it is released, or is on an abandoned timeline. */
   boolean isBehind(CommitUnit unit) {
     return progress.place(unit, mayReplace) == ApplyProgress.Place.BEHIND
         || (unit.epoch() < progress.epoch()

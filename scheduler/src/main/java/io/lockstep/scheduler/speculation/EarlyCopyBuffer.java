@@ -32,7 +32,7 @@ public final class EarlyCopyBuffer {
     }
   }
 
-  /** Releases the next unit, if it is here. No other may be half released. */
+  /** The next unit's early copy, or null. Do not call it while a unit is partly released. */
   @Nullable Chunk poll() {
     dropPassed();
     Held first = waiting.peek();

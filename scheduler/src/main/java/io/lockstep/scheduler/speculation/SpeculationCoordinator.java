@@ -21,14 +21,14 @@ import org.jspecify.annotations.Nullable;
  * unit's ordinary copy when it is sure that the two are the same; or an early copy, if that comes
  * first. One thread owns it, and hands in the time.
  *
- * <p>An ordinary copy that comes first is kept back while its speculative transaction gets on,
- * since it would only run into that one's locks. A chunk that stands for a speculative
- * transaction's work has no entries.
+ * <p>An ordinary copy that comes first is kept back while its speculative transaction makes
+ * progress, since it would only block on that transaction's row locks. The chunk for a speculative
+ * transaction has one payload, its {@link Payload.Applied}.
  */
 public final class SpeculationCoordinator {
   private static final long LAGGING_MILLIS = 5_000;
 
-  /** A source that has gone cannot say that its transactions are over. */
+  /** Speculations are rolled back after this much silence: a dead source sends no abort. */
   private static final long ABANDONED_MILLIS = 60_000;
 
   private static final class Open {
@@ -53,9 +53,8 @@ public final class SpeculationCoordinator {
   private @Nullable Chunk keptBack;
 
   /**
-   * Whether the last unit came from speculative messages. An ordinary copy is made later than an
-   * early copy, and may leave out a table that has been pending since; so no early copy may follow
-   * one.
+   * Whether the last unit came from speculative messages; only then may an early copy follow. An
+   * ordinary copy is made later, and may leave out a table that has been suspended since.
    */
   private boolean lastWasAhead;
 
@@ -63,16 +62,14 @@ public final class SpeculationCoordinator {
   private long heardAt;
   private long now;
 
-  /**
-   * The transaction of which some chunks have been released and not the last, or 0 for another
-   * unit; or -1.
-   */
+  /** The xid of the unit that is partly released (0 if it is no transaction), or -1 if none. */
   private long halfReleased = -1;
 
   /**
    * Takes speculative transactions from {@code starter}, which gives null if there is none.
    *
-   * @param notBefore no speculation begins until the stream is here, because one failed in its turn
+   * @param notBefore no speculation begins before this progress, up to which an earlier failure
+   *     requires source order
    */
   public SpeculationCoordinator(
       Regrouper regrouper,
@@ -182,7 +179,10 @@ public final class SpeculationCoordinator {
     return chunk;
   }
 
-  /** A worker that has half of a unit must get the next chunk itself, to go on or to roll back. */
+  /**
+   * A speculation cannot commit while a large unit is partly released: only the next ordinary chunk
+   * can finish or roll back that unit's open transaction.
+   */
   private boolean mayAdopt(Open open) {
     return halfReleased < 0 && open.transaction.isAlive();
   }
@@ -196,7 +196,10 @@ public final class SpeculationCoordinator {
     return new Chunk(unit, from, List.of(open.transaction.adopt(open.rows)), 0, 0, true, true);
   }
 
-  /** Gives up what can come to nothing. Call it after each round of offers and polls. */
+  /**
+   * Rolls back the speculations that have failed, lag, or are no longer needed. Call it after each
+   * round of offers and polls.
+   */
   public void review(long nowMillis) {
     now = nowMillis;
     Open awaited = keptBack == null ? null : byXid.get(keptBack.unit().xid());

@@ -19,8 +19,8 @@ public interface SpeculativeTransaction {
   boolean isIdle();
 
   /**
-   * Says that its rows are the unit's, which has so many. A failure from here on fails the
-   * pipeline.
+   * Accepts the applied rows as the committed unit's, which has this row count. A failure from here
+   * on fails the pipeline.
    */
   OpenTransaction adopt(int rows);
 

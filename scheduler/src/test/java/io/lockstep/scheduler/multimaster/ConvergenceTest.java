@@ -93,7 +93,9 @@ class ConvergenceTest {
       applied.put(from, Math.min(from.log.size(), start + most));
       for (RemoteWrite write :
           RemoteWrite.of(
-              RemoteWrite.halves(from.log.subList(start, applied.get(from))), from.name, AMOUNTS)) {
+              RemoteWrite.splitKeyChanges(from.log.subList(start, applied.get(from))),
+              from.name,
+              AMOUNTS)) {
         String key = write.last().latestRow().get(0);
         RemoteWrite.Outcome outcome = write.settle(rows.get(key), version(key));
         versions.put(key, outcome.version());
@@ -189,7 +191,7 @@ class ConvergenceTest {
       Map<String, String> notes = new TreeMap<>(Map.of("0", "seed", "1", "seed"));
       for (RowChange change :
           nodes.stream()
-              .flatMap(node -> RemoteWrite.halves(node.log).stream())
+              .flatMap(node -> RemoteWrite.splitKeyChanges(node.log).stream())
               .sorted(Comparator.comparingLong(ConvergenceTest::time))
               .toList()) {
         notes.compute(
