@@ -92,6 +92,10 @@ class CommandsIT {
       }
       assertThat(run(link, 0, "check", "--sink-set", "schema.evolution=none"))
           .contains("Ready to replicate");
+      assertThat(run(link, 1, "check", "--source-set", "snapshot.mode=custom"))
+          .contains("snapshot.mode", "initial, no_data");
+      assertThat(run(link, 1, "check", "--source-set", "snapshot.mode=never"))
+          .contains("snapshot.mode");
     }
   }
 

@@ -249,4 +249,17 @@ class DebeziumSourceIT {
       assertThat(link.command(1, "check")).contains("truncates are left out", "NaN becomes NULL");
     }
   }
+
+  @Test
+  void latestWinsIsRefusedSinceTheRowsHaveNoVersions() throws Exception {
+    try (TestStream link =
+        link()
+            .withSink("conflict.policy", "latest-wins")
+            .onBoth("CREATE TABLE t (id int PRIMARY KEY)")) {
+      link.source.execute("INSERT INTO t VALUES (1)");
+      link.deploy();
+      assertThat(link.sinkFailure()).contains("latest-wins needs row versions", "node.name");
+      assertThat(link.target.query("SELECT id FROM t")).isEmpty();
+    }
+  }
 }

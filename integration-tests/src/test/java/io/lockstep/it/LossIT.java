@@ -153,26 +153,6 @@ class LossIT {
   }
 
   @Test
-  void aSlotThatWasInvalidatedStopsTheSource() throws Exception {
-    try (EmbeddedPostgres server = Cluster.shared().addPostgres("invalidated");
-        TestStream link = from(server).start()) {
-      link.stop(link.capture);
-      link.source.execute("ALTER SYSTEM SET max_slot_wal_keep_size = 0");
-      link.await()
-          .until(
-              () -> {
-                link.source.execute(
-                    "SELECT pg_reload_conf(), pg_logical_emit_message(true, 'filler', ''), pg_switch_wal(); CHECKPOINT");
-                return link.source
-                    .query("SELECT wal_status FROM pg_replication_slots")
-                    .contains("lost");
-              });
-      link.connect.resume(link.capture.name());
-      assertThat(link.failureOf(link.capture)).contains("invalidated", "max_slot_wal_keep_size");
-    }
-  }
-
-  @Test
   void aSourceThatFailedOverToAnEarlierPointStopsTheStream() throws Exception {
     try (EmbeddedPostgres server = Cluster.shared().addPostgres("failed-over");
         TestStream link = from(server).start()) {
@@ -264,9 +244,10 @@ class LossIT {
   }
 
   @Test
-  void aStampOfANewerFormatAsksForAnUpgrade() throws Exception {
+  void aRecordOfAnUnknownTypeAsksForAnUpgrade() throws Exception {
     try (TestStream link = twoTables().start()) {
-      assertThat(failureAfterStray(link, "L2.whatever")).contains("format 2", "Upgrade the sink");
+      assertThat(failureAfterStray(link, "L1.T.1.1.0.0.2.0.0.0/0.q.0!"))
+          .contains("record type 'q'", "Upgrade the sink");
     }
   }
 

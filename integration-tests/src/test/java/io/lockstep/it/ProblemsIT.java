@@ -18,11 +18,14 @@ import java.util.Objects;
 import java.util.regex.Pattern;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.parallel.Execution;
+import org.junit.jupiter.api.parallel.ExecutionMode;
 
 /**
  * Whatever keeps the target from following shows, with its table, cause and remedy, and goes when
  * it is mended.
  */
+@Execution(ExecutionMode.CONCURRENT) // It mostly waits, so the other classes run beside it.
 class ProblemsIT {
   private static final String TABLE = "CREATE TABLE t (id int PRIMARY KEY, v text)";
 

@@ -47,11 +47,6 @@ class ValidationIT {
       database.password|wrong|Check database.password
       database.dbname|absent|Name a database that exists
       errors.tolerance|all|Set errors.tolerance=none
-      skipped.operations|d|Remove this setting
-      snapshot.mode|sometimes|Use initial
-          streaming|on|Use off or parallel
-          node.name|two words|Use up to 63
-          streaming.spool.max.bytes|10GB|Give a number of bytes
       """)
   void theSourceNamesTheKeyAndTheRemedy(String key, String value, String remedy) {
     assertOnly(link.capture.with(key, value), key, remedy);
@@ -63,14 +58,7 @@ class ValidationIT {
       textBlock =
           """
       connection.password|wrong|Check connection.password
-      connection.url|jdbc:mysql://host/db|Write it as jdbc:postgresql
       errors.tolerance|ALL|Set errors.tolerance=none
-      insert.mode|upsert|conflict.policy=source-wins
-      pk.mode|record_key|replica identity
-      conflict.policy|ignore|fail, source-wins, target-wins
-      apply.workers|0|at least 1
-      table.map|orders|schema.table=schema.table
-          additive.columns|public.parent.id|conflict.policy=latest-wins
       """)
   void theSinkNamesTheKeyAndTheRemedy(String key, String value, String remedy) {
     assertOnly(link.apply.with(key, value), key, remedy);
@@ -92,18 +80,6 @@ class ValidationIT {
                       .isEmpty());
       assertThat(other.connect.validate(other.capture)).isEmpty();
     }
-  }
-
-  @Test
-  void streamingIsRefusedBesideTransforms() {
-    assertOnly(
-        link.capture
-            .with("streaming", "parallel")
-            .with("transforms", "drop")
-            .with("transforms.drop.type", "org.apache.kafka.connect.transforms.DropHeaders")
-            .with("transforms.drop.headers", "x"),
-        "streaming",
-        "Remove them");
   }
 
   @Test

@@ -23,22 +23,20 @@ public final class Command implements AutoCloseable {
   /** Starts the command, with {@code input} on its standard input. */
   public Command(Map<String, String> environment, String input, String... arguments)
       throws IOException {
-    this(built(arguments), environment, input);
+    this(built(Installation.resolve("."), arguments), environment, input);
   }
 
-  private static ProcessBuilder built(String... arguments) {
+  /** The command of a checkout that is built. */
+  public static ProcessBuilder built(Path home, String... arguments) {
     List<String> command =
         new ArrayList<>(
             List.of(
                 Path.of(System.getProperty("java.home"), "bin", "java").toString(),
                 "-XX:TieredStopAtLevel=1",
                 "-XX:+UseSerialGC",
-                "-Dlockstep.home=" + Installation.resolve("."),
+                "-Dlockstep.home=" + home,
                 "-cp",
-                Installation.resolve("cli/target/classes")
-                    + ":"
-                    + Installation.resolve("cli/target/lib")
-                    + "/*",
+                home.resolve("cli/target/classes") + ":" + home.resolve("cli/target/lib") + "/*",
                 "io.lockstep.cli.Lockstep"));
     command.addAll(List.of(arguments));
     return new ProcessBuilder(command);

@@ -8,6 +8,8 @@ import java.util.Random;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class StampCodecTest {
   /** Topics hold stamps like this one, so every release must read it. */
@@ -55,6 +57,13 @@ class StampCodecTest {
     assertThatThrownBy(() -> new StampCodec().read("L2.anything"))
         .hasMessageContaining("format 2")
         .hasMessageContaining("Upgrade the sink");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"L1.Q.1.1.0.0.2.0.0.0/1.c.0!", "L1.T.1.1.0.0.2.0.0.0/0.q.0!"})
+  void anUnknownUnitKindOrRecordTypeAsksForAnUpgrade(String stamp) {
+    assertThatThrownBy(() -> new StampCodec().read(stamp))
+        .hasMessageContainingAll("does not know", "Upgrade the sink");
   }
 
   @Property(seed = "1")
