@@ -61,8 +61,11 @@ public final class TableFormats {
     return table == null ? null : factory.of(relation, table, catalog, captured.topic(table));
   }
 
-  /** The format for speculative messages, or null unless the relation matches the catalog. */
-  public @Nullable TableFormat forSpeculation(WalMessage.Relation relation) throws SQLException {
+  /**
+   * The format for rows that are sent ahead of the stream, or null unless the relation matches the
+   * catalog.
+   */
+  public @Nullable TableFormat ifMatchesCatalog(WalMessage.Relation relation) throws SQLException {
     PublishedTable table = captured.isStrict() ? null : review(relation.oid()).orElse(null);
     return table != null
             && !captured.isSuspended(table.oid())

@@ -94,7 +94,7 @@ final class EarlyCopySender {
         return;
       }
       known =
-          Optional.ofNullable(tables.forSpeculation(requireNonNull(relations.get(change.oid()))));
+          Optional.ofNullable(tables.ifMatchesCatalog(requireNonNull(relations.get(change.oid()))));
       formats.put(change.oid(), known);
     }
     if (known.isEmpty() || !captured.isDescribed(change.oid())) {

@@ -85,7 +85,7 @@ final class SpeculationSender {
   private void learn(WalMessage.Relation relation) throws SQLException {
     Known known = tables.get(relation.oid());
     if (known == null) {
-      TableFormat format = formats.forSpeculation(relation);
+      TableFormat format = formats.ifMatchesCatalog(relation);
       tables.put(relation.oid(), new Known(relation, format, schemaCount));
       if (format != null) {
         unsentSchemas.add(format.description());
