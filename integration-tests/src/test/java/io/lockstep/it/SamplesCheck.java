@@ -36,18 +36,28 @@ class SamplesCheck {
     replicate(sample, false);
   }
 
+  private static List<String> files(Path sample) {
+    return Disk.list(sample).stream()
+        .filter(file -> file.toString().endsWith(".sql") && !file.endsWith("changes.sql"))
+        .sorted(Comparator.comparing(file -> !file.getFileName().toString().contains("schema")))
+        .map(
+            file ->
+                Disk.read(file)
+                    .replaceAll("(?m)^(DROP DATABASE|CREATE DATABASE|\\\\).*[^.\\n]$", ""))
+        .toList();
+  }
+
+  /** A sample's SQL up to its first rows. */
+  static String schema(Path sample) {
+    List<String> files = files(sample);
+    return files.size() > 1
+        ? files.get(0)
+        : files.get(0).substring(0, files.get(0).indexOf("INSERT INTO"));
+  }
+
   private static void replicate(Path sample, boolean fillFirst) throws Exception {
-    List<String> files =
-        Disk.list(sample).stream()
-            .filter(file -> file.toString().endsWith(".sql") && !file.endsWith("changes.sql"))
-            .sorted(Comparator.comparing(file -> !file.getFileName().toString().contains("schema")))
-            .map(
-                file ->
-                    Disk.read(file)
-                        .replaceAll("(?m)^(DROP DATABASE|CREATE DATABASE|\\\\).*[^.\\n]$", ""))
-            .toList();
-    String whole = String.join("\n", files);
-    int rowsBegin = files.size() > 1 ? files.get(0).length() : whole.indexOf("INSERT INTO");
+    String whole = String.join("\n", files(sample));
+    int rowsBegin = schema(sample).length();
     try (TestStream link = Cluster.shared().link()) {
       Script.run(link.source, whole.substring(0, rowsBegin));
       Script.run(link.target, whole.substring(0, rowsBegin));

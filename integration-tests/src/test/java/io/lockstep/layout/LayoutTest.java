@@ -28,7 +28,7 @@ class LayoutTest {
           "protocol", List.of("", "debezium", "speculation"),
           "scheduler",
               List.of("regroup", "batch", "recovery", "debezium", "speculation", "multimaster"),
-          "postgres", List.of("jdbc", "catalog", "snapshot", "state"),
+          "postgres", List.of("jdbc", "catalog", "definition", "snapshot", "state"),
           "source",
               List.of(
                   "time",

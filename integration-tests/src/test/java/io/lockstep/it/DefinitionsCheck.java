@@ -1,0 +1,63 @@
+package io.lockstep.it;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.lockstep.postgres.definition.Definitions;
+import io.lockstep.postgres.definition.Plan;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.rig.Cluster;
+import io.lockstep.rig.Command;
+import io.lockstep.rig.Script;
+import java.nio.file.Path;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+
+/**
+ * Runs {@link DefinitionsIT} with pg_dump as a second judge, also on schemas that are not part of
+ * the project. Maven's PostgreSQL has no pg_dump. CONTRIBUTING.md has the command.
+ */
+class DefinitionsCheck extends DefinitionsIT {
+  private static List<String> dump(ConnectionInfo database) throws Exception {
+    Process dump =
+        new ProcessBuilder(
+                requireNonNull(System.getProperty("pg_dump"), "Pass -Dpg_dump=PROGRAM"),
+                "--schema-only",
+                Command.url(database))
+            .redirectErrorStream(true)
+            .start();
+    String text = new String(dump.getInputStream().readAllBytes(), UTF_8);
+    assertThat(dump.waitFor()).as(text).isZero();
+    // No DDL moves a column, so their order is left out.
+    return text.lines()
+        .filter(line -> !line.matches("--.*|\\\\(un)?restrict .*|.*pg_attver.*|"))
+        .map(line -> line.replaceFirst(",$", ""))
+        .sorted()
+        .toList();
+  }
+
+  @Override
+  Plan mend(ConnectionInfo source, Definitions wanted, ConnectionInfo target, String step)
+      throws Exception {
+    Plan plan = super.mend(source, wanted, target, step);
+    // Dumps differ across versions, and for the definitions of reprinted.sql.
+    if (wanted.majorVersion() == read(target).majorVersion()
+        && !wanted.has("table public.reprint")) {
+      assertThat(dump(target)).as(step).containsExactlyInAnyOrderElementsOf(dump(source));
+    }
+    return plan;
+  }
+
+  @Test
+  void samplesAreBuiltFromNothing() throws Exception {
+    for (Path sample : SamplesCheck.samples()) {
+      ConnectionInfo source = Cluster.shared().newDatabase();
+      Script.run(source, SamplesCheck.schema(sample));
+      assertThat(
+              mend(source, read(source), Cluster.shared().newDatabase(), sample.toString())
+                  .statements())
+          .isNotEmpty();
+    }
+  }
+}

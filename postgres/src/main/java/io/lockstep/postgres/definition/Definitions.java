@@ -1,0 +1,140 @@
+package io.lockstep.postgres.definition;
+
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** The objects of one database, by name. It is immutable. */
+public final class Definitions {
+  private final int majorVersion;
+  private final Map<String, SchemaObject> objects = new LinkedHashMap<>();
+  private final Map<String, List<SchemaObject>> dependents = new HashMap<>();
+  private final Map<String, List<SchemaObject>> parts = new HashMap<>();
+
+  public Definitions(int majorVersion, Collection<SchemaObject> all) {
+    this.majorVersion = majorVersion;
+    for (SchemaObject object : all) {
+      objects.put(object.name(), object);
+      object
+          .dependencies()
+          .forEach(
+              name -> dependents.computeIfAbsent(name, unused -> new ArrayList<>()).add(object));
+      if (object.parent() != null) {
+        parts.computeIfAbsent(object.parent(), unused -> new ArrayList<>()).add(object);
+      }
+    }
+  }
+
+  public int majorVersion() {
+    return majorVersion;
+  }
+
+  public Collection<SchemaObject> all() {
+    return Collections.unmodifiableCollection(objects.values());
+  }
+
+  public @Nullable SchemaObject find(@Nullable String name) {
+    return objects.get(name);
+  }
+
+  public boolean has(@Nullable String name) {
+    return objects.containsKey(name);
+  }
+
+  public List<SchemaObject> parts(String name) {
+    return parts.getOrDefault(name, List.of());
+  }
+
+  public List<SchemaObject> dependents(String name) {
+    return dependents.getOrDefault(name, List.of());
+  }
+
+  Optional<SchemaObject> part(String name, ObjectKind kind) {
+    return parts(name).stream().filter(part -> part.kind() == kind).findFirst();
+  }
+
+  /** These names, and those of all that depends on them, directly or not. */
+  public Set<String> withDependents(Collection<String> names) {
+    return closure(names, name -> dependents(name).stream().map(SchemaObject::name));
+  }
+
+  /** These names, and those of all that they depend on, directly or not. */
+  public Set<String> withDependencies(Collection<String> names) {
+    return closure(
+        names,
+        name -> Stream.ofNullable(find(name)).flatMap(object -> object.dependencies().stream()));
+  }
+
+  /** These names, and those of their parts and their parts' parts. */
+  public Set<String> withParts(Collection<String> names) {
+    return closure(names, name -> parts(name).stream().map(SchemaObject::name));
+  }
+
+  private static Set<String> closure(
+      Collection<String> names, Function<String, Stream<String>> next) {
+    Set<String> reached = new LinkedHashSet<>(names);
+    Deque<String> pending = new ArrayDeque<>(reached);
+    while (!pending.isEmpty()) {
+      next.apply(pending.remove()).filter(reached::add).forEach(pending::add);
+    }
+    return reached;
+  }
+
+  public List<String> names(Predicate<SchemaObject> wanted) {
+    return all().stream().filter(wanted).map(SchemaObject::name).toList();
+  }
+
+  public Definitions without(Set<String> names) {
+    return new Definitions(
+        majorVersion, all().stream().filter(object -> !names.contains(object.name())).toList());
+  }
+
+  /** The table, view or type that an object is a part of, or else the object itself. */
+  SchemaObject top(SchemaObject object) {
+    SchemaObject parent = find(object.parent());
+    return parent == null ? object : top(parent);
+  }
+
+  /** How many ancestors an object's table has, along its longest line of parents. */
+  int depth(SchemaObject object) {
+    return parts(top(object).name()).stream()
+        .filter(part -> part.kind().isLinkToParent())
+        .flatMap(link -> Stream.ofNullable(find("table " + link.get("parent"))))
+        .mapToInt(parent -> 1 + depth(parent))
+        .max()
+        .orElse(0);
+  }
+
+  /**
+   * These definitions as far as they can be compared with those of another major version. It has no
+   * names of NOT NULL constraints, no MAINTAIN privileges, and no owner or privileges of the schema
+   * public, whose defaults changed. An object that {@code reference} has too takes its printed SQL.
+   */
+  Definitions acrossVersions(Definitions reference) {
+    List<SchemaObject> comparable = new ArrayList<>();
+    for (SchemaObject object : all()) {
+      SchemaObject twin = reference.find(object.name());
+      if (!object.has("maintain") && !"schema public".equals(object.parent())) {
+        SchemaObject printed = twin == null ? object : object.withPrintedSqlOf(twin);
+        comparable.add(
+            object.kind() == ObjectKind.NOT_NULL
+                ? printed.without("constraint").without("identifier").without("options")
+                : printed);
+      }
+    }
+    return new Definitions(majorVersion, comparable);
+  }
+}

@@ -1,0 +1,99 @@
+package io.lockstep.postgres.definition;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One object of a database, or a part of one that DDL changes on its own.
+ *
+ * @param name what it is and its SQL name, such as {@code index public.orders_day}. It is unique in
+ *     its database.
+ * @param parent the name of the object that it is a part of, and is dropped with
+ * @param dependencies the names of the objects that must exist before it, its parent among them
+ * @param properties what its kind's planner reads; the queries beside {@link DefinitionReader}
+ *     define them
+ */
+public record SchemaObject(
+    ObjectKind kind,
+    String name,
+    @Nullable String parent,
+    List<String> dependencies,
+    Map<String, String> properties) {
+  /** Properties that hold SQL as the server prints it, which differs between major versions. */
+  private static final Set<String> PRINTED =
+      Set.of("create", "definition", "expression", "signature");
+
+  /** Properties that follow from other objects, or only say how to change this one. */
+  private static final Set<String> DERIVED =
+      Set.of("inherited", "local", "drop", "reset", "rename", "constraint");
+
+  public String get(String property) {
+    return requireNonNull(properties.get(property), property);
+  }
+
+  public @Nullable String find(String property) {
+    return properties.get(property);
+  }
+
+  public boolean has(String property) {
+    return properties.containsKey(property);
+  }
+
+  /** Whether the other has the same value, or none either, for each of these properties. */
+  boolean agreesOn(SchemaObject other, String... names) {
+    for (String property : names) {
+      String mine = find(property);
+      String theirs = other.find(property);
+      if (!Objects.equals(mine, theirs)
+          && !(mine != null
+              && theirs != null
+              && PRINTED.contains(property)
+              && PrintedSql.areAlike(mine, theirs))) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  boolean hasSameDefinition(SchemaObject other) {
+    return kind == other.kind
+        && agreesOn(
+            other,
+            Stream.concat(properties.keySet().stream(), other.properties.keySet().stream())
+                .filter(property -> !DERIVED.contains(property))
+                .toArray(String[]::new));
+  }
+
+  /** Whether dropping it would lose values that cannot be computed again. */
+  public boolean holdsData() {
+    return switch (kind) {
+      case TABLE, SEQUENCE, IDENTITY, ATTRIBUTE, OTHER -> true;
+      case COLUMN -> !has("generated");
+      default -> false;
+    };
+  }
+
+  /**
+   * A copy with the other's printed SQL, so that text from two major versions is never compared.
+   */
+  SchemaObject withPrintedSqlOf(SchemaObject other) {
+    Map<String, String> merged = new HashMap<>(properties);
+    merged.replaceAll(
+        (property, value) ->
+            PRINTED.contains(property) && other.has(property) ? other.get(property) : value);
+    return new SchemaObject(kind, name, parent, dependencies, merged);
+  }
+
+  SchemaObject without(String property) {
+    Map<String, String> rest = new HashMap<>(properties);
+    rest.remove(property);
+    return new SchemaObject(kind, name, parent, dependencies, rest);
+  }
+}

@@ -1,0 +1,25 @@
+package io.lockstep.postgres.definition;
+
+import java.util.List;
+import java.util.Optional;
+
+/** Plans a sequence's options. Its value is not part of its definition. */
+final class SequencePlanner implements KindPlanner {
+  @Override
+  public List<String> create(SchemaObject sequence, Context context) {
+    return List.of(
+        "CREATE SEQUENCE %s %s".formatted(sequence.get("sequence"), sequence.get("options")));
+  }
+
+  @Override
+  public List<String> drop(SchemaObject sequence) {
+    // Dropping the column that owns it may have dropped it already.
+    return List.of("DROP SEQUENCE IF EXISTS " + sequence.get("sequence"));
+  }
+
+  @Override
+  public Optional<List<String>> alter(SchemaObject from, SchemaObject to) {
+    return Optional.of(
+        List.of("ALTER SEQUENCE %s %s".formatted(to.get("sequence"), to.get("options"))));
+  }
+}

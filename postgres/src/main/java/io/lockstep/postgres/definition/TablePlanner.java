@@ -1,0 +1,53 @@
+package io.lockstep.postgres.definition;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+
+/** Plans a table. Like pg_dump, it creates a partition on its own, to be attached later. */
+final class TablePlanner implements KindPlanner {
+  @Override
+  public List<String> create(SchemaObject table, Context context) {
+    List<String> columns = new ArrayList<>();
+    List<String> parents = new ArrayList<>();
+    for (SchemaObject part : context.source().parts(table.name())) {
+      if (part.kind() == ObjectKind.COLUMN && part.has("local")) {
+        columns.add(
+            "\n  "
+                + ColumnPlanner.definition(part)
+                + context
+                    .source()
+                    .part(part.name(), ObjectKind.NOT_NULL)
+                    .filter(notNull -> NotNullPlanner.isInline(notNull, context))
+                    .map(NotNullPlanner::clause)
+                    .orElse(""));
+      } else if (part.kind() == ObjectKind.INHERITANCE) {
+        parents.add(part.get("parent"));
+      }
+    }
+    return List.of(
+        "CREATE %sTABLE %s (%s\n)%s%s%s"
+            .formatted(
+                table.has("unlogged") ? "UNLOGGED " : "",
+                table.get("table"),
+                String.join(",", columns),
+                parents.isEmpty() ? "" : " INHERITS (" + String.join(", ", parents) + ")",
+                table.has("expression") ? " PARTITION BY " + table.get("expression") : "",
+                table.has("method") ? " USING " + table.get("method") : ""));
+  }
+
+  @Override
+  public List<String> drop(SchemaObject table) {
+    return List.of("DROP TABLE " + table.get("table"));
+  }
+
+  @Override
+  public Optional<List<String>> alter(SchemaObject from, SchemaObject to) {
+    return from.agreesOn(to, "expression", "method")
+        ? Optional.of(
+            List.of(
+                "ALTER TABLE %s SET %s"
+                    .formatted(to.get("table"), to.has("unlogged") ? "UNLOGGED" : "LOGGED")))
+        : Optional.empty();
+  }
+}

@@ -1,0 +1,166 @@
+package io.lockstep.postgres.definition;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+class PlannerTest {
+  private static final SchemaObject TABLE =
+      object(ObjectKind.TABLE, "table t", null, List.of(), "table", "t");
+
+  private static SchemaObject object(
+      ObjectKind kind, String name, String parent, List<String> needs, String... properties) {
+    Map<String, String> map = new HashMap<>();
+    for (int i = 0; i < properties.length; i += 2) {
+      map.put(properties[i], properties[i + 1]);
+    }
+    return new SchemaObject(
+        kind, name, parent, Stream.concat(Stream.ofNullable(parent), needs.stream()).toList(), map);
+  }
+
+  private static SchemaObject column(String type, String... needs) {
+    return object(
+        ObjectKind.COLUMN,
+        "column t.c",
+        "table t",
+        List.of(needs),
+        "table",
+        "t",
+        "identifier",
+        "c",
+        "type",
+        type,
+        "local",
+        "true");
+  }
+
+  private static SchemaObject mood(String labels) {
+    return object(ObjectKind.ENUM, "type mood", null, List.of(), "type", "mood", "labels", labels);
+  }
+
+  private static SchemaObject view(String name, String query, String need) {
+    return object(
+        ObjectKind.VIEW,
+        name,
+        null,
+        List.of(need),
+        "create",
+        "CREATE " + name + query,
+        "drop",
+        "DROP " + name);
+  }
+
+  private static SchemaObject index(String name) {
+    return object(
+        ObjectKind.INDEX,
+        name,
+        "table t",
+        List.of(),
+        "identifier",
+        name,
+        "definition",
+        "(c)",
+        "create",
+        "CREATE " + name,
+        "drop",
+        "DROP " + name,
+        "rename",
+        "RENAME " + name + " TO ");
+  }
+
+  private static Plan plan(List<SchemaObject> source, List<SchemaObject> target) {
+    return Planner.plan(new Definitions(18, source), new Definitions(18, target));
+  }
+
+  @Test
+  void aTypeThatAColumnUsesIsNeverDroppedToReplaceIt() {
+    SchemaObject column = column("mood", "type mood");
+    assertThat(
+            plan(
+                List.of(mood("[\"a\"]"), TABLE, column),
+                List.of(mood("[\"a\", \"b\"]"), TABLE, column)))
+        .isEqualTo(
+            new Plan(
+                List.of(new Difference(Difference.Kind.DIFFERENT, "type mood", true)), List.of()));
+    assertThat(plan(List.of(mood("[\"a\"]")), List.of(mood("[\"a\", \"b\"]"))).statements())
+        .containsExactly("DROP TYPE mood", "CREATE TYPE mood AS ENUM ('a')");
+  }
+
+  @Test
+  void labelsThatWereSwappedAreNotTakenForRenamed() {
+    SchemaObject column = column("mood", "type mood");
+    assertThat(
+            plan(
+                    List.of(mood("[\"a\", \"b\"]"), TABLE, column),
+                    List.of(mood("[\"b\", \"a\"]"), TABLE, column))
+                .statements())
+        .isEmpty();
+  }
+
+  @Test
+  void viewsMakeWayForATypeChangeInDependencyOrder() {
+    SchemaObject outer = view("outer", "", "inner");
+    SchemaObject inner = view("inner", "", "column t.c");
+    Plan plan =
+        plan(
+            List.of(TABLE, column("bigint"), outer, inner),
+            List.of(TABLE, column("integer"), outer, inner));
+    assertThat(plan.statements())
+        .containsExactly(
+            "DROP outer",
+            "DROP inner",
+            "ALTER TABLE t ALTER c TYPE bigint",
+            "CREATE inner",
+            "CREATE outer");
+    assertThat(plan.differences()).extracting(Difference::object).containsExactly("column t.c");
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '#',
+      textBlock =
+          """
+      text     # character varying(3) # character varying(3)
+      numeric  # integer              # integer USING c::text::integer
+      text     # numeric(5,2)         # numeric(5,2) USING c::text::numeric(5,2)
+      """)
+  void aTypeChangeFailsOnAValueThatACastWouldCutShort(String before, String after, String clause) {
+    assertThat(plan(List.of(TABLE, column(after)), List.of(TABLE, column(before))).statements())
+        .containsExactly("ALTER TABLE t ALTER c TYPE " + clause);
+  }
+
+  @Test
+  void anIndexThatDiffersOnlyInNameIsRenamed() {
+    assertThat(
+            plan(List.of(TABLE, index("new"), index("second")), List.of(TABLE, index("old")))
+                .statements())
+        .containsExactly("RENAME old TO new", "CREATE second");
+  }
+
+  @Test
+  void whatNeedsAKindThatCannotBeCreatedWaitsForIt() {
+    Plan plan =
+        plan(
+            List.of(
+                object(ObjectKind.OTHER, "foreign table f", null, List.of()),
+                view("v", "", "foreign table f")),
+            List.of());
+    assertThat(plan.statements()).isEmpty();
+    assertThat(plan.differences()).extracting(Difference::manual).containsExactly(true, true);
+  }
+
+  @Test
+  void printedSqlIsNotComparedAcrossVersions() {
+    List<SchemaObject> source = List.of(TABLE, view("v", " AS SELECT t.c", "table t"));
+    List<SchemaObject> target = List.of(TABLE, view("v", " AS SELECT c", "table t"));
+    assertThat(plan(source, target).differences()).hasSize(1);
+    assertThat(Planner.plan(new Definitions(14, source), new Definitions(18, target)).differences())
+        .isEmpty();
+  }
+}
