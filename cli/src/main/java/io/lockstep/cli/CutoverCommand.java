@@ -2,6 +2,7 @@ package io.lockstep.cli;
 
 import io.lockstep.cli.deploy.ReplicatedTables;
 import io.lockstep.cli.status.ProgressWaiter;
+import io.lockstep.cli.verify.DefinitionReport;
 import io.lockstep.cli.verify.SequenceCopier;
 import io.lockstep.cli.verify.Verification;
 import io.lockstep.cli.verify.VerifyReport;
@@ -53,10 +54,10 @@ final class CutoverCommand implements Callable<Integer> {
       try (Verification verification =
           verifyOptions.snapshots(databases, replicated, name, output.terminal())) {
         if (!force && verification.hold().holdsChangesBack()) {
-          return refuse(STILL_WRITTEN, new VerifyReport(List.of()));
+          return refuse(STILL_WRITTEN, new VerifyReport(List.of(), DefinitionReport.NONE));
         }
         VerifyReport report = verifyOptions.compare(verification, table -> true, output.terminal());
-        boolean equal = report.isEqual();
+        boolean equal = report.rowsAreEqual();
         if (!output.json) {
           report.lines().forEach(output::say);
         }
@@ -87,6 +88,10 @@ final class CutoverCommand implements Callable<Integer> {
                     "A materialized view is not populated. Run REFRESH MATERIALIZED VIEW "
                         + view
                         + ";"));
+        if (!report.definitions().isEqual()) {
+          lines.add(
+              "The definitions differ. Mend the target as shown above before the application uses it.");
+        }
         lines.add(
             "Stream '"
                 + name
@@ -97,6 +102,8 @@ final class CutoverCommand implements Callable<Integer> {
                 true,
                 "tables",
                 report.data(),
+                "definitions",
+                report.definitions().data(),
                 "sequences",
                 sequences.copied(),
                 "missing_sequences",

@@ -21,7 +21,7 @@ import picocli.CommandLine;
 @CommandLine.Command(
     name = "verify",
     description =
-        "Compare the target with the source, exactly, while writes continue, and print the keys that differ.")
+        "Compare the target with the source, exactly, while writes continue, and print the keys and the definitions that differ.")
 final class VerifyCommand implements Callable<Integer> {
   @CommandLine.Mixin DatabaseOptions databases = new DatabaseOptions();
   @CommandLine.Mixin StreamOptions options = new StreamOptions();
@@ -78,7 +78,15 @@ final class VerifyCommand implements Callable<Integer> {
       VerifyReport report =
           verifyOptions.compare(
               verification, table -> wanted.isEmpty() || wanted.contains(table), output.terminal());
-      output.result(Map.of("equal", report.isEqual(), "tables", report.data()), report.lines());
+      output.result(
+          Map.of(
+              "equal",
+              report.isEqual(),
+              "tables",
+              report.data(),
+              "definitions",
+              report.definitions().data()),
+          report.lines());
       return report.isEqual() ? Lockstep.YES : Lockstep.NO;
     }
   }

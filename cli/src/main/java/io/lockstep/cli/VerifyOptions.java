@@ -3,6 +3,7 @@ package io.lockstep.cli;
 import io.lockstep.cli.deploy.ReplicatedTables;
 import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.cli.terminal.Terminal;
+import io.lockstep.cli.verify.DefinitionReport;
 import io.lockstep.cli.verify.OpenTransactionWaiter;
 import io.lockstep.cli.verify.Verification;
 import io.lockstep.cli.verify.VerifyReport;
@@ -32,6 +33,12 @@ final class VerifyOptions {
           "For how long to wait for open transactions on the source's server to end. Default: ${DEFAULT-VALUE}.")
   int waitSeconds = 300;
 
+  @CommandLine.Option(
+      names = "--rows-only",
+      description =
+          "Compare only the rows, and not the definitions of tables, indexes, views and the rest.")
+  boolean rowsOnly;
+
   /** Takes the two snapshots, with {@code stream} held unless it is null. */
   Verification snapshots(
       DatabaseOptions databases,
@@ -54,10 +61,13 @@ final class VerifyOptions {
   VerifyReport compare(
       Verification verification, Predicate<QualifiedName> wanted, Terminal terminal)
       throws SQLException, InterruptedException {
+    DefinitionReport definitions =
+        rowsOnly ? DefinitionReport.NONE : verification.compareDefinitions(wanted);
     return new VerifyReport(
         verification.compare(
             wanted,
             mostKeys,
-            (table, share) -> terminal.live("comparing " + terminal.bar(share) + " " + table)));
+            (table, share) -> terminal.live("comparing " + terminal.bar(share) + " " + table)),
+        definitions);
   }
 }

@@ -25,10 +25,12 @@ public final class ReplicatedTables {
 
   public final SourceConfig sourceConfig;
   public final SinkConfig sinkConfig;
+  public final String sourceRole;
 
   public ReplicatedTables(ConnectorSpec source, ConnectorSpec sink) {
     this.sourceConfig = new SourceConfig(source.config());
     this.sinkConfig = SinkConfig.of(sink.config());
+    this.sourceRole = source.config().getOrDefault("database.user", "");
   }
 
   /** The tables that hold replicated rows. */
@@ -38,19 +40,36 @@ public final class ReplicatedTables {
         .toList();
   }
 
+  /**
+   * Whether both connectors' filters take a table. An unlogged one may pass, although its rows are
+   * not replicated.
+   */
+  public boolean passesFilters(PublishableTable table) {
+    return sourceConfig.captures(table.name(), table.ancestors())
+        && sinkConfig.router().applies(table.nameAndAncestors());
+  }
+
   /** A table's replicated columns, as the source has them. */
   public List<ColumnDefinition> columns(Connection source, PublishableTable table)
       throws SQLException {
-    List<QualifiedName> names =
-        sourceConfig.columns().isEmpty()
-            ? table.nameAndAncestors()
-            : TableNames.relatives(source, table.oid(), false);
+    List<QualifiedName> names = namesForColumnRules(source, table);
     return CatalogReader.columns(source, table.name()).values().stream()
-        .filter(
-            column ->
-                sourceConfig.columns().captures(names, column.name())
-                    && sinkConfig.router().applies(table.nameAndAncestors(), column.name()))
+        .filter(column -> replicates(table, names, column.name()))
         .toList();
+  }
+
+  /** The names by which the source's column filters and masks can match a table. */
+  public List<QualifiedName> namesForColumnRules(Connection source, PublishableTable table)
+      throws SQLException {
+    return sourceConfig.columns().isEmpty()
+        ? table.nameAndAncestors()
+        : TableNames.relatives(source, table.oid(), false);
+  }
+
+  public boolean replicates(
+      PublishableTable table, List<QualifiedName> namesForColumnRules, String column) {
+    return sourceConfig.columns().captures(namesForColumnRules, column)
+        && sinkConfig.router().applies(table.nameAndAncestors(), column);
   }
 
   /** The columns of a table's replica identity, or else of its primary key. */

@@ -10,9 +10,14 @@ import java.util.Map;
 import java.util.TreeMap;
 
 /** The result of a comparison, in words and as data. */
-public record VerifyReport(List<TableDiff> tables) {
-  public boolean isEqual() {
+public record VerifyReport(List<TableDiff> tables, DefinitionReport definitions) {
+
+  public boolean rowsAreEqual() {
     return tables.stream().allMatch(TableDiff::isEqual);
+  }
+
+  public boolean isEqual() {
+    return rowsAreEqual() && definitions.isEqual();
   }
 
   public List<String> lines() {
@@ -44,10 +49,16 @@ public record VerifyReport(List<TableDiff> tables) {
                         ? table.table()
                         : "'" + table.table().replace("'", "'\\''") + "'")
             .collect(joining(" "));
-    lines.add(
-        differing.isEmpty()
-            ? "The target equals the source."
-            : "The target differs from the source. To repair it, run lockstep reload " + differing);
+    lines.addAll(definitions.lines());
+    if (!differing.isEmpty()) {
+      lines.add(
+          "The target differs from the source. To repair it, run lockstep reload " + differing);
+    } else {
+      lines.add(
+          definitions.isEqual()
+              ? "The target equals the source."
+              : "The rows are equal, but the definitions differ.");
+    }
     return lines;
   }
 
