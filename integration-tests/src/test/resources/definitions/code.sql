@@ -1,9 +1,9 @@
 -- Types, views, routines, triggers, policies and privileges.
-CREATE TYPE mood AS ENUM ('ok', 'it''s bad'); CREATE TABLE people (id int PRIMARY KEY, name text, m mood DEFAULT 'ok', all_moods mood[])
+CREATE TYPE mood AS ENUM ('ok', 'it''s bad'); CREATE TABLE people (id int PRIMARY KEY, name varchar(5), m mood DEFAULT 'ok', all_moods mood[])
 ALTER TYPE mood ADD VALUE 'good' BEFORE 'ok'; ALTER TYPE mood ADD VALUE 'great' BEFORE 'good'; ALTER TYPE mood ADD VALUE 'last'
-ALTER TYPE mood RENAME VALUE 'last' TO 'final'
-CREATE TYPE feeling AS ENUM ('ok'); ALTER TABLE people ALTER m DROP DEFAULT, ALTER m TYPE feeling USING m::text::feeling, DROP all_moods; DROP TYPE mood
-CREATE DOMAIN positive AS int DEFAULT 1 CHECK (VALUE > 0); ALTER TABLE people ADD q positive
+/* manual */ ALTER TYPE mood RENAME VALUE 'last' TO 'final'
+/* manual */ CREATE TYPE feeling AS ENUM ('ok'); ALTER TABLE people ALTER m DROP DEFAULT, ALTER m TYPE feeling USING m::text::feeling, DROP all_moods; DROP TYPE mood
+CREATE DOMAIN positive AS int DEFAULT 1 CHECK (VALUE > 0); ALTER TABLE people ADD q positive; CREATE DOMAIN digit AS int NOT NULL CHECK (VALUE < 10); CREATE TABLE codes (digits digit[])
 ALTER DOMAIN positive ADD CONSTRAINT small CHECK (VALUE < 100) NOT VALID; ALTER DOMAIN positive SET DEFAULT 2; ALTER DOMAIN positive SET NOT NULL; COMMENT ON CONSTRAINT small ON DOMAIN positive IS 'd'
 CREATE TYPE pair AS (a int, b text COLLATE "C"); CREATE TABLE typed OF pair; CREATE TYPE span AS RANGE (subtype = float8, subtype_diff = float8mi); CREATE TYPE point3 AS (x int); ALTER TABLE people ADD s span, ADD p point3
 ALTER TYPE point3 ADD ATTRIBUTE y int; COMMENT ON COLUMN point3.y IS 'up'
@@ -11,7 +11,7 @@ CREATE COLLATION plain (locale = 'C'); CREATE DOMAIN code AS text COLLATE plain;
 CREATE VIEW v WITH (security_barrier) AS SELECT id, name FROM people; CREATE VIEW v2 AS SELECT * FROM v; COMMENT ON VIEW v2 IS 'top'; COMMENT ON COLUMN v2.id IS 'key'; ALTER VIEW v ALTER name SET DEFAULT 'x'
 CREATE OR REPLACE VIEW v AS SELECT id, name, q FROM people
 DROP VIEW v2, v; ALTER TABLE people ALTER name TYPE varchar(9); CREATE VIEW v AS SELECT id, name, q FROM people; CREATE VIEW v2 AS SELECT id, name FROM v
-CREATE MATERIALIZED VIEW counts AS SELECT count(*) AS n FROM v2 WITH NO DATA; CREATE UNIQUE INDEX ON counts (n)
+CREATE MATERIALIZED VIEW counts AS SELECT count(*) AS n FROM v2; CREATE UNIQUE INDEX ON counts (n)
 CREATE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN new.q = 1; RETURN new; END $$; CREATE TRIGGER touch BEFORE UPDATE OF name ON people FOR EACH ROW WHEN (new.id > 0) EXECUTE FUNCTION touch(); CREATE CONSTRAINT TRIGGER late AFTER INSERT ON people DEFERRABLE FOR EACH ROW EXECUTE FUNCTION touch()
 CREATE OR REPLACE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql SET search_path = '' AS $$ BEGIN new.q = 2; RETURN new; END $$
 ALTER TABLE people DISABLE TRIGGER touch, ENABLE ALWAYS TRIGGER late

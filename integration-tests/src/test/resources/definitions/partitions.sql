@@ -16,7 +16,7 @@ DROP INDEX ev_a_idx; ALTER TABLE ev DROP CONSTRAINT positive
 DROP TABLE ev_3
 ALTER TABLE ev DROP z
 CREATE TABLE ref (id int, day int, FOREIGN KEY (id, day) REFERENCES ev); CREATE TABLE ev_5 PARTITION OF ev FOR VALUES FROM (50) TO (60)
-CREATE TABLE base (a int PRIMARY KEY, b int CHECK (b > 0) DEFAULT 1); CREATE TABLE kid (c int NOT NULL) INHERITS (base); CREATE TABLE other (d text); CREATE TABLE both_kid (b int) INHERITS (kid, other)
+CREATE TABLE base (a int PRIMARY KEY, b int CHECK (b > 0) DEFAULT 1); CREATE TABLE kid (c int NOT NULL) INHERITS (base); CREATE TABLE keyed (PRIMARY KEY (a)) INHERITS (base); CREATE TABLE other (d text); CREATE TABLE both_kid (b int) INHERITS (kid, other)
 ALTER TABLE base ADD e int NOT NULL DEFAULT 4, ADD CHECK (e < 9), ADD CHECK (a > 0) NO INHERIT
 ALTER TABLE base ALTER e TYPE bigint
 ALTER TABLE both_kid NO INHERIT other

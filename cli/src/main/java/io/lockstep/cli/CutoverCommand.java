@@ -56,12 +56,17 @@ final class CutoverCommand implements Callable<Integer> {
         if (!force && verification.hold().holdsChangesBack()) {
           return refuse(STILL_WRITTEN, new VerifyReport(List.of(), DefinitionReport.NONE));
         }
-        VerifyReport report = verifyOptions.compare(verification, table -> true, output.terminal());
+        VerifyReport report =
+            verifyOptions.compare(verification, table -> true, false, output.terminal());
         boolean equal = report.rowsAreEqual();
+        boolean refused = !force && (!equal || verification.hold().holdsChangesBack());
         if (!output.json) {
-          report.lines().forEach(output::say);
+          // The SQL is for a target whose sink is fenced.
+          (refused ? new VerifyReport(report.tables(), DefinitionReport.NONE) : report)
+              .lines()
+              .forEach(output::say);
         }
-        if (!force && (!equal || verification.hold().holdsChangesBack())) {
+        if (refused) {
           return refuse(
               equal ? STILL_WRITTEN : "Repair the tables that differ, or pass --force.", report);
         }

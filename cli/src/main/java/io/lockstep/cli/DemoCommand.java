@@ -170,7 +170,10 @@ final class DemoCommand implements Callable<Integer> {
 
   private int report(Auditor auditor, Verification verification)
       throws SQLException, InterruptedException {
-    VerifyReport report = new VerifyOptions().compare(verification, table -> true, terminal);
+    // The sink has made the tables, so they have no constraints but their keys.
+    VerifyOptions options = new VerifyOptions();
+    options.rowsOnly = true;
+    VerifyReport report = options.compare(verification, table -> true, true, terminal);
     terminal.say(
         String.format(
             Locale.ROOT,

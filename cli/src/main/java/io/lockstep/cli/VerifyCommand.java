@@ -45,6 +45,7 @@ final class VerifyCommand implements Callable<Integer> {
     Set<QualifiedName> wanted = new HashSet<>();
     String name;
     boolean holds;
+    boolean fenced;
     try (Connection source = databases.source().open();
         Connection target = databases.target().open()) {
       for (String table : tables) {
@@ -52,7 +53,8 @@ final class VerifyCommand implements Callable<Integer> {
       }
       name = options.nameIn(target).orElseGet(() -> options.newName(databases.source()));
       Status status = Status.read(target, name).orElse(null);
-      holds = !noHold && status != null && !status.state().equals("fenced");
+      fenced = status != null && status.state().equals("fenced");
+      holds = !noHold && status != null && !fenced;
       if (status != null && holds && status.state().matches("loading|stopped")) {
         throw new CommandException(
             status
@@ -77,7 +79,10 @@ final class VerifyCommand implements Callable<Integer> {
       verification.release();
       VerifyReport report =
           verifyOptions.compare(
-              verification, table -> wanted.isEmpty() || wanted.contains(table), output.terminal());
+              verification,
+              table -> wanted.isEmpty() || wanted.contains(table),
+              !fenced,
+              output.terminal());
       output.result(
           Map.of(
               "equal",

@@ -58,11 +58,15 @@ final class VerifyOptions {
         databases.source(), databases.target(), replicated, stream, jobs, writers);
   }
 
+  /** {@code sinkRuns} is false once the stream is fenced, or about to be. */
   VerifyReport compare(
-      Verification verification, Predicate<QualifiedName> wanted, Terminal terminal)
+      Verification verification,
+      Predicate<QualifiedName> wanted,
+      boolean sinkRuns,
+      Terminal terminal)
       throws SQLException, InterruptedException {
     DefinitionReport definitions =
-        rowsOnly ? DefinitionReport.NONE : verification.compareDefinitions(wanted);
+        rowsOnly ? DefinitionReport.NONE : verification.compareDefinitions(wanted, sinkRuns);
     return new VerifyReport(
         verification.compare(
             wanted,

@@ -176,7 +176,8 @@ class CommandsIT {
             .containsPattern(
                 "extra +\\(id\\)=\\(0\\)\\s+different \\(id\\)=\\(7\\)\\s+missing +\\(id\\)=\\(800\\)\\s+public.tickets .* equal");
         run(link, 0, "reload", "quiet");
-        assertThat(json(run(link, 0, "verify", "--json"))).containsEntry("equal", true);
+        assertThat(json(run(link, 0, "verify", "--json", "--rows-only")))
+            .containsEntry("equal", true);
         assertThat(run(link, 1, "cutover")).contains("still being written");
 
         // With no source connector the sink cannot reach the snapshot, so it stays held.

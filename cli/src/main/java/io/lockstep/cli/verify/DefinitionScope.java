@@ -1,12 +1,13 @@
 package io.lockstep.cli.verify;
 
-import static java.util.Objects.requireNonNullElse;
+import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toSet;
 
 import io.lockstep.cli.deploy.ReplicatedTables;
 import io.lockstep.postgres.catalog.PublishableTable;
 import io.lockstep.postgres.definition.DefinitionReader;
 import io.lockstep.postgres.definition.Definitions;
+import io.lockstep.postgres.definition.Difference;
 import io.lockstep.postgres.definition.ObjectKind;
 import io.lockstep.postgres.definition.Plan;
 import io.lockstep.postgres.definition.Planner;
@@ -18,6 +19,7 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -36,6 +38,9 @@ final class DefinitionScope {
   private Definitions source;
   private Definitions target;
 
+  /** What only the target has, and must keep. */
+  private final Set<String> kept = new HashSet<>();
+
   private DefinitionScope(ReplicatedTables replicated, Definitions source, Definitions target) {
     this.replicated = replicated;
     this.source = source;
@@ -44,13 +49,15 @@ final class DefinitionScope {
 
   /**
    * Compares the definitions of the replicated tables whose roots {@code wanted} takes; or of the
-   * whole database, if that is every table.
+   * whole database, if that is every table. Without {@code sinkRuns}, what could harm the sink is
+   * compared too.
    */
   static DefinitionReport compare(
       Connection source,
       Connection target,
       ReplicatedTables replicated,
-      Predicate<QualifiedName> wanted)
+      Predicate<QualifiedName> wanted,
+      boolean sinkRuns)
       throws SQLException {
     TableRouter router = replicated.sinkConfig.router();
     if (!router.schemas().isEmpty() || !router.tables().isEmpty()) {
@@ -64,13 +71,19 @@ final class DefinitionScope {
             replicated, DefinitionReader.read(source), DefinitionReader.read(target));
     scope.leaveOutLockstep();
     scope.leaveOutUnreplicated(source, wanted);
-    scope.leaveOutRoles(target);
+    scope.leaveOutRoles();
     scope.keepTargetsOwnData();
+    if (sinkRuns) {
+      scope.deferUntilCutover(SinkRole.read(target, replicated.sinkConfig));
+    }
     if (scope.source.majorVersion() != scope.target.majorVersion()) {
       scope.notes.add(
-          "The servers' major versions differ and print SQL differently, so views, indexes, constraints, defaults and triggers are compared by name only.");
+          "The servers' major versions differ and print SQL differently, so views, indexes, constraints, triggers, policies, defaults, partition bounds and other expressions are compared by name only.");
     }
-    return new DefinitionReport(Planner.plan(scope.source, scope.target), scope.notes);
+    Plan plan = Planner.plan(scope.source, scope.target, scope.kept);
+    List<String> statements = new ArrayList<>(plan.statements());
+    statements.addAll(scope.sequenceValues(source, plan));
+    return new DefinitionReport(new Plan(plan.differences(), statements), scope.notes);
   }
 
   /** Leaves objects out on both sides, with all that depends on them. */
@@ -113,8 +126,8 @@ final class DefinitionScope {
         .forEach(
             table ->
                 tables.put(new QualifiedName(table.get("nspname"), table.get("relname")), table));
-    List<String> included = new ArrayList<>();
-    List<String> excluded = new ArrayList<>();
+    Set<String> included = new HashSet<>();
+    Set<String> excluded = new HashSet<>();
     List<String> columns = new ArrayList<>();
     for (PublishableTable table : PublishableTable.all(connection)) {
       List<SchemaObject> withAncestors =
@@ -128,9 +141,11 @@ final class DefinitionScope {
         withAncestors.forEach(each -> included.add(each.name()));
         columns.addAll(unreplicatedColumns(connection, table, withAncestors));
       } else {
-        excluded.add(withAncestors.get(0).name());
+        withAncestors.forEach(each -> excluded.add(each.name()));
       }
     }
+    // A partitioned table stays if any of its partitions does.
+    excluded.removeAll(included);
     leaveOut(Stream.concat(excluded.stream(), columns.stream()).toList());
     if (!excluded.isEmpty()) {
       keepOnlyWhatUses(included);
@@ -163,29 +178,22 @@ final class DefinitionScope {
     return names;
   }
 
-  /** Keeps these tables, what is built on them, and what any of that needs. */
-  private void keepOnlyWhatUses(List<String> tables) {
-    Set<String> kept = source.withDependents(tables);
-    kept.addAll(source.names(object -> object.kind() == ObjectKind.ROLE));
-    while (kept.addAll(source.withParts(source.withDependencies(kept)))) {
+  /** Narrows both sides to these tables, what is built on them, and what any of that needs. */
+  private void keepOnlyWhatUses(Set<String> tables) {
+    notes.add(
+        "Since some tables are left out, definitions are compared only for the others, for what they use, and for what uses them.");
+    Set<String> wanted = source.withDependents(tables);
+    wanted.addAll(source.names(object -> object.kind() == ObjectKind.ROLE));
+    while (wanted.addAll(source.withParts(source.withDependencies(wanted)))) {
       // A part may need more, such as a trigger its function.
     }
-    Set<String> keptOnTarget = target.withParts(kept);
-    source = source.without(Set.copyOf(source.names(object -> !kept.contains(object.name()))));
-    target =
-        target.without(
-            Set.copyOf(
-                target.names(
-                    object ->
-                        object.kind() != ObjectKind.ROLE
-                            && !keptOnTarget.contains(object.name()))));
+    Set<String> wantedOnTarget = target.withParts(wanted);
+    source = source.without(Set.copyOf(source.names(object -> !wanted.contains(object.name()))));
+    kept.addAll(target.names(object -> !wantedOnTarget.contains(object.name())));
   }
 
-  /**
-   * Leaves out what names a role that only one side has, the connectors' own privileges, and owners
-   * that would lock the sink out of its tables.
-   */
-  private void leaveOutRoles(Connection connection) throws SQLException {
+  /** Leaves out what names a role that only one side has, and the connectors' own privileges. */
+  private void leaveOutRoles() {
     List<String> missing =
         source.names(
             object ->
@@ -194,42 +202,69 @@ final class DefinitionScope {
                     && !source.dependents(object.name()).isEmpty());
     if (!missing.isEmpty()) {
       notes.add(
-          "The target lacks %s, whose objects' owners, privileges and policies are therefore not compared."
+          "The target lacks %s. Their ownership, privileges, policies and SECURITY DEFINER functions are not compared."
               .formatted(String.join(", ", missing)));
     }
-    leaveOut(missing);
-    String sink = requireNonNullElse(replicated.sinkConfig.user(), "");
-    List<String> actsAs =
-        Sql.texts(
-            connection,
-            "SELECT owner.rolname FROM pg_roles owner, pg_roles sink WHERE sink.rolname = ? AND pg_has_role(sink.oid, owner.oid, 'USAGE')",
-            sink);
+    // Such a function would run as whoever had created it.
+    Set<String> unowned = source.withDependents(missing);
     leaveOut(
         source.names(
             object ->
-                object.kind() == ObjectKind.OWNER
-                    && !actsAs.isEmpty()
-                    && !actsAs.contains(object.get("role"))));
+                object.has("definer")
+                    && source.parts(object.name()).stream()
+                        .anyMatch(
+                            part ->
+                                part.kind() == ObjectKind.OWNER && unowned.contains(part.name()))));
+    leaveOut(missing);
     leaveOut(
         source.names(
             object ->
                 object.kind() == ObjectKind.PRIVILEGE
                     && !target.has(object.name())
                     && replicated.sourceRole.equals(object.find("role"))));
-    target =
-        target.without(
-            target.withDependents(
-                target.names(
-                    object ->
-                        !source.has(object.name())
-                            && (object.kind() == ObjectKind.ROLE
-                                || (object.kind() == ObjectKind.PRIVILEGE
-                                    && sink.equals(object.find("role")))))));
+    Set<String> ofOwnRoles =
+        target.withDependents(
+            target.names(object -> object.kind() == ObjectKind.ROLE && !source.has(object.name())));
+    kept.addAll(
+        target.names(
+            object ->
+                object.kind() != ObjectKind.OWNER
+                    && !source.has(object.name())
+                    && (ofOwnRoles.contains(object.name())
+                        || (object.kind() == ObjectKind.PRIVILEGE
+                            && object.has("role")
+                            && object.get("role").equals(replicated.sinkConfig.user())))));
+  }
+
+  /** Leaves out the differences whose mending could stop the sink, or make a trigger act twice. */
+  private void deferUntilCutover(SinkRole sink) {
+    List<String> deferred =
+        new ArrayList<>(
+            source.names(
+                object -> sink.isHarmedByAdding(object, source) && !isAlikeIn(target, object)));
+    deferred.addAll(
+        target.names(
+            object ->
+                sink.isHarmedByDropping(object, target)
+                    && !isAlikeIn(source, object)
+                    && !kept.contains(object.name())));
+    if (!deferred.isEmpty()) {
+      notes.add(
+          "These differ, but mending them could stop the sink or make a trigger act twice, so they are left for lockstep cutover: "
+              + deferred.stream().distinct().collect(joining(", "))
+              + ".");
+    }
+    leaveOut(deferred);
+  }
+
+  private static boolean isAlikeIn(Definitions other, SchemaObject object) {
+    SchemaObject twin = other.find(object.name());
+    return twin != null && twin.hasSameDefinition(object);
   }
 
   /**
-   * Leaves out the tables, columns and sequences that only the target has, with what they use and
-   * what uses them.
+   * Keeps the tables, columns, sequences, materialized views and extensions that only the target
+   * has, with what they use and what uses them.
    */
   private void keepTargetsOwnData() {
     Set<String> ofIdentities =
@@ -241,20 +276,49 @@ final class DefinitionScope {
         target.names(
             object ->
                 !source.has(object.name())
+                    && !kept.contains(object.name())
                     && (object.parent() == null || source.has(object.parent()))
                     && object.kind() != ObjectKind.IDENTITY
-                    && (object.holdsData() || object.kind() == ObjectKind.COLUMN)
+                    && (object.holdsData()
+                        || object.kind() == ObjectKind.COLUMN
+                        || object.has("materialized"))
                     && !ofIdentities.contains(object.name()));
-    Set<String> kept = target.withDependents(own);
-    kept.removeIf(source::has);
+    target.withDependents(own).stream().filter(name -> !source.has(name)).forEach(kept::add);
     while (kept.addAll(
         target.withParts(
             target.withDependencies(kept).stream().filter(name -> !source.has(name)).toList()))) {
       // A part may need more, such as a trigger its function.
     }
-    target = target.without(kept);
     own.forEach(
         name ->
             notes.add("Only the target has " + name + ", which may hold data and is left alone."));
+  }
+
+  /**
+   * Statements that give the sequences which the plan creates the source's values, or they would
+   * hand out ids that are in use.
+   */
+  private List<String> sequenceValues(Connection connection, Plan plan) throws SQLException {
+    Set<String> manual =
+        source.withParts(
+            plan.differences().stream()
+                .filter(Difference::manual)
+                .map(Difference::object)
+                .toList());
+    String[] sequences =
+        source.all().stream()
+            .filter(
+                object ->
+                    object.has("sequence")
+                        && !target.has(object.name())
+                        && !manual.contains(object.name()))
+            .map(object -> object.get("sequence"))
+            .toArray(String[]::new);
+    return Sql.texts(
+        connection,
+        """
+        SELECT format('SELECT setval(%L, %s)', name, last_value) FROM pg_sequences, format('%I.%I', schemaname, sequencename) name
+        WHERE CASE WHEN name = ANY (?) THEN last_value IS NOT NULL END ORDER BY name""",
+        (Object) sequences);
   }
 }

@@ -144,8 +144,10 @@ public final class Verification implements AutoCloseable {
    * Compares the definitions of the tables that {@code wanted} takes. Call it first: the server
    * prints definitions as they are now, and not as of the snapshot.
    */
-  public DefinitionReport compareDefinitions(Predicate<QualifiedName> wanted) throws SQLException {
-    return DefinitionScope.compare(source.connection(), target.connection(), replicated, wanted);
+  public DefinitionReport compareDefinitions(Predicate<QualifiedName> wanted, boolean sinkRuns)
+      throws SQLException {
+    return DefinitionScope.compare(
+        source.connection(), target.connection(), replicated, wanted, sinkRuns);
   }
 
   /**

@@ -1,9 +1,10 @@
 package io.lockstep.postgres.definition;
 
 import java.util.List;
-import java.util.Optional;
 
-/** Plans a field of a composite type. */
+/**
+ * Plans a field of a composite type. Its type cannot be changed while a column uses the composite.
+ */
 final class AttributePlanner implements KindPlanner {
   @Override
   public List<String> create(SchemaObject attribute, Context context) {
@@ -13,11 +14,6 @@ final class AttributePlanner implements KindPlanner {
   @Override
   public List<String> drop(SchemaObject attribute) {
     return List.of(statement("DROP", attribute));
-  }
-
-  @Override
-  public Optional<List<String>> alter(SchemaObject from, SchemaObject to) {
-    return Optional.of(List.of(statement("ALTER", to) + " TYPE " + ColumnPlanner.type(to)));
   }
 
   private static String statement(String verb, SchemaObject attribute) {

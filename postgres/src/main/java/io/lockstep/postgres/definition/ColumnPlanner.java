@@ -2,15 +2,18 @@ package io.lockstep.postgres.definition;
 
 import static java.util.Objects.requireNonNull;
 
+import io.lockstep.postgres.catalog.TypeCompatibility;
+import io.lockstep.protocol.Column;
+import io.lockstep.protocol.QualifiedName;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 
 /**
  * Plans a column. One that is inherited is added, altered and dropped by its parent's statement.
+ * Its type is changed only to one that holds every old value.
  */
 final class ColumnPlanner implements KindPlanner {
-  private static final String MODIFIER = "\\(\\d+(,-?\\d+)?\\)";
 
   static String type(SchemaObject column) {
     return column.get("type")
@@ -63,7 +66,8 @@ final class ColumnPlanner implements KindPlanner {
   public Optional<List<String>> alter(SchemaObject from, SchemaObject to) {
     String alter = "ALTER TABLE %s ALTER %s".formatted(to.get("table"), to.get("identifier"));
     boolean expressionDropped = "STORED".equals(from.find("generated")) && !to.has("generated");
-    if (!expressionDropped && (from.has("generated") || to.has("generated"))) {
+    if ((!expressionDropped && (from.has("generated") || to.has("generated")))
+        || !TypeCompatibility.holds(catalogType(to), catalogType(from))) {
       return Optional.empty();
     }
     List<String> statements = new ArrayList<>();
@@ -71,9 +75,9 @@ final class ColumnPlanner implements KindPlanner {
       statements.add(alter + " DROP EXPRESSION");
     }
     if (displacesDependents(from, to)) {
-      statements.add("%s TYPE %s%s".formatted(alter, type(to), using(from, to)));
+      statements.add(alter + " TYPE " + type(to));
     }
-    return Optional.of(from.has("inherited") && to.has("inherited") ? List.of() : statements);
+    return Optional.of(statements);
   }
 
   @Override
@@ -81,19 +85,9 @@ final class ColumnPlanner implements KindPlanner {
     return !from.agreesOn(to, "type", "collation");
   }
 
-  /**
-   * Converts through text, which fails on a value that the new type cannot hold, where a cast may
-   * round it or cut it short. There is no clause where the server's own conversion does as well,
-   * and may spare a rewrite.
-   */
-  private static String using(SchemaObject from, SchemaObject to) {
-    String before = from.get("type").replaceAll(MODIFIER, "");
-    String after = to.get("type").replaceAll(MODIFIER, "");
-    return before.equals(after)
-            || after.matches("text|character( varying)?")
-            || (before + " " + after)
-                .matches("(smallint|integer|bigint) (smallint|integer|bigint|numeric)")
-        ? ""
-        : " USING %s::text::%s".formatted(to.get("identifier"), to.get("type"));
+  private static Column.Type catalogType(SchemaObject column) {
+    return new Column.Type(
+        new QualifiedName(column.get("typnamespace"), column.get("typname")),
+        Integer.parseInt(column.get("typmod")));
   }
 }

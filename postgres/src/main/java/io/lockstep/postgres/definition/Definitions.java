@@ -103,7 +103,7 @@ public final class Definitions {
   }
 
   /** The table, view or type that an object is a part of, or else the object itself. */
-  SchemaObject top(SchemaObject object) {
+  public SchemaObject top(SchemaObject object) {
     SchemaObject parent = find(object.parent());
     return parent == null ? object : top(parent);
   }

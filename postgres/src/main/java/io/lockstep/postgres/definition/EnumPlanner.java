@@ -9,7 +9,10 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 
-/** Plans an enum. Labels can be added and renamed, but not dropped or moved. */
+/**
+ * Plans an enum. Labels can only be added: a renamed one cannot be told from one that was replaced,
+ * and renaming it would change the stored rows.
+ */
 final class EnumPlanner implements KindPlanner {
   @Override
   public List<String> create(SchemaObject type, Context context) {
@@ -26,30 +29,20 @@ final class EnumPlanner implements KindPlanner {
   public Optional<List<String>> alter(SchemaObject from, SchemaObject to) {
     List<String> before = labels(from);
     List<String> after = labels(to);
-    String alter = "ALTER TYPE " + to.get("type");
-    List<String> statements = new ArrayList<>();
-    if (after.stream().filter(Set.copyOf(before)::contains).toList().equals(before)) {
-      // Go backwards, so that the label which a new one goes before exists.
-      for (int i = after.size() - 1; i >= 0; i--) {
-        if (!before.contains(after.get(i))) {
-          statements.add(
-              alter
-                  + " ADD VALUE "
-                  + after.get(i)
-                  + (i + 1 < after.size() ? " BEFORE " + after.get(i + 1) : ""));
-        }
-      }
-      return Optional.of(statements);
-    }
-    if (before.size() != after.size()) {
+    Set<String> existing = Set.copyOf(before);
+    if (!after.stream().filter(existing::contains).toList().equals(before)) {
       return Optional.empty();
     }
-    for (int i = 0; i < after.size(); i++) {
-      if (!before.get(i).equals(after.get(i))) {
-        if (before.contains(after.get(i)) || after.contains(before.get(i))) {
-          return Optional.empty();
-        }
-        statements.add("%s RENAME VALUE %s TO %s".formatted(alter, before.get(i), after.get(i)));
+    List<String> statements = new ArrayList<>();
+    // Go backwards, so that the label which a new one goes before exists.
+    for (int i = after.size() - 1; i >= 0; i--) {
+      if (!existing.contains(after.get(i))) {
+        statements.add(
+            "ALTER TYPE %s ADD VALUE %s%s"
+                .formatted(
+                    to.get("type"),
+                    after.get(i),
+                    i + 1 < after.size() ? " BEFORE " + after.get(i + 1) : ""));
       }
     }
     return Optional.of(statements);

@@ -43,6 +43,7 @@ interface KindPlanner {
           OTHER,
           COLLATION,
           TYPE,
+          DOMAIN_CONSTRAINT,
           OPERATOR,
           INDEX,
           FOREIGN_KEY,

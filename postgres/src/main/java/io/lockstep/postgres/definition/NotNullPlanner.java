@@ -9,11 +9,14 @@ import java.util.Optional;
 
 /** Plans a NOT NULL constraint. It has a name from PostgreSQL 18 on. */
 final class NotNullPlanner implements KindPlanner {
-  /** Whether it is part of its column's definition in a CREATE TABLE. */
+  /**
+   * Whether it is part of a CREATE TABLE. On a column that is only inherited, it needs a name for
+   * that.
+   */
   static boolean isInline(SchemaObject notNull, Context context) {
     SchemaObject column = requireNonNull(context.source().find(notNull.parent()));
     return context.creates(requireNonNull(column.parent()))
-        && column.has("local")
+        && (column.has("local") || notNull.has("constraint"))
         && notNull.has("local")
         && !notNull.has("options");
   }

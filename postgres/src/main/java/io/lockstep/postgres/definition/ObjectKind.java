@@ -15,6 +15,10 @@ public enum ObjectKind {
   ENUM,
   /** A domain, a composite type or a range. */
   TYPE,
+  /**
+   * It comes before the tables, since it cannot be added once a column has an array of the domain.
+   */
+  DOMAIN_CONSTRAINT,
   /** A field of a composite type. */
   ATTRIBUTE,
   ROUTINE,
@@ -50,7 +54,7 @@ public enum ObjectKind {
    * use it until then.
    */
   boolean isDroppedLast() {
-    return compareTo(OPERATOR) <= 0;
+    return compareTo(OPERATOR) <= 0 && this != DOMAIN_CONSTRAINT;
   }
 
   /**

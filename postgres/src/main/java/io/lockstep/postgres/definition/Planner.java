@@ -15,8 +15,8 @@ import java.util.Set;
  * Plans the DDL that gives a target the definitions of a source. Objects are matched by name.
  *
  * <p>An object that cannot be altered in place is dropped and created again, and so is all that
- * depends on it. If any of that holds data, it is left for an operator instead. No statement has
- * CASCADE.
+ * depends on it. If any of that holds data, it is left for an operator instead, with all that needs
+ * it. No statement has CASCADE.
  */
 public final class Planner implements KindPlanner.Context {
   private final Definitions source;
@@ -31,34 +31,76 @@ public final class Planner implements KindPlanner.Context {
   private final Map<String, SchemaObject> renamed = new LinkedHashMap<>();
 
   /**
-   * The missing objects whose kind is known by name only, and what else is missing and needs them.
+   * The objects of the target that must stay, and the objects of the source that wait for an
+   * operator.
    */
-  private final Set<String> uncreatable;
+  private final Set<String> untouched;
 
-  private Planner(Definitions source, Definitions target) {
+  /** The source's objects that this round could not mend. */
+  private final Set<String> manual = new HashSet<>();
+
+  private Planner(Definitions source, Definitions target, Set<String> untouched) {
     this.source = source;
     this.target = target;
-    this.uncreatable =
-        source.withDependents(
-            source.names(
-                object -> object.kind() == ObjectKind.OTHER && !target.has(object.name())));
-    uncreatable.removeIf(target::has);
+    this.untouched = untouched;
   }
 
   /**
-   * Whatever only the target has is dropped, so leave out what should stay. Roles are neither
+   * Whatever only the target has is dropped, unless it is among {@code kept}. Roles are neither
    * created nor dropped.
+   *
+   * @param kept the target's objects that are never changed, and are no difference if the source
+   *     lacks them
    */
-  public static Plan plan(Definitions source, Definitions target) {
-    Planner planner =
-        source.majorVersion() == target.majorVersion()
-            ? new Planner(source, target)
-            : new Planner(source.acrossVersions(source), target.acrossVersions(source));
-    planner.findRenames();
-    planner.compareSource();
-    planner.compareTarget();
-    planner.findCreates();
-    return new Plan(List.copyOf(planner.differences), planner.statements());
+  public static Plan plan(Definitions source, Definitions target, Set<String> kept) {
+    boolean sameVersion = source.majorVersion() == target.majorVersion();
+    Definitions wanted = sameVersion ? source : source.acrossVersions(source);
+    Definitions existing = sameVersion ? target : target.acrossVersions(source);
+    Set<String> untouched = new HashSet<>(kept);
+    while (true) {
+      Planner planner = new Planner(wanted, existing, untouched);
+      planner.findRenames();
+      planner.compareSource();
+      if (!untouched.addAll(planner.waitingForManual())) {
+        planner.compareTarget(kept);
+        planner.findCreates();
+        return new Plan(List.copyOf(planner.differences), planner.statements());
+      }
+    }
+  }
+
+  /**
+   * What cannot be mended, and what needs that. If a column waits, so do its table's new links to a
+   * parent or a child; a new table waits with its columns and links; and a primary key with the one
+   * that it replaces.
+   */
+  private Set<String> waitingForManual() {
+    Set<String> waiting = source.withDependents(manual);
+    for (String name : target.withDependents(manual)) {
+      SchemaObject staying = target.find(name);
+      if (staying != null && isPrimaryKey(staying) && !source.has(name)) {
+        source.parts(requireNonNull(staying.parent())).stream()
+            .filter(Planner::isPrimaryKey)
+            .forEach(key -> waiting.add(key.name()));
+      }
+    }
+    for (SchemaObject part : source.all()) {
+      if (part.kind() == ObjectKind.COLUMN && manual.contains(part.name())) {
+        source.dependents(requireNonNull(part.parent())).stream()
+            .filter(link -> link.kind().isLinkToParent() && !target.has(link.name()))
+            .forEach(link -> waiting.add(link.name()));
+      }
+      if ((part.kind() == ObjectKind.COLUMN || part.kind().isLinkToParent())
+          && waiting.contains(part.name())
+          && !target.has(part.parent())) {
+        waiting.add(requireNonNull(part.parent()));
+      }
+    }
+    return source.withDependents(waiting);
+  }
+
+  private static boolean isPrimaryKey(SchemaObject object) {
+    return object.has("definition") && object.get("definition").startsWith("PRIMARY KEY");
   }
 
   /**
@@ -66,14 +108,18 @@ public final class Planner implements KindPlanner.Context {
    */
   private void findRenames() {
     for (SchemaObject wanted : source.all()) {
-      if (wanted.has("definition") && !target.has(wanted.name())) {
+      if (wanted.has("definition")
+          && !target.has(wanted.name())
+          && !untouched.contains(wanted.name())) {
         target.parts(requireNonNull(wanted.parent())).stream()
             .filter(
                 old ->
                     old.kind() == wanted.kind()
                         && !source.has(old.name())
+                        && !untouched.contains(old.name())
                         && !renamed.containsKey(old.name())
-                        && old.agreesOn(wanted, "definition", "invalid"))
+                        && old.agreesOn(wanted, "definition", "invalid")
+                        && (old.has("rename") || wanted.has("inherited")))
             .findFirst()
             .ifPresent(old -> renamed.put(old.name(), wanted));
       }
@@ -83,16 +129,22 @@ public final class Planner implements KindPlanner.Context {
   private void compareSource() {
     for (SchemaObject wanted : source.all()) {
       SchemaObject existing = target.find(wanted.name());
-      if (existing == null) {
-        if (wanted.kind() != ObjectKind.ROLE
-            && (wanted.parent() == null || target.has(wanted.parent()))) {
-          differences.add(
-              new Difference(
-                  Difference.Kind.MISSING, wanted.name(), uncreatable.contains(wanted.name())));
-        }
-      } else if (!existing.hasSameDefinition(wanted)) {
+      if (wanted.kind() == ObjectKind.ROLE
+          || (existing != null && existing.hasSameDefinition(wanted))) {
+        continue;
+      }
+      boolean planned =
+          !untouched.contains(wanted.name())
+              && (existing == null ? wanted.kind() != ObjectKind.OTHER : change(existing, wanted));
+      if (!planned) {
+        manual.add(wanted.name());
+      }
+      if (existing != null || wanted.parent() == null || target.has(wanted.parent())) {
         differences.add(
-            new Difference(Difference.Kind.DIFFERENT, wanted.name(), !change(existing, wanted)));
+            new Difference(
+                existing == null ? Difference.Kind.MISSING : Difference.Kind.DIFFERENT,
+                wanted.name(),
+                !planned));
       }
     }
   }
@@ -114,16 +166,15 @@ public final class Planner implements KindPlanner.Context {
   }
 
   /**
-   * What the server refuses to keep while a column's type changes. Indexes and checks go too, since
-   * their text may not fit the new type.
+   * What the server refuses to keep while a column's type changes. It rebuilds indexes and
+   * constraints itself.
    */
   private List<String> blockersOfTypeChange(SchemaObject column) {
     return target.dependents(column.name()).stream()
         .filter(
             dependent ->
                 switch (dependent.kind()) {
-                  case COLUMN, DEFAULT, FOREIGN_KEY, ROUTINE, TRIGGER, VIEW, INDEX, CONSTRAINT ->
-                      true;
+                  case COLUMN, ROUTINE, TRIGGER, VIEW -> true;
                   default -> false;
                 })
         .map(SchemaObject::name)
@@ -134,25 +185,27 @@ public final class Planner implements KindPlanner.Context {
     Set<String> all = target.withDependents(names);
     boolean loses =
         all.stream()
-            .anyMatch(name -> source.has(name) && requireNonNull(target.find(name)).holdsData());
+            .anyMatch(
+                name ->
+                    untouched.contains(name)
+                        || (source.has(name) && requireNonNull(target.find(name)).holdsData()));
     if (!loses) {
       dropped.addAll(all);
     }
     return !loses;
   }
 
-  private void compareTarget() {
+  private void compareTarget(Set<String> kept) {
+    // What is built on an object that waits for an operator stays, and so does all that either
+    // needs.
+    Set<String> staying = target.withDependencies(target.withDependents(manual));
     for (SchemaObject extra : target.all()) {
-      if (source.has(extra.name()) || extra.kind() == ObjectKind.ROLE) {
+      if (source.has(extra.name())
+          || extra.kind() == ObjectKind.ROLE
+          || kept.contains(extra.name())) {
         continue;
       }
-      boolean planned = true;
-      if (extra.kind().isDroppedLast()) {
-        droppedLast.add(extra.name());
-      } else if (!renamed.containsKey(extra.name())
-          && !droppedLast.contains(target.top(extra).name())) {
-        planned = dropUnlessDataIsLost(List.of(extra.name()));
-      }
+      boolean planned = !staying.contains(extra.name()) && dropExtra(extra);
       if (extra.parent() == null || source.has(extra.parent())) {
         differences.add(new Difference(Difference.Kind.EXTRA, extra.name(), !planned));
       }
@@ -162,6 +215,18 @@ public final class Planner implements KindPlanner.Context {
     altered.keySet().removeAll(dropped);
   }
 
+  private boolean dropExtra(SchemaObject extra) {
+    if (extra.kind().isDroppedLast()) {
+      droppedLast.add(extra.name());
+      return true;
+    }
+    // The parts of an object that is dropped last go with it.
+    SchemaObject top = target.top(extra);
+    return renamed.containsKey(extra.name())
+        || (top.kind().isDroppedLast() && !source.has(top.name()))
+        || dropUnlessDataIsLost(List.of(extra.name()));
+  }
+
   private void findCreates() {
     created.addAll(
         source.names(
@@ -169,7 +234,7 @@ public final class Planner implements KindPlanner.Context {
                 object.kind() != ObjectKind.ROLE
                     && (!target.has(object.name()) || dropped.contains(object.name()))));
     renamed.values().forEach(object -> created.remove(object.name()));
-    created.removeAll(uncreatable);
+    created.removeAll(untouched);
   }
 
   private List<String> statements() {
@@ -181,20 +246,27 @@ public final class Planner implements KindPlanner.Context {
                 .ifPresent(rename -> statements.add(rename + wanted.get("identifier"))));
     Set<String> changed = new HashSet<>(created);
     changed.addAll(altered.keySet());
-    for (SchemaObject object : DependencyOrder.forCreating(source, changed)) {
-      statements.addAll(
-          created.contains(object.name())
-              ? KindPlanner.of(object.kind()).create(object, this)
-              : requireNonNull(altered.get(object.name())));
+    List<SchemaObject> order = DependencyOrder.forCreating(source, changed);
+    for (SchemaObject object : order) {
+      if (created.contains(object.name())) {
+        statements.addAll(KindPlanner.of(object.kind()).create(object, this));
+      } else if (!isAlteredWithParent(object)) {
+        statements.addAll(requireNonNull(altered.get(object.name())));
+      }
     }
     addDrops(droppedLast, statements);
-    if (source.all().stream()
-        .anyMatch(
-            object -> object.kind() == ObjectKind.ROUTINE && changed.contains(object.name()))) {
+    order.stream()
+        .filter(view -> view.has("refresh"))
+        .forEach(view -> statements.add(view.get("refresh")));
+    if (order.stream().anyMatch(object -> object.kind() == ObjectKind.ROUTINE)) {
       // A body may name what is created after it.
       statements.add(0, "SET check_function_bodies = off");
     }
     return statements;
+  }
+
+  private boolean isAlteredWithParent(SchemaObject object) {
+    return object.kind() == ObjectKind.COLUMN && object.has("inherited") && inherits(object);
   }
 
   /** A part goes with its parent, unless it ties that to another table. */

@@ -18,7 +18,7 @@ final class PrintedSql {
   /** The names that the server gives to a constant's column once the constant has a cast. */
   private static final Pattern ALIAS_OF_CAST =
       Pattern.compile(
-          "(::[a-z ]+(?:\\([\\d,]+\\))?(?:\\[])?) AS \"?(?:text|varchar|bpchar|bool|int[248]|float[48]|numeric|date|timestamp|timestamptz|interval|uuid|jsonb?|\\?column\\?)\"?(?![\\w$])");
+          "(::(?:\\w+\\.)?(\\w+)[a-z ]*(?:\\([\\w,]+\\))?(?:\\[])?) AS \"?(?:\\2|varchar|bpchar|bool|int[248]|float[48]|timestamptz|timetz|\\?column\\?)\"?(?![\\w$])");
 
   private static final Pattern ARRAY_CAST =
       Pattern.compile("\\(ARRAY\\[((?:'[^']*+'|[^'\\[\\]])++)]\\)::([a-z ]+)\\[]");

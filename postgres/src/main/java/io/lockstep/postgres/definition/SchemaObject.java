@@ -32,7 +32,7 @@ public record SchemaObject(
 
   /** Properties that follow from other objects, or only say how to change this one. */
   private static final Set<String> DERIVED =
-      Set.of("inherited", "local", "drop", "reset", "rename", "constraint");
+      Set.of("inherited", "local", "drop", "reset", "rename", "constraint", "refresh");
 
   public String get(String property) {
     return requireNonNull(properties.get(property), property);
@@ -62,19 +62,24 @@ public record SchemaObject(
     return true;
   }
 
-  boolean hasSameDefinition(SchemaObject other) {
+  /** An identifier counts only if both have one, which an inherited NOT NULL constraint has not. */
+  public boolean hasSameDefinition(SchemaObject other) {
     return kind == other.kind
         && agreesOn(
             other,
             Stream.concat(properties.keySet().stream(), other.properties.keySet().stream())
-                .filter(property -> !DERIVED.contains(property))
+                .filter(
+                    property ->
+                        !DERIVED.contains(property)
+                            && (!property.equals("identifier")
+                                || (has(property) && other.has(property))))
                 .toArray(String[]::new));
   }
 
   /** Whether dropping it would lose values that cannot be computed again. */
   public boolean holdsData() {
     return switch (kind) {
-      case TABLE, SEQUENCE, IDENTITY, ATTRIBUTE, OTHER -> true;
+      case EXTENSION, TABLE, SEQUENCE, IDENTITY, ATTRIBUTE, OTHER -> true;
       case COLUMN -> !has("generated");
       default -> false;
     };

@@ -11,16 +11,18 @@ final class TablePlanner implements KindPlanner {
     List<String> columns = new ArrayList<>();
     List<String> parents = new ArrayList<>();
     for (SchemaObject part : context.source().parts(table.name())) {
+      Optional<SchemaObject> notNull =
+          context
+              .source()
+              .part(part.name(), ObjectKind.NOT_NULL)
+              .filter(each -> NotNullPlanner.isInline(each, context));
       if (part.kind() == ObjectKind.COLUMN && part.has("local")) {
         columns.add(
             "\n  "
                 + ColumnPlanner.definition(part)
-                + context
-                    .source()
-                    .part(part.name(), ObjectKind.NOT_NULL)
-                    .filter(notNull -> NotNullPlanner.isInline(notNull, context))
-                    .map(NotNullPlanner::clause)
-                    .orElse(""));
+                + notNull.map(NotNullPlanner::clause).orElse(""));
+      } else if (notNull.isPresent()) {
+        columns.add("\n " + NotNullPlanner.clause(notNull.get()) + " " + part.get("identifier"));
       } else if (part.kind() == ObjectKind.INHERITANCE) {
         parents.add(part.get("parent"));
       }

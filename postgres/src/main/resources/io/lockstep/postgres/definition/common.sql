@@ -7,13 +7,13 @@
 --   properties  what its planner reads
 WITH RECURSIVE
 -- Members of extensions, and objects that only implement another, such as an array type.
-implicit AS MATERIALIZED (
+implicit AS NOT MATERIALIZED (
   SELECT classid, objid, deptype FROM pg_depend WHERE deptype IN ('e', 'i') AND objsubid = 0 AND objid >= 16384),
 schema AS (
   SELECT * FROM pg_namespace WHERE nspname !~ '^pg_' AND nspname <> 'information_schema'),
 -- Tables, views, sequences, indexes and composite types, but not an extension's.
 relation AS MATERIALIZED (
-  SELECT c.*, c.oid::regclass::text AS name, 'pg_class/' || c.oid AS address,
+  SELECT c.*, nspname, c.oid::regclass::text AS name, 'pg_class/' || c.oid AS address,
     CASE relkind WHEN 'S' THEN 'sequence' WHEN 'v' THEN 'view' WHEN 'm' THEN 'materialized view' WHEN 'c' THEN 'type'
       WHEN 'f' THEN 'foreign table' WHEN 'i' THEN 'index' WHEN 'I' THEN 'index' ELSE 'table' END AS keyword
   FROM pg_class c JOIN schema s ON s.oid = relnamespace
@@ -22,7 +22,7 @@ relation AS MATERIALIZED (
 attribute AS (
   SELECT a.*, r.name AS relation, r.relkind, r.relispartition, r.relowner, r.address AS relation_address,
     quote_ident(attname) AS identifier, r.name || '.' || quote_ident(attname) AS name, r.address || '/' || attnum AS address,
-    format_type(atttypid, atttypmod) AS type, t.typstorage,
+    format_type(atttypid, atttypmod) AS type, t.typstorage, t.typname, t.typnamespace,
     CASE WHEN attcollation <> t.typcollation THEN attcollation::regcollation::text END AS collation
   FROM relation r JOIN pg_attribute a ON attrelid = r.oid JOIN pg_type t ON t.oid = atttypid
   WHERE attnum > 0 AND NOT attisdropped),

@@ -12,7 +12,8 @@ object(kind, name, address, parent, needs, properties, place) AS (
   WHERE NOT EXISTS (SELECT FROM implicit WHERE classid = 'pg_class'::regclass AND objid = i.oid)
 UNION ALL
   -- The copies of a foreign key for each partition that it refers to are left out.
-  SELECT CASE contype WHEN 'f' THEN 'FOREIGN_KEY' ELSE 'CONSTRAINT' END, format('constraint %I on %s', conname, o.name), 'pg_constraint/' || c.oid, o.address, NULL,
+  SELECT CASE WHEN contype = 'f' THEN 'FOREIGN_KEY' WHEN contypid <> 0 THEN 'DOMAIN_CONSTRAINT' ELSE 'CONSTRAINT' END,
+    format('constraint %I on %s', conname, o.name), 'pg_constraint/' || c.oid, o.address, NULL,
     jsonb_build_object('identifier', quote_ident(conname), 'definition', definition,
       'create', format('ALTER %s %s ADD CONSTRAINT %I %s', keyword, o.name, conname, definition),
       'drop', format('ALTER %s %s DROP CONSTRAINT %s%I', keyword, o.name, CASE WHEN coninhcount > 0 THEN 'IF EXISTS ' END, conname),
@@ -25,7 +26,7 @@ UNION ALL
 UNION ALL
   -- A partition's copy of a trigger comes and goes with its parent's.
   SELECT 'TRIGGER', format('trigger %I on %s', tgname, name), 'pg_trigger/' || t.oid, address, NULL,
-    jsonb_build_object('create', pg_get_triggerdef(t.oid), 'drop', format('DROP TRIGGER %I ON %s', tgname, name)), t.oid::int8
+    jsonb_build_object('trigger', true, 'create', pg_get_triggerdef(t.oid), 'drop', format('DROP TRIGGER %I ON %s', tgname, name)), t.oid::int8
   FROM relation r JOIN pg_trigger t ON tgrelid = r.oid WHERE NOT tgisinternal AND tgparentid = 0
 UNION ALL
   SELECT 'TRIGGER', format('rule %I on %s', rulename, name), 'pg_rewrite/' || w.oid, address, NULL,

@@ -43,7 +43,7 @@ UNION ALL
     concat(replace(prefix, 'ALTER DEFAULT PRIVILEGES FOR ROLE', 'default of'), CASE WHEN NOT added THEN 'revoked ' END, CASE WHEN is_grantable THEN 'grantable ' END,
       CASE WHEN maintain THEN 'MAINTAIN' ELSE 'privileges' END, ' of ', role, ' on ', target, columns),
     NULL, address, ARRAY['pg_authid/' || grantee, CASE WHEN prefix <> '' THEN 'pg_authid/' || owner END],
-    jsonb_build_object('role', CASE WHEN grantee <> 0 THEN pg_get_userbyid(grantee) END, 'maintain', nullif(maintain, false),
+    jsonb_build_object('role', CASE WHEN grantee <> 0 THEN pg_get_userbyid(grantee) END, 'maintain', nullif(maintain, false), 'revoked', nullif(NOT added, false),
       'set', CASE WHEN added THEN granting ELSE revoking END, 'reset', CASE WHEN added THEN revoking ELSE granting END), (prefix <> '')::int
   FROM change, coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC') role,
     format('%sGRANT %s ON %s TO %s%s', prefix, privileges, target, role, CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END) granting,

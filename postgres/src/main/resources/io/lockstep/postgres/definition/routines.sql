@@ -2,7 +2,8 @@
 object(kind, name, address, parent, needs, properties, place) AS (
   SELECT 'ROUTINE', keyword || ' ' || name, address, NULL::text, NULL::text[],
     jsonb_build_object('create', rtrim(pg_get_functiondef(oid), E'\n'), 'drop', format('DROP %s %s', upper(keyword), name),
-      'signature', concat_ws(' ', prokind, pg_get_function_arguments(oid), pg_get_function_result(oid)), 'body', prosrc), oid::int8
+      'signature', concat_ws(' ', prokind, pg_get_function_arguments(oid), pg_get_function_result(oid)), 'body', prosrc,
+      'definer', nullif(prosecdef, false), 'volatility', provolatile), oid::int8
   FROM routine WHERE prokind <> 'a'
 UNION ALL
   SELECT 'OPERATOR', 'aggregate ' || name, address, NULL, NULL,

@@ -46,7 +46,10 @@ UNION ALL
   WHERE (objoid >= 16384 OR (classoid = 'pg_namespace'::regclass AND objoid IN (SELECT oid FROM schema))) AND classoid <> 'pg_extension'::regclass
     AND NOT EXISTS (SELECT FROM implicit WHERE classid = classoid AND objid = objoid AND deptype = 'e')),
 object(kind, name, address, parent, needs, properties, place) AS (
-  SELECT 'SETTING', name, NULL::text, parent, needs, jsonb_build_object('set', set, 'reset', reset), 0::int8 FROM setting
+  SELECT 'SETTING', name, NULL::text, parent, needs,
+    jsonb_build_object('set', set, 'reset', reset, 'row_security', nullif(name ~ '^(forced )?row security ', false),
+      'fires_on_replica', nullif(name ~ '^state ' AND set ~ ' ENABLE (REPLICA|ALWAYS) ', false)), 0::int8
+  FROM setting
 UNION ALL
   SELECT 'REPLICA_IDENTITY', 'replica identity of ' || t.name, NULL, t.address, ARRAY[i.address],
     jsonb_build_object('full', nullif(t.relreplident = 'f', false), 'reset', format('ALTER TABLE %s REPLICA IDENTITY DEFAULT', t.name),

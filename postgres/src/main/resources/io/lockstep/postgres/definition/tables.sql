@@ -7,13 +7,14 @@ sequence AS (
   LEFT JOIN pg_depend d ON classid = 'pg_class'::regclass AND objid = r.oid AND refclassid = classid AND deptype IN ('a', 'i')),
 object(kind, name, address, parent, needs, properties, place) AS (
   SELECT 'TABLE', 'table ' || name, address, NULL, NULL::text[],
-    jsonb_build_object('table', name, 'nspname', (SELECT nspname FROM schema WHERE oid = relnamespace), 'relname', relname,
+    jsonb_build_object('table', name, 'nspname', nspname, 'relname', relname,
       'expression', pg_get_partkeydef(oid), 'unlogged', nullif(relpersistence = 'u', false),
       'method', (SELECT quote_ident(amname) FROM pg_am WHERE oid = relam AND amname <> 'heap')), oid::int8
   FROM relation WHERE relkind IN ('r', 'p')
 UNION ALL
   SELECT 'COLUMN', 'column ' || name, address, relation_address, NULL,
     jsonb_build_object('table', relation, 'attname', attname, 'identifier', identifier, 'type', type, 'collation', "collation",
+      'typnamespace', typnamespace::regnamespace, 'typname', typname, 'typmod', atttypmod,
       'generated', CASE attgenerated WHEN 's' THEN 'STORED' WHEN 'v' THEN 'VIRTUAL' END,
       'expression', (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum AND attgenerated <> ''),
       'inherited', nullif(attinhcount > 0, false), 'local', nullif(attislocal OR relispartition, false)), attnum
@@ -55,7 +56,8 @@ UNION ALL
   FROM relation r JOIN pg_inherits ON inhrelid = r.oid, format('%s', inhparent::regclass) parent WHERE relkind IN ('r', 'p', 'f')
 UNION ALL
   SELECT 'VIEW', keyword || ' ' || name, address, NULL, NULL,
-    jsonb_build_object('drop', format('DROP %s %s', upper(keyword), name),
+    jsonb_build_object('drop', format('DROP %s %s', upper(keyword), name), 'materialized', nullif(relkind = 'm', false),
+      'refresh', CASE WHEN relkind = 'm' AND relispopulated THEN 'REFRESH MATERIALIZED VIEW ' || name END,
       'create', format(E'CREATE %s %s AS\n%s%s', upper(keyword), name, rtrim(pg_get_viewdef(oid), ';'), CASE relkind WHEN 'm' THEN E'\n  WITH NO DATA' END)),
     oid::int8
   FROM relation WHERE relkind IN ('v', 'm'))

@@ -37,8 +37,8 @@ UNION ALL
     jsonb_build_object('alter', 'ALTER DOMAIN ' || name, 'expression', pg_get_expr(typdefaultbin, 0)), oid::int8
   FROM type WHERE typtype = 'd' AND typdefaultbin IS NOT NULL
 UNION ALL
-  SELECT 'SETTING', 'NOT NULL of domain ' || name, NULL, address, NULL,
-    jsonb_build_object('set', format('ALTER DOMAIN %s SET NOT NULL', name), 'reset', format('ALTER DOMAIN %s DROP NOT NULL', name)), oid::int8
+  SELECT 'DOMAIN_CONSTRAINT', 'NOT NULL of domain ' || name, NULL, address, NULL,
+    jsonb_build_object('create', format('ALTER DOMAIN %s SET NOT NULL', name), 'drop', format('ALTER DOMAIN %s DROP NOT NULL', name)), oid::int8
   FROM type WHERE typtype = 'd' AND typnotnull
 UNION ALL
   SELECT 'TYPE', 'type ' || name, address, NULL, NULL,

@@ -5,10 +5,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class PlannerTest {
   private static final SchemaObject TABLE =
@@ -36,6 +38,12 @@ class PlannerTest {
         "c",
         "type",
         type,
+        "typnamespace",
+        "pg_catalog",
+        "typname",
+        type,
+        "typmod",
+        "-1",
         "local",
         "true");
   }
@@ -75,7 +83,7 @@ class PlannerTest {
   }
 
   private static Plan plan(List<SchemaObject> source, List<SchemaObject> target) {
-    return Planner.plan(new Definitions(18, source), new Definitions(18, target));
+    return Planner.plan(new Definitions(18, source), new Definitions(18, target), Set.of());
   }
 
   @Test
@@ -92,13 +100,14 @@ class PlannerTest {
         .containsExactly("DROP TYPE mood", "CREATE TYPE mood AS ENUM ('a')");
   }
 
-  @Test
-  void labelsThatWereSwappedAreNotTakenForRenamed() {
+  @ParameterizedTest
+  @ValueSource(strings = {"[\"b\", \"a\"]", "[\"a\", \"c\"]"})
+  void noLabelIsRenamed(String labels) {
     SchemaObject column = column("mood", "type mood");
     assertThat(
             plan(
                     List.of(mood("[\"a\", \"b\"]"), TABLE, column),
-                    List.of(mood("[\"b\", \"a\"]"), TABLE, column))
+                    List.of(mood(labels), TABLE, column))
                 .statements())
         .isEmpty();
   }
@@ -109,30 +118,71 @@ class PlannerTest {
     SchemaObject inner = view("inner", "", "column t.c");
     Plan plan =
         plan(
-            List.of(TABLE, column("bigint"), outer, inner),
-            List.of(TABLE, column("integer"), outer, inner));
+            List.of(TABLE, column("int8"), outer, inner),
+            List.of(TABLE, column("int4"), outer, inner));
     assertThat(plan.statements())
         .containsExactly(
             "DROP outer",
             "DROP inner",
-            "ALTER TABLE t ALTER c TYPE bigint",
+            "ALTER TABLE t ALTER c TYPE int8",
             "CREATE inner",
             "CREATE outer");
     assertThat(plan.differences()).extracting(Difference::object).containsExactly("column t.c");
   }
 
   @ParameterizedTest
-  @CsvSource(
-      delimiter = '#',
-      textBlock =
-          """
-      text     # character varying(3) # character varying(3)
-      numeric  # integer              # integer USING c::text::integer
-      text     # numeric(5,2)         # numeric(5,2) USING c::text::numeric(5,2)
-      """)
-  void aTypeChangeFailsOnAValueThatACastWouldCutShort(String before, String after, String clause) {
-    assertThat(plan(List.of(TABLE, column(after)), List.of(TABLE, column(before))).statements())
-        .containsExactly("ALTER TABLE t ALTER c TYPE " + clause);
+  @CsvSource({"float8, float4", "timestamptz, date", "timestamp, timestamptz", "text, int4"})
+  void aTypeChangeThatCouldChangeAValueIsLeftWithAllThatNeedsIt(String before, String after) {
+    Plan plan =
+        plan(
+            List.of(TABLE, column(after), view("v", " anew", "column t.c"), view("w", "", "v")),
+            List.of(TABLE, column(before), view("v", "", "column t.c")));
+    assertThat(plan.statements()).isEmpty();
+    assertThat(plan.differences()).hasSize(3).allMatch(Difference::manual);
+  }
+
+  @Test
+  void noPartitionIsCreatedForAParentThatIsAPlainTableOnTheTarget() {
+    Plan plan =
+        plan(
+            List.of(
+                object(
+                    ObjectKind.TABLE,
+                    "table t",
+                    null,
+                    List.of(),
+                    "table",
+                    "t",
+                    "expression",
+                    "LIST (c)"),
+                object(ObjectKind.TABLE, "table p", null, List.of(), "table", "p"),
+                object(
+                    ObjectKind.PARTITION,
+                    "partition p of t",
+                    "table p",
+                    List.of("table t"),
+                    "parent",
+                    "t",
+                    "create",
+                    "ATTACH")),
+            List.of(TABLE, index("old")));
+    assertThat(plan.statements()).isEmpty();
+    assertThat(plan.differences())
+        .extracting(Difference::object)
+        .containsExactly("table t", "table p", "old");
+  }
+
+  @Test
+  void aViewThatAKeptObjectUsesIsNotReplaced() {
+    Definitions target =
+        new Definitions(18, List.of(TABLE, view("v", "", "table t"), view("own", "", "v")));
+    assertThat(
+            Planner.plan(
+                new Definitions(18, List.of(TABLE, view("v", " anew", "table t"))),
+                target,
+                Set.of("own")))
+        .isEqualTo(
+            new Plan(List.of(new Difference(Difference.Kind.DIFFERENT, "v", true)), List.of()));
   }
 
   @Test
@@ -160,7 +210,9 @@ class PlannerTest {
     List<SchemaObject> source = List.of(TABLE, view("v", " AS SELECT t.c", "table t"));
     List<SchemaObject> target = List.of(TABLE, view("v", " AS SELECT c", "table t"));
     assertThat(plan(source, target).differences()).hasSize(1);
-    assertThat(Planner.plan(new Definitions(14, source), new Definitions(18, target)).differences())
+    assertThat(
+            Planner.plan(new Definitions(14, source), new Definitions(18, target), Set.of())
+                .differences())
         .isEmpty();
   }
 }

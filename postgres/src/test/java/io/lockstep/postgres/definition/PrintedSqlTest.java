@@ -19,6 +19,7 @@ class PrintedSqlTest {
       true  # ANY ((ARRAY['a, ]'::name, 'b'::name])::text[])     # ANY (ARRAY[('a, ]'::name)::text, ('b'::name)::text])
       false # ANY ((ARRAY['a'::name, 'b'::name])::text[])        # ANY (ARRAY[('a'::name)::text, ('c'::name)::text])
       true  # SELECT 'x'::text, NULL::integer                    # SELECT 'x'::text AS text, NULL::integer AS int4
+      true  # SELECT NULL::public.mood, NULL::bytea              # SELECT NULL::public.mood AS mood, NULL::bytea AS bytea
       false # SELECT 'x'::text AS texts                          # SELECT 'x'::text
       """)
   void onlyWhatADumpChangesIsIgnored(boolean alike, String one, String other) {
