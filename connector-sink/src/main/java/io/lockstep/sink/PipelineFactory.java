@@ -26,6 +26,7 @@ import io.lockstep.sink.consume.SourceProblems;
 import io.lockstep.sink.consume.StampReader;
 import io.lockstep.sink.consume.StampedStreamReader;
 import io.lockstep.sink.consume.StreamReader;
+import io.lockstep.sink.ddl.EventFollower;
 import io.lockstep.sink.debezium.DebeziumSchemaPolicy;
 import io.lockstep.sink.debezium.DebeziumStreamReader;
 import io.lockstep.sink.debezium.SnapshotOffsetStore;
@@ -38,6 +39,7 @@ import io.lockstep.sink.pipeline.ApplyWorkerPool;
 import io.lockstep.sink.pipeline.MaintenanceJob;
 import io.lockstep.sink.pipeline.Pipeline;
 import io.lockstep.sink.pipeline.PipelineState;
+import io.lockstep.sink.schema.SchemaFollower;
 import io.lockstep.sink.schema.SchemaPolicy;
 import io.lockstep.sink.schema.TableMappings;
 import io.lockstep.sink.speculation.SpeculationReader;
@@ -95,13 +97,25 @@ record PipelineFactory(SinkConfig config, ConsumerAccess consumer, SinkMetrics m
       throw new StreamStateException(
           "conflict.policy=latest-wins needs row versions, which stock Debezium does not send. Use Lockstep's source connector with node.name, or another policy.");
     }
+    if (debezium && config.followsSchemaEvents()) {
+      throw new StreamStateException(
+          "schema.evolution=full needs schema events, which stock Debezium does not send. Use Lockstep's source connector with schema.capture=true, or schema.evolution=basic.");
+    }
     PeerState peer = new PeerState(context.metadata());
     NodeSchemaPolicy node = config.latestWins() ? new NodeSchemaPolicy(config) : null;
+    String stream = context.store().stream();
     TableMappings mappings =
         new TableMappings(
             config,
-            node != null ? node : debezium ? new DebeziumSchemaPolicy() : SchemaPolicy.STANDARD,
-            context.store().stream());
+            config.followsSchemaEvents()
+                ? new EventFollower(config, context.connections(), stream)
+                : SchemaFollower.byTableSchemas(
+                    config,
+                    node != null
+                        ? node
+                        : debezium ? new DebeziumSchemaPolicy() : SchemaPolicy.STANDARD,
+                    stream),
+            stream);
     List<MaintenanceJob> jobs =
         new ArrayList<>(node == null ? List.of() : List.of(new TombstoneCleaner(context, peer)));
 
@@ -146,7 +160,7 @@ record PipelineFactory(SinkConfig config, ConsumerAccess consumer, SinkMetrics m
                       : new LatestWinsApplier(statements, config, mappings, peer, node, log);
               return new ApplyWorker(
                       new TargetTransaction(statements, context.store(), hook),
-                      new SerialApplier(config, mappings, applier, log),
+                      new SerialApplier(statements.connection(), config, mappings, applier, log),
                       mappings,
                       metrics)
                   .open();

@@ -114,6 +114,11 @@ final class TargetServerValidator {
     if (TargetConnections.becomeReplica(connection)) {
       return List.of();
     }
+    if (config.followsSchemaEvents()) {
+      return List.of(
+          "The role may not set session_replication_role, so the foreign keys and triggers that schema.evolution=full creates would act a second time. %s."
+              .formatted(TargetConnections.replicaRemedy(connection)));
+    }
     if (config.latestWins()) {
       return List.of(
           "The role may not set session_replication_role, so this node's triggers would take a peer's writes for its own. %s."

@@ -20,6 +20,7 @@ import io.lockstep.source.catalog.PublishedTableReader;
 import io.lockstep.source.catalog.SourcePublication;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.config.SourceConfig.SnapshotMode;
+import io.lockstep.source.ddl.SchemaCapture;
 import io.lockstep.source.format.ChangeEventEmitter;
 import io.lockstep.source.load.InitialLoad;
 import io.lockstep.source.load.ReloadRequests;
@@ -68,7 +69,7 @@ final class CaptureSession {
   private final SourceServer server;
   private final ReplicationSlot slot;
   private final SlotNotes notes;
-  private final CaptureExtension extension;
+  private final CaptureExtension node;
 
   /** Up to this LSN pgoutput is told to omit logical messages, as one could not be decoded. */
   private long omitMessagesUntil;
@@ -82,6 +83,7 @@ final class CaptureSession {
     final TableNotes tableNotes;
     final TableFormats formats;
     final TableCopier copier;
+    final CaptureExtension extension;
 
     Stages(ServerIdentity identity, SourceOffset start, CapturedTables captured) {
       this.generation = start.generation();
@@ -90,6 +92,10 @@ final class CaptureSession {
       events = new ChangeEventEmitter(config, publisher, clock);
       tableNotes = new TableNotes(captured, publisher, notes, identity.epoch());
       formats = new TableFormats(config, connection, captured, tableNotes);
+      extension =
+          config.capturesSchema()
+              ? new SchemaCapture(config, connection, formats, publisher, clock)
+              : node;
       copier = new TableCopier(config, formats, publisher, events, extension);
     }
   }
@@ -110,7 +116,7 @@ final class CaptureSession {
     this.server = new SourceServer(connection);
     this.slot = new ReplicationSlot(config, connection);
     this.notes = new SlotNotes(config, connection);
-    this.extension =
+    this.node =
         config.node().isEmpty()
             ? CaptureExtension.NONE
             : new NodeCapture(config, connection, clock);
@@ -127,7 +133,7 @@ final class CaptureSession {
             ? null
             : requireOwn(found, last, identity);
     offsets.markSlotOwned();
-    extension.prepareTables();
+    node.prepareTables();
     SourcePublication publication = new SourcePublication(config, connection);
     boolean mayLoadAgain =
         config.snapshotMode() == SnapshotMode.WHEN_NEEDED
@@ -139,6 +145,9 @@ final class CaptureSession {
       publication.resume();
     } else {
       publication.prepare();
+    }
+    if (config.capturesSchema()) {
+      SchemaCapture.install(config, connection);
     }
     try (PublicationUpdater updater =
         new PublicationUpdater(config, sessions, publication, clock)) {
@@ -262,6 +271,7 @@ final class CaptureSession {
     }
     Stages stages =
         open(identity, offset.generation(), offset.phase(), offset.position(), captured);
+    stages.extension.beforeStreaming();
     if (offset.phase() == SourceOffset.Phase.LOADED) {
       endLoad(stages.publisher);
     } else {
@@ -291,6 +301,7 @@ final class CaptureSession {
             StreamPosition.at(lsn),
             captured);
     stages.publisher.mark(CommitUnit.Kind.JOIN);
+    stages.extension.beforeStreaming();
     return stages;
   }
 
@@ -317,6 +328,7 @@ final class CaptureSession {
               new CapturedTables(config, ""));
       new InitialLoad(config, stages.captured, stages.publisher, stages.copier).send(snapshot);
     }
+    stages.extension.beforeStreaming();
     endLoad(stages.publisher);
     return stages;
   }
@@ -361,6 +373,7 @@ final class CaptureSession {
 
   private void stream(Stages stages, PublicationUpdater updater)
       throws SQLException, InterruptedException {
+    CaptureExtension extension = stages.extension;
     Publisher publisher = stages.publisher;
     long from = publisher.position().lsn();
     LongSupplier confirmed =

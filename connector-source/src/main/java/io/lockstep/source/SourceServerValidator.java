@@ -38,6 +38,17 @@ final class SourceServerValidator {
       String role = Sql.role(connection);
       checkReplication(sessions, connection, role, problems);
       checkSlot(config, connection, problems);
+      if (config.capturesSchema()) {
+        config
+            .captureObstacle(connection)
+            .ifPresent(
+                obstacle ->
+                    problems.add(
+                        SourceConfig.CAPTURE,
+                        "The schema cannot be captured: "
+                            + obstacle
+                            + ". Or remove this setting, and use schema.evolution=basic."));
+      }
       checkTables(config, connection, role, problems);
     } catch (SQLException e) {
       connectionProblem(e, problems);

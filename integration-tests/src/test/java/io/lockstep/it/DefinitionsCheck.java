@@ -1,14 +1,12 @@
 package io.lockstep.it;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.postgres.definition.Definitions;
 import io.lockstep.postgres.definition.Plan;
 import io.lockstep.postgres.jdbc.ConnectionInfo;
 import io.lockstep.rig.Cluster;
-import io.lockstep.rig.Command;
+import io.lockstep.rig.SchemaComparison;
 import io.lockstep.rig.Script;
 import java.nio.file.Path;
 import java.util.List;
@@ -20,18 +18,9 @@ import org.junit.jupiter.api.Test;
  */
 class DefinitionsCheck extends DefinitionsIT {
   private static List<String> dump(ConnectionInfo database) throws Exception {
-    Process dump =
-        new ProcessBuilder(
-                requireNonNull(System.getProperty("pg_dump"), "Pass -Dpg_dump=PROGRAM"),
-                "--schema-only",
-                Command.url(database))
-            .redirectErrorStream(true)
-            .start();
-    String text = new String(dump.getInputStream().readAllBytes(), UTF_8);
-    assertThat(dump.waitFor()).as(text).isZero();
     // No DDL moves a column, so their order is left out.
-    return text.lines()
-        .filter(line -> !line.matches("--.*|\\\\(un)?restrict .*|.*pg_attver.*|"))
+    return SchemaComparison.dump(database).stream()
+        .flatMap(String::lines)
         .map(line -> line.replaceFirst(",$", ""))
         .sorted()
         .toList();

@@ -93,7 +93,7 @@ class DefinitionsIT {
     assertThat(mend(empty, read(empty), target, "an empty source").statements()).isNotEmpty();
   }
 
-  private static List<String> migrations(Path corpus, ConnectionInfo database) throws SQLException {
+  static List<String> migrations(Path corpus, ConnectionInfo database) throws SQLException {
     boolean has18 = read(database).majorVersion() >= 18;
     return Disk.read(corpus)
         .lines()

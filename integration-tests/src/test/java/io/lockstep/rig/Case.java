@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.embedded.Disk;
 import io.lockstep.embedded.Installation;
+import java.sql.SQLException;
 import java.util.Map;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
@@ -42,14 +43,19 @@ public record Case(String file, Map<String, String> sections) {
     return sections.getOrDefault(section, "").strip();
   }
 
-  /** Fills both databases, starts the link, and checks the load. */
-  public void load(TestStream link) throws Exception {
+  /** Aborts the test, and says so, if the source is too old for the case. */
+  public void requireVersion(TestStream link) throws SQLException {
     int version = Integer.parseInt(link.source.query("SHOW server_version_num").get(0)) / 10_000;
     if (version < Integer.parseInt("0" + get("requires"))) {
       System.err.println(
           file + " is not run: PostgreSQL " + version + " does not have what it tests");
       Assumptions.abort(file + " needs a newer PostgreSQL");
     }
+  }
+
+  /** Fills both databases, starts the link, and checks the load. */
+  public void load(TestStream link) throws Exception {
+    requireVersion(link);
     Script.run(link.source, get("schema"));
     Script.run(link.target, get("schema"));
     Script.run(link.target, get("target"));

@@ -13,6 +13,7 @@ import io.lockstep.postgres.state.Progress;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -73,6 +74,15 @@ public final class TestStream implements AutoCloseable {
   public TestStream streaming() {
     return withSource("streaming", "parallel")
         .withSource("database.options", "-c logical_decoding_work_mem=64kB");
+  }
+
+  /** Makes the whole schema follow. */
+  public TestStream full() {
+    String key = "the signing key of " + name;
+    return withSource("schema.capture", "true")
+        .withSource("schema.signing.key", key)
+        .withSink("schema.evolution", "full")
+        .withSink("schema.signing.key", key);
   }
 
   private static ConnectorSpec only(ConnectorSpec connector, String keys) {
@@ -176,6 +186,25 @@ public final class TestStream implements AutoCloseable {
   /** For DDL and reloads, which reach the target some time after their place in the WAL. */
   public void awaitEqual() {
     awaitHealthy(() -> differences().isEmpty());
+  }
+
+  /** Waits until the target has the source's rows and definitions. */
+  public void awaitSameSchema() throws SQLException {
+    catchUp();
+    List<String> differences = new ArrayList<>();
+    try {
+      awaitHealthy(
+          () -> {
+            differences.clear();
+            differences.addAll(SchemaComparison.differences(source, target));
+            Comparison.of(source, target).stream()
+                .filter(table -> !table.equal())
+                .forEach(table -> differences.add("rows of " + table.table()));
+            return differences.isEmpty();
+          });
+    } catch (org.awaitility.core.ConditionTimeoutException e) {
+      throw new AssertionError(name + " differs in " + differences + ". " + problems(), e);
+    }
   }
 
   /** What {@code lockstep.status} says keeps the target from following, as one text. */

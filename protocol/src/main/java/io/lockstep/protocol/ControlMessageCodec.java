@@ -2,9 +2,6 @@ package io.lockstep.protocol;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import com.fasterxml.jackson.jr.ob.JSON;
-import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
@@ -13,7 +10,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
-import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -84,27 +80,30 @@ public final class ControlMessageCodec {
               .map(o -> List.<Object>of(o.getKey().topic(), o.getKey().number(), o.getValue()))
               .toList());
     }
-    try {
-      return JSON.std.asString(json);
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
+    return JsonValue.write(json);
   }
 
   private static Map<String, Object> definition(TableSchema.Definition definition) {
-    return new TreeMap<>(
-        Map.of(
-            "oid",
-            definition.oid(),
-            "ancestors",
-            definition.ancestorOids(),
-            "parents",
-            definition.parentOids(),
-            "expressions",
-            new TreeMap<>(definition.expressions())
-                .entrySet().stream().map(each -> List.of(each.getKey(), each.getValue())).toList(),
-            "bound",
-            definition.bound()));
+    Map<String, Object> json =
+        new TreeMap<>(
+            Map.of(
+                "oid",
+                definition.oid(),
+                "ancestors",
+                definition.ancestorOids(),
+                "parents",
+                definition.parentOids(),
+                "expressions",
+                new TreeMap<>(definition.expressions())
+                    .entrySet().stream()
+                        .map(each -> List.of(each.getKey(), each.getValue()))
+                        .toList(),
+                "bound",
+                definition.bound()));
+    if (!definition.numbers().isEmpty()) {
+      json.put("numbers", definition.numbers());
+    }
+    return json;
   }
 
   private static List<String> name(QualifiedName name) {
@@ -131,7 +130,7 @@ public final class ControlMessageCodec {
   /** Reads a message, which is absent if it is of a kind that this release does not know. */
   public static Optional<ControlMessage> read(String text) {
     try {
-      Node json = new Node(JSON.std.anyFrom(text));
+      JsonValue json = JsonValue.parse(text);
       return switch (json.get("is").text()) {
         case "shape" -> Optional.of(readSchema(json));
         case "origin" -> Optional.of(readServer(json));
@@ -142,44 +141,47 @@ public final class ControlMessageCodec {
                 new ProblemList(json.get("problems").each(ControlMessageCodec::readProblem)));
         default -> Optional.empty();
       };
-    } catch (IOException | IndexOutOfBoundsException e) {
+    } catch (IllegalArgumentException | IndexOutOfBoundsException e) {
       throw new IllegalArgumentException("its control message is damaged", e);
     }
   }
 
-  private static TableSchema readSchema(Node json) {
+  private static TableSchema readSchema(JsonValue json) {
     return new TableSchema(
         readName(json.get("table")),
         json.get("columns").each(ControlMessageCodec::readColumn),
         TableSchema.Identity.valueOf(json.get("identity").text()),
         json.get("primaryKey").each(index -> (int) index.number()),
         json.get("deferrableKey").as(Boolean.class),
-        json.get("computed").each(Node::text),
+        json.get("computed").each(JsonValue::text),
         json.get("ancestors").each(ControlMessageCodec::readName),
         json.get("definition").value() == null
             ? TableSchema.Definition.UNKNOWN
             : readDefinition(json.get("definition")));
   }
 
-  private static TableSchema.Definition readDefinition(Node json) {
+  private static TableSchema.Definition readDefinition(JsonValue json) {
     Map<String, String> expressions = new HashMap<>();
-    for (Node pair : json.get("expressions").each(node -> node)) {
+    for (JsonValue pair : json.get("expressions").each(node -> node)) {
       expressions.put(pair.at(0).text(), pair.at(1).text());
     }
     return new TableSchema.Definition(
         json.get("oid").number(),
-        json.get("ancestors").each(Node::number),
-        json.get("parents").each(Node::number),
+        json.get("ancestors").each(JsonValue::number),
+        json.get("parents").each(JsonValue::number),
         expressions,
-        json.get("bound").text());
+        json.get("bound").text(),
+        json.get("numbers").value() == null
+            ? List.of()
+            : json.get("numbers").each(number -> (int) number.number()));
   }
 
-  private static Problem readProblem(Node json) {
+  private static Problem readProblem(JsonValue json) {
     return new Problem(json.at(0).each(ControlMessageCodec::readName), json.at(1).text());
   }
 
-  private static Column readColumn(Node json) {
-    Node missing = json.get("missing");
+  private static Column readColumn(JsonValue json) {
+    JsonValue missing = json.get("missing");
     return new Column(
         json.get("name").text(),
         json.get("field").text(),
@@ -191,17 +193,17 @@ public final class ControlMessageCodec {
         missing.value() == null ? null : missing.text());
   }
 
-  private static QualifiedName readName(Node json) {
+  private static QualifiedName readName(JsonValue json) {
     return new QualifiedName(json.at(0).text(), json.at(1).text());
   }
 
-  private static Column.Type readType(Node json) {
+  private static Column.Type readType(JsonValue json) {
     return new Column.Type(readName(json), (int) json.at(2).number());
   }
 
-  private static ServerIdentity readServer(Node json) {
+  private static ServerIdentity readServer(JsonValue json) {
     Map<Long, Long> forks = new HashMap<>();
-    for (Node fork : json.get("forks").each(node -> node)) {
+    for (JsonValue fork : json.get("forks").each(node -> node)) {
       forks.put(fork.at(0).number(), fork.at(1).number());
     }
     return new ServerIdentity(
@@ -212,9 +214,9 @@ public final class ControlMessageCodec {
         json.get("node").value() == null ? "" : json.get("node").text());
   }
 
-  private static DeliveryWatermark readWatermark(Node json) {
+  private static DeliveryWatermark readWatermark(JsonValue json) {
     Map<KafkaPartition, Long> offsets = new HashMap<>();
-    for (Node last : json.get("offsets").each(node -> node)) {
+    for (JsonValue last : json.get("offsets").each(node -> node)) {
       offsets.put(
           new KafkaPartition(last.at(0).text(), (int) last.at(1).number()), last.at(2).number());
     }
@@ -222,38 +224,7 @@ public final class ControlMessageCodec {
         readPosition(json.get("from")), readPosition(json.get("to")), offsets);
   }
 
-  private static StreamPosition readPosition(Node json) {
+  private static StreamPosition readPosition(JsonValue json) {
     return new StreamPosition(json.at(0).number(), json.at(1).number());
-  }
-
-  /** A parsed JSON value that is checked as it is used. */
-  private record Node(@Nullable Object value) {
-    <T> T as(Class<T> type) {
-      if (value == null || !type.isInstance(value)) {
-        throw new IllegalArgumentException("its control message is damaged");
-      }
-      return type.cast(value);
-    }
-
-    Node get(String field) {
-      return new Node(as(Map.class).get(field));
-    }
-
-    Node at(int index) {
-      return new Node(as(List.class).get(index));
-    }
-
-    String text() {
-      return as(String.class);
-    }
-
-    long number() {
-      return as(Number.class).longValue();
-    }
-
-    <T> List<T> each(Function<Node, T> reader) {
-      List<?> items = as(List.class);
-      return items.stream().map(item -> reader.apply(new Node(item))).toList();
-    }
   }
 }

@@ -19,6 +19,13 @@ public enum RecordType {
   LOAD('l'),
   /** The table has this schema from here on. */
   DESCRIBE('s'),
+  /** A piece of a schema event, as {@link SchemaEventSigner} packs it. */
+  SCHEMA('e'),
+  /**
+   * The unit's last record, if the stream lacks some table's rows until a reload. A sink that
+   * follows schema events commits the unit only together with the next one that has no such record.
+   */
+  HOLD('h'),
   /** A control message, or nothing: it only takes up its place in the unit. */
   NOTE('o'),
   /** For other consumers only, such as a tombstone. It has no place in the unit. */

@@ -69,17 +69,26 @@ public final class Stamper<R> {
     held.add(new Held<>(record, op, schemaId, unchanged));
   }
 
+  /** Whether the open unit has a record yet. */
+  public boolean hasRecords() {
+    return !held.isEmpty() && held.get(0).op() != RecordType.EXTRA;
+  }
+
+  public CommitUnit unit() {
+    return requireNonNull(open, "No unit is open");
+  }
+
   /** Ends the unit. One that has no record is left out, and the next unit covers its interval. */
   public void end() {
-    if (!held.isEmpty() && held.get(0).op() != RecordType.EXTRA) {
-      position = requireNonNull(open).to();
+    if (hasRecords()) {
+      position = unit().to();
     }
     release(true);
     open = null;
   }
 
   private void release(boolean last) {
-    CommitUnit unit = requireNonNull(open, "No unit is open");
+    CommitUnit unit = unit();
     for (Held<R> next : held) {
       boolean member = next.op() != RecordType.EXTRA;
       out.accept(

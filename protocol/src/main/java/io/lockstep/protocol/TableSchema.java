@@ -31,14 +31,17 @@ public record TableSchema(
    * @param parentOids those of the tables that it inherits from, unless it is a partition
    * @param expressions how each generated column is computed
    * @param bound a partition's {@code FOR VALUES} clause, or nothing
+   * @param numbers the columns' numbers, if the source follows renames without a reload; or none
    */
   public record Definition(
       long oid,
       List<Long> ancestorOids,
       List<Long> parentOids,
       Map<String, String> expressions,
-      String bound) {
-    public static final Definition UNKNOWN = new Definition(0, List.of(), List.of(), Map.of(), "");
+      String bound,
+      List<Integer> numbers) {
+    public static final Definition UNKNOWN =
+        new Definition(0, List.of(), List.of(), Map.of(), "", List.of());
   }
 
   public TableSchema(

@@ -24,7 +24,12 @@ class ControlMessageCodecTest {
             flag
                 ? TableSchema.Definition.UNKNOWN
                 : new TableSchema.Definition(
-                    4_000_000_000L, List.of(7L), List.of(8L), Map.of(name, name), name));
+                    4_000_000_000L,
+                    List.of(7L),
+                    List.of(8L),
+                    Map.of(name, name),
+                    name,
+                    List.of(1, 3)));
     assertThat(ControlMessageCodec.read(ControlMessageCodec.write(schema))).contains(schema);
   }
 

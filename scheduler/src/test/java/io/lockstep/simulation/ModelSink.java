@@ -153,7 +153,7 @@ final class ModelSink {
       deliver(partition, offset, log.get((int) offset));
     }
     for (Chunk chunk = poll(); chunk != null; chunk = poll()) {
-      scheduler.offer(DecodedChunk.of(chunk, decode(chunk), chunk.bytes()));
+      scheduler.offer(DecodedChunk.of(chunk, decode(chunk), chunk.bytes(), false));
       waitingChunks++;
     }
     speculations.review(nowMillis);

@@ -1,6 +1,8 @@
 package io.lockstep.cli.verify;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toMap;
 import static java.util.stream.Collectors.toSet;
 
 import io.lockstep.cli.deploy.ReplicatedTables;
@@ -12,6 +14,7 @@ import io.lockstep.postgres.definition.ObjectKind;
 import io.lockstep.postgres.definition.Plan;
 import io.lockstep.postgres.definition.Planner;
 import io.lockstep.postgres.definition.SchemaObject;
+import io.lockstep.postgres.definition.SinkRole;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.sink.config.TableRouter;
@@ -74,16 +77,16 @@ final class DefinitionScope {
     scope.leaveOutRoles();
     scope.keepTargetsOwnData();
     if (sinkRuns) {
-      scope.deferUntilCutover(SinkRole.read(target, replicated.sinkConfig));
+      scope.deferUntilCutover(SinkRole.read(target, replicated.sinkConfig.user()));
     }
     if (scope.source.majorVersion() != scope.target.majorVersion()) {
       scope.notes.add(
           "The servers' major versions differ and print SQL differently, so views, indexes, constraints, triggers, policies, defaults, partition bounds and other expressions are compared by name only.");
     }
     Plan plan = Planner.plan(scope.source, scope.target, scope.kept);
-    List<String> statements = new ArrayList<>(plan.statements());
-    statements.addAll(scope.sequenceValues(source, plan));
-    return new DefinitionReport(new Plan(plan.differences(), statements), scope.notes);
+    List<Plan.Step> steps = new ArrayList<>(plan.steps());
+    steps.addAll(scope.sequenceValues(source, plan));
+    return new DefinitionReport(new Plan(plan.differences(), steps), scope.notes);
   }
 
   /** Leaves objects out on both sides, with all that depends on them. */
@@ -298,27 +301,27 @@ final class DefinitionScope {
    * Statements that give the sequences which the plan creates the source's values, or they would
    * hand out ids that are in use.
    */
-  private List<String> sequenceValues(Connection connection, Plan plan) throws SQLException {
+  private List<Plan.Step> sequenceValues(Connection connection, Plan plan) throws SQLException {
     Set<String> manual =
         source.withParts(
             plan.differences().stream()
                 .filter(Difference::manual)
                 .map(Difference::object)
                 .toList());
-    String[] sequences =
+    Map<String, SchemaObject> sequences =
         source.all().stream()
             .filter(
                 object ->
                     object.has("sequence")
                         && !target.has(object.name())
                         && !manual.contains(object.name()))
-            .map(object -> object.get("sequence"))
-            .toArray(String[]::new);
-    return Sql.texts(
+            .collect(toMap(object -> object.get("sequence"), object -> object));
+    return Sql.query(
         connection,
         """
-        SELECT format('SELECT setval(%L, %s)', name, last_value) FROM pg_sequences, format('%I.%I', schemaname, sequencename) name
+        SELECT name, format('SELECT setval(%L, %s)', name, last_value) FROM pg_sequences, format('%I.%I', schemaname, sequencename) name
         WHERE CASE WHEN name = ANY (?) THEN last_value IS NOT NULL END ORDER BY name""",
-        (Object) sequences);
+        row -> new Plan.Step(requireNonNull(sequences.get(row.getString(1))), row.getString(2)),
+        (Object) sequences.keySet().toArray(String[]::new));
   }
 }

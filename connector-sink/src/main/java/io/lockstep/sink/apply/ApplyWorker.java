@@ -85,6 +85,8 @@ public final class ApplyWorker {
       statements.add("SELECT lockstep.begin_turn(?, ?)", turn.lock(), turn.nextLock());
       add(inOrder ? List.of() : batch.independent());
       transaction.takeTurn(batch, turn.predecessorLock());
+    } else if (batch.beginsUnit()) {
+      transaction.beginUnit(batch);
     }
     if (inOrder) {
       statements.send();

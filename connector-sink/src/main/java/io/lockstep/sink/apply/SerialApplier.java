@@ -3,9 +3,11 @@ package io.lockstep.sink.apply;
 import io.lockstep.scheduler.batch.Batch;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.scheduler.batch.RowChange;
+import io.lockstep.scheduler.batch.SchemaChange;
 import io.lockstep.scheduler.batch.TableChange;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.schema.TableMappings;
+import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
 
@@ -14,7 +16,11 @@ import java.util.List;
  * logs those of skipped transactions, and gives the rest to a {@link ChangeApplier}.
  */
 public record SerialApplier(
-    SinkConfig config, TableMappings mappings, ChangeApplier applier, ConflictLog log) {
+    Connection connection,
+    SinkConfig config,
+    TableMappings mappings,
+    ChangeApplier applier,
+    ConflictLog log) {
   /**
    * Whether the scheduler asked for source order, a transaction is to be skipped, or a trigger must
    * see the rows in order.
@@ -41,12 +47,16 @@ public record SerialApplier(
       return config.skips(a.unit()) == config.skips(b.unit()) && a.unit().kind() == b.unit().kind();
     }
     return a instanceof TableChange
+        && b instanceof TableChange
         && a.unit().equals(b.unit())
         && (a.kind() == b.kind() || b.kind() == TableChange.Kind.DETACH);
   }
 
   private void applyRun(List<Change> run) throws SQLException {
-    if (config.skips(run.get(0).unit())) {
+    if (run.get(0) instanceof SchemaChange change) {
+      // Later transactions need it even if its own is skipped.
+      mappings.apply(connection, change);
+    } else if (config.skips(run.get(0).unit())) {
       log.skipped(run);
     } else if (run.get(0) instanceof RowChange) {
       applier.applyRows(Change.cast(run, RowChange.class));

@@ -43,6 +43,9 @@ public final class StatementPipeline {
   }
 
   public void add(StatementGroup group, TableMapping mapping) throws SQLException {
+    if (mapping.discards()) {
+      return;
+    }
     if (mapping.target().mayCallFunctions()) {
       add(TargetConnections.DATABASE_PATH);
       addStatements(group, mapping);

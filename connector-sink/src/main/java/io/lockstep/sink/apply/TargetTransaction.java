@@ -20,6 +20,10 @@ public final class TargetTransaction {
   private final ProgressStore store;
   private final TransactionHook hook;
   private boolean open;
+
+  /** Whether there is a savepoint at the start of an unfinished unit, which follows held ones. */
+  private boolean insideUnit;
+
   private double turnSeconds;
   private double commitSeconds;
 
@@ -38,6 +42,7 @@ public final class TargetTransaction {
   public void begin(boolean mayHaveRows) throws SQLException {
     statements.add(open ? "ROLLBACK; BEGIN" : "BEGIN");
     open = true;
+    insideUnit = false;
     if (mayHaveRows) {
       hook.afterBegin(statements);
     }
@@ -56,10 +61,36 @@ public final class TargetTransaction {
     statements.addClock();
   }
 
+  /**
+   * Goes on after held units, with a batch that begins another. A unit that was abandoned is rolled
+   * back.
+   */
+  public void beginUnit(Batch batch) throws SQLException {
+    if (insideUnit) {
+      statements.add("ROLLBACK TO unit; RELEASE unit");
+    }
+    insideUnit = !batch.endsUnit();
+    if (insideUnit) {
+      statements.add("SAVEPOINT unit");
+    }
+    statements.add(
+        store.takeTurn(
+            ApplyWorker.NO_LOCK,
+            batch.from(),
+            batch.to(),
+            batch.last().micros(),
+            batch.transactions(),
+            batch.rows()));
+  }
+
   /** Sends the rest of a batch, with COMMIT if it is the transaction's last. */
   public void finish(Batch batch) throws SQLException {
-    if (!batch.begins()) {
+    if (!batch.beginsUnit()) {
       statements.add(store.count(batch.transactions(), batch.rows()));
+    }
+    if (insideUnit && batch.endsUnit()) {
+      statements.add("RELEASE unit");
+      insideUnit = false;
     }
     if (batch.commits()) {
       hook.beforeCommit(statements, batch);

@@ -23,6 +23,7 @@ import org.jspecify.annotations.Nullable;
  * The sink's settings, parsed.
  *
  * @param skipped the commit LSNs of the transactions to leave out
+ * @param skippedObjects the names of the objects to leave out
  * @param subscription whether the consumer reads a topic
  */
 public record SinkConfig(
@@ -39,6 +40,8 @@ public record SinkConfig(
     long tombstoneMillis,
     Unstamped unstamped,
     Set<Long> skipped,
+    Set<String> skippedObjects,
+    Password signingKey,
     TableRouter router,
     Predicate<String> subscription,
     long bufferBytes,
@@ -83,7 +86,8 @@ public record SinkConfig(
   /** Whether the sink changes the target's tables. */
   public enum Evolution {
     BASIC,
-    NONE
+    NONE,
+    FULL
   }
 
   /** What a load does with rows that the stream did not write. */
@@ -159,6 +163,8 @@ public record SinkConfig(
         settings.getLong(SinkConfigDef.TOMBSTONE_RETENTION),
         SinkConfigDef.choice(Unstamped.class, settings.getString(SinkConfigDef.UNSTAMPED)),
         parseSkips(settings.getString(SinkConfigDef.SKIP)),
+        Set.copyOf(parseObjects(settings.getString(SinkConfigDef.SKIP_OBJECTS))),
+        settings.getPassword(SinkConfigDef.SIGNING_KEY),
         new TableRouter(
             NameLists.schemaPairs(settings.getString(SinkConfigDef.SCHEMA_MAP)),
             NameLists.tablePairs(settings.getString(SinkConfigDef.TABLE_MAP)),
@@ -184,6 +190,18 @@ public record SinkConfig(
             producer));
   }
 
+  /**
+   * Splits the value of {@code skip.objects} at the semicolons that are not between double quotes.
+   */
+  public static List<String> parseObjects(String text) {
+    return Pattern.compile("(?:\"[^\"]*+\"|[^;])++")
+        .matcher(text)
+        .results()
+        .map(name -> name.group().strip())
+        .filter(name -> !name.isEmpty())
+        .toList();
+  }
+
   static Set<Long> parseSkips(String text) {
     return items(text).map(Lsn::parse).collect(toSet());
   }
@@ -198,6 +216,10 @@ public record SinkConfig(
 
   private static Stream<String> items(String list) {
     return Arrays.stream(list.split(",", -1)).map(String::strip).filter(item -> !item.isEmpty());
+  }
+
+  public boolean followsSchemaEvents() {
+    return evolution == Evolution.FULL;
   }
 
   public boolean latestWins() {

@@ -27,6 +27,8 @@ public final class SinkConfigDef {
   public static final String TOMBSTONE_RETENTION = "tombstone.retention.ms";
   public static final String SKIP = "skip.transactions";
   public static final String EVOLUTION = "schema.evolution";
+  public static final String SIGNING_KEY = "schema.signing.key";
+  public static final String SKIP_OBJECTS = "skip.objects";
   public static final String EXISTING_ROWS = "load.existing.rows";
   public static final String UNSTAMPED = "unstamped.records";
   public static final String SCHEMA_MAP = "schema.map";
@@ -94,7 +96,19 @@ public final class SinkConfigDef {
             "basic",
             oneOf(SinkConfig.Evolution.class),
             ConfigDef.Importance.MEDIUM,
-            "`basic` creates tables, adds columns and widens types. `none` stops and prints the DDL to run.")
+            "`basic` creates tables, adds columns and widens types. `none` stops and prints the DDL to run. `full` keeps the whole schema as on the source, which needs `schema.capture=true` there.")
+        .define(
+            SIGNING_KEY,
+            ConfigDef.Type.PASSWORD,
+            "",
+            ConfigDef.Importance.MEDIUM,
+            "With `full`, the source's `schema.signing.key`. The sink runs no DDL that is not signed with it.")
+        .define(
+            SKIP_OBJECTS,
+            ConfigDef.Type.STRING,
+            "",
+            ConfigDef.Importance.MEDIUM,
+            "With `full`, objects to leave out with all that depends on them, as an error names them, with semicolons between.")
         .define(
             EXISTING_ROWS,
             ConfigDef.Type.STRING,

@@ -1,5 +1,6 @@
 package io.lockstep.sink.config;
 
+import io.lockstep.protocol.SchemaEventSigner;
 import io.lockstep.protocol.SettingNames;
 import java.util.Collection;
 import java.util.LinkedHashMap;
@@ -8,7 +9,9 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.BiConsumer;
+import java.util.function.Predicate;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.apache.kafka.common.config.ConfigValue;
 
 /**
@@ -106,6 +109,7 @@ public final class SinkConfigValidator {
           SinkConfigDef.EXISTING_ROWS,
           "With latest-wins, a load never removes this node's rows. Use fail or merge.");
     }
+    checkEvolution(given, latestWins, problems);
     for (String alias : given.getOrDefault("transforms", "").split(",", -1)) {
       if (given
           .getOrDefault("transforms." + alias.strip() + ".type", "")
@@ -117,6 +121,39 @@ public final class SinkConfigValidator {
       }
     }
     return values;
+  }
+
+  private static void checkEvolution(
+      Map<String, String> given, boolean latestWins, BiConsumer<String, String> problems) {
+    Predicate<String> isSet = key -> !given.getOrDefault(key, "").isBlank();
+    if (!given.getOrDefault(SinkConfigDef.EVOLUTION, "").strip().equalsIgnoreCase("full")) {
+      Stream.of(SinkConfigDef.SIGNING_KEY, SinkConfigDef.SKIP_OBJECTS)
+          .filter(isSet)
+          .forEach(
+              key ->
+                  problems.accept(
+                      key, "This needs schema.evolution=full. Set that, or remove this setting."));
+      return;
+    }
+    if (given.getOrDefault(SinkConfigDef.SIGNING_KEY, "").strip().length()
+        < SchemaEventSigner.LEAST_KEY_CHARS) {
+      problems.accept(
+          SinkConfigDef.SIGNING_KEY,
+          "schema.evolution=full needs the source's schema.signing.key, which has at least %s characters."
+              .formatted(SchemaEventSigner.LEAST_KEY_CHARS));
+    }
+    Stream.of(SinkConfigDef.SCHEMA_MAP, SinkConfigDef.TABLE_MAP)
+        .filter(isSet)
+        .forEach(
+            key ->
+                problems.accept(
+                    key,
+                    "Function bodies have the source's names, so schema.evolution=full keeps those. Remove this setting, or use basic."));
+    if (latestWins) {
+      problems.accept(
+          SinkConfigDef.EVOLUTION,
+          "DDL on writable nodes would need a lock across them. Remove this setting, and run each migration on every node.");
+    }
   }
 
   /** The problem with each unknown key. The keys of JDBC sinks are left to {@code RULES}. */

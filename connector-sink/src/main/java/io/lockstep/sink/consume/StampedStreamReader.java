@@ -112,7 +112,12 @@ public final class StampedStreamReader implements StreamReader {
           || (stamp.op() == RecordType.EXTRA && partition.equals(controlPartition))) {
         readControl(record, stamp, nowMillis);
       }
-      Object value = stamp.op().hasRow() ? requireNonNullElse(record.value(), "") : "";
+      Object value =
+          stamp.op().hasRow()
+              ? requireNonNullElse(record.value(), "")
+              : stamp.op() == RecordType.SCHEMA && config.followsSchemaEvents()
+                  ? StampReader.required(record, ControlMessage.BODY_FIELD)
+                  : "";
       regrouper.offer(
           new StampedRecord(
               partition,

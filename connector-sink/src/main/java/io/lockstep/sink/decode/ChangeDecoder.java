@@ -7,12 +7,14 @@ import io.lockstep.protocol.QualifiedName;
 import io.lockstep.protocol.RecordType;
 import io.lockstep.protocol.Row;
 import io.lockstep.protocol.RowEvent;
+import io.lockstep.protocol.SchemaEventSigner;
 import io.lockstep.protocol.Stamp;
 import io.lockstep.protocol.TableSchema;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.scheduler.batch.DecodedChunk;
 import io.lockstep.scheduler.batch.KeyedTable;
 import io.lockstep.scheduler.batch.RowChange;
+import io.lockstep.scheduler.batch.SchemaChange;
 import io.lockstep.scheduler.batch.TableChange;
 import io.lockstep.scheduler.regroup.BrokenStreamException;
 import io.lockstep.scheduler.regroup.Chunk;
@@ -46,6 +48,7 @@ public final class ChangeDecoder {
   private record Format(long id, KeyedTable table, FieldIndex fields, boolean applied) {}
 
   private final SinkConfig config;
+  private final SchemaEventDecoder events;
   private final LongFunction<@Nullable TableSchema> schemas;
   private final Map<Long, Format> formats = new HashMap<>();
   private final Map<QualifiedName, KeyedTable> described = new HashMap<>();
@@ -62,9 +65,13 @@ public final class ChangeDecoder {
   private List<Change> changes = new ArrayList<>();
   private @Nullable Row oldKey;
   private boolean insideUnit;
+  private boolean commitsAtOnce;
   private long bytes;
 
-  public ChangeDecoder(SinkConfig config, LongFunction<@Nullable TableSchema> schemas) {
+  public ChangeDecoder(
+      SinkConfig config, String stream, LongFunction<@Nullable TableSchema> schemas) {
+    this.events =
+        new SchemaEventDecoder(new SchemaEventSigner(config.signingKey().value(), stream));
     this.config = config;
     this.schemas = schemas;
   }
@@ -77,6 +84,7 @@ public final class ChangeDecoder {
   public DecodedChunk decode(Chunk chunk) {
     if (chunk.first()) {
       announced.clear();
+      events.beginUnit();
       if (insideUnit) {
         // The unit that was abandoned is rolled back, and its DDL with it.
         described.clear();
@@ -84,8 +92,14 @@ public final class ChangeDecoder {
       }
     }
     insideUnit = !chunk.last();
+    boolean held =
+        config.followsSchemaEvents()
+            && !chunk.payloads().isEmpty()
+            && chunk.payloads().get(chunk.payloads().size() - 1) instanceof StampedRecord last
+            && last.stamp().op() == RecordType.HOLD;
+    commitsAtOnce = chunk.last() && !held && chunk.unit().kind() == CommitUnit.Kind.TRANSACTION;
     List<Change> decoded = decode(chunk.payloads());
-    return DecodedChunk.of(chunk, decoded, bytes);
+    return DecodedChunk.of(chunk, decoded, bytes, held);
   }
 
   public List<Change> decode(List<? extends Payload> payloads) {
@@ -122,7 +136,14 @@ public final class ChangeDecoder {
 
   private void addRecord(StampedRecord record) {
     Stamp stamp = record.stamp();
-    if (stamp.op() == RecordType.NOTE) {
+    if (stamp.op() == RecordType.SCHEMA && config.followsSchemaEvents()) {
+      events
+          .add(stamp.unit(), (String) record.value())
+          .ifPresent(event -> addSchemaChange(stamp.unit(), event));
+    }
+    if (stamp.op() == RecordType.NOTE
+        || stamp.op() == RecordType.SCHEMA
+        || stamp.op() == RecordType.HOLD) {
       return;
     }
     Format format = format(stamp.schemaId());
@@ -138,6 +159,16 @@ public final class ChangeDecoder {
             "The record at offset " + record.offset() + " of " + record.partition(),
             e);
       }
+    }
+  }
+
+  private void addSchemaChange(CommitUnit unit, String event) {
+    changes.add(new SchemaChange(unit, event, commitsAtOnce));
+    bytes += event.length();
+    // A heartbeat's event has only sequences' values. After any other, each table is mapped again.
+    if (unit.kind() != CommitUnit.Kind.HEARTBEAT) {
+      described.clear();
+      lastDescribed = null;
     }
   }
 
@@ -160,7 +191,7 @@ public final class ChangeDecoder {
       case DESCRIBE -> {
         if (LOADS.contains(unit.kind())) {
           announced.add(format.id());
-        } else {
+        } else if (!config.followsSchemaEvents()) {
           describe(unit, table);
         }
       }

@@ -73,7 +73,8 @@ public final class Pipeline implements AutoCloseable {
     this.partitions = partitions;
     this.reader = reader;
     this.pool = new ApplyWorkerPool(name, workers, state);
-    ChangeDecoder decoder = new ChangeDecoder(context.config(), context.metadata()::schema);
+    ChangeDecoder decoder =
+        new ChangeDecoder(context.config(), context.store().stream(), context.metadata()::schema);
     this.dispatcher =
         new Dispatcher(
             name,

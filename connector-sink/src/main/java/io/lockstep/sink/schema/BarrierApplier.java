@@ -31,9 +31,9 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** Carries out one group of barriers, inside the transaction that has them. */
-final class BarrierApplier {
+public final class BarrierApplier {
   /** Work on one table that the target may turn down. */
-  interface Attempt {
+  public interface Attempt {
     void run() throws SQLException;
   }
 
@@ -80,7 +80,8 @@ final class BarrierApplier {
   Map<KeyedTable, TableMapping> bind(List<TableChange> barriers) throws SQLException {
     if (barriers.get(0).unit().kind() == CommitUnit.Kind.START) {
       relations.forgetAll();
-    } else if (barriers.get(0).unit().kind() == CommitUnit.Kind.RELOAD) {
+    } else if (barriers.get(0).unit().kind() == CommitUnit.Kind.RELOAD
+        || barriers.stream().anyMatch(Renames::comesWithoutReload)) {
       new Renames(connection, catalog, store, relations, ddl, router).follow(barriers);
     }
     Map<QualifiedName, List<TableChange>> byTarget = new LinkedHashMap<>();
@@ -216,6 +217,9 @@ final class BarrierApplier {
       policy.beforeRedefining(change, before);
     }
     Optional<TableDefinition> table = resolver.place(change, before);
+    if (before != null && table.isPresent()) {
+      new ColumnRenames(catalog, store, ddl).follow(change, before, table.get().name());
+    }
     if (oid != 0) {
       note(oid, schema.table(), schema, known);
     }
@@ -289,7 +293,11 @@ final class BarrierApplier {
 
   private TableMapping mapping(TableChange change, TableDefinition table, boolean merged) {
     TableMapping mapping =
-        new TableMapping(change, table, router, merged || policy.loadsOverlapChanges());
+        new TableMapping(
+            change,
+            table,
+            column -> router.applies(change.table().schema(), column),
+            merged || policy.loadsOverlapChanges());
     if (merged && change.kind() == TableChange.Kind.LOAD && !mapping.canMerge()) {
       throw new CannotApplyException(
           change,
@@ -301,7 +309,8 @@ final class BarrierApplier {
     return mapping;
   }
 
-  static void attempt(Change change, Attempt attempt) throws SQLException {
+  /** Turns an error that will not pass into a stop. */
+  public static void attempt(Change change, Attempt attempt) throws SQLException {
     try {
       attempt.run();
     } catch (SQLException e) {

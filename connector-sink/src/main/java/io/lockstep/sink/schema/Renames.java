@@ -74,12 +74,23 @@ final class Renames {
     this.router = router;
   }
 
+  /**
+   * Whether a table schema is from a source with schema.capture, which follows a rename with no
+   * reload.
+   */
+  static boolean comesWithoutReload(TableChange change) {
+    return change.kind() == TableChange.Kind.DESCRIBE
+        && change.table().schema().ancestors().isEmpty()
+        && !change.table().schema().definition().numbers().isEmpty();
+  }
+
   void follow(List<TableChange> barriers) throws SQLException {
     Map<Long, NewName> newNames = new LinkedHashMap<>();
     for (TableChange change : barriers) {
       TableSchema schema = change.table().schema();
       List<Long> ancestors = schema.definition().ancestorOids();
-      if (change.kind() == TableChange.Kind.LOAD && schema.definition().oid() != 0) {
+      if ((change.kind() == TableChange.Kind.LOAD || comesWithoutReload(change))
+          && schema.definition().oid() != 0) {
         for (int i = 0; i < ancestors.size(); i++) {
           newNames.putIfAbsent(
               ancestors.get(i),
@@ -102,7 +113,11 @@ final class Renames {
       return;
     }
     Relations.Relation holder = relations.bySource(newName.source()).orElse(null);
-    boolean dropped = holder != null && !alive.contains(holder.oid());
+    // Without a reload, the holder of the name may have been renamed too, and keeps its rows.
+    boolean dropped =
+        holder != null
+            && !alive.contains(holder.oid())
+            && newName.cause().table().schema().definition().numbers().isEmpty();
     if (holder != null && dropped && mayTakeOver(newName, own, holder)) {
       takeOver(newName, holder, alive);
       if (own != null) {

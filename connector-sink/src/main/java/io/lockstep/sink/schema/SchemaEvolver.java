@@ -27,7 +27,7 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** Makes one table's columns follow one new schema. It never drops a column. */
-final class SchemaEvolver {
+public final class SchemaEvolver {
   private final Connection connection;
   private final CatalogReader catalog;
   private final TableMappingStore store;
@@ -69,7 +69,8 @@ final class SchemaEvolver {
         .forEach(column -> previous.put(column.name(), column));
   }
 
-  static QualifiedName familyOf(TableDefinition table, TableSchema schema) {
+  /** The root of a table's partition tree, or the table itself. */
+  public static QualifiedName familyOf(TableDefinition table, TableSchema schema) {
     boolean inFamily =
         !table.ancestors().isEmpty() && (table.partition() || !schema.ancestors().isEmpty());
     return inFamily ? table.ancestors().get(table.ancestors().size() - 1) : table.name();
@@ -192,7 +193,10 @@ final class SchemaEvolver {
       ddl.alter(
           change,
           owner(column.name()),
-          "RENAME " + existing.sql() + " TO " + QualifiedName.quote(retiredName(column.name())));
+          "RENAME "
+              + existing.sql()
+              + " TO "
+              + QualifiedName.quote(retiredName(table, column.name())));
       existing = null;
     }
     if (existing == null) {
@@ -217,7 +221,7 @@ final class SchemaEvolver {
     }
   }
 
-  private String retiredName(String name) {
+  static String retiredName(TableDefinition table, String name) {
     String stem =
         name.substring(
             0, name.offsetByCodePoints(0, Math.min(12, name.codePointCount(0, name.length()))));
@@ -313,6 +317,11 @@ final class SchemaEvolver {
 
   /** The furthest ancestor that has the column. An inherited column can only be changed there. */
   private QualifiedName owner(String column) throws SQLException {
+    return owner(catalog, table, column);
+  }
+
+  static QualifiedName owner(CatalogReader catalog, TableDefinition table, String column)
+      throws SQLException {
     QualifiedName owner = table.name();
     for (QualifiedName ancestor : table.ancestors()) {
       if (catalog.table(ancestor).orElseThrow().columns().containsKey(column)) {

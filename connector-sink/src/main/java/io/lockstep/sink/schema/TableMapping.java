@@ -9,12 +9,12 @@ import io.lockstep.protocol.QualifiedName;
 import io.lockstep.protocol.Row;
 import io.lockstep.protocol.TableSchema;
 import io.lockstep.scheduler.batch.Change;
-import io.lockstep.sink.config.TableRouter;
 import io.lockstep.sink.target.CannotApplyException;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -37,6 +37,9 @@ public final class TableMapping {
     }
   }
 
+  /** The relkind of a table that the target does not have. */
+  private static final char ABSENT = ' ';
+
   private final TableDefinition target;
   private final boolean overwrites;
   private final List<MappedColumn> written;
@@ -44,19 +47,23 @@ public final class TableMapping {
   private final List<Key> uniqueKeys;
   private final @Nullable Key lookup;
 
-  TableMapping(Change change, TableDefinition target, TableRouter router, boolean overwrites) {
+  /** Maps the columns that {@code applied} takes by name, which the target must have. */
+  public TableMapping(
+      Change change, TableDefinition target, Predicate<String> applied, boolean overwrites) {
     this.target = target;
     this.overwrites = overwrites;
     TableSchema schema = change.table().schema();
     Map<String, MappedColumn> mappedColumns = new LinkedHashMap<>();
     for (int i = 0; i < schema.columns().size(); i++) {
       Column column = schema.columns().get(i);
-      if (router.applies(schema, column.name())) {
+      if (applied.test(column.name())) {
         mappedColumns.put(
             column.name(),
             new MappedColumn(
                 i, requireNonNull(target.columns().get(column.name())), column.identifying()));
-      } else if (column.identifying() && schema.identity() == TableSchema.Identity.KEY) {
+      } else if (column.identifying()
+          && schema.identity() == TableSchema.Identity.KEY
+          && !discards()) {
         throw new CannotApplyException(
             change,
             "column.exclude.list leaves out %s, which identifies the rows. Take it off that list, and restart the task."
@@ -73,6 +80,30 @@ public final class TableMapping {
                 Comparator.comparing(Key::unique)
                     .thenComparingInt(key -> key.unique() ? 0 : key.columns().size()))
             .orElse(null);
+  }
+
+  /** The mapping of a table that is left out of the target. */
+  public static TableMapping discarding(Change change) {
+    return new TableMapping(
+        change,
+        new TableDefinition(
+            change.table().name(),
+            ABSENT,
+            false,
+            false,
+            List.of(),
+            Map.of(),
+            List.of(),
+            false,
+            false,
+            false),
+        column -> false,
+        false);
+  }
+
+  /** Whether the table is left out of the target, and its rows with it. */
+  public boolean discards() {
+    return target.kind() == ABSENT;
   }
 
   /** For each index, the leading columns that are among these mapped columns. */

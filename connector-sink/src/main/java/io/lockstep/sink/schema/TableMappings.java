@@ -10,6 +10,7 @@ import io.lockstep.protocol.TableSchema;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.scheduler.batch.KeyedTable;
 import io.lockstep.scheduler.batch.RowChange;
+import io.lockstep.scheduler.batch.SchemaChange;
 import io.lockstep.scheduler.batch.TableChange;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.target.CannotApplyException;
@@ -25,13 +26,13 @@ import java.util.concurrent.ConcurrentHashMap;
  */
 public final class TableMappings {
   private final SinkConfig config;
-  private final SchemaPolicy policy;
+  private final SchemaFollower follower;
   private final String stream;
   private final Map<KeyedTable, TableMapping> mappings = new ConcurrentHashMap<>();
   private volatile boolean anyTriggers;
 
-  public TableMappings(SinkConfig config, SchemaPolicy policy, String stream) {
-    this.policy = policy;
+  public TableMappings(SinkConfig config, SchemaFollower follower, String stream) {
+    this.follower = follower;
     this.config = config;
     this.stream = stream;
   }
@@ -58,8 +59,17 @@ public final class TableMappings {
           && store
               .layout(SchemaEvolver.familyOf(table, schema))
               .filter(layout -> layout.schema().columns().equals(schema.columns()))
-              .isPresent()) {
-        return new TableMapping(describe, table, config.router(), destination.merged());
+              .isPresent()
+          && schema.columns().stream()
+              .allMatch(
+                  column ->
+                      table.columns().containsKey(column.name())
+                          || !config.router().applies(schema, column.name()))) {
+        return new TableMapping(
+            describe,
+            table,
+            column -> config.router().applies(schema, column),
+            destination.merged());
       }
     }
     throw new CannotApplyException(describe, "the target has yet to follow its columns");
@@ -75,15 +85,19 @@ public final class TableMappings {
         && changes.stream().anyMatch(change -> of(change.table()).target().replicaTriggers());
   }
 
+  public void apply(Connection connection, SchemaChange change) throws SQLException {
+    follower.apply(connection, change);
+  }
+
   /** Applies consecutive barriers of one kind: a unit's loads, truncates or table schemas. */
   public void apply(Connection connection, List<TableChange> barriers) throws SQLException {
-    BarrierApplier barrier = new BarrierApplier(connection, config, policy, stream);
+
     if (barriers.get(0).kind() == TableChange.Kind.TRUNCATE) {
-      barrier.truncate(barriers, this);
+      follower.truncate(connection, barriers, this);
       return;
     }
-    barrier
-        .bind(barriers)
+    follower
+        .bind(connection, barriers)
         .forEach(
             (table, mapping) -> {
               mappings.put(table, mapping);
@@ -99,7 +113,6 @@ public final class TableMappings {
    */
   public boolean allowNull(Connection connection, RowChange row, String column)
       throws SQLException {
-    return new BarrierApplier(connection, config, policy, stream)
-        .allowNull(row, of(row.table()).target(), column);
+    return follower.allowNull(connection, row, of(row.table()).target(), column);
   }
 }

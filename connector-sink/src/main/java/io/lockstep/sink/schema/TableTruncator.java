@@ -17,6 +17,7 @@ import io.lockstep.sink.target.CannotApplyException;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -25,7 +26,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Removes the rows that a load or a truncate replaces, and no others. */
-final class TableTruncator {
+public final class TableTruncator {
   private static final Logger LOG = LoggerFactory.getLogger(TableTruncator.class);
 
   private final Connection connection;
@@ -155,8 +156,13 @@ final class TableTruncator {
       requireNoCaughtRows(each.getKey(), first, all);
       requireUnshared(each.getKey(), first);
     }
-    String[] names =
-        truncates.keySet().stream().map(table -> table.name().sql()).toArray(String[]::new);
+    truncate(connection, truncates.keySet());
+  }
+
+  /** Truncates the tables, or deletes their rows if a foreign key forbids that. */
+  public static void truncate(Connection connection, Collection<TableDefinition> tables)
+      throws SQLException {
+    String[] names = tables.stream().map(table -> table.name().sql()).toArray(String[]::new);
     if (Sql.anyTrue(
         connection,
         """
@@ -165,15 +171,13 @@ final class TableTruncator {
         """,
         (Object) names)) {
       // TRUNCATE fails on a foreign key from an unlisted table, even in the replica role.
-      for (TableDefinition table : truncates.keySet()) {
+      for (TableDefinition table : tables) {
         Sql.execute(connection, "DELETE FROM " + table.rows());
       }
     } else {
       Sql.execute(
           connection,
-          truncates.keySet().stream()
-              .map(TableDefinition::rows)
-              .collect(joining(", ", "TRUNCATE ", "")));
+          tables.stream().map(TableDefinition::rows).collect(joining(", ", "TRUNCATE ", "")));
     }
   }
 

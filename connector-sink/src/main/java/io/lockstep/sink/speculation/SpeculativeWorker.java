@@ -82,7 +82,9 @@ final class SpeculativeWorker implements SpeculativeTransaction, OpenTransaction
     this.hook = hook;
     this.tables = tables;
     this.context = context;
-    this.decoder = new ChangeDecoder(context.config(), index -> schemas.get((int) index));
+    this.decoder =
+        new ChangeDecoder(
+            context.config(), context.store().stream(), index -> schemas.get((int) index));
   }
 
   void start() {

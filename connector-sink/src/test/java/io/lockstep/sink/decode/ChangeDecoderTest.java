@@ -44,6 +44,7 @@ class ChangeDecoderTest {
           SinkConfig.of(
               Map.of(
                   "connection.url", "postgresql://h/d", "table.exclude.list", "public.excluded")),
+          "s",
           SCHEMAS::get);
 
   private static TableSchema schema(String table, TableSchema.Identity identity) {

@@ -12,7 +12,7 @@ import java.sql.SQLException;
  * Hooks by which a mode, such as multi-master, changes capture. The defaults are those of one-way
  * replication. The capture thread calls it.
  */
-public interface CaptureExtension extends SchemaPoller.TablePreparer, TableCopier.RowFilter {
+public interface CaptureExtension extends SchemaPoller.TablePreparer, TableCopier.Hooks {
   CaptureExtension NONE = new CaptureExtension() {};
 
   @Override
@@ -29,8 +29,17 @@ public interface CaptureExtension extends SchemaPoller.TablePreparer, TableCopie
     return false;
   }
 
+  /** Called once an epoch is past any initial load, before it streams. */
+  default void beforeStreaming() throws SQLException {}
+
   /** Takes a transaction's BEGIN, or a logical message. */
   default void onMessage(WalMessage message) {}
+
+  /** Takes a row change that is meant for this mode and for no topic, and says whether it did. */
+  default boolean takes(WalMessage.Relation relation, WalMessage.RowChange change)
+      throws SQLException, InterruptedException {
+    return false;
+  }
 
   /** Whether the next row change or truncate is left out. */
   default boolean skipsNextChange() {

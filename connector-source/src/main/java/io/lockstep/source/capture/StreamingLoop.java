@@ -138,6 +138,10 @@ public final class StreamingLoop {
       handler.forgetSuspendedFormats();
       reloader.prepare();
     }
+    if (captured.holdsUnits()) {
+      // Sinks commit nothing until the reload, so it does not wait for a poll.
+      reloader.prepare();
+    }
     problems.sendIfDue();
   }
 }

@@ -77,6 +77,10 @@ public final class TransactionHandler implements WalMessage.Handler {
   }
 
   private void change(WalMessage.RowChange change) throws SQLException, InterruptedException {
+    if (extension.takes(requireNonNull(relations.get(change.oid())), change)) {
+      forgetFormats();
+      return;
+    }
     TableFormat format = extension.skipsNextChange() ? null : format(change.oid());
     String version = extension.takeVersion();
     if (format != null && RowEvents.lacksValues(format, change)) {

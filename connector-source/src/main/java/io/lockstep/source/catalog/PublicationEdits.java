@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.joining;
 import io.lockstep.postgres.catalog.PublishableTable;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.jdbc.SqlErrors;
+import io.lockstep.postgres.trigger.SchemaLog;
 import io.lockstep.protocol.Problem;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.source.config.SourceConfig;
@@ -184,6 +185,9 @@ final class PublicationEdits {
         .forEach(table -> unwanted.addAll(table.nameAndAncestors()));
     captured.forEach(table -> table.nameAndAncestors().forEach(unwanted::remove));
 
+    if (config.capturesSchema()) {
+      unwanted.remove(SchemaLog.TABLE);
+    }
     Set<QualifiedName> harmful = harmfulRoots();
     for (PublishableTable table : captured) {
       if (harmful.contains(table.root())) {

@@ -91,7 +91,44 @@ public record PublishedTable(
       long version,
       List<String> typeParts,
       @Nullable String missing,
-      @Nullable String expression) {}
+      @Nullable String expression) {
+    public Attribute as(String otherName, boolean absent) {
+      return new Attribute(
+          otherName,
+          absent,
+          type,
+          modifier,
+          generated,
+          required,
+          sent && !absent,
+          wireOnly,
+          identifying,
+          absent ? 0 : keyRank,
+          version,
+          typeParts,
+          missing,
+          expression);
+    }
+  }
+
+  public PublishedTable as(QualifiedName otherName, List<Attribute> otherAttributes) {
+    return new PublishedTable(
+        oid,
+        otherName,
+        partitioned,
+        storage,
+        identity,
+        family,
+        publicationRelOid,
+        lineage,
+        publicationVersion,
+        partitions,
+        bornPartition,
+        deferrableKey,
+        rowFilter,
+        readable,
+        otherAttributes);
+  }
 
   public List<QualifiedName> ancestors() {
     return family.ancestors();
@@ -141,6 +178,14 @@ public record PublishedTable(
                     new WalMessage.Field(
                         column.name(), column.type(), column.modifier(), column.identifying()))
             .toList());
+  }
+
+  /**
+   * The number of the column of that name, or else of a dropped one that was given it by {@link
+   * #as}.
+   */
+  public int number(String column) {
+    return 1 + attributes.stream().map(Attribute::name).toList().indexOf(column);
   }
 
   public Optional<Attribute> attribute(String column) {

@@ -11,6 +11,7 @@ import io.lockstep.postgres.jdbc.SqlFile;
 import io.lockstep.protocol.Column;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.source.config.SourceConfig;
+import io.lockstep.source.wal.WalMessage;
 import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
@@ -91,7 +92,7 @@ public final class PublishedTableReader {
       "SELECT n.nspname, t.typname, t.typbasetype, t.typtypmod FROM pg_type t"
           + " JOIN pg_namespace n ON n.oid = t.typnamespace WHERE t.oid = ?::oid";
 
-  private static final long FIRST_USER_OID = 16_384;
+  public static final long FIRST_USER_OID = 16_384;
 
   private record TypeRow(QualifiedName name, long base, int baseModifier) {}
 
@@ -329,6 +330,16 @@ public final class PublishedTableReader {
   public boolean inherits(long oid) throws SQLException {
     return Sql.anyTrue(
         connection, "SELECT true FROM pg_inherits WHERE inhrelid = ?::oid LIMIT 1", oid);
+  }
+
+  /** Whether a relation has a column of a type that has been dropped since. */
+  public boolean lacksTypeOf(WalMessage.Relation relation) throws SQLException {
+    for (WalMessage.Field field : relation.fields()) {
+      if (field.type() >= FIRST_USER_OID && typeChain(field.type(), field.modifier()).isEmpty()) {
+        return true;
+      }
+    }
+    return false;
   }
 
   public boolean exists(long oid) throws SQLException {

@@ -3,12 +3,14 @@ package io.lockstep.source.config;
 import io.debezium.config.Configuration;
 import io.debezium.connector.postgresql.PostgresConnectorConfig;
 import io.debezium.relational.Column;
+import io.debezium.relational.ValueConverter;
 import io.debezium.relational.mapping.ColumnMapper;
 import io.debezium.relational.mapping.ColumnMappers;
 import io.debezium.relational.mapping.MaskStrings;
 import io.debezium.relational.mapping.TruncateColumn;
 import io.lockstep.protocol.ControlMessageCodec;
 import io.lockstep.protocol.QualifiedName;
+import java.sql.Types;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
@@ -16,6 +18,7 @@ import java.util.Optional;
 import java.util.TreeMap;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Debezium's column filters and masks. Each method takes all the names under which a table's rows
@@ -54,6 +57,22 @@ public final class ColumnRules {
   /** Whether a column's values are left out or changed. */
   public boolean hides(List<QualifiedName> names, String column) {
     return !isEmpty() && (!captures(names, column) || mapper(names, column).isPresent());
+  }
+
+  /** A value as its column's mask leaves it. {@code modifier} is that of the column's type. */
+  public @Nullable String masked(
+      List<QualifiedName> names, String column, int modifier, String value) {
+    Column text =
+        Column.editor()
+            .name(column)
+            .type("varchar")
+            .jdbcType(Types.VARCHAR)
+            .length(modifier > 4 ? modifier - 4 : Integer.MAX_VALUE)
+            .optional(true)
+            .create();
+    ValueConverter converter =
+        mapper(names, column).map(mapper -> mapper.create(text)).orElse(null);
+    return converter == null ? value : (String) converter.convert(value);
   }
 
   /** What masks a column, or else what truncates it. */

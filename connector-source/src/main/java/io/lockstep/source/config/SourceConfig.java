@@ -7,16 +7,20 @@ import io.lockstep.postgres.catalog.Publication;
 import io.lockstep.postgres.catalog.PublishableTable;
 import io.lockstep.postgres.jdbc.PostgresUrl;
 import io.lockstep.postgres.jdbc.Sessions;
+import io.lockstep.postgres.trigger.SchemaTriggers;
 import io.lockstep.protocol.QualifiedName;
+import io.lockstep.protocol.SchemaEventSigner;
 import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Properties;
 import java.util.Set;
@@ -30,6 +34,9 @@ public final class SourceConfig {
   static final String UPDATE_COLUMNS = "update.columns";
   static final String STREAMING = "streaming";
   static final String NODE = "node.name";
+  public static final String CAPTURE = "schema.capture";
+  public static final String SIGNING_KEY = "schema.signing.key";
+  public static final String CAPTURE_BESIDE = "schema.capture.beside.publications";
   static final String SPOOL_BYTES = "streaming.spool.max.bytes";
   private static final String IGNORE_BUILTIN = "table.ignore.builtin";
   private static final String SPOOL_FOLDER = "streaming.spool.dir";
@@ -58,6 +65,7 @@ public final class SourceConfig {
           SNAPSHOT_MODE,
           UPDATE_COLUMNS,
           STREAMING,
+          CAPTURE,
           "database.sslmode",
           "errors.tolerance");
 
@@ -124,6 +132,24 @@ public final class SourceConfig {
             "",
             ConfigDef.Importance.MEDIUM,
             "This database's name among several writable ones. What sinks apply here from the others is then not passed on.")
+        .define(
+            CAPTURE,
+            ConfigDef.Type.BOOLEAN,
+            false,
+            ConfigDef.Importance.HIGH,
+            "Installs event triggers on the source, and sends every change of its schema, for a sink with schema.evolution=full.")
+        .define(
+            SIGNING_KEY,
+            ConfigDef.Type.PASSWORD,
+            "",
+            ConfigDef.Importance.HIGH,
+            "With schema.capture, the secret that schema changes are signed with. The sink needs the same.")
+        .define(
+            CAPTURE_BESIDE,
+            ConfigDef.Type.LIST,
+            "",
+            ConfigDef.Importance.LOW,
+            "Publications of all tables whose subscribers are ready for the table lockstep.schema_log.")
         .define(
             SPOOL_FOLDER,
             ConfigDef.Type.STRING,
@@ -202,6 +228,42 @@ public final class SourceConfig {
   /** This database's name among several writable ones, or nothing. */
   public String node() {
     return settings.getString(NODE, "").strip();
+  }
+
+  public boolean capturesSchema() {
+    return settings.getString(CAPTURE, "false").equals("true");
+  }
+
+  public SchemaEventSigner signer() {
+    return new SchemaEventSigner(settings.getString(SIGNING_KEY, "").strip(), prefix());
+  }
+
+  /** Why the event triggers cannot be installed, with the remedy, if they cannot. */
+  public Optional<String> captureObstacle(Connection source) throws SQLException {
+    SchemaTriggers triggers = new SchemaTriggers(source, slot());
+    List<String> endangered = new ArrayList<>(triggers.endangeredPublications(publication()));
+    Arrays.stream(settings.getString(CAPTURE_BESIDE, "").split(",", -1))
+        .map(String::strip)
+        .forEach(endangered::remove);
+    return triggers
+        .obstacle()
+        .or(
+            () ->
+                endangered.isEmpty()
+                    ? Optional.empty()
+                    : Optional.of(
+                        "publication %1$s has all tables, so its subscribers would stop at the new table lockstep.schema_log. Once they have such a table or leave it out, set %2$s=%1$s"
+                            .formatted(String.join(",", endangered), CAPTURE_BESIDE)));
+  }
+
+  /** Whether every table is captured, whatever its name. */
+  public boolean capturesEveryTable() {
+    return Stream.of(
+            debezium.schemaIncludeList(),
+            debezium.schemaExcludeList(),
+            debezium.tableIncludeList(),
+            debezium.tableExcludeList())
+        .allMatch(Objects::isNull);
   }
 
   public boolean streamsInProgress() {

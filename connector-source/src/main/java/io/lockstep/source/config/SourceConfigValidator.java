@@ -3,6 +3,7 @@ package io.lockstep.source.config;
 import io.debezium.config.Configuration;
 import io.debezium.connector.postgresql.PostgresConnectorConfig;
 import io.lockstep.postgres.jdbc.PostgresUrl;
+import io.lockstep.protocol.SchemaEventSigner;
 import io.lockstep.protocol.SettingNames;
 import java.util.ArrayList;
 import java.util.List;
@@ -10,6 +11,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
 /** Validates a config with no server: Debezium's checks, and settings that break guarantees. */
 public final class SourceConfigValidator {
@@ -51,6 +53,7 @@ public final class SourceConfigValidator {
               Set.of("initial", "no_data", "initial_only", "when_needed", "always"),
               "Use initial, no_data, initial_only, when_needed or always."),
           new Rule(SourceConfig.UPDATE_COLUMNS, Set.of("all", "changed"), "Use all or changed."),
+          new Rule(SourceConfig.CAPTURE, Set.of("true", "false"), "Use true or false."),
           new Rule(SourceConfig.STREAMING, Set.of("off", "parallel"), "Use off or parallel."),
           new Rule(
               "replica.identity.autoset.values",
@@ -116,7 +119,37 @@ public final class SourceConfigValidator {
     if (!settings.getString(SourceConfig.NODE, "").strip().matches("[\\w.-]{0,63}")) {
       problems.add(SourceConfig.NODE, "Use up to 63 letters, digits, '_', '-' and '.'.");
     }
+    checkCapture(settings, problems);
     return problems;
+  }
+
+  private static void checkCapture(Configuration settings, ValidationResult problems) {
+    if (!settings.getString(SourceConfig.CAPTURE, "").equals("true")) {
+      Stream.of(SourceConfig.SIGNING_KEY, SourceConfig.CAPTURE_BESIDE)
+          .filter(key -> !settings.getString(key, "").isBlank())
+          .forEach(
+              key ->
+                  problems.add(
+                      key, "This needs schema.capture=true. Set that, or remove this setting."));
+      return;
+    }
+    if (settings.getString(SourceConfig.SIGNING_KEY, "").strip().length()
+        < SchemaEventSigner.LEAST_KEY_CHARS) {
+      problems.add(
+          SourceConfig.SIGNING_KEY,
+          "schema.capture needs a secret of at least %s characters, such as the output of openssl rand -hex 32. Give the sink the same."
+              .formatted(SchemaEventSigner.LEAST_KEY_CHARS));
+    }
+    if (!settings.getString(SourceConfig.NODE, "").isBlank()) {
+      problems.add(
+          SourceConfig.CAPTURE,
+          "DDL on writable nodes would need a lock across them. Remove this setting, and run each migration on every node.");
+    }
+    if (settings.getBoolean("publish.via.partition.root", false)) {
+      problems.add(
+          SourceConfig.CAPTURE,
+          "The target gets the source's partitions, so their rows must come under their own names. Remove publish.via.partition.root.");
+    }
   }
 
   /** The problem with each key that nothing would read. */

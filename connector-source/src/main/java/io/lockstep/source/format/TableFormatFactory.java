@@ -115,7 +115,7 @@ public final class TableFormatFactory {
             table.deferrableKey(),
             computed,
             table.ancestors(),
-            definition(table));
+            definition(table, columns));
 
     SchemaBuilder keySchema = SchemaBuilder.struct().name(schemaName(prefix + ".Key"));
     List<TableFormat.SentColumn> key = new ArrayList<>();
@@ -147,7 +147,7 @@ public final class TableFormatFactory {
         changedOnly);
   }
 
-  private TableSchema.Definition definition(PublishedTable table) {
+  private TableSchema.Definition definition(PublishedTable table, List<Column> columns) {
     Map<String, String> expressions = new HashMap<>();
     for (PublishedTable.Attribute column : table.attributes()) {
       if (column.expression() != null && config.columns().captures(table.names(), column.name())) {
@@ -164,7 +164,10 @@ public final class TableFormatFactory {
         family.ancestorOids(),
         family.parentOids(),
         expressions,
-        hides ? "" : family.bound());
+        hides ? "" : family.bound(),
+        config.capturesSchema()
+            ? columns.stream().map(column -> table.number(column.name())).toList()
+            : List.of());
   }
 
   private String schemaName(String name) {

@@ -51,6 +51,7 @@ public final class InitialLoad {
     PublishedTableReader catalog = copier.catalog(snapshot);
     List<PublishedTable> all = catalog.tables();
     all.forEach(captured::admit);
+    copier.hooks.onSnapshot(snapshot, all);
     List<PublishedTable> tables =
         all.stream().filter(table -> config.loads(table.nameAndAncestors())).toList();
     LOG.info("Loading {} tables as of {}", tables.size(), Lsn.format(snapshot.lsn()));
@@ -59,6 +60,9 @@ public final class InitialLoad {
     for (List<PublishedTable> group : TableGroups.of(tables)) {
       publisher.begin(
           formats.isEmpty() ? CommitUnit.Kind.START : CommitUnit.Kind.SNAPSHOT_CHUNK, 0);
+      if (formats.isEmpty()) {
+        copier.hooks.beforeRows(false);
+      }
       formats.putAll(copier.announce(group, catalog, false));
       publisher.end();
     }
@@ -76,6 +80,9 @@ public final class InitialLoad {
       }
     }
 
+    publisher.end();
+    publisher.begin(CommitUnit.Kind.SNAPSHOT_CHUNK, 0);
+    copier.hooks.afterRows(false);
     publisher.end();
 
     publisher.drain();

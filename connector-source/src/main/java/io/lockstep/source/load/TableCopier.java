@@ -33,10 +33,27 @@ import org.postgresql.copy.CopyOut;
  */
 public final class TableCopier {
 
-  /** Gives a condition in SQL that the rows to load must meet. */
-  public interface RowFilter {
+  /** What a mode adds to a load or a reload. */
+  public interface Hooks {
+    /** A condition in SQL that the rows to load must meet. */
     String loadCondition(Connection snapshot, PublishedTable table, String alias)
         throws SQLException;
+
+    /**
+     * Called with a new snapshot and its captured tables, before any are chosen. A transient error
+     * has another taken.
+     */
+    default void onSnapshot(ExportedSnapshot snapshot, List<PublishedTable> tables)
+        throws SQLException {}
+
+    /**
+     * Called in the first unit, before anything else. The tables' states are still those of the
+     * stream.
+     */
+    default void beforeRows(boolean reload) {}
+
+    /** Called in the last unit, after every row. */
+    default void afterRows(boolean reload) {}
   }
 
   /** The table was altered or truncated after the snapshot was taken. */
@@ -51,20 +68,20 @@ public final class TableCopier {
   private final TableFormats formats;
   private final Publisher publisher;
   private final ChangeEventEmitter events;
-  private final RowFilter filter;
+  final Hooks hooks;
 
   public TableCopier(
       SourceConfig config,
       TableFormats formats,
       Publisher publisher,
       ChangeEventEmitter events,
-      RowFilter filter) {
+      Hooks hooks) {
     this.config = config;
     this.snapshotQueries = config.snapshotQueries();
     this.formats = formats;
     this.publisher = publisher;
     this.events = events;
-    this.filter = filter;
+    this.hooks = hooks;
   }
 
   PublishedTableReader catalog(ExportedSnapshot snapshot) {
@@ -180,7 +197,7 @@ public final class TableCopier {
                 columns(table),
                 rowsOf(connection, table),
                 requireNonNullElse(table.rowFilter(), "true"),
-                filter.loadCondition(connection, table, "given"));
+                hooks.loadCondition(connection, table, "given"));
     try {
       CopyOut copy =
           connection

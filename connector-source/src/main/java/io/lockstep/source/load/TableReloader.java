@@ -43,6 +43,11 @@ public final class TableReloader implements AutoCloseable {
   private static final Duration MOST_SNAPSHOT_TIMEOUT = Duration.ofHours(1);
   private static final Duration RETRY_PAUSE = Duration.ofSeconds(3);
 
+  /**
+   * The pause after DDL has overtaken a snapshot, while sinks hold the whole stream back for it.
+   */
+  private static final Duration HELD_RETRY_PAUSE = Duration.ofMillis(300);
+
   private final SourceConfig config;
   private final Publisher publisher;
   private final TableCopier copier;
@@ -158,7 +163,10 @@ public final class TableReloader implements AutoCloseable {
               + (state.startsWith("53")
                   ? ". It needs a free replication slot, WAL sender and connection: free one, or raise max_replication_slots, max_wal_senders or max_connections."
                   : ". It is tried again, and needs the tables unlocked for a moment.");
-      retry.restart(RETRY_PAUSE);
+      retry.restart(
+          e instanceof SQLTransientException && config.capturesSchema()
+              ? HELD_RETRY_PAUSE
+              : RETRY_PAUSE);
       LOG.warn("A reload {}", delay);
     }
     close();
@@ -170,7 +178,9 @@ public final class TableReloader implements AutoCloseable {
       throw new SQLTransientException("the stream had passed its snapshot");
     }
     taken.setLockTimeout(LOCK_TIMEOUT);
-    plan = new ReloadPlan(captured, copier.catalog(taken).tables());
+    List<PublishedTable> tables = copier.catalog(taken).tables();
+    copier.hooks.onSnapshot(taken, tables);
+    plan = new ReloadPlan(captured, tables);
     for (PublishedTable table : plan.tables()) {
       copier.lock(taken, table);
     }
@@ -178,13 +188,15 @@ public final class TableReloader implements AutoCloseable {
 
   private void send(ExportedSnapshot taken, ReloadPlan chosen) throws SQLException {
     PublishedTableReader catalog = copier.catalog(taken);
-    List<Long> emptied = chosen.carryOut(catalog);
     publisher.begin(CommitUnit.Kind.RELOAD, taken.lsn());
+    copier.hooks.beforeRows(true);
+    List<Long> emptied = chosen.carryOut(catalog);
     Map<PublishedTable, TableFormat> formats = copier.announce(chosen.tables(), catalog, true);
     emptied.forEach(publisher::load);
     for (Map.Entry<PublishedTable, TableFormat> table : formats.entrySet()) {
       copier.copy(taken, table.getKey(), table.getValue(), true, bytes -> {});
     }
+    copier.hooks.afterRows(true);
     publisher.end();
     sentAt = taken.lsn();
     LOG.info(

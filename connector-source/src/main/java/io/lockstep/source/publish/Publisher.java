@@ -1,5 +1,6 @@
 package io.lockstep.source.publish;
 
+import io.lockstep.postgres.definition.SchemaEvent;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.ControlMessage;
 import io.lockstep.protocol.ControlMessageCodec;
@@ -21,6 +22,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.SchemaAndValue;
@@ -70,6 +72,8 @@ public final class Publisher {
   private Map<String, Object> offset;
 
   private boolean afterCommit;
+  private BooleanSupplier holds = () -> false;
+  private int schemaEvents;
 
   /** {@code onDelivered} gets each offset from which a later epoch may start. */
   public Publisher(
@@ -158,8 +162,24 @@ public final class Publisher {
     }
   }
 
+  /** From now on, marks each unit at whose end this is true with {@link RecordType#HOLD}. */
+  public void holdWhile(BooleanSupplier lacksRows) {
+    holds = lacksRows;
+  }
+
   public void end() {
+    if (stamper.hasRecords() && holds.getAsBoolean()) {
+      control(RecordType.HOLD, 0, null);
+    }
     stamper.end();
+    schemaEvents = 0;
+  }
+
+  /** Signs a schema event, and adds it to the open unit. */
+  public void schemaEvent(SchemaEvent event) {
+    for (String piece : config.signer().pack(stamper.unit(), schemaEvents++, event.write())) {
+      control(RecordType.SCHEMA, 0, piece);
+    }
   }
 
   /** Sends a unit that only marks a point in the stream. */

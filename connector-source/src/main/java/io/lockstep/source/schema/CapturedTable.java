@@ -55,6 +55,9 @@ final class CapturedTable {
 
   int otherName;
 
+  /** Its columns as the schema events so far have them, or null without schema capture. */
+  @Nullable LoggedColumns logged;
+
   /** The catalog as this epoch last saw it. */
   @Nullable PublishedTable seen;
 
@@ -71,10 +74,13 @@ final class CapturedTable {
     return state == State.SUSPENDED;
   }
 
-  /** Whether {@code table} shows that it or an ancestor was renamed, or its parents changed. */
+  /**
+   * Whether {@code table} shows a rename that the stream cannot follow, or that its parents
+   * changed.
+   */
   boolean isMovedIn(PublishedTable table) {
     TableFingerprint.Context context = fingerprint.context();
-    return name != table.name().hashCode()
+    return (name != table.name().hashCode() && (logged == null || root != 0))
         || root != table.root()
         || (context != null && context.family() != TableFingerprint.family(table));
   }
@@ -89,7 +95,10 @@ final class CapturedTable {
                 "",
                 ":"
                     + fingerprint.write()
-                    + (otherSchemaId == 0 ? "" : ":" + otherSchemaId + ":" + otherName)));
+                    + (otherSchemaId == 0 && logged == null
+                        ? ""
+                        : ":" + otherSchemaId + ":" + otherName)
+                    + (logged == null ? "" : ":" + logged.write())));
   }
 
   static CapturedTable read(String text) {
@@ -115,6 +124,7 @@ final class CapturedTable {
       known.otherSchemaId = Long.parseLong(parts[6]);
       known.otherName = Integer.parseInt(parts[7]);
     }
+    known.logged = parts.length > 8 ? LoggedColumns.read(parts[8]) : null;
     return known;
   }
 }

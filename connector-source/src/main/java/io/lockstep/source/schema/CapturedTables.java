@@ -5,7 +5,9 @@ import static java.util.stream.Collectors.joining;
 import io.lockstep.postgres.catalog.PublishableTable;
 import io.lockstep.protocol.ControlMessageCodec;
 import io.lockstep.protocol.Problem;
+import io.lockstep.protocol.QualifiedName;
 import io.lockstep.source.catalog.PublishedTable;
+import io.lockstep.source.catalog.PublishedTableReader;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.format.TopicNames;
 import io.lockstep.source.wal.WalMessage;
@@ -50,7 +52,11 @@ public final class CapturedTables {
   /** Hashes of the names of the tables that were in the stream, and are now unlogged. */
   private Set<Integer> unlogged;
 
+  private SchemaSync sync;
+
+  // These two follow from the rest, and are null until they are asked for.
   private @Nullable String written;
+  private @Nullable Boolean holdsUnits;
 
   /** Restores what {@link #write} returned. An empty string gives no tables. */
   public CapturedTables(SourceConfig config, String stored) {
@@ -62,8 +68,9 @@ public final class CapturedTables {
     filters = stored.isEmpty() ? currentFilters() : head.get(0);
     commitsAwaitConnector = head.contains(STRICT);
     unlogged = new HashSet<>();
+    sync = SchemaSync.read(head, config.capturesSchema());
     for (String part : head.subList(1, head.size())) {
-      if (!guard.read(part) && !part.equals(STRICT)) {
+      if (!guard.read(part) && !part.matches("[a-z]+")) {
         unlogged.add(Integer.valueOf(part));
       }
     }
@@ -72,6 +79,40 @@ public final class CapturedTables {
         .skip(1)
         .map(CapturedTable::read)
         .forEach(find -> byOid.put(find.oid, find));
+  }
+
+  private void changed() {
+    written = null;
+    holdsUnits = null;
+  }
+
+  public SchemaSync sync() {
+    return sync;
+  }
+
+  public void setSync(SchemaSync next) {
+    sync = next;
+    changed();
+  }
+
+  /** Under schema capture, whether the stream is not a state of the source until a reload. */
+  public boolean holdsUnits() {
+    if (holdsUnits == null) {
+      holdsUnits = sync.isDue() || (sync != SchemaSync.OFF && !suspended().isEmpty());
+    }
+    return holdsUnits;
+  }
+
+  /** The OIDs of the suspended tables whose reload nothing is known to block. */
+  public List<Long> suspended() {
+    return byOid.values().stream()
+        .filter(known -> known.isSuspended() && isReloadable(known))
+        .map(known -> known.oid)
+        .toList();
+  }
+
+  private boolean isReloadable(CapturedTable known) {
+    return known.seen == null || whyNotReloadable(known.seen).isEmpty();
   }
 
   public boolean hasSameFilters() {
@@ -87,6 +128,7 @@ public final class CapturedTables {
       String head =
           filters
               + (commitsAwaitConnector ? "!" + STRICT : "")
+              + sync.write()
               + unlogged.stream().map(name -> "!" + name).collect(joining())
               + guard.write();
       written =
@@ -104,7 +146,7 @@ public final class CapturedTables {
   public void setStrict(boolean wanted) {
     if (commitsAwaitConnector != wanted) {
       commitsAwaitConnector = wanted;
-      written = null;
+      changed();
     }
   }
 
@@ -121,14 +163,14 @@ public final class CapturedTables {
         missed.stream().map(table -> table.name().hashCode()).collect(Collectors.toSet());
     if (!now.equals(unlogged)) {
       unlogged = now;
-      written = null;
+      changed();
     }
     return missed;
   }
 
   /** Adds or resets a table as STREAMING, with its current definition as its fingerprint. */
   public void admit(PublishedTable table) {
-    TableFingerprint fingerprint = TableFingerprint.of(table, config);
+    TableFingerprint fingerprint = TableFingerprint.of(table, config, config.capturesSchema());
     CapturedTable known = byOid.get(table.oid());
     if (known == null || known.name != table.name().hashCode()) {
       known = new CapturedTable(table.oid(), fingerprint);
@@ -140,6 +182,7 @@ public final class CapturedTables {
     known.name = table.name().hashCode();
     known.state = CapturedTable.State.STREAMING;
     known.otherSchemaId = 0;
+    known.logged = config.capturesSchema() ? LoggedColumns.of(table) : null;
     see(known, table);
   }
 
@@ -149,7 +192,7 @@ public final class CapturedTables {
     if (known.name == table.name().hashCode()) {
       topics.use(topic(table));
     }
-    written = null;
+    changed();
   }
 
   String topic(PublishedTable table) {
@@ -160,7 +203,7 @@ public final class CapturedTables {
   /**
    * Compares a table with what the stream knows of it, and suspends it if the stream cannot follow.
    */
-  void review(PublishedTable table, Set<Long> present) {
+  public void review(PublishedTable table, Set<Long> present) {
     CapturedTable known = byOid.get(table.oid());
     if (known == null) {
       boolean followed = wasCapturedFromBirth(table, present);
@@ -172,13 +215,18 @@ public final class CapturedTables {
     }
     if (!table.equals(known.seen)) {
       see(known, table);
-      TableFingerprint now = TableFingerprint.of(table, config);
+      boolean nameless = known.logged != null && config.capturesSchema();
+      TableFingerprint now = TableFingerprint.of(table, config, nameless);
       Optional<String> obstacle =
           commitsAwaitConnector && now.versions() != known.fingerprint.versions()
               ? Optional.of("its columns changed while commits wait for this connector")
-              : known.fingerprint.obstacle(now, table);
+              : known.fingerprint.obstacle(now, table, nameless);
       if (obstacle.isPresent()) {
         suspend(table.oid(), obstacle.get());
+      } else if (!known.isSuspended() && !nameless && config.capturesSchema()) {
+        // Schema capture has been turned on since the table was last reviewed.
+        known.fingerprint = TableFingerprint.of(table, config, true);
+        known.logged = LoggedColumns.of(table);
       } else if (!known.isSuspended()) {
         known.fingerprint = known.fingerprint.followedBy(now);
       }
@@ -191,6 +239,7 @@ public final class CapturedTables {
    */
   private boolean wasCapturedFromBirth(PublishedTable table, Set<Long> present) {
     return table.bornPartition()
+        && !config.capturesSchema()
         && !commitsAwaitConnector
         && table.publicationRelOid() == 0
         && hasSameFilters()
@@ -204,14 +253,14 @@ public final class CapturedTables {
   }
 
   /** Reviews every table, known ones first so that they keep their topics. */
-  void reviewAll(List<PublishedTable> tables) {
+  public void reviewAll(List<PublishedTable> tables) {
     Set<Long> present = tables.stream().map(PublishedTable::oid).collect(Collectors.toSet());
     tables.stream()
         .sorted(Comparator.comparing(table -> !byOid.containsKey(table.oid())))
         .toList()
         .forEach(table -> review(table, present));
     filters = currentFilters();
-    written = null;
+    changed();
   }
 
   public void suspend(long oid, String reason) {
@@ -222,20 +271,20 @@ public final class CapturedTables {
           known.seen == null ? "with OID " + oid : known.seen.name(),
           reason);
       known.state = CapturedTable.State.SUSPENDED;
-      written = null;
+      changed();
     }
   }
 
   public void suspendAll() {
     byOid.values().forEach(known -> known.state = CapturedTable.State.SUSPENDED);
-    written = null;
+    changed();
   }
 
   public void request(long oid) {
     CapturedTable known = byOid.get(oid);
     if (known != null && !known.isSuspended()) {
       known.state = CapturedTable.State.RELOAD_REQUESTED;
-      written = null;
+      changed();
     }
   }
 
@@ -265,15 +314,12 @@ public final class CapturedTables {
 
   /** Whether some table awaits a reload that nothing is known to block. */
   public boolean awaitsReload() {
-    return byOid.values().stream()
-        .anyMatch(
-            known ->
-                known.awaitsReload()
-                    && (known.seen == null || whyNotReloadable(known.seen).isEmpty()));
+    return sync.isDue()
+        || byOid.values().stream().anyMatch(known -> known.awaitsReload() && isReloadable(known));
   }
 
   /** What an operator must fix before a table can be reloaded, if anything. */
-  Optional<String> whyNotReloadable(PublishedTable table) {
+  public Optional<String> whyNotReloadable(PublishedTable table) {
     List<String> exposed = guard.exposed(table, byOid);
 
     if (!exposed.isEmpty()) {
@@ -323,7 +369,7 @@ public final class CapturedTables {
   void forget(CapturedTable known) {
     byOid.remove(known.oid);
     known.fingerprint.hidden().ifPresent(hidden -> guard.departed.putIfAbsent(known.oid, hidden));
-    written = null;
+    changed();
   }
 
   /** The tables that had hidden columns when they left the stream. */
@@ -333,7 +379,7 @@ public final class CapturedTables {
 
   void forgetDeparted(long oid) {
     guard.departed.remove(oid);
-    written = null;
+    changed();
   }
 
   /**
@@ -345,14 +391,68 @@ public final class CapturedTables {
     if (known == null || known.isSuspended()) {
       return null;
     }
-    if (known.seen == null
-        || !known.seen.name().equals(relation.name())
-        || !known.fingerprint.matchesRelation(
-            known.seen.carried(relation), known.seen.names(), config)) {
+    PublishedTable table = known.seen == null ? null : asIn(relation, known, known.seen);
+    if (table == null) {
       suspend(relation.oid(), "the stream has it in a form that the catalog no longer shows");
-      return null;
     }
-    return known.seen;
+    return table;
+  }
+
+  /** The catalog's table as a relation has it, or null if the two do not fit. */
+  private @Nullable PublishedTable asIn(
+      WalMessage.Relation relation, CapturedTable known, PublishedTable seen) {
+    if (known.logged == null) {
+      return seen.name().equals(relation.name())
+              && known.fingerprint.matchesRelation(seen.carried(relation), seen.names(), config)
+          ? seen
+          : null;
+    }
+    return known.name == relation.name().hashCode() ? known.logged.named(seen, relation) : null;
+  }
+
+  /**
+   * Takes a table's name and columns from a schema event. Says whether it or a column was renamed.
+   * A renamed partition is suspended, since a sink may keep its rows with those of others.
+   */
+  public boolean rename(long oid, QualifiedName name, LoggedColumns columns) {
+    CapturedTable known = byOid.get(oid);
+    if (known == null) {
+      return false;
+    }
+    boolean moved = known.name != name.hashCode();
+    boolean renamed = moved || (known.logged != null && known.logged.isRenamedIn(columns));
+    if (moved && known.root != 0) {
+      suspend(oid, "it is a partition, and was renamed");
+    } else if (moved) {
+      known.name = name.hashCode();
+      known.fallbackTopic = topics.needsFallback(name);
+      topics.use(topics.topic(name, known.fallbackTopic));
+    }
+    if (known.logged != null && known.logged.isReplacedIn(columns)) {
+      suspend(oid, "a column was replaced with another of its name");
+    }
+    known.logged = known.logged == null ? null : known.logged.followedBy(columns);
+    changed();
+    return renamed;
+  }
+
+  /**
+   * Forgets the column names of a table that was just admitted from a catalog which is past the
+   * stream.
+   */
+  public void rewind(long oid) {
+    find(oid).ifPresent(known -> known.logged = LoggedColumns.of(Map.of()));
+  }
+
+  /** Suspends the tables that have, or may have, a column of a type that a user made. */
+  public void suspendUsersOfTypes(String reason) {
+    byOid.values().stream()
+        .filter(
+            known ->
+                known.seen == null
+                    || known.seen.attributes().stream()
+                        .anyMatch(column -> column.type() >= PublishedTableReader.FIRST_USER_OID))
+        .forEach(known -> suspend(known.oid, reason));
   }
 
   /** Records the schema that the sinks are about to be told. */
@@ -379,7 +479,7 @@ public final class CapturedTables {
     if (!followed) {
       suspend(noted.oid, "an earlier run loaded it, and a sink may have it in that form");
     }
-    written = null;
+    changed();
     return true;
   }
 }

@@ -164,8 +164,16 @@ public final class SchemaPoller {
   private void act(List<PublishedTable> then, long reached) throws SQLException {
     // Review against the current catalog: the captured tables may be newer than the poll.
     List<PublishedTable> now = catalog.tables();
-    captured.reviewAll(now);
     Set<Long> presentThen = then.stream().map(PublishedTable::oid).collect(Collectors.toSet());
+    // Under schema capture, a table that is newer than the poll is announced by an event.
+    captured.reviewAll(
+        now.stream()
+            .filter(
+                table ->
+                    captured.sync() == SchemaSync.OFF
+                        || captured.has(table.oid())
+                        || presentThen.contains(table.oid()))
+            .toList());
     for (CapturedTable capturedTable : captured.absentFrom(now)) {
       if (!presentThen.contains(capturedTable.oid)) {
         captured.leave(capturedTable);
@@ -182,6 +190,7 @@ public final class SchemaPoller {
             .filter(
                 table ->
                     settled.contains(table)
+                        && formats.isCurrent(table)
                         && !captured.isSuspended(table.oid())
                         && !table.equals(described.get(table.oid())))
             .toList();

@@ -47,7 +47,8 @@ record TableFingerprint(
    */
   record Context(int publication, long toast, int family, int rules, BigInteger hidden) {}
 
-  static TableFingerprint of(PublishedTable table, SourceConfig config) {
+  /** With {@code nameless}, a rename of the table or of a column leaves it as it is. */
+  static TableFingerprint of(PublishedTable table, SourceConfig config, boolean nameless) {
     List<QualifiedName> names = table.names();
     BigInteger hidden = BigInteger.ZERO;
     List<Integer> columns = new ArrayList<>();
@@ -55,10 +56,20 @@ record TableFingerprint(
       if (!column.dropped() && config.columns().hides(names, column.name())) {
         hidden = hidden.setBit(columns.size());
       }
-      columns.add(column.dropped() ? UNSEEN : column(names, column.name(), column.sent(), config));
+      columns.add(
+          column.dropped()
+              ? UNSEEN
+              : nameless
+                  ? 2 * columns.size() + (column.sent() ? 2 : 1)
+                  : column(names, column.name(), column.sent(), config));
     }
     return new TableFingerprint(
-        hash(table.name().sql() + table.root() + " " + table.lineage() + table.rowFilter()),
+        hash(
+            (nameless ? "" : table.name().sql())
+                + table.root()
+                + " "
+                + table.lineage()
+                + table.rowFilter()),
         table.storage().filenode(),
         hash(
             table.attributes().stream()
@@ -88,7 +99,7 @@ record TableFingerprint(
   }
 
   /** Why the stream cannot follow the table from this fingerprint to a later one, if it cannot. */
-  Optional<String> obstacle(TableFingerprint later, PublishedTable table) {
+  Optional<String> obstacle(TableFingerprint later, PublishedTable table, boolean nameless) {
     if (!types.stream().allMatch(type -> type.holdsIn(table))) {
       return Optional.of(
           "an enum label was renamed, or a composite type or one of its partitions changed");
@@ -113,7 +124,7 @@ record TableFingerprint(
       boolean remasked = known && then.hidden().testBit(i) != later.context.hidden().testBit(i);
       if (known
           ? now != UNSEEN && (now != columns.get(i) || remasked)
-          : now == UNSEEN || columns.contains(now)) {
+          : (now == UNSEEN && !nameless) || (now != UNSEEN && columns.contains(now))) {
         return Optional.of(
             "a column was renamed or replaced, or the column filters or masks changed");
       }

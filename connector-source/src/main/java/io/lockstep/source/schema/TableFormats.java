@@ -24,6 +24,7 @@ public final class TableFormats {
   private final PublishedTableReader catalog;
   private final SourceServer server;
   private final TableNotes notes;
+  private final boolean capturesSchema;
 
   public TableFormats(
       SourceConfig config, Connection connection, CapturedTables captured, TableNotes notes) {
@@ -32,6 +33,7 @@ public final class TableFormats {
     this.catalog = new PublishedTableReader(config, connection);
     this.server = new SourceServer(connection);
     this.notes = notes;
+    this.capturesSchema = config.capturesSchema();
   }
 
   public CapturedTables captured() {
@@ -57,6 +59,9 @@ public final class TableFormats {
     if (!captured.isStrict() || !catalog.isRowFilterLocked()) {
       review(relation.oid());
     }
+    if (capturesSchema && catalog.lacksTypeOf(relation)) {
+      captured.suspend(relation.oid(), "the type of one of its columns has been dropped since");
+    }
     PublishedTable table = captured.tableOf(relation);
     return table == null ? null : factory.of(relation, table, catalog, captured.topic(table));
   }
@@ -72,6 +77,21 @@ public final class TableFormats {
             && table.relation().equals(table.carried(relation))
         ? factory.of(relation, table, catalog, captured.topic(table))
         : null;
+  }
+
+  /**
+   * Whether the stream has come to the names that the catalog has for a table. Schema events can be
+   * ahead of a poll, or behind it.
+   */
+  boolean isCurrent(PublishedTable table) {
+    return captured
+        .find(table.oid())
+        .filter(
+            known ->
+                known.logged == null
+                    || (known.name == table.name().hashCode()
+                        && known.logged.hasSameNames(LoggedColumns.of(table))))
+        .isPresent();
   }
 
   /** The format of a table whose new definition the stream follows. */
@@ -92,7 +112,8 @@ public final class TableFormats {
 
   private TableFormat streamed(long oid, TableFormat format) throws SQLException {
     CapturedTable known = captured.find(oid).orElseThrow();
-    return described(known, format, known.schemaId == 0 && known.root != 0, false);
+    return described(
+        known, format, known.schemaId == 0 && known.root != 0 && !capturesSchema, false);
   }
 
   private TableFormat described(
@@ -111,7 +132,9 @@ public final class TableFormats {
    */
   private Optional<PublishedTable> review(long oid) throws SQLException {
     Optional<PublishedTable> table = catalog.table(oid);
-    if (table.filter(PublishedTable::bornPartition).isPresent() && !captured.has(oid)) {
+    if (table.filter(PublishedTable::bornPartition).isPresent()
+        && !captured.has(oid)
+        && !capturesSchema) {
       List<PublishedTable> all = catalog.tables();
       captured.reviewAll(all);
       return all.stream().filter(each -> each.oid() == oid).findAny();

@@ -2,6 +2,7 @@ package io.lockstep.source.speculation;
 
 import static java.util.Objects.requireNonNull;
 
+import io.lockstep.postgres.trigger.SchemaLog;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.RowEvent;
 import io.lockstep.protocol.StreamPosition;
@@ -99,7 +100,10 @@ final class EarlyCopySender {
     }
     if (known.isEmpty() || !captured.isDescribed(change.oid())) {
       // Stop if the table is new or has changed; only skip the row if it is filtered out.
-      over = captured.has(change.oid()) || captured.isStrict();
+      over =
+          captured.has(change.oid())
+              || captured.isStrict()
+              || requireNonNull(relations.get(change.oid())).name().equals(SchemaLog.TABLE);
       return;
     }
     TableFormat format = known.get();

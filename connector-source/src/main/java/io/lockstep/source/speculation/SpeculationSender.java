@@ -2,6 +2,7 @@ package io.lockstep.source.speculation;
 
 import static java.util.Objects.requireNonNull;
 
+import io.lockstep.postgres.trigger.SchemaLog;
 import io.lockstep.protocol.RowEvent;
 import io.lockstep.protocol.speculation.SpeculativeMessage;
 import io.lockstep.source.format.RowEvents;
@@ -84,7 +85,9 @@ final class SpeculationSender {
 
   private void learn(WalMessage.Relation relation) throws SQLException {
     Known known = tables.get(relation.oid());
-    if (known == null) {
+    if (relation.name().equals(SchemaLog.TABLE)) {
+      giveUp("it changes the schema");
+    } else if (known == null) {
       TableFormat format = formats.ifMatchesCatalog(relation);
       tables.put(relation.oid(), new Known(relation, format, schemaCount));
       if (format != null) {
@@ -169,6 +172,9 @@ final class SpeculationSender {
       if (!over && schemaId(table.format()) != schemaId(formats.expected(table.relation()))) {
         giveUp("table " + table.relation().name() + " is new or has changed");
       }
+    }
+    if (formats.captured().holdsUnits()) {
+      giveUp("the stream waits for a reload");
     }
     if (!over) {
       out.send(

@@ -67,8 +67,8 @@ class TableFingerprintTest {
 
   /** The earlier fingerprint goes through its stored form, as it does in a restart. */
   private static Optional<String> obstacle(PublishedTable before, PublishedTable after) {
-    return TableFingerprint.read(TableFingerprint.of(before, CONFIG).write())
-        .obstacle(TableFingerprint.of(after, CONFIG), after);
+    return TableFingerprint.read(TableFingerprint.of(before, CONFIG, false).write())
+        .obstacle(TableFingerprint.of(after, CONFIG, false), after, false);
   }
 
   @Test
@@ -113,8 +113,9 @@ class TableFingerprintTest {
   @Test
   void aFingerprintThatLacksItsContextNeedsNoReload() {
     PublishedTable table = unlisted(1, 7, false);
-    TableFingerprint now = TableFingerprint.of(table, CONFIG);
-    assertThat(TableFingerprint.read(now.write().replaceFirst("!.*", "")).obstacle(now, table))
+    TableFingerprint now = TableFingerprint.of(table, CONFIG, false);
+    assertThat(
+            TableFingerprint.read(now.write().replaceFirst("!.*", "")).obstacle(now, table, false))
         .isEmpty();
   }
 
@@ -146,7 +147,7 @@ class TableFingerprintTest {
     PublishedTable.Storage storage = new PublishedTable.Storage(1, 0, false);
     TableFingerprint before =
         TableFingerprint.read(
-            TableFingerprint.of(table(1, column("a", 1), column("b", 1)), masked).write());
+            TableFingerprint.of(table(1, column("a", 1), column("b", 1)), masked, false).write());
     PublishedTable renamed = table("u", 1, "", storage, column("a", 1), column("b", 1));
     assertThat(before.exposed(renamed, masked)).containsExactly("b");
     assertThat(before.exposed(table(1, column("a", 1), column("c", 2)), masked))

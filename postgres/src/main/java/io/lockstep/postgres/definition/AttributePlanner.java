@@ -1,6 +1,7 @@
 package io.lockstep.postgres.definition;
 
 import java.util.List;
+import java.util.Optional;
 
 /**
  * Plans a field of a composite type. Its type cannot be changed while a column uses the composite.
@@ -14,6 +15,13 @@ final class AttributePlanner implements KindPlanner {
   @Override
   public List<String> drop(SchemaObject attribute) {
     return List.of(statement("DROP", attribute));
+  }
+
+  @Override
+  public Optional<List<String>> alter(SchemaObject from, SchemaObject to) {
+    return to.has("followed")
+        ? Optional.of(List.of(statement("ALTER", to) + " TYPE " + ColumnPlanner.type(to)))
+        : Optional.empty();
   }
 
   private static String statement(String verb, SchemaObject attribute) {

@@ -3,15 +3,18 @@ package io.lockstep.postgres.definition;
 import static java.util.Objects.requireNonNull;
 
 import io.lockstep.postgres.catalog.TypeCompatibility;
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.protocol.Column;
 import io.lockstep.protocol.QualifiedName;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 
 /**
  * Plans a column. One that is inherited is added, altered and dropped by its parent's statement.
- * Its type is changed only to one that holds every old value.
+ * Unless it is followed, its type is changed only to one that holds every old value. The property
+ * {@code empty} says that its table has no rows on the target.
  */
 final class ColumnPlanner implements KindPlanner {
 
@@ -40,6 +43,9 @@ final class ColumnPlanner implements KindPlanner {
         || (column.has("inherited") && context.inherits(column))) {
       return List.of();
     }
+    if (column.has("followed") && !column.has("generated")) {
+      return addWithMissingValue(column, context);
+    }
     return List.of(
         "ALTER TABLE %s ADD COLUMN %s%s"
             .formatted(
@@ -52,11 +58,39 @@ final class ColumnPlanner implements KindPlanner {
                     .orElse("")));
   }
 
+  /**
+   * Gives the old rows the value that they have on the source, without evaluating the default
+   * again. A partitioned table has that value only in its partitions.
+   */
+  private static List<String> addWithMissingValue(SchemaObject column, Context context) {
+    String missing =
+        partitionColumns(requireNonNull(column.parent()), context)
+            .filter(each -> each.agreesOn(column, "attname") && each.has("missing"))
+            .findFirst()
+            .map(each -> Sql.literal(each.get("missing")))
+            .orElse("NULL");
+    String table = "ALTER TABLE " + column.get("table");
+    return List.of(
+        "%s ADD COLUMN %s DEFAULT %s".formatted(table, definition(column), missing),
+        "%s ALTER %s DROP DEFAULT".formatted(table, column.get("identifier")));
+  }
+
+  /** The columns of a table, and then those of its partitions. */
+  private static Stream<SchemaObject> partitionColumns(String table, Context context) {
+    return Stream.concat(
+        context.source().parts(table).stream().filter(part -> part.kind() == ObjectKind.COLUMN),
+        context.source().dependents(table).stream()
+            .filter(link -> link.kind() == ObjectKind.PARTITION && !table.equals(link.parent()))
+            .flatMap(link -> partitionColumns(requireNonNull(link.parent()), context)));
+  }
+
+  /** ONLY leaves a child's column to a statement of its own, since the child may keep it. */
   @Override
   public List<String> drop(SchemaObject column) {
     return List.of(
-        "ALTER TABLE %s DROP COLUMN %s%s"
+        "ALTER TABLE %s%s DROP COLUMN %s%s"
             .formatted(
+                column.has("partitioned") ? "" : "ONLY ",
                 column.get("table"),
                 column.has("inherited") ? "IF EXISTS " : "",
                 column.get("identifier")));
@@ -66,16 +100,27 @@ final class ColumnPlanner implements KindPlanner {
   public Optional<List<String>> alter(SchemaObject from, SchemaObject to) {
     String alter = "ALTER TABLE %s ALTER %s".formatted(to.get("table"), to.get("identifier"));
     boolean expressionDropped = "STORED".equals(from.find("generated")) && !to.has("generated");
-    if ((!expressionDropped && (from.has("generated") || to.has("generated")))
-        || !TypeCompatibility.holds(catalogType(to), catalogType(from))) {
+    boolean bothGenerated =
+        to.has("followed") && to.has("generated") && from.agreesOn(to, "generated");
+    if ((!expressionDropped && !bothGenerated && (from.has("generated") || to.has("generated")))
+        || !(to.has("followed") || TypeCompatibility.holds(catalogType(to), catalogType(from)))) {
       return Optional.empty();
     }
     List<String> statements = new ArrayList<>();
     if (expressionDropped) {
       statements.add(alter + " DROP EXPRESSION");
     }
-    if (displacesDependents(from, to)) {
+    if (displacesDependents(from, to) && to.has("empty") && !to.has("generated")) {
+      // The types may have no cast between them, for the default either.
+      if (from.has("default")) {
+        statements.add(alter + " DROP DEFAULT");
+      }
+      statements.add(alter + " TYPE " + type(to) + " USING NULL");
+    } else if (displacesDependents(from, to)) {
       statements.add(alter + " TYPE " + type(to));
+    }
+    if (bothGenerated && !from.agreesOn(to, "expression")) {
+      statements.add(alter + " SET EXPRESSION AS (" + to.get("expression") + ")");
     }
     return Optional.of(statements);
   }

@@ -12,13 +12,18 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.TreeSet;
 import java.util.function.Function;
 import java.util.function.Predicate;
+import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The objects of one database, by name. It is immutable. */
 public final class Definitions {
+  /** How the reason starts for which a dependent of another object is left out. */
+  public static final String NEEDS = "it needs ";
+
   private final int majorVersion;
   private final Map<String, SchemaObject> objects = new LinkedHashMap<>();
   private final Map<String, List<SchemaObject>> dependents = new HashMap<>();
@@ -62,13 +67,30 @@ public final class Definitions {
     return dependents.getOrDefault(name, List.of());
   }
 
-  Optional<SchemaObject> part(String name, ObjectKind kind) {
+  public Optional<SchemaObject> part(String name, ObjectKind kind) {
     return parts(name).stream().filter(part -> part.kind() == kind).findFirst();
   }
 
   /** These names, and those of all that depends on them, directly or not. */
   public Set<String> withDependents(Collection<String> names) {
     return closure(names, name -> dependents(name).stream().map(SchemaObject::name));
+  }
+
+  /**
+   * Adds all that depends on these objects, each with a reason that names the one which it needs.
+   */
+  public Map<String, String> withDependents(Map<String, String> reasons) {
+    Map<String, String> all = new HashMap<>(reasons);
+    for (String cause : new TreeSet<>(reasons.keySet())) {
+      closure(
+              List.of(cause),
+              name ->
+                  dependents(name).stream()
+                      .map(SchemaObject::name)
+                      .filter(each -> !all.containsKey(each)))
+          .forEach(name -> all.putIfAbsent(name, NEEDS + cause));
+    }
+    return all;
   }
 
   /** These names, and those of all that they depend on, directly or not. */
@@ -100,6 +122,11 @@ public final class Definitions {
   public Definitions without(Set<String> names) {
     return new Definitions(
         majorVersion, all().stream().filter(object -> !names.contains(object.name())).toList());
+  }
+
+  /** These definitions, each replaced with what the function makes of it. */
+  public Definitions map(UnaryOperator<SchemaObject> change) {
+    return new Definitions(majorVersion, all().stream().map(change).toList());
   }
 
   /** The table, view or type that an object is a part of, or else the object itself. */

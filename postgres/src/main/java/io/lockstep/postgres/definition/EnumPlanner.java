@@ -1,9 +1,7 @@
 package io.lockstep.postgres.definition;
 
-import com.fasterxml.jackson.jr.ob.JSON;
 import io.lockstep.postgres.jdbc.Sql;
-import java.io.IOException;
-import java.io.UncheckedIOException;
+import io.lockstep.protocol.JsonValue;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -27,8 +25,12 @@ final class EnumPlanner implements KindPlanner {
 
   @Override
   public Optional<List<String>> alter(SchemaObject from, SchemaObject to) {
-    List<String> before = labels(from);
     List<String> after = labels(to);
+    // A followed enum may have been given its next labels ahead of their transaction.
+    List<String> before =
+        labels(from).stream()
+            .filter(label -> !to.has("followed") || after.contains(label))
+            .toList();
     Set<String> existing = Set.copyOf(before);
     if (!after.stream().filter(existing::contains).toList().equals(before)) {
       return Optional.empty();
@@ -50,12 +52,6 @@ final class EnumPlanner implements KindPlanner {
 
   /** The labels, each as an SQL literal. */
   private static List<String> labels(SchemaObject type) {
-    try {
-      return JSON.std.listOfFrom(String.class, type.get("labels")).stream()
-          .map(Sql::literal)
-          .toList();
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
+    return JsonValue.parse(type.get("labels")).each(label -> Sql.literal(label.text()));
   }
 }

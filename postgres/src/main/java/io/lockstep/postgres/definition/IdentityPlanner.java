@@ -29,7 +29,7 @@ final class IdentityPlanner implements KindPlanner {
       statements.add(to.get("alter") + " SET GENERATED " + to.get("generated"));
     }
     if (!from.agreesOn(to, "options")) {
-      statements.add("ALTER SEQUENCE %s %s".formatted(from.get("sequence"), to.get("options")));
+      statements.add(SequencePlanner.setOptions(from, to));
     }
     if (!from.agreesOn(to, "identifier")) {
       statements.add(

@@ -6,6 +6,10 @@ import java.util.Optional;
 /**
  * Writes the DDL for one kind of object. The defaults use the statements that the catalog's queries
  * have made.
+ *
+ * <p>An object with the property {@code followed} is the later state of the target's object of that
+ * name, reached by DDL that the source has accepted. Any other only has the same name, so no stored
+ * value may change for it.
  */
 interface KindPlanner {
   KindPlanner CREATE_AND_DROP = new KindPlanner() {};
@@ -30,6 +34,7 @@ interface KindPlanner {
       case ATTRIBUTE -> new AttributePlanner();
       case ROUTINE -> new RoutinePlanner();
       case SEQUENCE -> new SequencePlanner();
+      case VIEW -> new ViewPlanner();
       case TABLE -> new TablePlanner();
       case COLUMN -> new ColumnPlanner();
       case NOT_NULL -> new NotNullPlanner();
@@ -48,7 +53,6 @@ interface KindPlanner {
           INDEX,
           FOREIGN_KEY,
           PARTITION,
-          VIEW,
           TRIGGER ->
           CREATE_AND_DROP;
     };

@@ -65,7 +65,7 @@ public enum ObjectKind {
     return this == NOT_NULL || this == INDEX || this == CONSTRAINT || this == FOREIGN_KEY;
   }
 
-  boolean isLinkToParent() {
+  public boolean isLinkToParent() {
     return this == INHERITANCE || this == PARTITION;
   }
 }

@@ -22,6 +22,7 @@ public final class Planner implements KindPlanner.Context {
   private final Definitions source;
   private final Definitions target;
   private final List<Difference> differences = new ArrayList<>();
+  private final List<Plan.Step> steps = new ArrayList<>();
   private final Set<String> dropped = new HashSet<>();
   private final Set<String> droppedLast = new HashSet<>();
   private final Set<String> created = new HashSet<>();
@@ -64,7 +65,7 @@ public final class Planner implements KindPlanner.Context {
       if (!untouched.addAll(planner.waitingForManual())) {
         planner.compareTarget(kept);
         planner.findCreates();
-        return new Plan(List.copyOf(planner.differences), planner.statements());
+        return new Plan(List.copyOf(planner.differences), planner.steps());
       }
     }
   }
@@ -237,32 +238,37 @@ public final class Planner implements KindPlanner.Context {
     created.removeAll(untouched);
   }
 
-  private List<String> statements() {
-    List<String> statements = new ArrayList<>();
-    addDrops(dropped, statements);
+  private List<Plan.Step> steps() {
+    addDrops(dropped);
     renamed.forEach(
         (name, wanted) ->
             Optional.ofNullable(requireNonNull(target.find(name)).find("rename"))
-                .ifPresent(rename -> statements.add(rename + wanted.get("identifier"))));
+                .ifPresent(rename -> add(wanted, List.of(rename + wanted.get("identifier")))));
     Set<String> changed = new HashSet<>(created);
     changed.addAll(altered.keySet());
     List<SchemaObject> order = DependencyOrder.forCreating(source, changed);
     for (SchemaObject object : order) {
       if (created.contains(object.name())) {
-        statements.addAll(KindPlanner.of(object.kind()).create(object, this));
+        add(object, KindPlanner.of(object.kind()).create(object, this));
       } else if (!isAlteredWithParent(object)) {
-        statements.addAll(requireNonNull(altered.get(object.name())));
+        add(object, requireNonNull(altered.get(object.name())));
       }
     }
-    addDrops(droppedLast, statements);
+    addDrops(droppedLast);
     order.stream()
         .filter(view -> view.has("refresh"))
-        .forEach(view -> statements.add(view.get("refresh")));
-    if (order.stream().anyMatch(object -> object.kind() == ObjectKind.ROUTINE)) {
-      // A body may name what is created after it.
-      statements.add(0, "SET check_function_bodies = off");
-    }
-    return statements;
+        .forEach(view -> add(view, List.of(view.get("refresh"))));
+    // A body may name what is created after it.
+    order.stream()
+        .filter(object -> object.kind() == ObjectKind.ROUTINE)
+        .findFirst()
+        .ifPresent(
+            routine -> steps.add(0, new Plan.Step(routine, "SET check_function_bodies = off")));
+    return steps;
+  }
+
+  private void add(SchemaObject object, List<String> statements) {
+    statements.forEach(statement -> steps.add(new Plan.Step(object, statement)));
   }
 
   private boolean isAlteredWithParent(SchemaObject object) {
@@ -270,12 +276,12 @@ public final class Planner implements KindPlanner.Context {
   }
 
   /** A part goes with its parent, unless it ties that to another table. */
-  private void addDrops(Set<String> names, List<String> statements) {
+  private void addDrops(Set<String> names) {
     for (SchemaObject object : DependencyOrder.forDropping(target, names)) {
       if (!names.contains(object.parent())
           || object.kind() == ObjectKind.FOREIGN_KEY
           || object.kind().isLinkToParent()) {
-        statements.addAll(KindPlanner.of(object.kind()).drop(object));
+        add(object, KindPlanner.of(object.kind()).drop(object));
       }
     }
   }
@@ -296,5 +302,12 @@ public final class Planner implements KindPlanner.Context {
     return source.parts(table).stream()
         .anyMatch(
             link -> link.kind().isLinkToParent() && (creates(table) || !creates(link.name())));
+  }
+
+  /** These objects, each after those of them that it depends on, through any other. */
+  public static List<SchemaObject> inDependencyOrder(Definitions definitions, Set<String> names) {
+    return DependencyOrder.forCreating(definitions, definitions.withDependencies(names)).stream()
+        .filter(object -> names.contains(object.name()))
+        .toList();
   }
 }

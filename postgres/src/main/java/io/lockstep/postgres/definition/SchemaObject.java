@@ -1,7 +1,10 @@
 package io.lockstep.postgres.definition;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
 
+import io.lockstep.protocol.ControlMessageCodec;
+import io.lockstep.protocol.QualifiedName;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -30,9 +33,33 @@ public record SchemaObject(
   private static final Set<String> PRINTED =
       Set.of("create", "definition", "expression", "signature");
 
-  /** Properties that follow from other objects, or only say how to change this one. */
+  /**
+   * Properties that follow from other objects, belong to one server, or only say how to change this
+   * one.
+   */
   private static final Set<String> DERIVED =
-      Set.of("inherited", "local", "drop", "reset", "rename", "constraint", "refresh");
+      Set.of(
+          "inherited",
+          "local",
+          "drop",
+          "reset",
+          "rename",
+          "constraint",
+          "refresh",
+          "address",
+          "uses",
+          "ancestors",
+          "partition",
+          "partitioned",
+          "missing",
+          "columns",
+          "label_oids",
+          "version",
+          "bounds",
+          "key",
+          "default",
+          "followed",
+          "empty");
 
   public String get(String property) {
     return requireNonNull(properties.get(property), property);
@@ -47,7 +74,7 @@ public record SchemaObject(
   }
 
   /** Whether the other has the same value, or none either, for each of these properties. */
-  boolean agreesOn(SchemaObject other, String... names) {
+  public boolean agreesOn(SchemaObject other, String... names) {
     for (String property : names) {
       String mine = find(property);
       String theirs = other.find(property);
@@ -88,7 +115,7 @@ public record SchemaObject(
   /**
    * A copy with the other's printed SQL, so that text from two major versions is never compared.
    */
-  SchemaObject withPrintedSqlOf(SchemaObject other) {
+  public SchemaObject withPrintedSqlOf(SchemaObject other) {
     Map<String, String> merged = new HashMap<>(properties);
     merged.replaceAll(
         (property, value) ->
@@ -96,7 +123,42 @@ public record SchemaObject(
     return new SchemaObject(kind, name, parent, dependencies, merged);
   }
 
-  SchemaObject without(String property) {
+  public SchemaObject with(String property, String value) {
+    Map<String, String> more = new HashMap<>(properties);
+    more.put(property, value);
+    return new SchemaObject(kind, name, parent, dependencies, more);
+  }
+
+  /** How its server's pg_depend refers to it, or null if it has no row of its own. */
+  public @Nullable String address() {
+    return find("address");
+  }
+
+  /** The addresses of what it depends on, whether or not those were read with it. */
+  public List<String> uses() {
+    return has("uses") ? List.of(get("uses").split(" ", -1)) : List.of();
+  }
+
+  /** A hash of its printed SQL, and of which objects that SQL names. */
+  public long printedDigest() {
+    return ControlMessageCodec.digest(
+        PRINTED.stream().sorted().map(this::find).toList() + " " + address() + uses());
+  }
+
+  /** Whether it is a part of ALTER DEFAULT PRIVILEGES, which belongs to no other object. */
+  public boolean isDefaultPrivilege() {
+    return has("for_role");
+  }
+
+  /** A table's name, and then those of the tables that it is a partition of or inherits from. */
+  public List<QualifiedName> nameAndAncestors() {
+    return Stream.concat(
+            Stream.of(new QualifiedName(get("nspname"), get("relname"))),
+            ObjectName.listed(requireNonNullElse(find("ancestors"), "")).stream())
+        .toList();
+  }
+
+  public SchemaObject without(String property) {
     Map<String, String> rest = new HashMap<>(properties);
     rest.remove(property);
     return new SchemaObject(kind, name, parent, dependencies, rest);

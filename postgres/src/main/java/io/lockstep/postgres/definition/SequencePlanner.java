@@ -19,7 +19,18 @@ final class SequencePlanner implements KindPlanner {
 
   @Override
   public Optional<List<String>> alter(SchemaObject from, SchemaObject to) {
-    return Optional.of(
-        List.of("ALTER SEQUENCE %s %s".formatted(to.get("sequence"), to.get("options"))));
+    return Optional.of(List.of(setOptions(from, to)));
+  }
+
+  /**
+   * A followed sequence restarts if its bounds change, since its value may be old and outside them.
+   * The source sends the value again.
+   */
+  static String setOptions(SchemaObject from, SchemaObject to) {
+    return "ALTER SEQUENCE %s %s%s"
+        .formatted(
+            from.get("sequence"),
+            to.get("options"),
+            to.has("followed") && !from.agreesOn(to, "bounds") ? " RESTART" : "");
   }
 }

@@ -1,5 +1,7 @@
 package io.lockstep.postgres.definition;
 
+import static java.util.Objects.requireNonNullElse;
+
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -45,11 +47,19 @@ final class TablePlanner implements KindPlanner {
 
   @Override
   public Optional<List<String>> alter(SchemaObject from, SchemaObject to) {
-    return from.agreesOn(to, "expression", "method")
-        ? Optional.of(
-            List.of(
-                "ALTER TABLE %s SET %s"
-                    .formatted(to.get("table"), to.has("unlogged") ? "UNLOGGED" : "LOGGED")))
-        : Optional.empty();
+    if (!from.agreesOn(to, "expression")) {
+      return Optional.empty();
+    }
+    List<String> actions = new ArrayList<>();
+    if (!from.agreesOn(to, "unlogged")) {
+      actions.add(to.has("unlogged") ? "UNLOGGED" : "LOGGED");
+    }
+    if (!from.agreesOn(to, "method")) {
+      actions.add("ACCESS METHOD " + requireNonNullElse(to.find("method"), "heap"));
+    }
+    return Optional.of(
+        actions.stream()
+            .map(action -> "ALTER TABLE " + to.get("table") + " SET " + action)
+            .toList());
   }
 }

@@ -3,6 +3,7 @@ package io.lockstep.postgres.jdbc;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLTransientException;
+import java.util.List;
 import java.util.Map;
 import java.util.Properties;
 import java.util.Set;
@@ -17,12 +18,28 @@ import org.postgresql.Driver;
 public final class Sessions implements AutoCloseable {
   public static final int OLDEST_VERSION = 14;
 
+  /** The SET clauses that decide how values and definitions print and parse. */
+  public static final List<String> PRINTING =
+      List.of(
+          "SET search_path = pg_catalog, pg_temp",
+          "SET TimeZone = 'UTC'",
+          "SET DateStyle = 'ISO, MDY'",
+          "SET IntervalStyle = postgres",
+          "SET extra_float_digits = 3",
+          "SET bytea_output = hex",
+          "SET lc_monetary = 'C'",
+          "SET xmloption = content",
+          "SET array_nulls = on",
+          "SET quote_all_identifiers = off",
+          "SET standard_conforming_strings = on",
+          "SET transform_null_equals = off",
+          "SET row_security = off",
+          "SET jit = off");
+
   private static final String PINNED =
-      """
-      SET search_path = pg_catalog, pg_temp; SET TimeZone = 'UTC'; SET DateStyle = 'ISO, MDY'; SET IntervalStyle = postgres;
-      SET extra_float_digits = 3; SET bytea_output = hex; SET lc_monetary = 'C'; SET xmloption = content; SET array_nulls = on;
-      SET quote_all_identifiers = off; SET standard_conforming_strings = on; SET transform_null_equals = off; SET row_security = off;
-      SET client_min_messages = error; SET default_transaction_isolation = 'read committed'; SET jit = off;
+      String.join("; ", PRINTING)
+          + """
+      ; SET client_min_messages = error; SET default_transaction_isolation = 'read committed';
       SELECT set_config(name, '0', false) FROM pg_settings WHERE name IN
         ('statement_timeout', 'transaction_timeout', 'idle_in_transaction_session_timeout', 'idle_session_timeout');
       """;

@@ -5,11 +5,12 @@
 --   parent      the address of the object that it is a part of
 --   needs       the addresses of dependencies that pg_depend lacks
 --   properties  what its planner reads
+-- The placeholder "chosen" after an OID is a condition that limits the query to a scope, or takes everything.
 WITH RECURSIVE
 -- Members of extensions, and objects that only implement another, such as an array type.
 implicit AS NOT MATERIALIZED (
   SELECT classid, objid, deptype FROM pg_depend WHERE deptype IN ('e', 'i') AND objsubid = 0 AND objid >= 16384),
-schema AS (
+schema AS NOT MATERIALIZED (
   SELECT * FROM pg_namespace WHERE nspname !~ '^pg_' AND nspname <> 'information_schema'),
 -- Tables, views, sequences, indexes and composite types, but not an extension's.
 relation AS MATERIALIZED (
@@ -17,7 +18,7 @@ relation AS MATERIALIZED (
     CASE relkind WHEN 'S' THEN 'sequence' WHEN 'v' THEN 'view' WHEN 'm' THEN 'materialized view' WHEN 'c' THEN 'type'
       WHEN 'f' THEN 'foreign table' WHEN 'i' THEN 'index' WHEN 'I' THEN 'index' ELSE 'table' END AS keyword
   FROM pg_class c JOIN schema s ON s.oid = relnamespace
-  WHERE NOT EXISTS (SELECT FROM implicit WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'e')
+  WHERE c.oid ${chosen} AND NOT EXISTS (SELECT FROM implicit WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'e')
     AND NOT EXISTS (SELECT FROM implicit WHERE classid = 'pg_type'::regclass AND objid = reltype AND deptype = 'e')),
 attribute AS (
   SELECT a.*, r.name AS relation, r.relkind, r.relispartition, r.relowner, r.address AS relation_address,
@@ -29,9 +30,9 @@ attribute AS (
 type AS (
   SELECT t.*, format('%I.%I', nspname, typname) AS name, 'pg_type/' || t.oid AS address
   FROM pg_type t JOIN schema s ON s.oid = typnamespace
-  WHERE NOT EXISTS (SELECT FROM implicit WHERE classid = t.tableoid AND objid = t.oid)),
+  WHERE t.oid ${chosen} AND NOT EXISTS (SELECT FROM implicit WHERE classid = t.tableoid AND objid = t.oid)),
 routine AS (
   SELECT p.*, p.oid::regprocedure::text AS name, 'pg_proc/' || p.oid AS address,
     CASE prokind WHEN 'p' THEN 'procedure' WHEN 'a' THEN 'aggregate' ELSE 'function' END AS keyword
   FROM pg_proc p JOIN schema s ON s.oid = pronamespace
-  WHERE NOT EXISTS (SELECT FROM implicit WHERE classid = p.tableoid AND objid = p.oid)),
+  WHERE p.oid ${chosen} AND NOT EXISTS (SELECT FROM implicit WHERE classid = p.tableoid AND objid = p.oid)),

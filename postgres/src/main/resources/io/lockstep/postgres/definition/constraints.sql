@@ -16,13 +16,13 @@ UNION ALL
     format('constraint %I on %s', conname, o.name), 'pg_constraint/' || c.oid, o.address, NULL,
     jsonb_build_object('identifier', quote_ident(conname), 'definition', definition,
       'create', format('ALTER %s %s ADD CONSTRAINT %I %s', keyword, o.name, conname, definition),
-      'drop', format('ALTER %s %s DROP CONSTRAINT %s%I', keyword, o.name, CASE WHEN coninhcount > 0 THEN 'IF EXISTS ' END, conname),
+      'drop', format('ALTER %s %s%s DROP CONSTRAINT %s%I', keyword, CASE relkind WHEN 'r' THEN 'ONLY ' END, o.name, CASE WHEN coninhcount > 0 THEN 'IF EXISTS ' END, conname),
       'rename', CASE WHEN contype <> 'c' OR coninhcount = 0 THEN format('ALTER %s %s RENAME CONSTRAINT %I TO ', keyword, o.name, conname) END,
       'inherited', nullif(coninhcount > 0, false), 'local', nullif(conislocal OR relispartition, false)), c.oid::int8
-  FROM (SELECT oid, 0, 'TABLE', name, address, relispartition FROM relation WHERE relkind IN ('r', 'p')
-    UNION ALL SELECT 0, oid, 'DOMAIN', name, address, false FROM type) o(relid, typid, keyword, name, address, relispartition)
+  FROM (SELECT oid, 0, 'TABLE', name, address, relispartition, relkind FROM relation WHERE relkind IN ('r', 'p')
+    UNION ALL SELECT 0, oid, 'DOMAIN', name, address, false, NULL FROM type) o(relid, typid, keyword, name, address, relispartition, relkind)
   JOIN pg_constraint c ON conrelid = relid AND contypid = typid, pg_get_constraintdef(c.oid) definition
-  WHERE contype IN ('c', 'f', 'p', 'u', 'x') AND NOT EXISTS (SELECT FROM pg_constraint p WHERE p.oid = c.conparentid AND p.conrelid = c.conrelid)
+  WHERE c.oid ${chosen} AND contype IN ('c', 'f', 'p', 'u', 'x') AND NOT EXISTS (SELECT FROM pg_constraint p WHERE p.oid = c.conparentid AND p.conrelid = c.conrelid)
 UNION ALL
   -- A partition's copy of a trigger comes and goes with its parent's.
   SELECT 'TRIGGER', format('trigger %I on %s', tgname, name), 'pg_trigger/' || t.oid, address, NULL,

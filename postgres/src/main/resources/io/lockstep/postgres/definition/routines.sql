@@ -34,11 +34,11 @@ UNION ALL
         'restrict = ' || nullif(oprrest::oid, 0)::regproc, 'join = ' || nullif(oprjoin::oid, 0)::regproc,
         CASE WHEN oprcanhash THEN 'hashes' END, CASE WHEN oprcanmerge THEN 'merges' END))), o.oid::int8
   FROM pg_operator o JOIN schema s ON s.oid = oprnamespace
-  WHERE oprcode <> 0 AND NOT EXISTS (SELECT FROM implicit WHERE classid = o.tableoid AND objid = o.oid)
+  WHERE o.oid ${chosen} AND oprcode <> 0 AND NOT EXISTS (SELECT FROM implicit WHERE classid = o.tableoid AND objid = o.oid)
 UNION ALL
   SELECT 'OPERATOR', 'cast ' || name, 'pg_cast/' || oid, NULL, NULL,
     jsonb_build_object('drop', 'DROP CAST ' || name, 'create', concat_ws(' ', 'CREATE CAST', name,
       CASE castmethod WHEN 'b' THEN 'WITHOUT FUNCTION' WHEN 'i' THEN 'WITH INOUT' ELSE 'WITH FUNCTION ' || castfunc::regprocedure END,
       CASE castcontext WHEN 'a' THEN 'AS ASSIGNMENT' WHEN 'i' THEN 'AS IMPLICIT' END)), oid::int8
   FROM pg_cast c, format('(%s AS %s)', castsource::regtype, casttarget::regtype) name
-  WHERE oid >= 16384 AND NOT EXISTS (SELECT FROM implicit WHERE classid = c.tableoid AND objid = c.oid))
+  WHERE oid >= 16384 AND oid ${chosen} AND NOT EXISTS (SELECT FROM implicit WHERE classid = c.tableoid AND objid = c.oid))

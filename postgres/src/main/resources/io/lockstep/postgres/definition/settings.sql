@@ -5,7 +5,7 @@ setting(name, parent, needs, set, reset) AS (
     format('ALTER %s %s SET (%s = %L)', upper(keyword), name, option, option_value), format('ALTER %s %s RESET (%s)', upper(keyword), name, option)
   FROM relation r, LATERAL (SELECT quote_ident(option_name), option_value FROM pg_options_to_table(reloptions)
     UNION ALL SELECT 'toast.' || quote_ident(option_name), option_value FROM pg_class t, pg_options_to_table(t.reloptions) WHERE t.oid = r.reltoastrelid) o(option)
-  WHERE relkind IN ('r', 'p', 'v', 'm') OR (relkind = 'i' AND oid IN (SELECT conindid FROM pg_constraint WHERE contype IN ('p', 'u')))
+  WHERE relkind IN ('r', 'p', 'v', 'm') OR (relkind = 'i' AND oid IN (SELECT conindid FROM pg_constraint WHERE oid ${chosen} AND contype IN ('p', 'u')))
 UNION ALL
   SELECT format('%s of %s', what, name), address, NULL, format('ALTER TABLE %s %s', name, set), format('ALTER TABLE %s %s', name, reset)
   FROM relation, LATERAL (VALUES
@@ -43,7 +43,7 @@ UNION ALL
       WHEN o.type = 'aggregate' THEN 'ROUTINE' ELSE upper(replace(o.type, '-', ' ')) END,
     CASE o.type WHEN 'domain constraint' THEN (SELECT format('%I ON DOMAIN %s', conname, contypid::regtype) FROM pg_constraint WHERE oid = objoid)
       ELSE o.identity END) c(keyword, sql_name)
-  WHERE (objoid >= 16384 OR (classoid = 'pg_namespace'::regclass AND objoid IN (SELECT oid FROM schema))) AND classoid <> 'pg_extension'::regclass
+  WHERE (objoid >= 16384 OR (classoid = 'pg_namespace'::regclass AND objoid IN (SELECT oid FROM schema))) AND classoid <> 'pg_extension'::regclass AND objoid ${chosen}
     AND NOT EXISTS (SELECT FROM implicit WHERE classid = classoid AND objid = objoid AND deptype = 'e')),
 object(kind, name, address, parent, needs, properties, place) AS (
   SELECT 'SETTING', name, NULL::text, parent, needs,

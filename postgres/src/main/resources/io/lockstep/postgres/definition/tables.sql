@@ -1,6 +1,6 @@
 -- Tables with their columns and parents, sequences and views.
 sequence AS (
-  SELECT r.*, seqtypid, d.deptype, d.refobjid, d.refobjsubid,
+  SELECT r.*, seqtypid, seqmin || ' ' || seqmax AS bounds, d.deptype, d.refobjid, d.refobjsubid,
     format('INCREMENT %s MINVALUE %s MAXVALUE %s START %s CACHE %s %s',
       seqincrement, seqmin, seqmax, seqstart, seqcache, CASE WHEN seqcycle THEN 'CYCLE' ELSE 'NO CYCLE' END) AS options
   FROM relation r JOIN pg_sequence ON seqrelid = r.oid
@@ -9,12 +9,15 @@ object(kind, name, address, parent, needs, properties, place) AS (
   SELECT 'TABLE', 'table ' || name, address, NULL, NULL::text[],
     jsonb_build_object('table', name, 'nspname', nspname, 'relname', relname,
       'expression', pg_get_partkeydef(oid), 'unlogged', nullif(relpersistence = 'u', false),
+      'ancestors', (WITH RECURSIVE up(relid, depth) AS (SELECT relation.oid, 0 UNION SELECT inhparent, depth + 1 FROM up JOIN pg_inherits ON inhrelid = relid)
+        SELECT string_agg(relid::regclass::text, ' ' ORDER BY depth) FROM up WHERE depth > 0), 'partition', nullif(relispartition, false),
       'method', (SELECT quote_ident(amname) FROM pg_am WHERE oid = relam AND amname <> 'heap')), oid::int8
   FROM relation WHERE relkind IN ('r', 'p')
 UNION ALL
   SELECT 'COLUMN', 'column ' || name, address, relation_address, NULL,
     jsonb_build_object('table', relation, 'attname', attname, 'identifier', identifier, 'type', type, 'collation', "collation",
-      'typnamespace', typnamespace::regnamespace, 'typname', typname, 'typmod', atttypmod,
+      'typnamespace', typnamespace::regnamespace, 'typname', typname, 'typmod', atttypmod, 'partitioned', nullif(relkind = 'p', false),
+      'default', nullif(atthasdef, false), 'missing', CASE WHEN atthasmissing THEN array_to_string(attmissingval, '') END,
       'generated', CASE attgenerated WHEN 's' THEN 'STORED' WHEN 'v' THEN 'VIRTUAL' END,
       'expression', (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum AND attgenerated <> ''),
       'inherited', nullif(attinhcount > 0, false), 'local', nullif(attislocal OR relispartition, false)), attnum
@@ -34,7 +37,7 @@ UNION ALL
   FROM attribute JOIN pg_attrdef d ON adrelid = attrelid AND adnum = attnum WHERE attgenerated = '' AND relkind <> 'f'
 UNION ALL
   SELECT 'SEQUENCE', 'sequence ' || name, address, NULL, NULL,
-    jsonb_build_object('sequence', name, 'options', format('AS %s %s', seqtypid::regtype, options)), oid::int8
+    jsonb_build_object('sequence', name, 'bounds', bounds, 'options', format('AS %s %s', seqtypid::regtype, options)), oid::int8
   FROM sequence WHERE deptype IS DISTINCT FROM 'i'
 UNION ALL
   SELECT 'SETTING', 'column of sequence ' || s.name, NULL, s.address, ARRAY[a.address],
@@ -43,12 +46,12 @@ UNION ALL
 UNION ALL
   SELECT 'IDENTITY', 'identity of ' || a.name, s.address, a.address, NULL,
     jsonb_build_object('alter', format('ALTER TABLE %s ALTER %s', relation, identifier), 'sequence', s.name, 'identifier', quote_ident(relname),
-      'generated', CASE attidentity WHEN 'a' THEN 'ALWAYS' ELSE 'BY DEFAULT' END, 'options', options), s.oid::int8
+      'generated', CASE attidentity WHEN 'a' THEN 'ALWAYS' ELSE 'BY DEFAULT' END, 'options', options, 'bounds', bounds), s.oid::int8
   FROM sequence s JOIN attribute a ON attrelid = refobjid AND attnum = refobjsubid WHERE deptype = 'i'
 UNION ALL
   SELECT CASE WHEN r.relispartition THEN 'PARTITION' ELSE 'INHERITANCE' END,
     format('%s %s of %s', CASE WHEN r.relispartition THEN 'partition' ELSE 'child' END, r.name, parent), NULL, r.address, ARRAY['pg_class/' || inhparent],
-    jsonb_build_object('parent', parent) || CASE WHEN r.relispartition
+    jsonb_build_object('parent', parent, 'key', pg_get_partkeydef(inhparent)) || CASE WHEN r.relispartition
       THEN jsonb_build_object('create', format('ALTER TABLE %s ATTACH PARTITION %s %s', parent, r.name, pg_get_expr(relpartbound, r.oid)),
         'drop', format('ALTER TABLE %s DETACH PARTITION %s', parent, r.name))
       ELSE jsonb_build_object('create', format('ALTER TABLE %s INHERIT %s', r.name, parent), 'drop', format('ALTER TABLE %s NO INHERIT %s', r.name, parent)) END,
@@ -56,7 +59,9 @@ UNION ALL
   FROM relation r JOIN pg_inherits ON inhrelid = r.oid, format('%s', inhparent::regclass) parent WHERE relkind IN ('r', 'p', 'f')
 UNION ALL
   SELECT 'VIEW', keyword || ' ' || name, address, NULL, NULL,
-    jsonb_build_object('drop', format('DROP %s %s', upper(keyword), name), 'materialized', nullif(relkind = 'm', false),
+    jsonb_build_object('drop', format('DROP %s %s', upper(keyword), name), 'materialized', nullif(relkind = 'm', false), 'view', name,
+      'columns', (SELECT jsonb_agg(ARRAY[quote_ident(attname), format_type(atttypid, atttypmod) || ' ' || attcollation::regcollation] ORDER BY attnum)
+        FROM pg_attribute WHERE attrelid = relation.oid AND attnum > 0),
       'refresh', CASE WHEN relkind = 'm' AND relispopulated THEN 'REFRESH MATERIALIZED VIEW ' || name END,
       'create', format(E'CREATE %s %s AS\n%s%s', upper(keyword), name, rtrim(pg_get_viewdef(oid), ';'), CASE relkind WHEN 'm' THEN E'\n  WITH NO DATA' END)),
     oid::int8

@@ -4,11 +4,11 @@ object(kind, name, address, parent, needs, properties, place) AS (
 UNION ALL
   SELECT 'SCHEMA', 'schema ' || quote_ident(nspname), 'pg_namespace/' || oid, NULL, NULL,
     jsonb_build_object('create', 'CREATE SCHEMA ' || quote_ident(nspname), 'drop', 'DROP SCHEMA ' || quote_ident(nspname)), oid::int8
-  FROM schema WHERE NOT EXISTS (SELECT FROM implicit WHERE classid = 'pg_namespace'::regclass AND objid = oid)
+  FROM schema WHERE oid ${chosen} AND NOT EXISTS (SELECT FROM implicit WHERE classid = 'pg_namespace'::regclass AND objid = oid)
 UNION ALL
   SELECT 'EXTENSION', 'extension ' || quote_ident(extname), 'pg_extension/' || oid, NULL, NULL,
-    jsonb_build_object('identifier', quote_ident(extname), 'schema', extnamespace::regnamespace), oid::int8
-  FROM pg_extension WHERE oid >= 16384
+    jsonb_build_object('identifier', quote_ident(extname), 'schema', extnamespace::regnamespace, 'version', extversion), oid::int8
+  FROM pg_extension WHERE oid >= 16384 AND oid ${chosen}
 UNION ALL
   -- The locale's column has had three names.
   SELECT 'COLLATION', 'collation ' || name, 'pg_collation/' || c.oid, NULL, NULL,
@@ -19,10 +19,10 @@ UNION ALL
       'rules = ' || quote_literal(j ->> 'collicurules'),
       CASE WHEN NOT collisdeterministic THEN 'deterministic = false' END))), c.oid::int8
   FROM pg_collation c JOIN schema s ON s.oid = collnamespace, to_jsonb(c) j, format('%I.%I', nspname, collname) name
-  WHERE NOT EXISTS (SELECT FROM implicit WHERE classid = c.tableoid AND objid = c.oid)
+  WHERE c.oid ${chosen} AND NOT EXISTS (SELECT FROM implicit WHERE classid = c.tableoid AND objid = c.oid)
 UNION ALL
   SELECT 'ENUM', 'type ' || name, address, NULL, NULL,
-    jsonb_build_object('type', name,
+    jsonb_build_object('type', name, 'label_oids', (SELECT jsonb_object_agg(e.oid, enumlabel) FROM pg_enum e WHERE enumtypid = type.oid),
       'labels', to_jsonb(ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = type.oid ORDER BY enumsortorder))), oid::int8
   FROM type WHERE typtype = 'e'
 UNION ALL
@@ -69,4 +69,4 @@ UNION ALL
     UNION ALL SELECT 'pg_type'::regclass, oid FROM type
       WHERE typtype IN ('b', 'p') OR oid IN (SELECT rngtypid FROM pg_range WHERE rngcanonical <> 0)) rare(classid, objid),
     pg_identify_object(classid, objid, 0) o
-  WHERE objid >= 16384 AND NOT EXISTS (SELECT FROM implicit i WHERE i.classid = rare.classid AND i.objid = rare.objid))
+  WHERE objid >= 16384 AND objid ${chosen} AND NOT EXISTS (SELECT FROM implicit i WHERE i.classid = rare.classid AND i.objid = rare.objid))

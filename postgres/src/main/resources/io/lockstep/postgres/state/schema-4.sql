@@ -43,3 +43,21 @@ LATERAL (
 LATERAL (
   SELECT greatest(clock_timestamp() - p.source_time, interval '0') AS lag, CASE WHEN live.connections > 0 THEN
     coalesce(live.blocked_by, CASE WHEN h.name IS NOT NULL THEN 'lockstep verify to let it go' END, s.waiting_for) END AS waiting_for) waits;
+
+-- The source's objects under schema.evolution=full. The sink alters and drops only those that are listed
+-- here and not left out. Addresses are the source's; "top" is that of the table, type or other object
+-- which this one is a part of. A name can be too long for a B-tree, so there is no key.
+CREATE TABLE lockstep.objects (
+  name text NOT NULL,
+  object text NOT NULL,
+  address text,
+  top text NOT NULL,
+  digest bigint NOT NULL,
+  detail text,
+  left_out text
+);
+ALTER TABLE lockstep.objects REPLICA IDENTITY FULL;
+CREATE INDEX ON lockstep.objects (top);
+CREATE INDEX ON lockstep.objects (address) WHERE address IS NOT NULL;
+CREATE INDEX ON lockstep.objects (name) WHERE left_out IS NOT NULL;
+CREATE INDEX ON lockstep.objects USING hash (object);

@@ -5,7 +5,7 @@ import java.util.ArrayList;
 import java.util.List;
 
 /** One thing that happened to a table, decoded. */
-public sealed interface Change permits RowChange, TableChange {
+public sealed interface Change permits RowChange, TableChange, SchemaChange {
   CommitUnit unit();
 
   KeyedTable table();

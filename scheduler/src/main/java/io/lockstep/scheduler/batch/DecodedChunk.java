@@ -14,6 +14,7 @@ import org.jspecify.annotations.Nullable;
  *     transaction's
  * @param applied the speculative transaction that has applied the rows, if any; {@code changes} is
  *     then empty
+ * @param held whether it ends a unit that may only commit together with the next
  */
 public record DecodedChunk(
     CommitUnit unit,
@@ -24,9 +25,10 @@ public record DecodedChunk(
     boolean last,
     int rows,
     boolean ordered,
-    @Nullable OpenTransaction applied) {
+    @Nullable OpenTransaction applied,
+    boolean held) {
   /** A chunk, and the changes that were in it. */
-  public static DecodedChunk of(Chunk chunk, List<Change> changes, long bytes) {
+  public static DecodedChunk of(Chunk chunk, List<Change> changes, long bytes, boolean held) {
     OpenTransaction applied =
         chunk.payloads().size() == 1 && chunk.payloads().get(0) instanceof OpenTransaction open
             ? open
@@ -46,12 +48,26 @@ public record DecodedChunk(
         chunk.last(),
         rows,
         mixed || rows < changes.size(),
-        applied);
+        applied,
+        held);
   }
 
   /** Whether it has rows that a snapshot read, which may overwrite others. */
   boolean loads() {
     return rows > 0 && unit.kind() != CommitUnit.Kind.TRANSACTION;
+  }
+
+  /**
+   * Whether it has DDL, such as a new enum label, that later units can use only once it has
+   * committed.
+   */
+  boolean changesSchema() {
+    return ordered && changes.stream().anyMatch(SchemaChange.class::isInstance);
+  }
+
+  /** Whether a target transaction may end with it. */
+  boolean commits() {
+    return last && !held;
   }
 
   boolean isWhole() {

@@ -23,6 +23,9 @@ public final class Scheduler {
     final boolean alone;
     int unfinishedBatches;
 
+    /** Whether it has a whole unit, which must not be rolled back with a later one. */
+    boolean holdsUnits;
+
     InFlight(long turn, int worker, WriteSet keys, boolean alone) {
       this.turn = turn;
       this.worker = worker;
@@ -54,7 +57,7 @@ public final class Scheduler {
   private long nextTurn;
   private long limit = NO_LIMIT;
 
-  /** The in-flight transaction of a large unit whose last chunk has not been handed out. */
+  /** The in-flight transaction whose last batch has not been handed out. */
   private @Nullable InFlight open;
 
   /** A scheduler whose unfinished batches hold about {@code inFlightBudget} bytes at most. */
@@ -127,7 +130,8 @@ public final class Scheduler {
     List<DecodedChunk> chunks = head.isWhole() ? takeWholeUnits(inOrder) : List.of(take());
     List<Change> changes = changesOf(chunks);
     inOrder |= head.ordered();
-    boolean alone = inOrder || head.applied() != null || !head.isWhole() || workers == 1;
+    boolean alone =
+        inOrder || head.applied() != null || !head.isWhole() || head.held() || workers == 1;
     BatchPlan plan =
         inOrder
             ? BatchPlan.inOrder()
@@ -140,15 +144,21 @@ public final class Scheduler {
     return batch(transaction, chunks, changes, plan, inOrder);
   }
 
-  /** Batches the open unit's next chunk, or the first chunk of a unit that replaces it. */
+  /**
+   * Batches the open unit's next chunk, the first chunk of a unit that replaces it, or what follows
+   * a held unit.
+   */
   private Batch continueOpen(InFlight transaction, boolean cautious) {
-    DecodedChunk decoded = take();
-    boolean inOrder = cautious || decoded.ordered();
+    DecodedChunk head = waiting.element();
+    boolean inOrder = cautious || head.ordered();
+    List<DecodedChunk> chunks =
+        head.isWhole() && head.held() ? takeWholeUnits(true) : List.of(take());
+    List<Change> changes = changesOf(chunks);
     return batch(
         transaction,
-        List.of(decoded),
-        decoded.changes(),
-        inOrder ? BatchPlan.inOrder() : BatchPlan.allDependent(decoded.changes()),
+        chunks,
+        changes,
+        inOrder ? BatchPlan.inOrder() : BatchPlan.allDependent(changes),
         inOrder);
   }
 
@@ -189,11 +199,18 @@ public final class Scheduler {
         next.unit().kind() == CommitUnit.Kind.TRANSACTION
             ? first.unit().kind() == CommitUnit.Kind.RELOAD || first.from().loading()
             : next.loads() && first.unit().kind() != next.unit().kind();
-    return sharesBatch(next) && !mixes && !next.ordered() && !isBeyondLimit(next);
+    return sharesBatch(next)
+        && next.held() == first.held()
+        && !mixes
+        && !next.ordered()
+        && !isBeyondLimit(next);
   }
 
   private boolean sharesBatch(DecodedChunk decoded) {
-    return decoded.isWhole() && decoded.applied() == null && !fallback.suspects(decoded.unit());
+    return decoded.isWhole()
+        && decoded.applied() == null
+        && !decoded.changesSchema()
+        && !fallback.suspects(decoded.unit());
   }
 
   private DecodedChunk take() {
@@ -227,13 +244,17 @@ public final class Scheduler {
     }
     inFlightBytes += bytes;
     transaction.unfinishedBatches++;
-    open = last.last() ? null : transaction;
+    boolean begins = first.first() && !transaction.holdsUnits;
+    transaction.holdsUnits |= last.held();
+    open = last.commits() ? null : transaction;
     return new Batch(
         transaction.turn,
         transaction.worker,
         first.from(),
         last.from().after(last.unit()),
         last.unit(),
+        begins,
+        last.commits(),
         first.first(),
         last.last(),
         plan.independent(),

@@ -55,7 +55,8 @@ class SchedulerTest {
                         : new TableChange(unit, (TableChange.Kind) kind, TABLE))
             .toList();
     scheduler.offer(
-        DecodedChunk.of(new Chunk(unit, progress, List.of(), 100, 0, true, true), changes, 100));
+        DecodedChunk.of(
+            new Chunk(unit, progress, List.of(), 100, 0, true, true), changes, 100, false));
     progress = progress.after(unit);
   }
 

@@ -35,6 +35,8 @@ class RecoveryPolicyTest {
         unit,
         true,
         true,
+        true,
+        true,
         List.of(),
         List.of(),
         List.of(),

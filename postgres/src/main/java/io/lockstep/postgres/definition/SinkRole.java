@@ -1,25 +1,23 @@
-package io.lockstep.cli.verify;
+package io.lockstep.postgres.definition;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.lockstep.postgres.definition.Definitions;
-import io.lockstep.postgres.definition.ObjectKind;
-import io.lockstep.postgres.definition.SchemaObject;
 import io.lockstep.postgres.jdbc.Sql;
-import io.lockstep.sink.config.SinkConfig;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What the sink's role may do on the target, which decides what DDL would get in its way.
  *
  * @param actsAs the roles whose privileges it has
  */
-record SinkRole(
+public record SinkRole(
     boolean superuser, boolean bypassesRowSecurity, boolean silencesTriggers, Set<String> actsAs) {
-  static SinkRole read(Connection target, SinkConfig config) throws SQLException {
-    String role = requireNonNullElse(config.user(), target.getMetaData().getUserName());
+  /** Reads the role of that name, or the session's for null. */
+  public static SinkRole read(Connection target, @Nullable String user) throws SQLException {
+    String role = requireNonNullElse(user, target.getMetaData().getUserName());
     return Sql.first(
             target,
             """
@@ -44,7 +42,7 @@ record SinkRole(
    * Whether giving the target one of the source's objects could stop the sink, or make a trigger
    * act on rows that it has acted on.
    */
-  boolean isHarmedByAdding(SchemaObject object, Definitions source) {
+  public boolean isHarmedByAdding(SchemaObject object, Definitions source) {
     return switch (object.kind()) {
       case OWNER -> isUsedBySink(source.top(object)) && !actsAs.contains(object.get("role"));
       case PRIVILEGE -> !superuser && isUsedBySink(source.top(object)) && object.has("revoked");
@@ -60,7 +58,7 @@ record SinkRole(
    * Whether the sink, or an application whose ownership is deferred, may need one of the target's
    * objects.
    */
-  boolean isHarmedByDropping(SchemaObject object, Definitions target) {
+  public boolean isHarmedByDropping(SchemaObject object, Definitions target) {
     return !superuser && object.kind() == ObjectKind.PRIVILEGE && isUsedBySink(target.top(object));
   }
 

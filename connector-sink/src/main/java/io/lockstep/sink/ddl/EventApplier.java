@@ -1,0 +1,335 @@
+package io.lockstep.sink.ddl;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.toCollection;
+import static java.util.stream.Collectors.toSet;
+
+import io.lockstep.postgres.catalog.CatalogReader;
+import io.lockstep.postgres.definition.Definitions;
+import io.lockstep.postgres.definition.Difference;
+import io.lockstep.postgres.definition.ObjectKind;
+import io.lockstep.postgres.definition.ObjectName;
+import io.lockstep.postgres.definition.Plan;
+import io.lockstep.postgres.definition.Planner;
+import io.lockstep.postgres.definition.SchemaEvent;
+import io.lockstep.postgres.definition.SchemaObject;
+import io.lockstep.postgres.definition.SinkRole;
+import io.lockstep.postgres.state.ObjectStore;
+import io.lockstep.sink.config.SinkConfig;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+
+/**
+ * Applies one schema event. It empties the tables that await a reload, follows renames by address,
+ * and then plans by name against the live target until nothing is left to do, since one statement
+ * can change more than its own object.
+ */
+final class EventApplier {
+  private static final int MOST_ROUNDS = 4;
+
+  private final SinkConfig config;
+  private final DdlSession session;
+  private final Connection connection;
+  private final ObjectStore store;
+  private final SchemaEvent event;
+  private final Definitions described;
+
+  /** The event's objects by their addresses. */
+  private final Map<String, SchemaObject> byAddress = new HashMap<>();
+
+  /** The addresses of the objects that the event has with all their parts. */
+  private final Set<String> tops = new HashSet<>();
+
+  private final Map<String, String> leftOut = new HashMap<>();
+
+  EventApplier(SinkConfig config, DdlSession session, ObjectStore store, SchemaEvent event) {
+    this.config = config;
+    this.session = session;
+    this.connection = session.connection();
+    this.store = store;
+    this.event = event;
+    this.described = event.definitions();
+    for (SchemaObject object : described.all()) {
+      Optional.ofNullable(object.address()).ifPresent(address -> byAddress.put(address, object));
+      tops.add(ObjectStore.Entry.topOf(object, described));
+    }
+    if (event.dropped().contains(SchemaEvent.DEFAULT_PRIVILEGES)) {
+      tops.add(SchemaEvent.DEFAULT_PRIVILEGES);
+    }
+  }
+
+  void apply() throws SQLException {
+    List<ObjectStore.Entry> entries = entries();
+    new TableEmptier(config, session, store).empty(event, entries);
+    LiveDefinitions reader =
+        new LiveDefinitions(connection, event.kind().isWhole() ? null : namesOfTops(entries));
+    Definitions live = reader.read();
+    leftOut.putAll(
+        Omissions.of(
+            config,
+            session,
+            described,
+            live,
+            event.kind().isWhole()
+                ? List.of()
+                : store.leftOut().stream().filter(entry -> !tops.contains(entry.top())).toList()));
+    requireNoForeignRows(entries, live);
+    if (entries.isEmpty() && event.kind().isWhole()) {
+      // A restart must know the first pieces for its own.
+      store.replace(List.of(), newEntries());
+      session.endPiece();
+    }
+    List<ObjectStore.Entry> ours =
+        entries.stream().filter(entry -> entry.leftOut() == null).toList();
+    Set<String> dropped = names(ours, this::isDropped);
+    Set<String> released =
+        names(
+            ours,
+            entry ->
+                Optional.ofNullable(byAddress.get(entry.address()))
+                    .filter(now -> leftOut.containsKey(now.name()) && now.holdsData())
+                    .isPresent());
+    Set<String> listed = names(ours, entry -> true);
+    listed.removeAll(live.withDependents(released));
+    Ownership ownership = new Ownership(live, listed, names(ours, this::isDescribed), dropped);
+    Set<String> falling = live.withDependents(dropped);
+    if (rename(ours, live)) {
+      live = reader.read();
+    }
+    live = converge(reader, live, ownership, ours);
+    finish(live, ours);
+    List<ObjectStore.Entry> remaining = new ArrayList<>(newEntries());
+    entries.stream()
+        .filter(
+            entry ->
+                !isDescribed(entry)
+                    && !isDropped(entry)
+                    && !falling.contains(entry.object())
+                    && !event.dropped().contains(entry.top()))
+        .forEach(remaining::add);
+    Set<String> replaced = new HashSet<>(tops);
+    entries.forEach(entry -> replaced.add(entry.top()));
+    store.replace(replaced, remaining);
+  }
+
+  /** What is stored of the objects that the event concerns. */
+  private List<ObjectStore.Entry> entries() throws SQLException {
+    if (event.kind() == SchemaEvent.Kind.BEFORE_LOAD) {
+      // A new load may be from a server with other OIDs, so only names count.
+      return store.all().stream()
+          .map(
+              entry ->
+                  entry.at(
+                      Optional.ofNullable(described.find(entry.object()))
+                          .map(SchemaObject::address)
+                          .orElse("unknown")))
+          .toList();
+    }
+    return event.kind().isWhole()
+        ? store.all()
+        : store.around(Stream.concat(tops.stream(), event.dropped().stream()).toList());
+  }
+
+  private static Set<String> names(
+      List<ObjectStore.Entry> entries, Predicate<ObjectStore.Entry> wanted) {
+    return entries.stream()
+        .filter(wanted)
+        .map(ObjectStore.Entry::object)
+        .collect(toCollection(HashSet::new));
+  }
+
+  private Set<String> namesOfTops(List<ObjectStore.Entry> entries) {
+    Set<String> names =
+        names(
+            entries,
+            entry ->
+                entry.top().equals(entry.address())
+                    || entry.top().equals(SchemaEvent.DEFAULT_PRIVILEGES));
+    names.addAll(described.names(object -> object.parent() == null));
+    names.removeIf(name -> name.startsWith("role "));
+    return names;
+  }
+
+  private boolean isDescribed(ObjectStore.Entry entry) {
+    return event.kind().isWhole() || tops.contains(entry.top());
+  }
+
+  /**
+   * An index or a constraint can get another OID without being dropped, so absence only counts for
+   * the other kinds.
+   */
+  private boolean isDropped(ObjectStore.Entry entry) {
+    String address = entry.address();
+    return address != null
+        && !byAddress.containsKey(address)
+        && (event.dropped().contains(address)
+            || event.dropped().contains(entry.object())
+            || (isDescribed(entry)
+                && (address.equals(entry.top())
+                    || entry.object().matches("(?s)(column|attribute) .*"))))
+        && !entry.object().startsWith("role ");
+  }
+
+  private List<ObjectStore.Entry> newEntries() {
+    return described.all().stream()
+        .map(object -> ObjectStore.Entry.of(object, described, leftOut.get(object.name())))
+        .toList();
+  }
+
+  /** Stops before a new table of the source would take over an operator's table and its rows. */
+  private void requireNoForeignRows(List<ObjectStore.Entry> entries, Definitions live)
+      throws SQLException {
+    Set<String> known = names(entries, entry -> true);
+    for (SchemaObject table : described.all()) {
+      if (table.kind() == ObjectKind.TABLE
+          && !leftOut.containsKey(table.name())
+          && live.has(table.name())
+          && !known.contains(table.name())
+          && store.around(List.of(table.name())).isEmpty()
+          && new CatalogReader(connection).hasRows(table.get("table"))) {
+        throw session.stop(
+            "the source now has %s, and the target has one of its own by that name, with rows. Rename or drop that"
+                .formatted(table.name()),
+            table.name());
+      }
+    }
+  }
+
+  private boolean rename(List<ObjectStore.Entry> ours, Definitions live) throws SQLException {
+    ObjectRenamer renamer = new ObjectRenamer(session);
+    Set<String> taken =
+        described.all().stream()
+            .filter(ObjectRenamer::renames)
+            .flatMap(object -> ObjectName.in(object.name()).stream())
+            .map(ObjectName::last)
+            .collect(toSet());
+    for (ObjectStore.Entry entry : ours) {
+      SchemaObject existing = live.find(entry.object());
+      SchemaObject wanted = byAddress.get(entry.address());
+      if (existing != null && wanted != null) {
+        renamer.follow(existing, wanted, entry.detail());
+      } else if (existing != null
+          && isDropped(entry)
+          && ObjectRenamer.renames(existing)
+          && (existing.parent() == null || byAddress.containsKey(entry.top()))
+          && taken.contains(ObjectName.in(existing.name()).orElseThrow().last())) {
+        renamer.setAside(existing);
+      }
+    }
+    return renamer.run();
+  }
+
+  private Definitions converge(
+      LiveDefinitions reader, Definitions first, Ownership ownership, List<ObjectStore.Entry> ours)
+      throws SQLException {
+    Set<Long> printed = ours.stream().map(ObjectStore.Entry::digest).collect(toSet());
+    boolean grantsByDefault = !store.around(List.of(SchemaEvent.DEFAULT_PRIVILEGES)).isEmpty();
+    Definitions live = first;
+    for (int round = 1; ; round++) {
+      PlannerInput input =
+          new PlannerInput(
+              event,
+              leftOut.keySet(),
+              live,
+              round == 1 ? object -> printed.contains(object.printedDigest()) : object -> true);
+      Definitions wanted = input.wanted(connection);
+      Definitions existing = input.existing(wanted);
+      // Unless the source has default privileges, a grant on a new object is from the operator's.
+      Set<String> kept =
+          Set.copyOf(
+              existing.names(
+                  object ->
+                      !wanted.has(object.name())
+                          && (isLeftAlone(object.name())
+                              || ownership.keeps(object, existing, wanted)
+                              || (object.kind() == ObjectKind.PRIVILEGE
+                                  && !grantsByDefault
+                                  && ownership.isNew(object, existing)))));
+      Plan plan = Planner.plan(wanted, existing, kept);
+      Optional<Difference> stuck =
+          plan.differences().stream().filter(Difference::manual).findFirst();
+      if (stuck.isPresent()) {
+        throw session.stop(
+            "%s cannot be made as on the source, since the target has objects or values of its own that would be lost. Drop what only the target has built on it"
+                .formatted(stuck.get().object()),
+            stuck.get().object());
+      } else if (plan.steps().isEmpty()) {
+        return live;
+      } else if (round == MOST_ROUNDS) {
+        String object = plan.steps().get(plan.steps().size() - 1).object().name();
+        throw session.stop(
+            "the target keeps %s different from the source's. Make it as on the source"
+                .formatted(object),
+            object);
+      }
+      run(plan, live);
+      if (event.kind().precedesRows() && event.kind().isOfInitialLoad()) {
+        return live; // The event after the load finishes the work.
+      }
+      live = reader.read();
+    }
+  }
+
+  private boolean isLeftAlone(String name) {
+    SchemaObject object = described.find(name);
+    return object != null && leftOut.containsKey(name) && !object.has("invalid");
+  }
+
+  private void run(Plan plan, Definitions live) throws SQLException {
+    boolean superuser = SinkRole.read(connection, null).superuser();
+    for (Plan.Step step : plan.steps()) {
+      SchemaObject object = step.object();
+      boolean optional = !superuser && "schema public".equals(object.parent());
+      if (!optional) {
+        session.run(step, live.find(object.name()));
+      } else if (session.runIfPermitted(step.statement()) != null) {
+        leftOut.put(object.name(), "the sink's role does not own the schema");
+      }
+    }
+  }
+
+  /** Does what no definition shows: extensions' versions, and materialized views' rows. */
+  private void finish(Definitions live, List<ObjectStore.Entry> ours) throws SQLException {
+    for (SchemaObject routine : Omissions.unownedDefiners(described, leftOut.keySet())) {
+      session.run("REVOKE ALL ON ROUTINE " + routine.name().split(" ", 2)[1] + " FROM PUBLIC");
+    }
+    for (ObjectStore.Entry entry : ours) {
+      SchemaObject extension = byAddress.get(entry.address());
+      if (extension != null
+          && extension.has("version")
+          && entry.detail() != null
+          && !extension.get("version").equals(entry.detail())
+          && !leftOut.containsKey(extension.name())) {
+        session.run(
+            new Plan.Step(extension, "ALTER EXTENSION " + extension.get("identifier") + " UPDATE"),
+            null);
+      }
+    }
+    if (event.kind().precedesRows()) {
+      return;
+    }
+    Set<String> views =
+        Set.copyOf(
+            described.names(view -> view.has("materialized") && !leftOut.containsKey(view.name())));
+    for (SchemaObject view : Planner.inDependencyOrder(described, views)) {
+      boolean populated = requireNonNull(live.find(view.name())).has("refresh");
+      boolean stale =
+          !populated || event.refreshed().contains(view.name()) || event.kind().isOfInitialLoad();
+      if (view.has("refresh") && stale && !event.held()) {
+        session.run(new Plan.Step(view, view.get("refresh")), null);
+      } else if (populated && (stale || !view.has("refresh"))) {
+        // If it is held, the reload's last event fills it.
+        session.run("REFRESH MATERIALIZED VIEW " + view.get("view") + " WITH NO DATA");
+      }
+    }
+  }
+}

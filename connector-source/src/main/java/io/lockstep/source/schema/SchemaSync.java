@@ -1,0 +1,39 @@
+package io.lockstep.source.schema;
+
+import java.util.List;
+import java.util.Locale;
+import java.util.stream.Stream;
+
+/** How far the schema events that were sent describe the source. The source offset stores it. */
+public enum SchemaSync {
+  /** The schema is not captured. */
+  OFF,
+  /** They describe it. */
+  FOLLOWED,
+  /** They describe it, but a table's rows are left out that no reload is pending for yet. */
+  INCOMPLETE,
+  /** One is missing, so none is sent until a reload has sent every definition. */
+  GAP;
+
+  /** Whether a reload is needed, even if it has no table. */
+  boolean isDue() {
+    return this == INCOMPLETE || this == GAP;
+  }
+
+  private String word() {
+    return name().toLowerCase(Locale.ROOT);
+  }
+
+  String write() {
+    return this == OFF ? "" : "!" + word();
+  }
+
+  static SchemaSync read(List<String> words, boolean captured) {
+    return !captured
+        ? OFF
+        : Stream.of(FOLLOWED, INCOMPLETE)
+            .filter(sync -> words.contains(sync.word()))
+            .findAny()
+            .orElse(GAP);
+  }
+}

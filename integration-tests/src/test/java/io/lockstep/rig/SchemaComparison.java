@@ -1,0 +1,92 @@
+package io.lockstep.rig;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
+import io.lockstep.postgres.definition.DefinitionReader;
+import io.lockstep.postgres.definition.Definitions;
+import io.lockstep.postgres.definition.Planner;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+
+/**
+ * Compares two databases' definitions, apart from Lockstep's own and the trigger states that a sink
+ * leaves out. The planner is the judge, and with {@code -Dpg_dump=PROGRAM} that program too.
+ * Maven's PostgreSQL has none.
+ */
+public final class SchemaComparison {
+  private static final String COLUMNS =
+      "SELECT attrelid::regclass || ': ' || string_agg(attname, ' ' ORDER BY attnum) FROM pg_attribute JOIN pg_class c ON c.oid = attrelid WHERE attnum > 0 AND NOT attisdropped AND relkind IN ('r', 'p', 'c')"
+          + " AND c.oid >= 16384 AND relpersistence <> 't' AND relnamespace::regnamespace::text <> 'lockstep' GROUP BY attrelid";
+
+  private SchemaComparison() {}
+
+  public static List<String> differences(ConnectionInfo source, ConnectionInfo target)
+      throws Exception {
+    List<String> differences;
+    try {
+      differences =
+          Planner.plan(read(source), read(target), Set.of()).differences().stream()
+              .map(Object::toString)
+              .toList();
+    } catch (SQLException | NullPointerException e) {
+      return List.of("DDL was running: " + e);
+    }
+    if (differences.isEmpty()) {
+      differences = onlyInOne(source.query(COLUMNS), target.query(COLUMNS));
+    }
+    return differences.isEmpty() && System.getProperty("pg_dump") != null
+        ? onlyInOne(dump(source), dump(target))
+        : differences;
+  }
+
+  private static Definitions read(ConnectionInfo database) throws SQLException {
+    try (Connection connection = database.open()) {
+      Definitions all = DefinitionReader.read(connection);
+      return all.without(all.withDependents(List.of("schema lockstep")))
+          .without(Set.copyOf(all.names(object -> object.has("fires_on_replica"))));
+    }
+  }
+
+  private static List<String> onlyInOne(List<String> source, List<String> target) {
+    return Stream.concat(
+            source.stream()
+                .filter(Predicate.not(Set.copyOf(target)::contains))
+                .map(line -> "only on the source: " + line),
+            target.stream()
+                .filter(Predicate.not(Set.copyOf(source)::contains))
+                .map(line -> "only on the target: " + line))
+        .toList();
+  }
+
+  /** The paragraphs of a database's dump. */
+  public static List<String> dump(ConnectionInfo database) throws Exception {
+    Process dump =
+        new ProcessBuilder(
+                requireNonNull(System.getProperty("pg_dump"), "Pass -Dpg_dump=PROGRAM"),
+                "--schema-only",
+                "--no-publications",
+                "--exclude-schema=lockstep",
+                Command.url(database))
+            .redirectErrorStream(true)
+            .start();
+    String text = new String(dump.getInputStream().readAllBytes(), UTF_8);
+    dump.waitFor();
+    return Arrays.stream(
+            text.replaceAll("(?m)^(--.*|\\\\(un)?restrict .*|.*pg_attver.*)\n", "")
+                .split("\n\n+", -1))
+        .map(String::strip)
+        .filter(
+            paragraph ->
+                !paragraph.isEmpty()
+                    && !paragraph.matches(
+                        "(?s).* (EVENT TRIGGER lockstep_|ENABLE (ALWAYS|REPLICA) ).*"))
+        .toList();
+  }
+}

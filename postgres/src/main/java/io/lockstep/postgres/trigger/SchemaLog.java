@@ -1,0 +1,87 @@
+package io.lockstep.postgres.trigger;
+
+import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.jdbc.SqlFile;
+import io.lockstep.protocol.QualifiedName;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.SQLTransientException;
+
+/** What a connector, known by its slot, asks of {@code lockstep.schema_log} and writes to it. */
+public record SchemaLog(Connection connection, String slot) {
+  public static final QualifiedName TABLE = new QualifiedName("lockstep", "schema_log");
+
+  private static final String CATALOG_DIGEST = SqlFile.read(SchemaLog.class, "digest.sql");
+
+  /** It changes when a trigger is disabled, even if that is enabled again. */
+  private static final String TRIGGER_DIGEST =
+      "(SELECT string_agg(xmin::text, ' ' ORDER BY evtname) FROM pg_event_trigger WHERE evtname LIKE 'lockstep\\_%')";
+
+  private static final String LOG_DIGEST =
+      "(SELECT concat(count(*), ' ', max(id)) FROM lockstep.schema_log)";
+
+  /** Logs that the schema has changed in a way that only the catalog shows. */
+  void addGap(String reason) throws SQLException {
+    Sql.run(
+        connection,
+        "INSERT INTO lockstep.schema_log VALUES (jsonb_build_object('gap', ?::text, 'changed', '[]'::jsonb))",
+        reason);
+  }
+
+  void rememberTriggers() throws SQLException {
+    Sql.execute(
+        connection, "UPDATE lockstep.schema_readers SET trigger_digest = " + TRIGGER_DIGEST);
+  }
+
+  /**
+   * Logs a gap if the catalog has changed since the last call while the log has not, or if the
+   * triggers were touched. It also deletes old rows, but never the last.
+   */
+  public void checkForUnloggedChanges() throws SQLException {
+    record Seen(String catalog, String log, String triggers, boolean unlogged, boolean known) {}
+    Seen seen =
+        Sql.first(
+                connection,
+                """
+                SELECT catalog, log, triggers, catalog <> catalog_digest AND log = log_digest OR triggers <> trigger_digest,
+                  (catalog, log, triggers) = (catalog_digest, log_digest, trigger_digest)
+                FROM lockstep.schema_readers, (SELECT (%s), %s, %s OFFSET 0) now(catalog, log, triggers) WHERE slot = ?"""
+                    .formatted(CATALOG_DIGEST, LOG_DIGEST, TRIGGER_DIGEST),
+                row ->
+                    new Seen(
+                        row.getString(1),
+                        row.getString(2),
+                        row.getString(3),
+                        row.getBoolean(4),
+                        row.getBoolean(5)),
+                slot)
+            .orElseThrow(
+                () -> new SQLTransientException("The event triggers were removed meanwhile"));
+    if (seen.unlogged()) {
+      addGap("a change of the schema fired no event trigger");
+    }
+    if (!seen.known()) {
+      Sql.run(
+          connection,
+          "UPDATE lockstep.schema_readers SET catalog_digest = ?, log_digest = ?, trigger_digest = ? WHERE slot = ?",
+          seen.catalog(),
+          seen.log(),
+          seen.triggers(),
+          slot);
+    }
+    Sql.execute(
+        connection,
+        "DELETE FROM lockstep.schema_log WHERE logged_at < now() - interval '10 min' AND id < (SELECT max(id) FROM lockstep.schema_log)");
+  }
+
+  /**
+   * Whether DDL has committed that a snapshot, as {@code pg_current_snapshot} prints it, does not
+   * see.
+   */
+  public boolean hasGrownSince(String snapshot) throws SQLException {
+    return Sql.anyTrue(
+        connection,
+        "SELECT true FROM lockstep.schema_log WHERE NOT pg_visible_in_snapshot(xact, ?::pg_snapshot) AND entry ->> 'tag' IS DISTINCT FROM 'REFRESH MATERIALIZED VIEW' LIMIT 1",
+        snapshot);
+  }
+}
