@@ -23,14 +23,14 @@ ALTER TABLE users DROP twice, ALTER age TYPE bigint; ALTER TABLE users ADD twice
 ALTER TABLE users ALTER twice DROP EXPRESSION
 /* 18 */ ALTER TABLE users ADD half int GENERATED ALWAYS AS (age / 2) VIRTUAL, ADD CONSTRAINT has_age NOT NULL age NOT VALID
 /* 18 */ ALTER TABLE users VALIDATE CONSTRAINT has_age; ALTER TABLE users RENAME CONSTRAINT users_id_not_null TO has_id
-ALTER TABLE users SET (fillfactor = 70, toast.autovacuum_enabled = false), ALTER email SET STORAGE MAIN, ALTER email SET STATISTICS 7, ALTER email SET COMPRESSION pglz, ALTER age SET (n_distinct = 5), REPLICA IDENTITY FULL
-ALTER TABLE users SET (fillfactor = 80), RESET (toast.autovacuum_enabled), ALTER email SET STORAGE EXTENDED, ALTER email SET STATISTICS -1, ALTER email SET COMPRESSION default, ALTER age RESET (n_distinct), REPLICA IDENTITY DEFAULT
+ALTER TABLE users SET (fillfactor = 70, toast.autovacuum_enabled = false), ALTER email SET STORAGE MAIN, ALTER email SET STATISTICS 7, ALTER email SET COMPRESSION pglz, ALTER age SET (n_distinct = 5)
+ALTER TABLE users SET (fillfactor = 80), RESET (toast.autovacuum_enabled), ALTER email SET STORAGE EXTENDED, ALTER email SET STATISTICS -1, ALTER email SET COMPRESSION default, ALTER age RESET (n_distinct)
 CREATE STATISTICS together (ndistinct) ON email, age FROM users
 COMMENT ON TABLE users IS 'it''s \ "so"'; COMMENT ON COLUMN users.age IS 'years'; COMMENT ON CONSTRAINT bigger ON orders IS 'c'; COMMENT ON INDEX users_key IS 'i'; COMMENT ON SEQUENCE order_numbers IS 's'; COMMENT ON STATISTICS together IS 't'
 ALTER TABLE users DROP CONSTRAINT users_key CASCADE; ALTER TABLE users ADD CONSTRAINT users_key PRIMARY KEY (id) INCLUDE (age); ALTER TABLE orders ADD FOREIGN KEY (uid) REFERENCES users ON DELETE CASCADE
 CREATE SCHEMA "Odd; schema"; CREATE UNLOGGED TABLE "Odd; schema"."a ""b"".c" ("%s ?" int PRIMARY KEY, "select" tsrange, "Ünï" text DEFAULT '${x}; --', EXCLUDE USING gist ("select" WITH &&)); CREATE INDEX "on USING x" ON "Odd; schema"."a ""b"".c" ("Ünï")
 ALTER TABLE "Odd; schema"."a ""b"".c" SET LOGGED
 CREATE SEQUENCE tickets START 5 CACHE 3 CYCLE; CREATE TABLE nothing (); CREATE TABLE a (id int PRIMARY KEY, b int); CREATE TABLE b (id int PRIMARY KEY REFERENCES a); ALTER TABLE a ADD FOREIGN KEY (b) REFERENCES b
-ALTER SEQUENCE tickets OWNED BY a.id INCREMENT 4
-ALTER TABLE users DROP age CASCADE
+ALTER SEQUENCE tickets OWNED BY a.id INCREMENT 4; ALTER TABLE a REPLICA IDENTITY FULL
+ALTER TABLE users DROP age CASCADE; ALTER TABLE a REPLICA IDENTITY DEFAULT
 DROP TABLE nothing; CREATE VIEW nothing AS SELECT 1 AS one

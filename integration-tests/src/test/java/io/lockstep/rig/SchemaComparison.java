@@ -71,6 +71,7 @@ public final class SchemaComparison {
         new ProcessBuilder(
                 requireNonNull(System.getProperty("pg_dump"), "Pass -Dpg_dump=PROGRAM"),
                 "--schema-only",
+                "--encoding=UTF8",
                 "--no-publications",
                 "--exclude-schema=lockstep",
                 Command.url(database))

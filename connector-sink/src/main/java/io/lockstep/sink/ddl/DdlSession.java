@@ -95,9 +95,9 @@ final class DdlSession {
     }
     // Lockstep's SQL names everything in full, but the functions that it makes the server call may
     // not.
-    Sql.execute(
-        connection,
-        TargetConnections.DATABASE_PATH + ";\n" + statement + ";\n" + TargetConnections.OWN_PATH);
+    // The driver takes all that follows BEGIN ATOMIC for one statement.
+    Sql.execute(connection, TargetConnections.DATABASE_PATH + ";\n" + statement);
+    Sql.execute(connection, TargetConnections.OWN_PATH);
     if (++statements % STATEMENTS_AT_ONCE == 0) {
       endPiece();
     }

@@ -60,6 +60,9 @@ record PlannerInput(
     }
     return existing == null
         && event.kind().precedesRows()
+        // From PostgreSQL 17 on, an index is built under a search path that its functions may not
+        // work with.
+        && object.uses().stream().noneMatch(used -> used.startsWith("pg_proc/"))
         && live.parts(requireNonNullElse(object.parent(), "")).stream()
             .noneMatch(part -> part.has("definition"))
         && (object.kind() == ObjectKind.INDEX

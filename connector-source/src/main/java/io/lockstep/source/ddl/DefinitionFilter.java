@@ -19,11 +19,13 @@ import java.util.stream.Stream;
  * name and the reason reach Kafka.
  */
 record DefinitionFilter(SourceConfig config) {
-  /** Lockstep's own objects, and those that pg_repack works with for some minutes. */
-  private static final Pattern UNMENTIONED =
+  private static final Pattern OWN =
+      Pattern.compile("schema lockstep|[a-z ]+ lockstep\\..*", Pattern.DOTALL);
+
+  /** What pg_repack works with for some minutes. */
+  private static final Pattern REPACK =
       Pattern.compile(
-          "schema lockstep|[a-z ]+ (lockstep|repack)\\..*|trigger repack_trigger on .*",
-          Pattern.DOTALL);
+          "[a-z ]+ repack\\.[a-z]+_\\d+\\w*|trigger repack_trigger on .*", Pattern.DOTALL);
 
   /** A table's OID, or a column's number. */
   static long number(SchemaObject object) {
@@ -54,9 +56,8 @@ record DefinitionFilter(SourceConfig config) {
 
   /** {@code heldBack} has the addresses of more tables to leave out. */
   Definitions apply(Definitions all, Set<String> heldBack) {
-    Set<String> unmentioned =
-        all.withDependents(all.names(object -> UNMENTIONED.matcher(object.name()).matches()));
-    Definitions some = all.without(unmentioned);
+    Set<String> own = all.withDependents(all.names(object -> OWN.matcher(object.name()).matches()));
+    Definitions some = all.without(own);
     Definitions definitions =
         some.without(
             Set.copyOf(
@@ -69,6 +70,8 @@ record DefinitionFilter(SourceConfig config) {
     for (SchemaObject object : definitions.all()) {
       if (object.has("left_out")) {
         reasons.put(object.name(), object.get("left_out"));
+      } else if (REPACK.matcher(object.name()).matches()) {
+        reasons.put(object.name(), "it is pg_repack's");
       } else if (object.kind() == ObjectKind.TABLE && heldBack.contains(object.address())) {
         reasons.put(object.name(), "the source cannot load it");
       } else if (object.kind() == ObjectKind.TABLE && !captures(object)) {
