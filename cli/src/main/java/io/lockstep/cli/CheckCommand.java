@@ -7,10 +7,12 @@ import io.lockstep.cli.check.PlatformFindings;
 import io.lockstep.cli.check.ServerFindings;
 import io.lockstep.cli.check.TableFindings;
 import io.lockstep.cli.deploy.ReplicatedTables;
+import io.lockstep.cli.deploy.SchemaChoice;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.embedded.Disk;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.state.Progress;
+import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.config.SinkConfigValidator;
 import java.io.IOException;
 import java.io.StringReader;
@@ -54,9 +56,19 @@ final class CheckCommand implements Callable<Integer> {
   public Integer call() throws SQLException, IOException, InterruptedException {
     databases.requireDistinct();
     String name = options.newName(databases.source());
-    ConnectorSpec source = options.overrides.source(name, databases.source());
-    ConnectorSpec sink = options.overrides.sink(name, databases.target());
     Optional<ConnectorSpec> deployed = options.deployedSource(name);
+    SchemaChoice choice =
+        SchemaChoice.of(
+            name,
+            options.overrides.source(name, databases.source()),
+            options.overrides.sink(name, databases.target()),
+            databases.source(),
+            databases.target(),
+            SchemaChoice.newKey(),
+            deployed.filter(each -> !SchemaChoice.captures(each)).isPresent());
+    ConnectorSpec source = choice.source();
+    ConnectorSpec sink = choice.sink();
+    choice.notes().forEach(output::say);
     boolean stock = deployed.filter(StreamOptions::isDebezium).isPresent();
     List<Finding> findings = new ArrayList<>(ServerFindings.ofConnectors(source, sink));
     findings.removeIf(finding -> stock && finding.where().equals("source"));
@@ -70,7 +82,9 @@ final class CheckCommand implements Callable<Integer> {
                     "SELECT true FROM pg_namespace WHERE nspname = 'lockstep' AND has_schema_privilege(oid, 'USAGE')")
                 && Progress.read(to, name).isPresent();
         findings.addAll(ServerFindings.ofServers(from, to, replicated, started));
-        findings.addAll(new TableFindings(from, to, replicated, started).find());
+        boolean full = SinkConfig.of(sink.config()).followsSchemaEvents();
+        findings.addAll(new TableFindings(from, to, replicated, started, full).find());
+        findings.addAll(full ? ServerFindings.ofSinkRole(to) : List.of());
         findings.addAll(NodeFindings.of(from, to, replicated));
         if (stock) {
           findings.addAll(DebeziumFindings.of(from, replicated));

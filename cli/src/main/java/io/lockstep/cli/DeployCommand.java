@@ -6,16 +6,20 @@ import static java.util.stream.Collectors.joining;
 import io.lockstep.cli.deploy.ConfigChanges;
 import io.lockstep.cli.deploy.ConnectorDeployer;
 import io.lockstep.cli.deploy.Manifests;
+import io.lockstep.cli.deploy.SchemaChoice;
 import io.lockstep.cli.deploy.SourceWarnings;
 import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.ConnectorSpec;
+import io.lockstep.sink.config.SinkConfigDef;
 import java.io.IOException;
 import java.sql.SQLException;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.Callable;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 
@@ -76,10 +80,17 @@ final class DeployCommand implements Callable<Integer> {
     ConnectorSpec sink = options.overrides.sink(name, databases.target()).named(named);
     if (print != null) {
 
+      SchemaChoice given =
+          SchemaChoice.asGiven(
+              source,
+              sink,
+              print == Format.JSON
+                  ? SchemaChoice.newKey()
+                  : "${secrets:" + secret + ":signing-key}");
       System.out.print(
           print == Format.JSON
-              ? Manifests.json(source, sink)
-              : Manifests.strimzi(source, sink, cluster, secret));
+              ? Manifests.json(given.source(), given.sink())
+              : Manifests.strimzi(given.source(), given.sink(), cluster, secret));
       return Lockstep.YES;
     }
     return deploy(name, source, sink);
@@ -98,10 +109,10 @@ final class DeployCommand implements Callable<Integer> {
             .findAny()
             .orElse(null);
     Map<String, List<String>> changes = new LinkedHashMap<>();
-    boolean deploysSource = true;
+    boolean keepsSettings =
+        oldSource != null
+            && (sinkName != null || oldSink == null || StreamOptions.isDebezium(oldSource));
     if (oldSource != null) {
-      boolean keepsSettings =
-          sinkName != null || oldSink == null || StreamOptions.isDebezium(oldSource);
       requireSame(oldSource, source, "database.hostname", "database.port", "database.dbname");
       if (!keepsSettings) {
         requireSame(oldSource, source, "slot.name");
@@ -109,15 +120,38 @@ final class DeployCommand implements Callable<Integer> {
 
       source =
           keepsSettings ? options.overrides.onSource(oldSource) : source.named(oldSource.name());
-      changes.put(source.name(), ConfigChanges.lines(oldSource, source, key -> true));
-      deploysSource = !keepsSettings || !source.config().equals(oldSource.config());
+
       sink = options.overrides.onSink(StreamOptions.withDebeziumSettings(sink, source));
     } else {
       options.requireFree(source.name());
     }
+    String key =
+        Stream.of(oldSource, oldSink)
+            .filter(Objects::nonNull)
+            .map(old -> old.config().get(SinkConfigDef.SIGNING_KEY))
+            .filter(Objects::nonNull)
+            .findFirst()
+            .orElseGet(SchemaChoice::newKey);
+    SchemaChoice choice =
+        SchemaChoice.of(
+            name,
+            source,
+            sink,
+            databases.source(),
+            databases.target(),
+            key,
+            keepsSettings && oldSink == null);
+    choice.notes().forEach(output::say);
+    source = choice.source();
+    sink = choice.sink();
+    boolean deploysSource =
+        oldSource == null || !keepsSettings || !source.config().equals(oldSource.config());
+    if (oldSource != null) {
+      changes.put(source.name(), ConfigChanges.lines(oldSource, source, each -> true));
+    }
     if (oldSink != null) {
       requireSame(oldSink, sink, "connection.url");
-      changes.put(sink.name(), ConfigChanges.lines(oldSink, sink, key -> true));
+      changes.put(sink.name(), ConfigChanges.lines(oldSink, sink, each -> true));
     } else {
       options.requireFree(sink.name());
     }

@@ -6,6 +6,7 @@ import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.postgres.catalog.Publication;
 import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.trigger.SchemaTriggers;
 import io.lockstep.protocol.QualifiedName;
 import java.io.IOException;
 import java.sql.Connection;
@@ -21,7 +22,7 @@ import picocli.CommandLine;
 @CommandLine.Command(
     name = "remove",
     description =
-        "Take down a stream's connectors, and its slot and publication on the source. The target and the topics stay.")
+        "Take down a stream's connectors, and its slot, publication and event triggers on the source. The target and the topics stay.")
 final class RemoveCommand implements Callable<Integer> {
 
   @CommandLine.Mixin DatabaseOptions databases = new DatabaseOptions();
@@ -69,6 +70,9 @@ final class RemoveCommand implements Callable<Integer> {
           new ArrayList<>(connectors.stream().map(connector -> "connector " + connector).toList());
       doomed.addAll(hasSlot ? List.of("slot " + slot) : List.of());
       doomed.addAll(ownsPublication ? List.of("publication " + publication) : List.of());
+      SchemaTriggers triggers = new SchemaTriggers(database, slot);
+      boolean hasTriggers = triggers.isInstalled() && !(slotExists && refused);
+      doomed.addAll(hasTriggers ? List.of("the event triggers") : List.of());
       if (doomed.isEmpty()) {
         throw new CommandException(
             "Neither Connect nor the source has anything of stream '"
@@ -109,6 +113,9 @@ final class RemoveCommand implements Callable<Integer> {
       }
       if (ownsPublication) {
         Sql.execute(database, "DROP PUBLICATION " + QualifiedName.quote(publication));
+      }
+      if (hasTriggers) {
+        triggers.remove();
       }
       output.result(
           Map.of("removed", doomed),

@@ -6,6 +6,7 @@ import io.lockstep.cli.deploy.ConfigChanges;
 import io.lockstep.cli.deploy.ConnectorDeployer;
 import io.lockstep.cli.deploy.DataFolder;
 import io.lockstep.cli.deploy.LocalConnect;
+import io.lockstep.cli.deploy.SchemaChoice;
 import io.lockstep.cli.deploy.SourceWarnings;
 import io.lockstep.cli.status.ProgressLine;
 import io.lockstep.cli.terminal.Terminal;
@@ -66,10 +67,19 @@ final class RunCommand implements Callable<Integer> {
       DataFolder folder = cleanup.add(DataFolder.open(data));
       String stream = folder.stream(ids.get(0), ids.get(1));
       Map<String, String> secrets = new HashMap<>();
-      ConnectorSpec capture =
-          overrides.source(stream, hidePassword(source, "LOCKSTEP_SOURCE_PASSWORD", secrets));
-      ConnectorSpec apply =
-          overrides.sink(stream, hidePassword(target, "LOCKSTEP_TARGET_PASSWORD", secrets));
+      secrets.put("LOCKSTEP_SIGNING_KEY", folder.signingKey());
+      SchemaChoice choice =
+          SchemaChoice.of(
+              stream,
+              overrides.source(stream, hidePassword(source, "LOCKSTEP_SOURCE_PASSWORD", secrets)),
+              overrides.sink(stream, hidePassword(target, "LOCKSTEP_TARGET_PASSWORD", secrets)),
+              source,
+              target,
+              "${env:LOCKSTEP_SIGNING_KEY}",
+              false);
+      choice.notes().forEach(terminal::say);
+      ConnectorSpec capture = choice.source();
+      ConnectorSpec apply = choice.sink();
       if (!yes && !SourceWarnings.mayPublish(source, capture, terminal)) {
         return Lockstep.NO;
       }

@@ -5,6 +5,7 @@ import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.protocol.Lsn;
+import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.config.SinkConfigDef;
 import java.io.IOException;
 import java.util.List;
@@ -18,7 +19,7 @@ import picocli.CommandLine;
 @CommandLine.Command(
     name = "skip",
     description =
-        "Leave out the transaction that the sink has stopped at, and restart it. Its changes are kept in lockstep.conflicts.")
+        "Leave out the transaction that the sink has stopped at, and restart it. Its changes are kept in lockstep.conflicts. With --object, leave out an object instead.")
 final class SkipCommand implements Callable<Integer> {
   private static final Pattern HINT =
       Pattern.compile("skip\\.transactions=(\\p{XDigit}+/\\p{XDigit}+)");
@@ -31,6 +32,13 @@ final class SkipCommand implements Callable<Integer> {
       arity = "0..1",
       description = "The transaction. Default: the one that the sink's error names.")
   @Nullable String given;
+
+  @CommandLine.Option(
+      names = "--object",
+      paramLabel = "NAME",
+      description =
+          "Under schema.evolution=full, an object as an error names it, such as 'extension postgis'. All that depends on it is left out too.")
+  @Nullable String object;
 
   @CommandLine.Option(
       names = {"-y", "--yes"},
@@ -57,6 +65,9 @@ final class SkipCommand implements Callable<Integer> {
               + " have stopped. Set skip.transactions on the one that you mean.");
     }
     ConnectorSpec sink = sinks.get(0);
+    if (object != null) {
+      return skipObject(connect, sink, object.strip());
+    }
     String error = connect.status(sink.name()).error();
     Matcher hint = HINT.matcher(error);
     if (given == null && !hint.find()) {
@@ -77,9 +88,7 @@ final class SkipCommand implements Callable<Integer> {
       }
     }
     String earlier = sink.config().getOrDefault(SinkConfigDef.SKIP, "");
-    ConnectorDeployer.stop(connect, sink);
-    connect.deploy(sink.with(SinkConfigDef.SKIP, earlier.isBlank() ? lsn : earlier + "," + lsn));
-    ConnectorDeployer.restart(connect, sink);
+    restart(connect, sink.with(SinkConfigDef.SKIP, earlier.isBlank() ? lsn : earlier + "," + lsn));
     output.result(
         Map.of("skipped", List.of(lsn)),
         List.of(
@@ -89,5 +98,44 @@ final class SkipCommand implements Callable<Integer> {
                 + lsn
                 + ". The target may now differ from the source: run lockstep verify."));
     return Lockstep.YES;
+  }
+
+  private int skipObject(ConnectClient connect, ConnectorSpec sink, String name)
+      throws IOException {
+    if (given != null) {
+      throw new CommandException("Give an LSN or --object, not both.");
+    } else if (!sink.config()
+        .getOrDefault(SinkConfigDef.EVOLUTION, "")
+        .strip()
+        .equalsIgnoreCase("full")) {
+      throw new CommandException(
+          "Only a sink with schema.evolution=full copies objects. To leave a table out, use table.exclude.list.");
+    }
+    String earlier = sink.config().getOrDefault(SinkConfigDef.SKIP_OBJECTS, "");
+    String objects = earlier.isBlank() ? name : earlier + "; " + name;
+    SinkConfig.parseObjects(objects);
+    if (!yes
+        && !output
+            .terminal()
+            .confirm("Leave " + name + " and all that depends on it out of the target?")) {
+      output.result(Map.of("skipped", List.of()), List.of("Nothing was changed."));
+      return Lockstep.NO;
+    }
+    restart(connect, sink.with(SinkConfigDef.SKIP_OBJECTS, objects));
+    output.result(
+        Map.of("skipped", List.of(name)),
+        List.of(
+            "Restarted "
+                + sink
+                + " to leave out "
+                + name
+                + ". lockstep status lists what is left out."));
+    return Lockstep.YES;
+  }
+
+  private static void restart(ConnectClient connect, ConnectorSpec sink) {
+    ConnectorDeployer.stop(connect, sink);
+    connect.deploy(sink);
+    ConnectorDeployer.restart(connect, sink);
   }
 }

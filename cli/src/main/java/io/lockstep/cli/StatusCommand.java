@@ -6,7 +6,9 @@ import static java.util.stream.Collectors.joining;
 import io.lockstep.cli.deploy.ReplicatedTables;
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.ConnectorSpec;
+import io.lockstep.postgres.definition.Definitions;
 import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.state.ObjectStore;
 import io.lockstep.postgres.state.Progress;
 import io.lockstep.postgres.state.Status;
 import io.lockstep.protocol.Lsn;
@@ -19,6 +21,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.TreeMap;
 import java.util.concurrent.Callable;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -117,6 +120,7 @@ final class StatusCommand implements Callable<Integer> {
             status.waitingFor(),
             status.waitingFor() == null ? "" : "waiting for",
             String.valueOf(status.waitingFor()));
+        showLeftOut(new ObjectStore(target, name).leftOut());
         errors.addAll(status.problems());
         status.obstacle().filter(unused -> options.client().isEmpty()).ifPresent(errors::add);
       }
@@ -126,6 +130,22 @@ final class StatusCommand implements Callable<Integer> {
       options.client().ifPresent(client -> readConnect(client, name));
       return status != null && status.obstacle().isEmpty() && errors.isEmpty();
     }
+  }
+
+  /**
+   * Names each object that is left out for a reason of its own. The JSON also has those that need
+   * them.
+   */
+  private void showLeftOut(List<ObjectStore.Entry> entries) {
+    Map<String, @Nullable String> reasons = new TreeMap<>();
+    entries.forEach(entry -> reasons.put(entry.object(), entry.leftOut()));
+    data.put("left_out", reasons);
+    reasons.forEach(
+        (object, reason) -> {
+          if (!watch && reason != null && !reason.startsWith(Definitions.NEEDS)) {
+            figures.add(String.format(Locale.ROOT, "%-14s%s: %s", "left out:", object, reason));
+          }
+        });
   }
 
   private void readSource(Status status, boolean loading) throws SQLException {

@@ -6,6 +6,7 @@ import io.lockstep.postgres.catalog.CatalogReader;
 import io.lockstep.postgres.jdbc.Sessions;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.jdbc.SqlErrors;
+import io.lockstep.postgres.state.ObjectStore;
 import io.lockstep.postgres.state.SchemaMigrator;
 import io.lockstep.postgres.state.StreamStateException;
 import io.lockstep.protocol.QualifiedName;
@@ -17,6 +18,7 @@ import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.BiConsumer;
 
@@ -111,6 +113,16 @@ final class TargetServerValidator {
               + ".");
     }
     SchemaMigrator.installed(connection);
+    if (config.followsSchemaEvents()
+        && !(SchemaMigrator.has(connection, "objects")
+            && Sql.anyTrue(connection, "SELECT true FROM lockstep.objects LIMIT 1"))) {
+      Optional<String> table = ObjectStore.anyTable(connection);
+      if (table.isPresent()) {
+        return List.of(
+            "schema.evolution=full starts only on an empty database, and the target has table %s. Run lockstep adopt, or use basic."
+                .formatted(table.get()));
+      }
+    }
     if (TargetConnections.becomeReplica(connection)) {
       return List.of();
     }

@@ -134,6 +134,7 @@ final class CaptureSession {
             : requireOwn(found, last, identity);
     offsets.markSlotOwned();
     node.prepareTables();
+    SchemaCapture.installOrRemove(config, connection);
     SourcePublication publication = new SourcePublication(config, connection);
     boolean mayLoadAgain =
         config.snapshotMode() == SnapshotMode.WHEN_NEEDED
@@ -146,9 +147,8 @@ final class CaptureSession {
     } else {
       publication.prepare();
     }
-    if (config.capturesSchema()) {
-      SchemaCapture.install(config, connection);
-    }
+    // A publication that is new has yet to get the log.
+    SchemaCapture.installOrRemove(config, connection);
     try (PublicationUpdater updater =
         new PublicationUpdater(config, sessions, publication, clock)) {
       updater.start();

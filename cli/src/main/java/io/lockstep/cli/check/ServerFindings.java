@@ -3,6 +3,7 @@ package io.lockstep.cli.check;
 import io.lockstep.cli.deploy.ReplicatedTables;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.postgres.catalog.PublishableTable;
+import io.lockstep.postgres.definition.SinkRole;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.sink.LockstepSinkConnector;
@@ -51,6 +52,20 @@ public final class ServerFindings {
                     + replicated.sourceConfig.slot()
                     + " exists, and a connector leaves a slot alone that it did not make."
                     + " Set another slot.name, set snapshot.mode=no_data to take it over, or drop it.",
+                ""))
+        : List.of();
+  }
+
+  /**
+   * For schema.evolution=full, under which the source's users choose code that the sink's role
+   * runs.
+   */
+  public static List<Finding> ofSinkRole(Connection target) throws SQLException {
+    return SinkRole.read(target, null).superuser()
+        ? List.of(
+            Finding.warning(
+                "target",
+                "The sink's role is a superuser. Whoever can create a function and a constraint on the source can run code as that role on the target. Use a role that only owns the target database.",
                 ""))
         : List.of();
   }

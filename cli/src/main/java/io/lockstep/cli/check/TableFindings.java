@@ -26,11 +26,20 @@ public final class TableFindings {
   private final ReplicatedTables replicated;
   private final boolean started;
   private final boolean evolves;
+  private final boolean full;
   private final Set<Finding> findings = new LinkedHashSet<>();
 
-  /** {@code started} says that the stream has begun, so rows in the target are expected. */
+  /**
+   * {@code started} says that the stream has begun, so rows in the target are expected. With {@code
+   * full}, the sink makes the target's tables as the source has them.
+   */
   public TableFindings(
-      Connection source, Connection target, ReplicatedTables replicated, boolean started) {
+      Connection source,
+      Connection target,
+      ReplicatedTables replicated,
+      boolean started,
+      boolean full) {
+    this.full = full;
     this.source = source;
     this.target = target;
     this.replicated = replicated;
@@ -77,6 +86,9 @@ public final class TableFindings {
 
       if (!Sql.anyTrue(source, "SELECT has_schema_privilege(?, 'USAGE')", table.name().schema())) {
         continue; // The source connector's validation has said so.
+      }
+      if (full) {
+        continue;
       }
       QualifiedName home = replicated.destination(target, table).orElse(null);
       if (home == null) {

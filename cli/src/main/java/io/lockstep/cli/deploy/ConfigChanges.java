@@ -18,7 +18,7 @@ import java.util.regex.Pattern;
 /** How a config differs from the one that is deployed. */
 public final class ConfigChanges {
   private static final Pattern SECRET_KEY =
-      Pattern.compile("(?i).*(password|secret|jaas|token|credential|user\\.info).*");
+      Pattern.compile("(?i).*(password|secret|signing|jaas|token|credential|user\\.info).*");
 
   /** The source's settings that keep data out of Kafka. */
   public static final Predicate<String> FILTERS =

@@ -100,6 +100,18 @@ public final class DataFolder implements AutoCloseable {
     return requireNonNull(properties.getProperty("stream"));
   }
 
+  /** The stream's schema.signing.key, which is made up when it is first asked for. */
+  public String signingKey() throws IOException {
+    Path file = path.resolve("signing.key");
+    if (!Files.exists(file)) {
+      Files.move(
+          Disk.write(path.resolve("signing.key.new"), SchemaChoice.newKey()),
+          file,
+          StandardCopyOption.ATOMIC_MOVE);
+    }
+    return Disk.read(file).strip();
+  }
+
   @Override
   public void close() throws IOException {
     lock.close();

@@ -7,6 +7,7 @@ import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.postgres.catalog.Publication;
 import io.lockstep.postgres.catalog.PublishableTable;
 import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.postgres.trigger.SchemaTriggers;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.source.config.SourceConfig;
 import java.io.IOException;
@@ -71,7 +72,10 @@ public final class SourceWarnings {
                 + slot
                 + "');\n  DROP PUBLICATION "
                 + QualifiedName.quote(setting(capture, "publication.name"))
-                + ";");
+                + ";"
+                + (SchemaChoice.captures(capture)
+                    ? "\n  " + SchemaTriggers.removeSql(slot) + ";"
+                    : ""));
   }
 
   private static boolean mayHaveSlot(ConnectionInfo source, String slot) {

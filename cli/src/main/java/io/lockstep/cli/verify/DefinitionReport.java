@@ -20,7 +20,7 @@ public record DefinitionReport(Plan plan, List<String> notes) {
     return plan.differences().isEmpty();
   }
 
-  List<String> lines() {
+  public List<String> lines() {
     List<String> lines = new ArrayList<>(notes);
     if (!isEqual()) {
       lines.add("These definitions differ on the target:");

@@ -16,6 +16,8 @@ import io.lockstep.postgres.definition.Planner;
 import io.lockstep.postgres.definition.SchemaObject;
 import io.lockstep.postgres.definition.SinkRole;
 import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.state.ObjectStore;
+import io.lockstep.postgres.state.Status;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.sink.config.TableRouter;
 import java.sql.Connection;
@@ -33,7 +35,7 @@ import java.util.stream.Stream;
  * Narrows two databases' definitions to those that a stream should leave equal, so that the SQL
  * which mends the target neither loses data nor stops the sink.
  */
-final class DefinitionScope {
+public final class DefinitionScope {
   private static final String OWN_SCHEMA = "schema lockstep";
 
   private final ReplicatedTables replicated;
@@ -55,7 +57,7 @@ final class DefinitionScope {
    * whole database, if that is every table. Without {@code sinkRuns}, what could harm the sink is
    * compared too.
    */
-  static DefinitionReport compare(
+  public static DefinitionReport compare(
       Connection source,
       Connection target,
       ReplicatedTables replicated,
@@ -74,6 +76,9 @@ final class DefinitionScope {
             replicated, DefinitionReader.read(source), DefinitionReader.read(target));
     scope.leaveOutLockstep();
     scope.leaveOutUnreplicated(source, wanted);
+    if (sinkRuns) {
+      scope.leaveOutListed(target);
+    }
     scope.leaveOutRoles();
     scope.keepTargetsOwnData();
     if (sinkRuns) {
@@ -87,6 +92,22 @@ final class DefinitionScope {
     List<Plan.Step> steps = new ArrayList<>(plan.steps());
     steps.addAll(scope.sequenceValues(source, plan));
     return new DefinitionReport(new Plan(plan.differences(), steps), scope.notes);
+  }
+
+  /** Leaves out what a sink with schema.evolution=full does. */
+  private void leaveOutListed(Connection connection) throws SQLException {
+    List<String> names = new ArrayList<>();
+    for (Status status : Status.all(connection)) {
+      new ObjectStore(connection, status.name())
+          .leftOut().stream()
+              .map(ObjectStore.Entry::object)
+              .filter(source::has)
+              .forEach(names::add);
+    }
+    if (!names.isEmpty()) {
+      notes.add("The objects that lockstep status lists as left out are not compared.");
+    }
+    leaveOut(names);
   }
 
   /** Leaves objects out on both sides, with all that depends on them. */

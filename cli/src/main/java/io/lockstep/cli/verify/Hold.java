@@ -46,6 +46,14 @@ public final class Hold implements AutoCloseable {
     await(Set.of(HoldStore.State.REACHED, HoldStore.State.HOLDING));
   }
 
+  /**
+   * Whether the stream went past an LSN, which it does if that lies among units that are held for a
+   * reload.
+   */
+  boolean isPast(long lsn) throws SQLException {
+    return Status.read(target, stream).filter(status -> status.lsn() > lsn).isPresent();
+  }
+
   private void await(Set<HoldStore.State> states) throws SQLException, InterruptedException {
     ProgressWaiter.await(
         target, stream, Duration.ofMillis(20), () -> states.contains(state()), status -> {});

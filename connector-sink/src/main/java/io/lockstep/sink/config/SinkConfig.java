@@ -194,12 +194,21 @@ public record SinkConfig(
    * Splits the value of {@code skip.objects} at the semicolons that are not between double quotes.
    */
   public static List<String> parseObjects(String text) {
-    return Pattern.compile("(?:\"[^\"]*+\"|[^;])++")
-        .matcher(text)
-        .results()
-        .map(name -> name.group().strip())
-        .filter(name -> !name.isEmpty())
-        .toList();
+    List<String> names =
+        Pattern.compile("(?:\"[^\"]*+\"|[^;])++")
+            .matcher(text)
+            .results()
+            .map(name -> name.group().strip())
+            .filter(name -> !name.isEmpty())
+            .toList();
+    for (String name : names) {
+      if (!name.matches("(?s)[a-zA-Z-]+ .+")) {
+        throw new IllegalArgumentException(
+            "'%s' lacks its kind. Name an object as the sink's error does, such as: extension postgis; index public.orders_day"
+                .formatted(name));
+      }
+    }
+    return names;
   }
 
   static Set<Long> parseSkips(String text) {

@@ -107,6 +107,7 @@ public final class SinkConfigDef {
             SKIP_OBJECTS,
             ConfigDef.Type.STRING,
             "",
+            parsedBy(SinkConfig::parseObjects),
             ConfigDef.Importance.MEDIUM,
             "With `full`, objects to leave out with all that depends on them, as an error names them, with semicolons between.")
         .define(

@@ -14,7 +14,9 @@ import io.lockstep.postgres.definition.Planner;
 import io.lockstep.postgres.definition.SchemaEvent;
 import io.lockstep.postgres.definition.SchemaObject;
 import io.lockstep.postgres.definition.SinkRole;
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.state.ObjectStore;
+import io.lockstep.protocol.QualifiedName;
 import io.lockstep.sink.config.SinkConfig;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -79,6 +81,7 @@ final class EventApplier {
             session,
             described,
             live,
+            lackingRows(entries),
             event.kind().isWhole()
                 ? List.of()
                 : store.leftOut().stream().filter(entry -> !tops.contains(entry.top())).toList()));
@@ -88,8 +91,15 @@ final class EventApplier {
       store.replace(List.of(), newEntries());
       session.endPiece();
     }
+    Set<String> skipped =
+        live.withParts(
+            names(
+                entries,
+                entry -> config.skippedObjects().contains(entry.object()) && isDropped(entry)));
     List<ObjectStore.Entry> ours =
-        entries.stream().filter(entry -> entry.leftOut() == null).toList();
+        entries.stream()
+            .filter(entry -> entry.leftOut() == null && !skipped.contains(entry.object()))
+            .toList();
     Set<String> dropped = names(ours, this::isDropped);
     Set<String> released =
         names(
@@ -137,6 +147,23 @@ final class EventApplier {
     return event.kind().isWhole()
         ? store.all()
         : store.around(Stream.concat(tops.stream(), event.dropped().stream()).toList());
+  }
+
+  /** The tables and columns that were left out, and whose rows this event does not bring. */
+  private Set<String> lackingRows(List<ObjectStore.Entry> entries) {
+    return entries.stream()
+        .filter(
+            entry ->
+                entry.leftOut() != null
+                    && !event.kind().isOfInitialLoad()
+                    && !event.refreshed().contains(entry.top()))
+        .flatMap(entry -> Stream.ofNullable(byAddress.get(entry.address())))
+        .filter(
+            object ->
+                (object.kind() == ObjectKind.TABLE || object.kind() == ObjectKind.COLUMN)
+                    && !described.top(object).has("unlogged"))
+        .map(SchemaObject::name)
+        .collect(toSet());
   }
 
   private static Set<String> names(
@@ -288,13 +315,39 @@ final class EventApplier {
     boolean superuser = SinkRole.read(connection, null).superuser();
     for (Plan.Step step : plan.steps()) {
       SchemaObject object = step.object();
-      boolean optional = !superuser && "schema public".equals(object.parent());
+      boolean optional =
+          !superuser
+              && ("schema public".equals(object.parent()) || object.kind() == ObjectKind.OWNER);
       if (!optional) {
         session.run(step, live.find(object.name()));
-      } else if (session.runIfPermitted(step.statement()) != null) {
-        leftOut.put(object.name(), "the sink's role does not own the schema");
+      } else if (session.runIfPermitted(withRightToOwn(step)) != null) {
+        if (described.top(object).has("definer")) {
+          session.run(step, null); // It stops: the function must not run as the sink's role.
+        }
+        leftOut.put(object.name(), "the sink's role may not set it");
       }
     }
+  }
+
+  /**
+   * A new owner needs CREATE on the schema, unless a superuser gives it the object. It gets that
+   * for the moment.
+   */
+  private String withRightToOwn(Plan.Step step) throws SQLException {
+    SchemaObject owner = step.object();
+    ObjectName name =
+        ObjectName.in(owner.name()).filter(each -> each.identifiers().size() == 2).orElse(null);
+    if (name == null
+        || owner.kind() != ObjectKind.OWNER
+        || Sql.anyTrue(
+            connection,
+            "SELECT has_schema_privilege(?::name, ?::text, 'CREATE')",
+            owner.get("role"),
+            name.unquoted().schema())) {
+      return step.statement();
+    }
+    return "GRANT CREATE ON SCHEMA %1$s TO %2$s; %3$s; REVOKE CREATE ON SCHEMA %1$s FROM %2$s"
+        .formatted(name.first(), QualifiedName.quote(owner.get("role")), step.statement());
   }
 
   /** Does what no definition shows: extensions' versions, and materialized views' rows. */
@@ -323,7 +376,9 @@ final class EventApplier {
     for (SchemaObject view : Planner.inDependencyOrder(described, views)) {
       boolean populated = requireNonNull(live.find(view.name())).has("refresh");
       boolean stale =
-          !populated || event.refreshed().contains(view.name()) || event.kind().isOfInitialLoad();
+          !populated
+              || event.refreshed().contains(requireNonNull(view.address()))
+              || event.kind().isOfInitialLoad();
       if (view.has("refresh") && stale && !event.held()) {
         session.run(new Plan.Step(view, view.get("refresh")), null);
       } else if (populated && (stale || !view.has("refresh"))) {

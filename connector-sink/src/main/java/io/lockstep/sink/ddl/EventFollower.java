@@ -132,7 +132,16 @@ public record EventFollower(SinkConfig config, TargetConnections connections, St
                 + ". Use an empty database, run lockstep adopt, or set schema.evolution=basic. Then restart the task.");
       }
     }
+    if (event.definitions().majorVersion() > Sql.majorVersion(session.connection())) {
+      throw new CannotApplyException(
+          change.unit(),
+          " with schema.evolution=full: the source has PostgreSQL %s, whose definitions an older target may not understand. Upgrade the target, or set schema.evolution=basic. Then restart the task."
+              .formatted(event.definitions().majorVersion()));
+    }
     session.begin();
+    if (event.kind().isWhole()) {
+      store.takeAdopted();
+    }
     new EventApplier(config, session, store, event).apply();
     session.end();
   }

@@ -33,6 +33,7 @@ final class Omissions {
   /**
    * The reasons by the objects' names. It first creates the missing roles, if the sink may.
    *
+   * @param lackingRows the tables and columns that cannot come back before a reload
    * @param earlier what is left out already, outside the event
    */
   static Map<String, String> of(
@@ -40,6 +41,7 @@ final class Omissions {
       DdlSession session,
       Definitions wanted,
       Definitions live,
+      Set<String> lackingRows,
       List<ObjectStore.Entry> earlier)
       throws SQLException {
     Omissions omissions = new Omissions(config, session, wanted, live);
@@ -62,6 +64,13 @@ final class Omissions {
                       .map(name -> Definitions.NEEDS + name))
           .ifPresent(reason -> omissions.reasons.put(object.name(), reason));
     }
+    Set<String> explained = wanted.withDependents(omissions.reasons.keySet());
+    lackingRows.stream()
+        .filter(name -> !explained.contains(name))
+        .forEach(
+            name ->
+                omissions.reasons.put(
+                    name, "the target lacks its rows. Reload the table with lockstep reload"));
     Map<String, String> all = wanted.withDependents(omissions.reasons);
     // A function that would run as the sink's role, and not as its owner, is granted to nobody.
     for (SchemaObject routine : unownedDefiners(wanted, all.keySet())) {

@@ -66,11 +66,14 @@ record TableEmptier(SinkConfig config, DdlSession session, ObjectStore store) {
     }
   }
 
-  /** A table that has been left out is emptied only if the source has taken it in again. */
-  private static boolean isWanted(ObjectStore.Entry entry, SchemaEvent event) {
+  /** A table that has been left out is emptied only if it is about to be loaded. */
+  private boolean isWanted(ObjectStore.Entry entry, SchemaEvent event) {
     SchemaObject table = event.definitions().find(entry.object());
     return entry.leftOut() == null
-        || (entry.leftOut().startsWith("the source") && table != null && !table.has("left_out"));
+        || (table != null
+            && !table.has("left_out")
+            && event.refreshed().contains(entry.top())
+            && !config.skippedObjects().contains(entry.object()));
   }
 
   private boolean isFilledByStream(ObjectStore.Entry table) throws SQLException {

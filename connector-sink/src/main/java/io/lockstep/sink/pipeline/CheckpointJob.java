@@ -45,7 +45,7 @@ final class CheckpointJob implements MaintenanceJob {
   public void run() throws SQLException {
     // Read the progress once, so that the saved offsets never pass an unwritten problem list.
     ApplyProgress committed = state.committed();
-    problems.update(committed);
+    problems.update(committed, state.reached(committed));
     Unsaved unsaved = pending;
     if (unsaved != null && committed.hasReached(unsaved.checkpoint().progress())) {
       store.save(unsaved.checkpoint().offsets(), unsaved.metadata());

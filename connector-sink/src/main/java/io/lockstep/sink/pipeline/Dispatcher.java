@@ -132,6 +132,9 @@ final class Dispatcher {
         DecodedChunk decoded = decoder.decode(chunks.get(i));
         growth += decoded.bytes() - chunks.get(i).bytes();
         scheduler.offer(decoded);
+        if (decoded.held()) {
+          state.hold(chunks.get(i).to());
+        }
       }
     } catch (BrokenStreamException e) {
       undecodable = e;

@@ -16,6 +16,7 @@ public final class PipelineState {
   private final ApplyProgress start;
   private final Queue<Failure.Report> failures = new ConcurrentLinkedQueue<>();
   private volatile ApplyProgress committed;
+  private volatile ApplyProgress held = ApplyProgress.NONE;
 
   public PipelineState(ApplyProgress start) {
     this.start = start;
@@ -42,5 +43,16 @@ public final class PipelineState {
   /** The failures, oldest first. Closing the pipeline may add more. */
   public Collection<Failure.Report> failures() {
     return failures;
+  }
+
+  /** Records that the units up to here wait for a reload. */
+  void hold(ApplyProgress progress) {
+    held = progress;
+  }
+
+  /** How far units have committed, or are held. */
+  ApplyProgress reached(ApplyProgress committedBefore) {
+    ApplyProgress latest = held;
+    return latest.hasReached(committedBefore) ? latest : committedBefore;
   }
 }

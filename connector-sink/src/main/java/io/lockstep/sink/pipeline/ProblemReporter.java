@@ -50,7 +50,7 @@ final class ProblemReporter {
    * Updates the status. The last pipeline's failure stays until this one has committed or idled, so
    * that a sink which keeps failing never looks healthy.
    */
-  void update(ApplyProgress committed) throws SQLException {
+  void update(ApplyProgress committed, ApplyProgress reached) throws SQLException {
     status.waitingFor(awaited);
     boolean idle = dispatcher.bytes() == 0 && awaited.isEmpty();
     boolean changed = false;
@@ -60,7 +60,7 @@ final class ProblemReporter {
       working = true;
       changed = true;
     }
-    List<Problem> problems = source.take(committed).orElse(null);
+    List<Problem> problems = source.take(reached).orElse(null);
     if (problems != null) {
       status.sourceProblems(problems.stream().map(Problem::text).toList());
       metrics.problemTables(

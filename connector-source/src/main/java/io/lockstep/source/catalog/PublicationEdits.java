@@ -6,6 +6,7 @@ import io.lockstep.postgres.catalog.PublishableTable;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.postgres.trigger.SchemaLog;
+import io.lockstep.postgres.trigger.SchemaTriggers;
 import io.lockstep.protocol.Problem;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.source.config.SourceConfig;
@@ -206,6 +207,9 @@ final class PublicationEdits {
     boolean rootToo = config.publishesViaRoot() && !table.ancestors().isEmpty();
     return attempt(
         table.fullIdentitySql()
+            + (config.capturesSchema()
+                ? "; " + SchemaTriggers.noteFullIdentitySql(table.oid())
+                : "")
             + (rootToo
                 ? "; ALTER TABLE ONLY " + table.root().sql() + " REPLICA IDENTITY FULL"
                 : ""));

@@ -141,6 +141,12 @@ public record PublishedTable(
         : family.ancestorOids().get(family.ancestorOids().size() - 1);
   }
 
+  /** Its OID, and those of the tables that it is a partition of or inherits from. */
+  public Stream<Long> oidAndParents() {
+    return Stream.of(List.of(oid), family.ancestorOids(), family.parentOids())
+        .flatMap(List::stream);
+  }
+
   /** Its name, and then its ancestors'. */
   public List<QualifiedName> nameAndAncestors() {
     return Stream.concat(Stream.of(name), ancestors().stream()).toList();

@@ -86,8 +86,21 @@ public final class SchemaCapture implements CaptureExtension {
     this.sequences = new SequencePoller(connection, clock);
   }
 
-  /** Installs the triggers, or what is missing of them. The publication must exist. */
-  public static void install(SourceConfig config, Connection connection) throws SQLException {
+  /**
+   * Makes the triggers fit {@code schema.capture}. Without a reader, nothing would prune their log.
+   */
+  public static void installOrRemove(SourceConfig config, Connection connection)
+      throws SQLException {
+    SchemaTriggers triggers = new SchemaTriggers(connection, config.slot());
+    if (config.capturesSchema()) {
+      install(config, connection);
+    } else if (triggers.isInstalled()) {
+      triggers.remove();
+    }
+  }
+
+  /** Installs the triggers, or what is missing of them. */
+  private static void install(SourceConfig config, Connection connection) throws SQLException {
     SchemaTriggers triggers = new SchemaTriggers(connection, config.slot());
     Optional<String> obstacle =
         triggers.isInstalled() ? Optional.empty() : config.captureObstacle(connection);
@@ -198,11 +211,7 @@ public final class SchemaCapture implements CaptureExtension {
         dropped.add(SchemaEvent.DEFAULT_PRIVILEGES);
       }
       boolean refresh = command.tag().equals("REFRESH MATERIALIZED VIEW");
-      send(
-          definitions,
-          dropped,
-          reloading,
-          refresh ? Set.copyOf(definitions.names(view -> view.has("materialized"))) : Set.of());
+      send(definitions, dropped, reloading, refresh ? addresses(command.changed()) : Set.of());
     }
   }
 
@@ -297,7 +306,7 @@ public final class SchemaCapture implements CaptureExtension {
   }
 
   @Override
-  public void beforeRows(boolean reload) {
+  public void beforeRows(boolean reload, List<PublishedTable> loaded) {
     SnapshotDefinitions.Read read = requireNonNull(snapshot);
     for (PublishedTable table : read.tables()) {
       captured.rename(table.oid(), table.name(), LoggedColumns.of(table));
@@ -307,7 +316,8 @@ public final class SchemaCapture implements CaptureExtension {
             reload ? SchemaEvent.Kind.BEFORE_RELOAD : SchemaEvent.Kind.BEFORE_LOAD,
             true,
             read.definitions(),
-            addresses(captured.suspended())));
+            addresses(captured.suspended()),
+            addresses(loaded.stream().flatMap(PublishedTable::oidAndParents).toList())));
   }
 
   @Override
@@ -319,6 +329,7 @@ public final class SchemaCapture implements CaptureExtension {
             reload ? SchemaEvent.Kind.AFTER_RELOAD : SchemaEvent.Kind.AFTER_LOAD,
             captured.holdsUnits(),
             read.definitions(),
+            Set.of(),
             Set.of()));
     sequences.forget(read.definitions());
     emptied.clear();

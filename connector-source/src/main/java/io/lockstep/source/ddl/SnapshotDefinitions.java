@@ -19,7 +19,6 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
-import java.util.stream.Stream;
 
 /** Reads every definition from the snapshot of a load or a reload. */
 record SnapshotDefinitions(
@@ -50,11 +49,7 @@ record SnapshotDefinitions(
     Set<String> heldBack = new HashSet<>();
     for (PublishedTable table : tables) {
       if (captured.isSuspended(table.oid()) && captured.whyNotReloadable(table).isPresent()) {
-        Stream.concat(
-                Stream.of(table.oid()),
-                Stream.concat(
-                    table.family().ancestorOids().stream(), table.family().parentOids().stream()))
-            .forEach(oid -> heldBack.add("pg_class/" + oid));
+        table.oidAndParents().forEach(oid -> heldBack.add("pg_class/" + oid));
       }
     }
     Set<Long> rowless = unpublished.stream().map(PublishableTable::oid).collect(toSet());

@@ -61,7 +61,7 @@ public final class InitialLoad {
       publisher.begin(
           formats.isEmpty() ? CommitUnit.Kind.START : CommitUnit.Kind.SNAPSHOT_CHUNK, 0);
       if (formats.isEmpty()) {
-        copier.hooks.beforeRows(false);
+        copier.hooks.beforeRows(false, List.of());
       }
       formats.putAll(copier.announce(group, catalog, false));
       publisher.end();

@@ -50,7 +50,7 @@ public final class TableCopier {
      * Called in the first unit, before anything else. The tables' states are still those of the
      * stream.
      */
-    default void beforeRows(boolean reload) {}
+    default void beforeRows(boolean reload, List<PublishedTable> loaded) {}
 
     /** Called in the last unit, after every row. */
     default void afterRows(boolean reload) {}

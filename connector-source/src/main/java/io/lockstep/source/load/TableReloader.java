@@ -189,7 +189,7 @@ public final class TableReloader implements AutoCloseable {
   private void send(ExportedSnapshot taken, ReloadPlan chosen) throws SQLException {
     PublishedTableReader catalog = copier.catalog(taken);
     publisher.begin(CommitUnit.Kind.RELOAD, taken.lsn());
-    copier.hooks.beforeRows(true);
+    copier.hooks.beforeRows(true, chosen.tables());
     List<Long> emptied = chosen.carryOut(catalog);
     Map<PublishedTable, TableFormat> formats = copier.announce(chosen.tables(), catalog, true);
     emptied.forEach(publisher::load);

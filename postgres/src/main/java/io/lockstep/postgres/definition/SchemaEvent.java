@@ -19,7 +19,8 @@ import java.util.TreeSet;
  * @param dropped the addresses of dropped objects, and the names of dropped indexes, whose address
  *     REINDEX CONCURRENTLY may have changed
  * @param reloading the addresses of tables whose rows the stream leaves out until it reloads them
- * @param refreshed the names of the materialized views that the source has refreshed
+ * @param refreshed the addresses of the materialized views that the source has refreshed, or of the
+ *     tables whose rows follow in this unit
  * @param sequences each sequence's last value and, after a space, whether that has been used
  */
 public record SchemaEvent(
@@ -59,8 +60,8 @@ public record SchemaEvent(
   }
 
   public static SchemaEvent whole(
-      Kind kind, boolean held, Definitions definitions, Set<String> reloading) {
-    return new SchemaEvent(kind, held, definitions, Set.of(), reloading, Set.of(), Map.of());
+      Kind kind, boolean held, Definitions definitions, Set<String> reloading, Set<String> loaded) {
+    return new SchemaEvent(kind, held, definitions, Set.of(), reloading, loaded, Map.of());
   }
 
   public static SchemaEvent ofSequences(Map<String, String> values) {

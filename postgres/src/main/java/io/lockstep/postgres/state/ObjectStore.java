@@ -19,6 +19,9 @@ import org.jspecify.annotations.Nullable;
 
 /** The source's objects that a stream keeps on the target, in {@code lockstep.objects}. */
 public record ObjectStore(Connection connection, String stream) {
+  /** The stream of entries that were adopted before any stream began. The first one takes them. */
+  public static final String NEXT_STREAM = "";
+
   /**
    * One object of the source, as of the last schema event that had it.
    *
@@ -76,7 +79,25 @@ public record ObjectStore(Connection connection, String stream) {
 
   /** Whether the stream's first schema has been begun here, or the database was adopted. */
   public boolean isInUse() throws SQLException {
-    return SchemaMigrator.has(connection, "objects") && !select("true LIMIT 1").isEmpty();
+    return SchemaMigrator.has(connection, "objects")
+        && Sql.anyTrue(
+            connection,
+            "SELECT true FROM lockstep.objects WHERE name IN (?, ?) LIMIT 1",
+            stream,
+            NEXT_STREAM);
+  }
+
+  /** Makes these the only entries. */
+  public void adopt(List<Entry> entries) throws SQLException {
+    SchemaMigrator.install(connection);
+    Sql.execute(connection, "BEGIN; DELETE FROM lockstep.objects");
+    replace(List.of(), entries);
+    Sql.execute(connection, "COMMIT");
+  }
+
+  /** Takes the entries that were adopted before this stream began. */
+  public void takeAdopted() throws SQLException {
+    Sql.run(connection, "UPDATE lockstep.objects SET name = ? WHERE name = ?", stream, NEXT_STREAM);
   }
 
   public List<Entry> leftOut() throws SQLException {
@@ -143,23 +164,29 @@ public record ObjectStore(Connection connection, String stream) {
                 stream)
             : List.of();
     if (!others.isEmpty()) {
-      return Optional.of("the streams " + others + " write to the target too");
+      return Optional.of(
+          "the streams "
+              + others
+              + " write to the target too (if they have ended, delete their rows from lockstep.streams)");
     }
-    List<String> tables =
-        isInUse()
-            ? List.of()
-            : Sql.texts(
-                connection,
-                """
-                SELECT c.oid::regclass FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-                WHERE relkind IN ('r', 'p') AND relpersistence <> 't' AND c.oid >= 16384 AND nspname <> 'lockstep'
-                  AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'e') ORDER BY c.oid LIMIT 1""");
-    return tables.stream()
-        .findFirst()
-        .map(
-            table ->
-                "the target is not empty: it has table "
-                    + table
-                    + ", and lockstep adopt has not handed it over");
+    return isInUse()
+        ? Optional.empty()
+        : anyTable(connection)
+            .map(
+                table ->
+                    "the target is not empty: it has table "
+                        + table
+                        + ", and lockstep adopt has not handed it over");
+  }
+
+  /** A table of the database that is neither Lockstep's nor an extension's. */
+  public static Optional<String> anyTable(Connection connection) throws SQLException {
+    return Sql.first(
+        connection,
+        """
+        SELECT c.oid::regclass FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+        WHERE relkind IN ('r', 'p') AND relpersistence <> 't' AND c.oid >= 16384 AND nspname <> 'lockstep'
+          AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'e') ORDER BY c.oid LIMIT 1""",
+        row -> row.getString(1));
   }
 }

@@ -23,10 +23,10 @@ import java.util.Optional;
 public record SchemaTriggers(Connection connection, String slot) {
   /** What an operator is told before the triggers are installed. */
   public static final String SUMMARY =
-      "three event triggers named lockstep_*, and in the schema lockstep their functions and the tables schema_log, schema_readers and full_identities";
+      "four event triggers named lockstep_*, and in the schema lockstep their functions and the tables schema_log, schema_readers and full_identities";
 
   private static final List<String> EVENTS =
-      List.of("ddl_command_end", "sql_drop", "table_rewrite");
+      List.of("ddl_command_start", "ddl_command_end", "sql_drop", "table_rewrite");
 
   private static final List<String> FUNCTIONS =
       List.of(
@@ -34,9 +34,11 @@ public record SchemaTriggers(Connection connection, String slot) {
           "is_alone",
           "describe_objects",
           "publish_tables",
+          "unpublish_unlogged",
           "is_published",
           "changed_objects",
-          "is_written");
+          "is_written",
+          "stop_capture");
 
   /**
    * Starts a transaction whose own DDL is not logged, and that keeps the application waiting only
@@ -53,15 +55,22 @@ public record SchemaTriggers(Connection connection, String slot) {
 
   private String functions() throws SQLException {
     return SqlFile.fill(
-        String.join("\n", sql("changed"), sql("publish"), sql("capture")),
+        String.join("\n", sql("changed"), sql("publish"), sql("capture"), sql("remove")),
         Map.of(
-            "scope", DefinitionReader.scopeSql("changed"),
-            "definitions", DefinitionReader.jsonSql("lockstep_scope"),
-            "pinned", String.join(" ", Sessions.PRINTING),
+            "lock",
+            SchemaMigrator.LOCK,
+            "functions",
+            "lockstep." + String.join(", lockstep.", FUNCTIONS),
+            "scope",
+            DefinitionReader.scopeSql("changed"),
+            "definitions",
+            DefinitionReader.jsonSql("lockstep_scope"),
+            "pinned",
+            String.join(" ", Sessions.PRINTING),
             "by_schema",
-                Sql.majorVersion(connection) < 15
-                    ? ""
-                    : "OR EXISTS (SELECT FROM pg_publication_namespace JOIN pg_class c ON relnamespace = pnnspid WHERE pnpubid = p.oid AND c.oid = ANY (line))"));
+            Sql.majorVersion(connection) < 15
+                ? ""
+                : "OR EXISTS (SELECT FROM pg_publication_namespace JOIN pg_class c ON relnamespace = pnnspid WHERE pnpubid = p.oid AND c.oid = ANY (line))"));
   }
 
   /** Why this role cannot install the triggers, if it cannot. It changes nothing. */
@@ -113,8 +122,8 @@ public record SchemaTriggers(Connection connection, String slot) {
   }
 
   /**
-   * Creates whatever is missing, disabled or from another release, and publishes the log. If
-   * anything was missing, it logs a gap.
+   * Creates whatever is missing, disabled or from another release, and publishes the log if the
+   * publication exists. If anything was missing, it logs a gap.
    *
    * @param publishes whether every new table belongs in the publication
    */
@@ -142,13 +151,11 @@ public record SchemaTriggers(Connection connection, String slot) {
       for (String event : EVENTS) {
         Sql.execute(
             connection,
-            "DROP EVENT TRIGGER IF EXISTS lockstep_%1$s; CREATE EVENT TRIGGER lockstep_%1$s ON %1$s EXECUTE FUNCTION lockstep.capture_schema(); ALTER EVENT TRIGGER lockstep_%1$s ENABLE ALWAYS"
-                .formatted(event));
+            "DROP EVENT TRIGGER IF EXISTS lockstep_%1$s; CREATE EVENT TRIGGER lockstep_%1$s ON %1$s %2$s EXECUTE FUNCTION lockstep.capture_schema(); ALTER EVENT TRIGGER lockstep_%1$s ENABLE ALWAYS"
+                .formatted(
+                    event, event.equals("ddl_command_start") ? "WHEN TAG IN ('ALTER TABLE')" : ""));
       }
-      if (!Sql.anyTrue(
-          connection,
-          "SELECT lockstep.is_published('lockstep.schema_log'::regclass, ?)",
-          publication)) {
+      if (lacksLog(publication)) {
         Sql.execute(
             connection,
             "ALTER PUBLICATION "
@@ -201,48 +208,41 @@ public record SchemaTriggers(Connection connection, String slot) {
             EVENTS.size(),
             FUNCTIONS.toArray(String[]::new),
             FUNCTIONS.size())
-        && Sql.anyTrue(
-            connection,
-            "SELECT lockstep.is_published('lockstep.schema_log'::regclass, ?)",
-            publication);
+        && !lacksLog(publication);
   }
 
-  /** Whether this slot's connector has installed the triggers. */
+  private boolean lacksLog(String publication) throws SQLException {
+    return Sql.anyTrue(
+        connection,
+        "SELECT NOT lockstep.is_published('lockstep.schema_log'::regclass, pubname) FROM pg_publication WHERE pubname = ?",
+        publication);
+  }
+
+  /**
+   * The statement that has a table's full replica identity taken back once it gets a key, or
+   * capture ends.
+   */
+  public static String noteFullIdentitySql(long table) {
+    return "INSERT INTO lockstep.full_identities VALUES (" + table + ") ON CONFLICT DO NOTHING";
+  }
+
+  /** Whether this slot's connector has installed the triggers, as far as this role can see. */
   public boolean isInstalled() throws SQLException {
-    return SchemaMigrator.has(connection, "schema_readers")
+    return Sql.anyTrue(
+            connection,
+            "SELECT true FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE (nspname, relname) = ('lockstep', 'schema_readers') AND pg_has_role(relowner, 'USAGE')")
         && Sql.anyTrue(connection, "SELECT true FROM lockstep.schema_readers WHERE slot = ?", slot);
   }
 
   /**
-   * Takes this connector off the log's readers. After the last one it removes everything, and gives
-   * the tables that are in no publication their default replica identity back. Says whether it did
-   * that.
+   * The statement that takes this connector off the log's readers, and after the last one removes
+   * everything.
    */
-  public boolean remove() throws SQLException {
-    Sql.execute(connection, BEGIN + "SET LOCAL lock_timeout = '30s'");
-    Sql.run(connection, "DELETE FROM lockstep.schema_readers WHERE slot = ?", slot);
-    boolean last = !Sql.anyTrue(connection, "SELECT true FROM lockstep.schema_readers");
-    if (last) {
-      for (String event : EVENTS) {
-        Sql.execute(connection, "DROP EVENT TRIGGER IF EXISTS lockstep_" + event);
-      }
-      for (String table :
-          Sql.texts(
-              connection,
-              "SELECT c.oid::regclass FROM lockstep.full_identities JOIN pg_class c ON c.oid = relid WHERE relreplident = 'f' AND NOT EXISTS (SELECT FROM pg_publication WHERE lockstep.is_published(c.oid, pubname))")) {
-        Sql.execute(connection, "ALTER TABLE " + table + " REPLICA IDENTITY DEFAULT");
-      }
-      Sql.execute(
-          connection,
-          "DROP TABLE IF EXISTS lockstep.schema_log, lockstep.schema_readers, lockstep.full_identities; DROP FUNCTION IF EXISTS lockstep."
-              + String.join(", lockstep.", FUNCTIONS));
-      if (!Sql.anyTrue(
-          connection,
-          "SELECT true FROM pg_depend WHERE refclassid = 'pg_namespace'::regclass AND refobjid = 'lockstep'::regnamespace LIMIT 1")) {
-        Sql.execute(connection, "DROP SCHEMA lockstep");
-      }
-    }
-    Sql.execute(connection, "COMMIT");
-    return last;
+  public static String removeSql(String slot) {
+    return "SELECT lockstep.stop_capture(" + Sql.literal(slot) + ")";
+  }
+
+  public void remove() throws SQLException {
+    Sql.execute(connection, removeSql(slot));
   }
 }

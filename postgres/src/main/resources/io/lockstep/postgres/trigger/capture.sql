@@ -31,7 +31,14 @@ BEGIN
     RETURN;
   END IF;
   BEGIN
-    IF tg_event = 'table_rewrite' THEN
+    IF tg_event = 'ddl_command_start' THEN
+      IF current_query() ~* '\mUNLOGGED\M' THEN
+        PERFORM set_config('lockstep.capturing', 'on', true);
+        PERFORM set_config('lockstep.trimmed', lockstep.unpublish_unlogged()::text, true);
+        PERFORM set_config('lockstep.capturing', '', true);
+      END IF;
+      RETURN;
+    ELSIF tg_event = 'table_rewrite' THEN
       -- The other reasons move rows and change none.
       IF pg_event_trigger_table_rewrite_reason() & 7 <> 0 THEN
         INSERT INTO lockstep.schema_log SELECT jsonb_build_object('rewritten', oid::int8)
@@ -49,7 +56,7 @@ BEGIN
       IF entry IS NOT NULL THEN
         INSERT INTO lockstep.schema_log VALUES (jsonb_build_object('dropped', entry));
         -- Any role can set this too, which only has more tables described.
-        PERFORM set_config('lockstep.trimmed', changed::text, true);
+        PERFORM set_config('lockstep.trimmed', (changed || nullif(current_setting('lockstep.trimmed', true), '')::oid[])::text, true);
       END IF;
       RETURN;
     END IF;
@@ -61,6 +68,9 @@ BEGIN
     created := lockstep.publish_tables(changed);
     PERFORM set_config('lockstep.capturing', '', true);
   EXCEPTION WHEN OTHERS THEN
+    IF tg_event = 'ddl_command_start' THEN
+      RETURN;
+    END IF;
     changed := NULL;
     entry := jsonb_build_object('gap', SQLERRM);
   END;

@@ -70,3 +70,25 @@ BEGIN
   RETURN empty;
 END
 $$;
+
+-- Takes out of the publications the tables that the client's text makes unlogged, which the server refuses for a
+-- published one. Nothing else names a command's table before it runs. Returns them, to be published again if that was a mistake.
+CREATE OR REPLACE FUNCTION lockstep.unpublish_unlogged() RETURNS oid[] LANGUAGE plpgsql AS $$
+DECLARE
+  member record;
+  tables oid[] := '{}';
+BEGIN
+  FOR member IN
+    SELECT DISTINCT pubname, c.oid
+    FROM regexp_matches(current_query(), 'ALTER\s+TABLE\s+(?:IF\s+EXISTS\s+)?(?:ONLY\s+)?((?:"[^"]*"|[^\s";])+)\s[^;]*\mSET\s+UNLOGGED\M', 'gi') named,
+      parse_ident(named[1], false) parts, pg_class c JOIN pg_publication_rel ON prrelid = c.oid JOIN pg_publication p ON p.oid = prpubid
+    WHERE relname = parts[cardinality(parts)]::name AND pubname IN (SELECT publication FROM lockstep.schema_readers WHERE publishes)
+      -- Any role's text comes here, and must not touch another's table.
+      AND pg_has_role(session_user, relowner, 'MEMBER')
+  LOOP
+    EXECUTE format('ALTER PUBLICATION %I DROP TABLE ONLY %s', member.pubname, member.oid::regclass);
+    tables := tables || member.oid;
+  END LOOP;
+  RETURN tables;
+END
+$$;

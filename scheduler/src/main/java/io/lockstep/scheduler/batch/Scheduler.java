@@ -53,6 +53,8 @@ public final class Scheduler {
   private final ArrayDeque<Integer> idle = new ArrayDeque<>();
   private final ArrayDeque<InFlight> inFlight = new ArrayDeque<>();
   private long waitingRows;
+  private long waitingBytes;
+  private int waitingHeld;
   private long inFlightBytes;
   private long nextTurn;
   private long limit = NO_LIMIT;
@@ -90,6 +92,8 @@ public final class Scheduler {
   public void offer(DecodedChunk decoded) {
     waiting.add(decoded);
     waitingRows += decoded.weight();
+    waitingBytes += decoded.bytes();
+    waitingHeld += decoded.held() ? 1 : 0;
   }
 
   /** Hands out no unit that ends after this LSN, except the rest of one already begun. */
@@ -121,7 +125,8 @@ public final class Scheduler {
     if (open != null) {
       return open.unfinishedBatches < CHUNKS_AHEAD ? continueOpen(open, inOrder) : null;
     }
-    if (isBeyondLimit(head)
+    if (awaitsEndOfHold()
+        || isBeyondLimit(head)
         || idle.isEmpty()
         || inFlightBytes >= inFlightBudget
         || (!inFlight.isEmpty() && inFlight.getLast().alone)) {
@@ -160,6 +165,14 @@ public final class Scheduler {
         changes,
         inOrder ? BatchPlan.inOrder() : BatchPlan.allDependent(changes),
         inOrder);
+  }
+
+  /**
+   * Whether only held units are waiting, and there is room for more. They are not begun yet, since
+   * their DDL would lock readers out while the source waits for its snapshot.
+   */
+  private boolean awaitsEndOfHold() {
+    return open == null && waitingHeld == waiting.size() && waitingBytes < inFlightBudget / 4;
   }
 
   private List<DecodedChunk> takeWholeUnits(boolean inOrder) {
@@ -216,6 +229,8 @@ public final class Scheduler {
   private DecodedChunk take() {
     DecodedChunk decoded = waiting.remove();
     waitingRows -= decoded.weight();
+    waitingBytes -= decoded.bytes();
+    waitingHeld -= decoded.held() ? 1 : 0;
     return decoded;
   }
 
@@ -287,9 +302,9 @@ public final class Scheduler {
     }
   }
 
-  /** Whether everything that was offered is done, but for a unit whose end has not come. */
+  /** Whether everything that was offered is done, but for units whose end has not come. */
   public boolean isDrained() {
-    return waiting.isEmpty()
+    return (waiting.isEmpty() || awaitsEndOfHold())
         && inFlight.stream().allMatch(transaction -> transaction.unfinishedBatches == 0);
   }
 
