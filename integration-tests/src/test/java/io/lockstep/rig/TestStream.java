@@ -196,10 +196,13 @@ public final class TestStream implements AutoCloseable {
       awaitHealthy(
           () -> {
             differences.clear();
-            differences.addAll(SchemaComparison.differences(source, target));
+
             Comparison.of(source, target).stream()
                 .filter(table -> !table.equal())
                 .forEach(table -> differences.add("rows of " + table.table()));
+            if (differences.isEmpty()) {
+              differences.addAll(SchemaComparison.differences(source, target));
+            }
             return differences.isEmpty();
           });
     } catch (org.awaitility.core.ConditionTimeoutException e) {

@@ -1,5 +1,7 @@
 package io.lockstep.sink.ddl;
 
+import static java.util.Objects.requireNonNull;
+
 import io.lockstep.postgres.definition.ObjectKind;
 import io.lockstep.postgres.definition.Plan;
 import io.lockstep.postgres.definition.SchemaObject;
@@ -12,7 +14,6 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.Optional;
-import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.util.ServerErrorMessage;
 import org.slf4j.Logger;
@@ -32,8 +33,6 @@ final class DdlSession {
    */
   private static final String PLANS =
       "SET LOCAL enable_seqscan = %1$s; SET LOCAL enable_hashjoin = %1$s; SET LOCAL enable_mergejoin = %1$s; SET LOCAL enable_bitmapscan = %1$s; SET LOCAL enable_material = %1$s";
-
-  private static final Pattern ADD_VALUE = Pattern.compile(" ADD VALUE ");
 
   private final Connection connection;
   private final SchemaChange change;
@@ -120,11 +119,14 @@ final class DdlSession {
   /** Runs a step of a plan. {@code live} is the object as the target has it, if it does. */
   void run(Plan.Step step, @Nullable SchemaObject live) throws SQLException {
     try {
-      if (live == null
-          || live.kind() != ObjectKind.ENUM
-          || !ADD_VALUE.matcher(step.statement()).find()
-          || !addLabelAhead(step, live)) {
-        run(step.statement());
+      boolean early =
+          connections != null && !change.commitsAtOnce() && step.object().kind() == ObjectKind.ENUM;
+      for (String statement :
+          early
+              ? new EarlyEnums(requireNonNull(connections), Sql.majorVersion(connection))
+                  .run(step, live)
+              : List.of(step.statement())) {
+        run(statement);
       }
     } catch (SQLException e) {
       if (SqlErrors.isTransient(e)) {
@@ -135,34 +137,6 @@ final class DdlSession {
               .formatted(
                   abridged(step.statement()), SqlErrors.describe(e), remedy(step.object(), e)),
           step.object().name());
-    }
-  }
-
-  /**
-   * Commits a new enum label at once on another connection, if rows that use it may follow in this
-   * transaction: the server refuses a label that has not committed. Says whether it could.
-   */
-  private boolean addLabelAhead(Plan.Step step, SchemaObject type) throws SQLException {
-    if (connections == null || change.commitsAtOnce()) {
-      return false;
-    }
-    try (Connection other = connections.control()) {
-      List<String> committedName =
-          Sql.texts(
-              other,
-              "SELECT oid::regtype FROM pg_type WHERE oid = split_part(?, '/', 2)::oid",
-              type.address());
-      if (!committedName.isEmpty()) {
-        Sql.execute(
-            other,
-            "SET lock_timeout = '1s'; ALTER TYPE "
-                + committedName.get(0)
-                + step.statement().substring(("ALTER TYPE " + type.get("type")).length()));
-      }
-      return !committedName.isEmpty();
-    } catch (SQLException e) {
-      LOG.debug("The label needs what this transaction has done to its type", e);
-      return false;
     }
   }
 

@@ -112,6 +112,9 @@ final class EventApplier {
     listed.removeAll(live.withDependents(released));
     Ownership ownership = new Ownership(live, listed, names(ours, this::isDescribed), dropped);
     Set<String> falling = live.withDependents(dropped);
+    if (event.kind().isWhole() && unlink(ours, live)) {
+      live = reader.read();
+    }
     if (rename(ours, live)) {
       live = reader.read();
     }
@@ -229,6 +232,35 @@ final class EventApplier {
             table.name());
       }
     }
+  }
+
+  /**
+   * Takes the tables that have left their parents out of them, or a column's rename in the parent
+   * would reach them. Says whether there were any.
+   */
+  private boolean unlink(List<ObjectStore.Entry> ours, Definitions live) throws SQLException {
+    Map<String, SchemaObject> now = new HashMap<>();
+    ours.forEach(
+        entry ->
+            Optional.ofNullable(byAddress.get(entry.address()))
+                .ifPresent(object -> now.put(entry.object(), object)));
+    boolean any = false;
+    for (SchemaObject link : live.all()) {
+      SchemaObject child = link.kind().isLinkToParent() ? now.get(link.parent()) : null;
+      SchemaObject parent = child == null ? null : now.get("table " + link.get("parent"));
+      if (child != null
+          && parent != null
+          && !leftOut.containsKey(child.name())
+          && described.parts(child.name()).stream()
+              .noneMatch(
+                  part ->
+                      part.kind().isLinkToParent()
+                          && part.dependencies().contains(parent.name()))) {
+        session.run(new Plan.Step(link, link.get("drop")), null);
+        any = true;
+      }
+    }
+    return any;
   }
 
   private boolean rename(List<ObjectStore.Entry> ours, Definitions live) throws SQLException {

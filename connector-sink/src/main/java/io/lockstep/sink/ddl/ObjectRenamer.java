@@ -154,6 +154,10 @@ final class ObjectRenamer {
     String keyword =
         switch (move.live().kind()) {
           case ENUM -> "TYPE";
+          case TYPE ->
+              move.live().name().startsWith("text search")
+                  ? "TEXT SEARCH " + move.live().name().split(" ", 4)[2]
+                  : "TYPE";
           case OPERATOR -> "ROUTINE";
           case VIEW -> "TABLE";
           default -> move.live().kind().name();

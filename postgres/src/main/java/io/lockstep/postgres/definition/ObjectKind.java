@@ -13,7 +13,7 @@ public enum ObjectKind {
   OTHER,
   COLLATION,
   ENUM,
-  /** A domain, a composite type or a range. */
+  /** A domain, a composite type, a range, or a text search dictionary or configuration. */
   TYPE,
   /**
    * It comes before the tables, since it cannot be added once a column has an array of the domain.

@@ -9,6 +9,7 @@ owned(keyword, name, address, owner, place) AS (
   UNION ALL SELECT 'routine', name, address, proowner, 0 FROM routine
   UNION ALL SELECT replace(o.type, ' object', ''), o.identity, classid::regclass || '/' || objid, owner, 0
   FROM (SELECT tableoid, oid, collowner FROM pg_collation UNION ALL SELECT tableoid, oid, oprowner FROM pg_operator
+    UNION ALL SELECT tableoid, oid, cfgowner FROM pg_ts_config UNION ALL SELECT tableoid, oid, dictowner FROM pg_ts_dict
     UNION ALL SELECT tableoid, oid, stxowner FROM pg_statistic_ext) rare(classid, objid, owner), pg_identify_object(classid, objid, 0) o
   WHERE objid >= 16384 AND objid ${chosen} AND NOT EXISTS (SELECT FROM implicit i WHERE i.classid = rare.classid AND i.objid = rare.objid)),
 acl(prefix, columns, target, address, owner, granted, initial, schema) AS (

@@ -14,6 +14,15 @@ UNION ALL
     (reloftype <> 0, 'type', 'OF ' || reloftype::regtype, 'NOT OF')) v(applies, what, set, reset)
   WHERE relkind IN ('r', 'p') AND applies
 UNION ALL
+  SELECT 'no log of ' || name, address, NULL, format('ALTER SEQUENCE %s SET UNLOGGED', name), format('ALTER SEQUENCE %s SET LOGGED', name)
+  FROM relation WHERE relkind = 'S' AND relpersistence = 'u'
+UNION ALL
+  SELECT format('mapping %s of %s', alias, c.oid::regconfig), 'pg_ts_config/' || c.oid, NULL,
+    format('ALTER TEXT SEARCH CONFIGURATION %s ALTER MAPPING FOR %I WITH %s', c.oid::regconfig, alias, string_agg(mapdict::regdictionary::text, ', ' ORDER BY mapseqno)),
+    format('ALTER TEXT SEARCH CONFIGURATION %s DROP MAPPING FOR %I', c.oid::regconfig, alias)
+  FROM pg_ts_config c JOIN pg_ts_config_map ON mapcfg = c.oid JOIN ts_token_type(cfgparser) ON tokid = maptokentype
+  WHERE c.oid >= 16384 AND c.oid ${chosen} GROUP BY c.oid, alias
+UNION ALL
   SELECT 'clustering of ' || t.name, t.address, ARRAY[i.address], format('ALTER TABLE %s CLUSTER ON %I', t.name, i.relname), format('ALTER TABLE %s SET WITHOUT CLUSTER', t.name)
   FROM pg_index JOIN relation i ON i.oid = indexrelid JOIN relation t ON t.oid = indrelid WHERE indisclustered
 UNION ALL

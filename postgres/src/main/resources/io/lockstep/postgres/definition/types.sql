@@ -56,13 +56,24 @@ UNION ALL
       'collation = ' || nullif(rngcollation, 0)::regcollation, 'subtype_diff = ' || nullif(rngsubdiff::oid, 0)::regproc))), oid::int8
   FROM type JOIN pg_range ON rngtypid = oid WHERE rngcanonical = 0
 UNION ALL
+  SELECT 'TYPE', 'text search dictionary ' || name, 'pg_ts_dict/' || d.oid, NULL, NULL,
+    jsonb_build_object('drop', 'DROP TEXT SEARCH DICTIONARY ' || name, 'create', format('CREATE TEXT SEARCH DICTIONARY %s (%s)', name, concat_ws(', ',
+      (SELECT format('template = %s.%I', tmplnamespace::regnamespace, tmplname) FROM pg_ts_template WHERE oid = dicttemplate), dictinitoption))), d.oid::int8
+  FROM pg_ts_dict d JOIN schema s ON s.oid = dictnamespace, format('%I.%I', nspname, dictname) name
+  WHERE d.oid ${chosen} AND NOT EXISTS (SELECT FROM implicit WHERE classid = d.tableoid AND objid = d.oid)
+UNION ALL
+  SELECT 'TYPE', 'text search configuration ' || name, 'pg_ts_config/' || c.oid, NULL, NULL,
+    jsonb_build_object('drop', 'DROP TEXT SEARCH CONFIGURATION ' || name, 'create', format('CREATE TEXT SEARCH CONFIGURATION %s (parser = %s)', name,
+      (SELECT format('%s.%I', prsnamespace::regnamespace, prsname) FROM pg_ts_parser WHERE oid = cfgparser))), c.oid::int8
+  FROM pg_ts_config c JOIN schema s ON s.oid = cfgnamespace, format('%I.%I', nspname, cfgname) name
+  WHERE c.oid ${chosen} AND NOT EXISTS (SELECT FROM implicit WHERE classid = c.tableoid AND objid = c.oid)
+UNION ALL
   -- Kinds that are known by name only. Most need functions in C, or can hold a password.
   SELECT 'OTHER', o.type || ' ' || o.identity, classid::regclass || '/' || objid, NULL, NULL,
     jsonb_build_object('drop', format('DROP %s %s', upper(replace(o.type, '-', ' ')), o.identity)), objid::int8
   FROM (SELECT tableoid, oid FROM pg_opclass UNION ALL SELECT tableoid, oid FROM pg_opfamily
     UNION ALL SELECT tableoid, oid FROM pg_conversion UNION ALL SELECT tableoid, oid FROM pg_am
     UNION ALL SELECT tableoid, oid FROM pg_language UNION ALL SELECT tableoid, oid FROM pg_transform
-    UNION ALL SELECT tableoid, oid FROM pg_ts_config UNION ALL SELECT tableoid, oid FROM pg_ts_dict
     UNION ALL SELECT tableoid, oid FROM pg_ts_parser UNION ALL SELECT tableoid, oid FROM pg_ts_template
     UNION ALL SELECT tableoid, oid FROM pg_foreign_data_wrapper UNION ALL SELECT tableoid, oid FROM pg_foreign_server
     UNION ALL SELECT 'pg_class'::regclass, oid FROM relation WHERE relkind = 'f'
