@@ -34,11 +34,18 @@ class FullSchemaGuardsIT {
   @Test
   void renamesAndNewTablesNeedNoReloadAndNoEndOfOtherTransactions() throws Exception {
     try (TestStream link = Cluster.shared().linkFromOwnServer().full()) {
-      link.source.execute(TABLE + "; CREATE TABLE busy (id int PRIMARY KEY)");
+      link.source.execute(
+          TABLE
+              + "; CREATE TABLE busy (id int PRIMARY KEY); CREATE TABLE p (id int PRIMARY KEY) PARTITION BY LIST (id)");
       link.start();
       List<String> versions = link.target.query("SELECT xmin FROM t");
       try (OpenTransaction open = new OpenTransaction(link, "INSERT INTO busy VALUES (1)")) {
         link.stop(link.capture);
+        link.source.execute(
+            "CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1); INSERT INTO p VALUES (1); CREATE INDEX ON p (id DESC); ALTER TABLE p RENAME id TO n");
+        // Settings of the triggers that any role can spoil.
+        link.source.execute(
+            "SET lockstep.parts = 'x(0,1)'; SET lockstep.command = 'x'; BEGIN ISOLATION LEVEL SERIALIZABLE; ALTER TABLE p ADD c int; COMMIT");
         link.source.execute(
             "INSERT INTO t (v) VALUES ('c'); ALTER TABLE t RENAME v TO w; INSERT INTO t (w) VALUES ('d'); ALTER TABLE t RENAME TO u; ALTER TABLE u ADD v int DEFAULT 3; CREATE TABLE t (n int); INSERT INTO t VALUES (1); UPDATE t SET n = 2; INSERT INTO u (w) VALUES ('e')");
         link.connect.resume(link.capture.name());
@@ -199,8 +206,17 @@ class FullSchemaGuardsIT {
       assertThat(link.target.query("SELECT t::text FROM t ORDER BY id"))
           .containsExactly("(1,***,,***)", "(2,***,,***)", "(3,***,,***)");
       assertThat(has(link.target, "hidden") || has(link.target, "v")).isFalse();
-      link.source.execute("ALTER TABLE t RENAME late TO exposed");
+      link.source.execute("CREATE TABLE refers (card text REFERENCES t (card))");
+      link.catchUp();
+      link.source.execute(
+          "ALTER TABLE t ALTER id TYPE bigint; ALTER TABLE t RENAME late TO exposed");
       link.awaitProblem("is held back");
+      link.source.execute("COMMENT ON TABLE t IS 'while it is held back'");
+      assertThat(link.target.query("SELECT count(*) FROM t")).containsExactly("3");
+      link.withSource("column.mask.with.3.chars", "public.t.card,public.t.exposed")
+          .restart(link.capture);
+      link.catchUp();
+      assertThat(link.target.query("SELECT exposed FROM t")).containsExactly("***", "***", "***");
       assertThat(DefinitionsIT.read(link.target).all().toString())
           .contains("public.t")
           .doesNotContain("secret");
@@ -324,6 +340,66 @@ class FullSchemaGuardsIT {
       link.source.execute("INSERT INTO t (v) SELECT n FROM generate_series(1, 20000) n");
       link.source.execute("COMMENT ON TABLE t IS 'after a speculation'");
       link.awaitSameSchema();
+    }
+  }
+
+  @Test
+  void overlappingSerializableMigrationsBothCommitAndARefreshInTheirGapIsKept() throws Exception {
+    try (TestStream link =
+        started(
+            TABLE
+                + "; CREATE TABLE u (id int PRIMARY KEY); CREATE MATERIALIZED VIEW tally AS SELECT count(*) FROM t")) {
+      link.stop(link.capture);
+      String begin = "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE; ";
+      try (OpenTransaction first =
+              new OpenTransaction(link, begin + "ALTER TABLE t DROP CONSTRAINT t_pkey");
+          OpenTransaction second =
+              new OpenTransaction(link, begin + "ALTER TABLE u DROP CONSTRAINT u_pkey")) {
+        first.run("ALTER TABLE t DROP v");
+        second.run("COMMIT");
+        first.run("COMMIT");
+      }
+      link.source.execute("INSERT INTO t DEFAULT VALUES; REFRESH MATERIALIZED VIEW tally");
+      link.connect.resume(link.capture.name());
+      link.awaitSameSchema();
+      assertThat(link.target.query("TABLE tally")).containsExactly("3");
+    }
+  }
+
+  @Test
+  void labelsThatAreRenamedAndAddedWhileUnitsAreHeldCanBeUsed() throws Exception {
+    try (TestStream link =
+        started(
+            "CREATE TYPE mood AS ENUM ('a', 'z'); CREATE TABLE t (m mood); INSERT INTO t VALUES ('a'), ('z')")) {
+      link.stop(link.capture);
+      for (String sql :
+          List.of(
+              "ALTER TYPE mood RENAME VALUE 'z' TO 'y'",
+              "ALTER TYPE mood ADD VALUE 'z' BEFORE 'y'",
+              "ALTER TYPE mood ADD VALUE 'c'",
+              "INSERT INTO t VALUES ('c'), ('z')")) {
+        link.source.execute(sql);
+      }
+      link.connect.resume(link.capture.name());
+      link.awaitSameSchema();
+    }
+  }
+
+  @Test
+  void anOperatorsColumnIsNotTakenOverAndTheirPartitionIsNotDropped() throws Exception {
+    try (TestStream link =
+        started(
+            TABLE
+                + "; CREATE TABLE p (id int) PARTITION BY LIST (id); CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1)")) {
+      link.target.execute(
+          "ALTER TABLE t ADD c int; CREATE TABLE archive PARTITION OF p FOR VALUES IN (2); INSERT INTO p VALUES (2)");
+      link.source.execute("DROP TABLE p; ALTER TABLE t ADD c int DEFAULT 5");
+      assertThat(link.sinkFailure())
+          .contains("column public.t.c, and the target has one of its own");
+      link.target.execute("ALTER TABLE t DROP c");
+      link.restartSink();
+      link.awaitEqual();
+      assertThat(link.target.query("TABLE archive")).containsExactly("2");
     }
   }
 }

@@ -36,6 +36,22 @@ class SamplesCheck {
     replicate(sample, false);
   }
 
+  @ParameterizedTest(name = "{0}")
+  @MethodSource("samples")
+  void anEmptyTargetGetsTheSchemaBySnapshotAndByStream(Path sample) throws Exception {
+    for (boolean fillFirst : List.of(true, false)) {
+      try (TestStream link = Cluster.shared().link().full()) {
+        if (!fillFirst) {
+          link.start();
+        }
+        Script.run(link.source, String.join("\n", files(sample)));
+        link.start().awaitSameSchema();
+        Script.run(link.source, Disk.read(sample.resolve("changes.sql")));
+        link.awaitSameSchema();
+      }
+    }
+  }
+
   private static List<String> files(Path sample) {
     return Disk.list(sample).stream()
         .filter(file -> file.toString().endsWith(".sql") && !file.endsWith("changes.sql"))

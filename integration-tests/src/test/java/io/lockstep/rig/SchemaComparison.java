@@ -42,7 +42,7 @@ public final class SchemaComparison {
       differences = onlyInOne(source.query(COLUMNS), target.query(COLUMNS));
     }
     return differences.isEmpty() && System.getProperty("pg_dump") != null
-        ? onlyInOne(dump(source), dump(target))
+        ? onlyInOne(comparableDump(source, target), comparableDump(target, source))
         : differences;
   }
 
@@ -62,6 +62,27 @@ public final class SchemaComparison {
             target.stream()
                 .filter(Predicate.not(Set.copyOf(source)::contains))
                 .map(line -> "only on the target: " + line))
+        .toList();
+  }
+
+  /**
+   * Servers print a view's query themselves, and each version in its own way, so across versions
+   * only its name counts. An inherited NOT NULL constraint keeps a name that an older source does
+   * not have.
+   */
+  private static List<String> comparableDump(ConnectionInfo database, ConnectionInfo other)
+      throws Exception {
+    String major = "SELECT current_setting('server_version_num')::int / 10000";
+    boolean same = database.query(major).equals(other.query(major));
+    return dump(database).stream()
+        .map(
+            paragraph ->
+                same
+                    ? paragraph
+                    : paragraph
+                        .replaceAll(" CONSTRAINT \\S+ NOT NULL", " NOT NULL")
+                        .replaceFirst(
+                            "(?s)^(CREATE (OR REPLACE |MATERIALIZED )?VIEW .*? AS)\n.*", "$1"))
         .toList();
   }
 

@@ -123,8 +123,7 @@ final class DdlSession {
           connections != null && !change.commitsAtOnce() && step.object().kind() == ObjectKind.ENUM;
       for (String statement :
           early
-              ? new EarlyEnums(requireNonNull(connections), Sql.majorVersion(connection))
-                  .run(step, live)
+              ? new EarlyEnums(requireNonNull(connections), connection).run(step, live)
               : List.of(step.statement())) {
         run(statement);
       }

@@ -6,26 +6,35 @@ import io.lockstep.postgres.definition.ObjectName;
 import io.lockstep.postgres.definition.Plan;
 import io.lockstep.postgres.definition.SchemaObject;
 import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.jdbc.SqlErrors;
+import io.lockstep.protocol.JsonValue;
 import io.lockstep.sink.target.TargetConnections;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.sql.SQLTransientException;
 import java.util.List;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
  * Commits enums' new labels at once, on another connection, for a target transaction in which rows
  * may use them. The server refuses a label that has not committed.
+ *
+ * @param open the connection that has that transaction
  */
-record EarlyEnums(TargetConnections connections, int majorVersion) {
-  private static final Logger LOG = LoggerFactory.getLogger(EarlyEnums.class);
+record EarlyEnums(TargetConnections connections, Connection open) {
+  /**
+   * What a label is called that had to be added before the transaction's own changes to its type.
+   */
+  static String placeholder(String sourceOid) {
+    return "lockstep_label_" + sourceOid;
+  }
 
   /**
    * Does what it can of a step for an enum, which the target has as {@code live}. Returns the
    * statements that are left.
    */
-  List<String> run(Plan.Step step, @Nullable SchemaObject live) {
+  List<String> run(Plan.Step step, @Nullable SchemaObject live) throws SQLException {
     String type = step.object().get("type");
     String statement = step.statement();
     try (Connection other = connections.control()) {
@@ -36,12 +45,14 @@ record EarlyEnums(TargetConnections connections, int majorVersion) {
                 other,
                 "SELECT oid::regtype FROM pg_type WHERE oid = split_part(?, '/', 2)::oid",
                 live.address())) {
-          Sql.execute(
+          addLabel(
               other,
-              "ALTER TYPE " + committed + statement.substring(("ALTER TYPE " + type).length()));
+              "ALTER TYPE " + committed,
+              statement.substring(("ALTER TYPE " + type).length()),
+              step.object());
           return List.of();
         }
-      } else if (majorVersion < 17 && statement.startsWith("CREATE TYPE ")) {
+      } else if (Sql.majorVersion(open) < 17 && statement.startsWith("CREATE TYPE ")) {
         // Before PostgreSQL 17 that holds for a type of the same transaction too, so it is made
         // where nobody uses it.
         String name = "enum_" + requireNonNull(step.object().address()).replaceFirst(".*/", "");
@@ -54,9 +65,55 @@ record EarlyEnums(TargetConnections connections, int majorVersion) {
             "ALTER TYPE lockstep.%s SET SCHEMA %s".formatted(name, wanted.first()),
             "ALTER TYPE %s.%s RENAME TO %s".formatted(wanted.first(), name, wanted.last()));
       }
-    } catch (SQLException e) {
-      LOG.debug("The step needs what the open transaction has done to its type", e);
     }
     return List.of(statement);
+  }
+
+  /**
+   * If the open transaction has locked the type, as by renaming a label, this rolls it back, adds
+   * the label under its placeholder, and has the transaction applied again. That renames the
+   * placeholder.
+   */
+  private void addLabel(Connection other, String alter, String addition, SchemaObject wanted)
+      throws SQLException {
+    try {
+      Sql.execute(other, alter + addition);
+    } catch (SQLException e) {
+      if (!SqlErrors.state(e).equals(SqlErrors.LOCK_TIMEOUT)) {
+        throw e;
+      }
+      List<String> labels = JsonValue.parse(wanted.get("labels")).each(JsonValue::text);
+      Map.Entry<String, String> label =
+          JsonValue.parse(wanted.get("label_oids")).texts().entrySet().stream()
+              .filter(
+                  each ->
+                      (addition + " ")
+                          .startsWith(" ADD VALUE " + Sql.literal(each.getValue()) + " "))
+              .findAny()
+              .orElseThrow();
+      int next = labels.indexOf(label.getValue()) + 1;
+      String nextOid =
+          next == labels.size()
+              ? "0"
+              : Sql.text(
+                  open,
+                  "SELECT oid FROM pg_enum WHERE enumtypid = ?::regtype AND enumlabel = ?",
+                  wanted.get("type"),
+                  labels.get(next));
+      Sql.execute(open, "ROLLBACK");
+      Sql.execute(
+          other,
+          alter
+              + " ADD VALUE IF NOT EXISTS "
+              + Sql.literal(placeholder(label.getKey()))
+              + String.join(
+                  "",
+                  Sql.texts(
+                      other,
+                      "SELECT ' BEFORE ' || quote_literal(enumlabel) FROM pg_enum WHERE oid = ?::oid",
+                      nextOid)));
+      throw new SQLTransientException(
+          "A label of " + wanted.name() + " had to be committed first", e);
+    }
   }
 }

@@ -1,6 +1,5 @@
 package io.lockstep.sink.ddl;
 
-import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toCollection;
 import static java.util.stream.Collectors.toSet;
 
@@ -119,7 +118,7 @@ final class EventApplier {
       live = reader.read();
     }
     live = converge(reader, live, ownership, ours);
-    finish(live, ours);
+    new EventFinisher(session, event, leftOut.keySet()).finish(live, ours);
     List<ObjectStore.Entry> remaining = new ArrayList<>(newEntries());
     entries.stream()
         .filter(
@@ -149,7 +148,8 @@ final class EventApplier {
     }
     return event.kind().isWhole()
         ? store.all()
-        : store.around(Stream.concat(tops.stream(), event.dropped().stream()).toList());
+        : store.around(
+            Stream.of(tops, event.dropped(), event.refreshed()).flatMap(Set::stream).toList());
   }
 
   /** The tables and columns that were left out, and whose rows this event does not bring. */
@@ -215,21 +215,31 @@ final class EventApplier {
         .toList();
   }
 
-  /** Stops before a new table of the source would take over an operator's table and its rows. */
+  /**
+   * Stops before a new table or column of the source would take over an operator's, with its
+   * values.
+   */
   private void requireNoForeignRows(List<ObjectStore.Entry> entries, Definitions live)
       throws SQLException {
     Set<String> known = names(entries, entry -> true);
-    for (SchemaObject table : described.all()) {
-      if (table.kind() == ObjectKind.TABLE
-          && !leftOut.containsKey(table.name())
-          && live.has(table.name())
-          && !known.contains(table.name())
-          && store.around(List.of(table.name())).isEmpty()
-          && new CatalogReader(connection).hasRows(table.get("table"))) {
+    for (SchemaObject object : described.all()) {
+      String name = object.name();
+      if ((object.kind() == ObjectKind.TABLE || object.kind() == ObjectKind.COLUMN)
+          && !leftOut.containsKey(name)
+          && live.has(name)
+          && !known.contains(name)
+          && (object.kind() == ObjectKind.TABLE
+              ? store.around(List.of(name)).isEmpty()
+              : entries.stream()
+                  .anyMatch(
+                      entry ->
+                          entry.object().equals(object.parent())
+                              && entry.top().equals(described.top(object).address())))
+          && new CatalogReader(connection).hasRows(object.get("table"))) {
         throw session.stop(
             "the source now has %s, and the target has one of its own by that name, with rows. Rename or drop that"
-                .formatted(table.name()),
-            table.name());
+                .formatted(name),
+            name);
       }
     }
   }
@@ -350,6 +360,18 @@ final class EventApplier {
       boolean optional =
           !superuser
               && ("schema public".equals(object.parent()) || object.kind() == ObjectKind.OWNER);
+      if (object.kind() == ObjectKind.TABLE
+          && object.has("expression")
+          && step.statement().startsWith("DROP ")) {
+        // The source's partitions have been detached by now. Any other would be dropped with it.
+        for (String detach :
+            Sql.texts(
+                connection,
+                "SELECT format('ALTER TABLE %s DETACH PARTITION %s', inhparent::regclass, inhrelid::regclass) FROM pg_inherits WHERE inhparent = ?::regclass",
+                object.get("table"))) {
+          session.run(detach);
+        }
+      }
       if (!optional) {
         session.run(step, live.find(object.name()));
       } else if (session.runIfPermitted(withRightToOwn(step)) != null) {
@@ -380,43 +402,5 @@ final class EventApplier {
     }
     return "GRANT CREATE ON SCHEMA %1$s TO %2$s; %3$s; REVOKE CREATE ON SCHEMA %1$s FROM %2$s"
         .formatted(name.first(), QualifiedName.quote(owner.get("role")), step.statement());
-  }
-
-  /** Does what no definition shows: extensions' versions, and materialized views' rows. */
-  private void finish(Definitions live, List<ObjectStore.Entry> ours) throws SQLException {
-    for (SchemaObject routine : Omissions.unownedDefiners(described, leftOut.keySet())) {
-      session.run("REVOKE ALL ON ROUTINE " + routine.name().split(" ", 2)[1] + " FROM PUBLIC");
-    }
-    for (ObjectStore.Entry entry : ours) {
-      SchemaObject extension = byAddress.get(entry.address());
-      if (extension != null
-          && extension.has("version")
-          && entry.detail() != null
-          && !extension.get("version").equals(entry.detail())
-          && !leftOut.containsKey(extension.name())) {
-        session.run(
-            new Plan.Step(extension, "ALTER EXTENSION " + extension.get("identifier") + " UPDATE"),
-            null);
-      }
-    }
-    if (event.kind().precedesRows()) {
-      return;
-    }
-    Set<String> views =
-        Set.copyOf(
-            described.names(view -> view.has("materialized") && !leftOut.containsKey(view.name())));
-    for (SchemaObject view : Planner.inDependencyOrder(described, views)) {
-      boolean populated = requireNonNull(live.find(view.name())).has("refresh");
-      boolean stale =
-          !populated
-              || event.refreshed().contains(requireNonNull(view.address()))
-              || event.kind().isOfInitialLoad();
-      if (view.has("refresh") && stale && !event.held()) {
-        session.run(new Plan.Step(view, view.get("refresh")), null);
-      } else if (populated && (stale || !view.has("refresh"))) {
-        // If it is held, the reload's last event fills it.
-        session.run("REFRESH MATERIALIZED VIEW " + view.get("view") + " WITH NO DATA");
-      }
-    }
   }
 }

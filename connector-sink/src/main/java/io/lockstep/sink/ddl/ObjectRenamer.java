@@ -74,7 +74,10 @@ final class ObjectRenamer {
         .texts()
         .forEach(
             (oid, label) -> {
-              String old = before.get(oid);
+              String old =
+                  present.contains(EarlyEnums.placeholder(oid))
+                      ? EarlyEnums.placeholder(oid)
+                      : before.get(oid);
               if (old != null && !old.equals(label) && present.contains(old)) {
                 String temporary = Sql.literal(ObjectName.temporary(temporaries++));
                 labels.add(0, rename + Sql.literal(old) + " TO " + temporary);

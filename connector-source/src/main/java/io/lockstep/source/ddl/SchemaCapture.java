@@ -50,6 +50,8 @@ import org.slf4j.LoggerFactory;
 public final class SchemaCapture implements CaptureExtension {
   private static final Logger LOG = LoggerFactory.getLogger(SchemaCapture.class);
 
+  private static final String REFRESH = "REFRESH MATERIALIZED VIEW";
+
   private final SourceConfig config;
   private final Connection connection;
   private final TableFormats formats;
@@ -131,11 +133,7 @@ public final class SchemaCapture implements CaptureExtension {
    */
   @Override
   public void beforeStreaming() throws SQLException {
-    for (PublishedTable table : catalog.tables()) {
-      if (captured.has(table.oid())) {
-        captured.review(table, Set.of());
-      }
-    }
+    reviewKnown();
     publisher.holdWhile(captured::holdsUnits);
   }
 
@@ -170,7 +168,7 @@ public final class SchemaCapture implements CaptureExtension {
       if (entry instanceof SchemaLogEntry.Command command) {
         follow(command);
       } else if (entry instanceof SchemaLogEntry.Gap gap) {
-        skip(gap.reason(), gap.changed());
+        skip(gap.tag(), gap.reason(), gap.changed());
       }
       dropped.clear();
     }
@@ -178,10 +176,14 @@ public final class SchemaCapture implements CaptureExtension {
 
   private void follow(SchemaLogEntry.Command command) throws SQLException {
     Definitions definitions = filter.apply(command.definitions(), Set.of());
+    if (command.tag().equals("DROP OWNED")) {
+      // It usually follows REASSIGN OWNED, which fires no trigger.
+      requireWholeSchema();
+    }
     Set<Long> reloading = new HashSet<>();
     boolean renamed = false;
     for (SchemaObject table : command.definitions().all()) {
-      if (table.kind() == ObjectKind.TABLE && !table.has("partitioned")) {
+      if (table.kind() == ObjectKind.TABLE && !table.has("expression")) {
         long oid = DefinitionFilter.number(table);
         boolean known = captured.has(oid);
         boolean pending = filter.captures(table) && !review(table, command.created().contains(oid));
@@ -192,16 +194,17 @@ public final class SchemaCapture implements CaptureExtension {
             captured.rename(
                     oid, table.nameAndAncestors().get(0), columns(table, command.definitions()))
                 && known;
-        if (pending || (captured.isSuspended(oid) && captured.holdsUnits())) {
+        if (pending || captured.isSuspended(oid)) {
           reloading.add(oid);
         }
       }
     }
     if (captured.sync() == SchemaSync.GAP) {
-      skip("an earlier change is missing from the log", command.changed());
-    } else if (renamed && !config.columns().isEmpty()) {
+      skip(command.tag(), "an earlier change is missing from the log", command.changed());
+    } else if (!config.columns().isEmpty() && (renamed || exposesColumns())) {
       // The event could have a default of a column that only its old name masks.
       skip(
+          command.tag(),
           "a table or a column was renamed, and column filters or masks go by name",
           command.changed());
     } else if (!definitions.all().isEmpty()
@@ -210,9 +213,27 @@ public final class SchemaCapture implements CaptureExtension {
       if (hasDefaultPrivileges(command)) {
         dropped.add(SchemaEvent.DEFAULT_PRIVILEGES);
       }
-      boolean refresh = command.tag().equals("REFRESH MATERIALIZED VIEW");
+      boolean refresh = command.tag().equals(REFRESH);
       send(definitions, dropped, reloading, refresh ? addresses(command.changed()) : Set.of());
     }
+  }
+
+  /**
+   * Whether a rename or a detach, of any table, has taken a column out from under its filter or
+   * mask.
+   */
+  private boolean exposesColumns() throws SQLException {
+    return reviewKnown().stream()
+        .anyMatch(
+            table ->
+                captured.isSuspended(table.oid()) && captured.whyNotReloadable(table).isPresent());
+  }
+
+  private List<PublishedTable> reviewKnown() throws SQLException {
+    List<PublishedTable> known =
+        catalog.tables().stream().filter(table -> captured.has(table.oid())).toList();
+    known.forEach(table -> captured.review(table, Set.of()));
+    return known;
   }
 
   private static boolean hasDefaultPrivileges(SchemaLogEntry.Command command) {
@@ -245,18 +266,22 @@ public final class SchemaCapture implements CaptureExtension {
         && !table.has("unlogged")
         && (!catalog.exists(oid) || config.managesPublication(connection))) {
       // It has been dropped since, or has yet to be published.
-      if (captured.sync() == SchemaSync.FOLLOWED) {
-        captured.setSync(SchemaSync.INCOMPLETE);
-      }
+      requireWholeSchema();
       return false;
     }
     return true;
   }
 
+  private void requireWholeSchema() {
+    if (captured.sync() == SchemaSync.FOLLOWED) {
+      captured.setSync(SchemaSync.INCOMPLETE);
+    }
+  }
+
   /**
    * Leaves a change to the next reload. Null for {@code changed} means that it could be anywhere.
    */
-  private void skip(String reason, @Nullable List<Long> changed) throws SQLException {
+  private void skip(String tag, String reason, @Nullable List<Long> changed) throws SQLException {
     if (captured.sync() != SchemaSync.GAP) {
       LOG.warn("Every definition will be sent again, because {}", reason);
       captured.setSync(SchemaSync.GAP);
@@ -272,11 +297,16 @@ public final class SchemaCapture implements CaptureExtension {
         (Object) changed.stream().mapToLong(oid -> oid).toArray())) {
       captured.suspendUsersOfTypes(reason);
     }
-    // A dropped index does not name its table, whose next rows it could refuse.
+    // A dropped index does not name its table, whose next rows it could refuse. No definition shows
+    // a refresh.
     Set<String> indexes =
         dropped.stream().filter(object -> object.startsWith("index ")).collect(toSet());
-    if (!indexes.isEmpty()) {
-      send(new Definitions(0, List.of()), indexes, Set.of(), Set.of());
+    if (!indexes.isEmpty() || tag.equals(REFRESH)) {
+      send(
+          new Definitions(0, List.of()),
+          indexes,
+          Set.of(),
+          tag.equals(REFRESH) ? addresses(changed) : Set.of());
     }
   }
 

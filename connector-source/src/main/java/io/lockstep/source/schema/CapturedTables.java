@@ -103,10 +103,10 @@ public final class CapturedTables {
     return holdsUnits;
   }
 
-  /** The OIDs of the suspended tables whose reload nothing is known to block. */
+  /** The OIDs of the suspended tables. */
   public List<Long> suspended() {
     return byOid.values().stream()
-        .filter(known -> known.isSuspended() && isReloadable(known))
+        .filter(CapturedTable::isSuspended)
         .map(known -> known.oid)
         .toList();
   }

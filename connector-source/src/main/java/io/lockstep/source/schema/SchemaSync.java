@@ -10,7 +10,10 @@ public enum SchemaSync {
   OFF,
   /** They describe it. */
   FOLLOWED,
-  /** They describe it, but a table's rows are left out that no reload is pending for yet. */
+  /**
+   * They go on, but a reload must complete them: a table that cannot be suspended lacks rows, or
+   * owners may have changed.
+   */
   INCOMPLETE,
   /** One is missing, so none is sent until a reload has sent every definition. */
   GAP;

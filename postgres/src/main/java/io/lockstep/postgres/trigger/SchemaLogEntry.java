@@ -1,6 +1,7 @@
 package io.lockstep.postgres.trigger;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
 
 import io.lockstep.postgres.definition.DefinitionReader;
 import io.lockstep.postgres.definition.Definitions;
@@ -32,7 +33,7 @@ public sealed interface SchemaLogEntry {
    * The schema has changed, and the log cannot say how. {@code changed} is null if it cannot say
    * where either.
    */
-  record Gap(String reason, @Nullable List<Long> changed) implements SchemaLogEntry {}
+  record Gap(String tag, String reason, @Nullable List<Long> changed) implements SchemaLogEntry {}
 
   static SchemaLogEntry parse(String text) {
     JsonValue json = JsonValue.parse(text);
@@ -44,7 +45,8 @@ public sealed interface SchemaLogEntry {
     List<Long> changed =
         json.get("changed").value() == null ? null : json.get("changed").each(JsonValue::number);
     return json.get("gap").value() != null
-        ? new Gap(json.get("gap").text(), changed)
+        ? new Gap(
+            requireNonNullElse(json.get("tag").textOrNull(), ""), json.get("gap").text(), changed)
         : new Command(
             json.get("tag").text(),
             requireNonNull(changed),

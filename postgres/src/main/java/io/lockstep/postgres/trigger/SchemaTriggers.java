@@ -23,7 +23,7 @@ import java.util.Optional;
 public record SchemaTriggers(Connection connection, String slot) {
   /** What an operator is told before the triggers are installed. */
   public static final String SUMMARY =
-      "four event triggers named lockstep_*, and in the schema lockstep their functions and the tables schema_log, schema_readers and full_identities";
+      "four event triggers named lockstep_*, and in the schema lockstep their functions, a log table that it publishes, two small tables and a sequence";
 
   private static final List<String> EVENTS =
       List.of("ddl_command_start", "ddl_command_end", "sql_drop", "table_rewrite");
@@ -32,6 +32,9 @@ public record SchemaTriggers(Connection connection, String slot) {
       List.of(
           "capture_schema",
           "is_alone",
+          "sees_all_migrations",
+          "log_part",
+          "tables_of_parts",
           "describe_objects",
           "publish_tables",
           "unpublish_unlogged",
@@ -192,7 +195,7 @@ public record SchemaTriggers(Connection connection, String slot) {
             connection,
             """
             SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', oid::regclass, coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC')) FROM pg_class, aclexplode(relacl)
-            WHERE relnamespace = 'lockstep'::regnamespace AND relname IN ('schema_log', 'schema_log_id_seq', 'schema_readers', 'full_identities') AND grantee <> relowner""")) {
+            WHERE relnamespace = 'lockstep'::regnamespace AND relname IN ('schema_log', 'schema_log_id_seq', 'last_migration', 'schema_readers', 'full_identities') AND grantee <> relowner""")) {
       Sql.execute(connection, revoke);
     }
   }
@@ -203,7 +206,7 @@ public record SchemaTriggers(Connection connection, String slot) {
             """
             SELECT (SELECT count(*) FROM pg_event_trigger WHERE evtname = ANY (?::name[]) AND evtenabled = 'A') = ?
               AND (SELECT count(*) FROM pg_proc WHERE proname = ANY (?::name[]) AND pronamespace = to_regnamespace('lockstep')) = ?
-              AND (SELECT bool_and(to_regclass('lockstep.' || name) IS NOT NULL) FROM unnest('{schema_log, schema_readers, full_identities}'::text[]) name)""",
+              AND (SELECT bool_and(to_regclass('lockstep.' || name) IS NOT NULL) FROM unnest('{schema_log, schema_readers, last_migration, full_identities}'::text[]) name)""",
             EVENTS.stream().map(event -> "lockstep_" + event).toArray(String[]::new),
             EVENTS.size(),
             FUNCTIONS.toArray(String[]::new),

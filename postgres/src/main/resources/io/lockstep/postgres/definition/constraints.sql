@@ -13,7 +13,8 @@ object(kind, name, address, parent, needs, properties, place) AS (
 UNION ALL
   -- The copies of a foreign key for each partition that it refers to are left out.
   SELECT CASE WHEN contype = 'f' THEN 'FOREIGN_KEY' WHEN contypid <> 0 THEN 'DOMAIN_CONSTRAINT' ELSE 'CONSTRAINT' END,
-    format('constraint %I on %s', conname, o.name), 'pg_constraint/' || c.oid, o.address, NULL,
+    format('constraint %I on %s', conname, o.name), 'pg_constraint/' || c.oid, o.address,
+    ARRAY(SELECT 'pg_constraint/' || k.oid FROM pg_constraint k WHERE k.conrelid = c.confrelid AND k.conindid = c.conindid AND k.contype IN ('p', 'u')),
     jsonb_build_object('identifier', quote_ident(conname), 'definition', definition,
       'create', format('ALTER %s %s ADD CONSTRAINT %I %s', keyword, o.name, conname, definition),
       'drop', format('ALTER %s %s%s DROP CONSTRAINT %s%I', keyword, CASE relkind WHEN 'r' THEN 'ONLY ' END, o.name, CASE WHEN coninhcount > 0 THEN 'IF EXISTS ' END, conname),

@@ -17,6 +17,40 @@ BEGIN
 END
 $$;
 
+-- Records that this transaction changes the schema, and says whether its snapshot sees every other that has.
+CREATE OR REPLACE FUNCTION lockstep.sees_all_migrations() RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+  last xid8;
+BEGIN
+  PERFORM pg_advisory_xact_lock_shared(1280527186, -2);
+  last := (SELECT last_value::text::xid8 FROM lockstep.last_migration);
+  IF pg_try_advisory_lock(1280527186, -2) THEN
+    PERFORM setval('lockstep.last_migration', pg_current_xact_id()::text::int8), pg_advisory_unlock(1280527186, -2);
+  ELSE
+    PERFORM setval('lockstep.last_migration', 0);
+  END IF;
+  RETURN current_setting('transaction_isolation') LIKE 'read %'
+    OR last = pg_current_xact_id() OR (last <> '0' AND pg_visible_in_snapshot(last, pg_current_snapshot()));
+END
+$$;
+
+-- Logs the first part of a command, with the tables to describe at its end.
+CREATE OR REPLACE FUNCTION lockstep.log_part(part jsonb, tables oid[]) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  place tid;
+BEGIN
+  INSERT INTO lockstep.schema_log VALUES (part || jsonb_build_object('tables', tables::int8[])) RETURNING ctid INTO place;
+  PERFORM set_config('lockstep.parts', concat(current_setting('lockstep.parts', true), place), true);
+END
+$$;
+
+-- The tables of the command's parts. Any role can change the setting, so it only says where this transaction's own rows are.
+CREATE OR REPLACE FUNCTION lockstep.tables_of_parts() RETURNS oid[] LANGUAGE sql SET enable_seqscan = off AS $$
+  SELECT ARRAY(SELECT jsonb_array_elements_text(entry -> 'tables')::oid FROM lockstep.schema_log
+    WHERE ctid = ANY (ARRAY(SELECT place[1]::tid FROM regexp_matches(current_setting('lockstep.parts', true), '\(\d{1,9},\d{1,4}\)', 'g') place))
+      AND xact = pg_current_xact_id_if_assigned() AND entry ? 'tables')
+$$;
+
 -- Logs what a command dropped, rewrote and changed. If it cannot describe that for certain, it logs a gap, after which
 -- the connector sends every definition. It never fails the command.
 CREATE OR REPLACE FUNCTION lockstep.capture_schema() RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER
@@ -26,15 +60,16 @@ DECLARE
   created oid[];
   entry jsonb;
   command cid;
+  is_current boolean;
 BEGIN
   IF current_setting('lockstep.capturing', true) = 'on' THEN
     RETURN;
   END IF;
   BEGIN
     IF tg_event = 'ddl_command_start' THEN
-      IF current_query() ~* '\mUNLOGGED\M' THEN
+      IF current_query() ~* '\mSET\s+UNLOGGED\M' THEN
         PERFORM set_config('lockstep.capturing', 'on', true);
-        PERFORM set_config('lockstep.trimmed', lockstep.unpublish_unlogged()::text, true);
+        PERFORM lockstep.log_part('{"dropped": []}', lockstep.unpublish_unlogged());
         PERFORM set_config('lockstep.capturing', '', true);
       END IF;
       RETURN;
@@ -54,17 +89,15 @@ BEGIN
       INTO entry, changed FROM pg_event_trigger_dropped_objects()
       WHERE NOT is_temporary AND schema_name IS DISTINCT FROM 'lockstep' AND object_type !~ '^(publication|subscription|user mapping|event trigger)';
       IF entry IS NOT NULL THEN
-        INSERT INTO lockstep.schema_log VALUES (jsonb_build_object('dropped', entry));
-        -- Any role can set this too, which only has more tables described.
-        PERFORM set_config('lockstep.trimmed', (changed || nullif(current_setting('lockstep.trimmed', true), '')::oid[])::text, true);
+        PERFORM lockstep.log_part(jsonb_build_object('dropped', entry), changed);
       END IF;
       RETURN;
     END IF;
-    changed := lockstep.changed_objects(tg_tag, nullif(current_setting('lockstep.trimmed', true), '')::oid[]);
-    IF changed = '{}' AND coalesce(current_setting('lockstep.trimmed', true), '') = '' AND tg_tag <> 'ALTER DEFAULT PRIVILEGES' THEN
+    changed := lockstep.changed_objects(tg_tag, lockstep.tables_of_parts());
+    IF changed = '{}' AND coalesce(current_setting('lockstep.parts', true), '') = '' AND tg_tag <> 'ALTER DEFAULT PRIVILEGES' THEN
       RETURN;
     END IF;
-    PERFORM set_config('lockstep.capturing', 'on', true), set_config('lockstep.trimmed', '', true);
+    PERFORM set_config('lockstep.capturing', 'on', true), set_config('lockstep.parts', '', true);
     created := lockstep.publish_tables(changed);
     PERFORM set_config('lockstep.capturing', '', true);
   EXCEPTION WHEN OTHERS THEN
@@ -76,12 +109,12 @@ BEGIN
   END;
   BEGIN
     IF changed IS NOT NULL THEN
+      is_current := lockstep.sees_all_migrations();
       -- Taking the locks first makes the description see whatever their last holder has committed.
       entry := CASE WHEN lockstep.is_alone(changed, '{}') THEN lockstep.describe_objects(changed) END;
       entry := CASE WHEN entry IS NULL OR NOT lockstep.is_alone('{}', entry) THEN jsonb_build_object('gap', 'another transaction changed the schema at the same time')
         -- Under an old snapshot the catalog's tables are old, and the functions that print definitions are not.
-        WHEN current_setting('transaction_isolation') NOT LIKE 'read %' AND (SELECT last_value FROM lockstep.schema_log_id_seq WHERE is_called)
-          IS DISTINCT FROM (SELECT max(id) FROM lockstep.schema_log) THEN jsonb_build_object('gap', 'the schema changed after the transaction''s snapshot')
+        WHEN NOT is_current THEN jsonb_build_object('gap', 'the schema changed after the transaction''s snapshot')
         ELSE jsonb_build_object('definitions', entry, 'created', created::int8[]) END;
     END IF;
   EXCEPTION WHEN OTHERS THEN

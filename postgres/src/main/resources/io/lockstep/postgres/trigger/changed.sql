@@ -1,7 +1,7 @@
 -- Whether the current command may have written a catalog row. It also takes the rows of later transactions,
 -- which only adds objects to describe.
 CREATE OR REPLACE FUNCTION lockstep.is_written(x xid, c cid) RETURNS boolean LANGUAGE sql STABLE AS $$
-  SELECT pg_catalog.age(x) <= 0 AND c::text::int8 >= coalesce(nullif(pg_catalog.current_setting('lockstep.command', true), ''), '0')::int8
+  SELECT pg_catalog.age(x) <= 0 AND c::text::int8 >= coalesce(substring(pg_catalog.current_setting('lockstep.command', true) FROM '^\d{1,10}$'), '0')::int8
 $$;
 
 -- The OIDs of the tables, views, types and other objects whose definition the command may have changed, given the

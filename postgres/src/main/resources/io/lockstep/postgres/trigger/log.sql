@@ -24,3 +24,6 @@ ALTER TABLE lockstep.schema_readers ENABLE ROW LEVEL SECURITY;
 -- The tables that the trigger gave REPLICA IDENTITY FULL, until they get a key.
 CREATE TABLE IF NOT EXISTS lockstep.full_identities (relid oid PRIMARY KEY);
 ALTER TABLE lockstep.full_identities ENABLE ROW LEVEL SECURITY;
+
+-- The last transaction that logged a command, or 0 if it overlapped with another. A sequence shows this to any snapshot.
+CREATE SEQUENCE IF NOT EXISTS lockstep.last_migration MINVALUE 0 START 3;

@@ -22,7 +22,9 @@ BEGIN
   FOR t IN
     SELECT c.oid, c.relreplident, coalesce(bool_or(indisprimary), false) AS keyed, coalesce(bool_or(indisreplident), false) AS indexed,
       EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v') AS virtual,
-      EXISTS (SELECT FROM lockstep.full_identities WHERE relid = c.oid) AS made_full
+      -- Reading a table that others write could fail a serializable transaction at its commit.
+      CASE WHEN relreplident = 'f' AND current_setting('transaction_isolation') <> 'serializable'
+        THEN EXISTS (SELECT FROM lockstep.full_identities WHERE relid = c.oid) ELSE false END AS made_full
     FROM pg_class c LEFT JOIN pg_index ON indrelid = c.oid AND indisvalid AND indimmediate AND (current_setting('server_version_num')::int >= 180000
       OR NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attnum = ANY ((indkey::int2[])[0 : indnkeyatts - 1]) AND attgenerated <> ''))
     WHERE c.oid = ANY (changed) AND relkind = 'r' AND relpersistence = 'p' AND c.oid >= 16384
@@ -31,12 +33,10 @@ BEGIN
     SELECT array_agg(publication) FILTER (WHERE publishes AND NOT sent), coalesce(bool_or(sent), false) INTO lacking, published
     FROM lockstep.schema_readers, lockstep.is_published(t.oid, publication) sent WHERE publication IN (SELECT pubname FROM pg_publication);
     BEGIN
-      IF t.made_full AND (t.keyed OR t.relreplident <> 'f') THEN
+      IF t.made_full AND t.keyed THEN
         DELETE FROM lockstep.full_identities WHERE relid = t.oid;
-        IF t.relreplident = 'f' THEN
-          EXECUTE format('ALTER TABLE %s REPLICA IDENTITY DEFAULT', t.oid::regclass);
-          t.relreplident := 'd';
-        END IF;
+        EXECUTE format('ALTER TABLE %s REPLICA IDENTITY DEFAULT', t.oid::regclass);
+        t.relreplident := 'd';
       END IF;
       IF NOT (t.relreplident = 'd' AND t.keyed OR t.relreplident = 'i' AND t.indexed) THEN
         -- Under a full identity, a virtual column makes every update fail.

@@ -20,6 +20,7 @@ BEGIN
     EXECUTE format('ALTER TABLE %s REPLICA IDENTITY DEFAULT', identified);
   END LOOP;
   DROP TABLE IF EXISTS lockstep.schema_log, lockstep.schema_readers, lockstep.full_identities;
+  DROP SEQUENCE IF EXISTS lockstep.last_migration;
   DROP FUNCTION IF EXISTS ${functions};
   IF NOT EXISTS (SELECT FROM pg_depend WHERE refclassid = 'pg_namespace'::regclass AND refobjid = 'lockstep'::regnamespace) THEN
     DROP SCHEMA lockstep;

@@ -215,4 +215,27 @@ class PlannerTest {
                 .differences())
         .isEmpty();
   }
+
+  @Test
+  void aFollowedColumnGetsItsOldRowsValueAndAnyTypeOnceItsTableIsEmpty() {
+    SchemaObject followed = column("int4").with("followed", "").with("attname", "c");
+    assertThat(plan(List.of(TABLE, followed.with("missing", "it's")), List.of(TABLE)).statements())
+        .containsExactly(
+            "ALTER TABLE t ADD COLUMN c int4 DEFAULT 'it''s'",
+            "ALTER TABLE t ALTER c DROP DEFAULT");
+    assertThat(
+            plan(
+                    List.of(TABLE, followed.with("empty", "")),
+                    List.of(TABLE, column("text").with("attname", "c")))
+                .statements())
+        .containsExactly("ALTER TABLE t ALTER c TYPE int4 USING NULL");
+  }
+
+  @Test
+  void aFollowedEnumMayHaveLabelsThatCameAhead() {
+    assertThat(
+            plan(List.of(mood("[\"a\"]").with("followed", "")), List.of(mood("[\"a\", \"b\"]")))
+                .statements())
+        .isEmpty();
+  }
 }

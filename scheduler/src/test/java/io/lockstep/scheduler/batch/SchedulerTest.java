@@ -36,6 +36,10 @@ class SchedulerTest {
   private ApplyProgress progress = new ApplyProgress(1, 1, StreamPosition.ZERO, false);
 
   private void offer(Enum<?> kind, String... ids) {
+    offer(false, kind, ids);
+  }
+
+  private void offer(boolean held, Enum<?> kind, String... ids) {
     CommitUnit unit =
         new CommitUnit(
             1,
@@ -56,7 +60,7 @@ class SchedulerTest {
             .toList();
     scheduler.offer(
         DecodedChunk.of(
-            new Chunk(unit, progress, List.of(), 100, 0, true, true), changes, 100, false));
+            new Chunk(unit, progress, List.of(), 100, 0, true, true), changes, 100, held));
     progress = progress.after(unit);
   }
 
@@ -128,5 +132,46 @@ class SchedulerTest {
     assertThat(
             Stream.generate(() -> scheduler.next(0)).takeWhile(Objects::nonNull).map(Batch::worker))
         .containsExactlyInAnyOrder(0, 1, 2, 3);
+  }
+
+  @Test
+  void heldUnitsWaitForTheUnitThatEndsThemAndCommitWithIt() {
+    offer(RowChange.Kind.INSERT, "a");
+    offer(true, RowChange.Kind.INSERT, "b");
+    offer(true, RowChange.Kind.INSERT, "c");
+    Batch before = scheduler.next(0);
+    assertThat(before.changes()).hasSize(1);
+    scheduler.finished(before, 1, false);
+    assertThat(scheduler.next(0)).isNull();
+
+    offer(TableChange.Kind.LOAD, "t");
+    offer(RowChange.Kind.INSERT, "d");
+    List<Batch> batches = new ArrayList<>();
+    for (Batch batch = scheduler.next(0); batch != null; batch = scheduler.next(0)) {
+      batches.add(batch);
+      scheduler.finished(batch, 1, false);
+    }
+    assertThat(
+            batches.stream()
+                .map(
+                    batch ->
+                        List.<Object>of(
+                            batch.turn(),
+                            batch.changes().size(),
+                            batch.begins(),
+                            batch.beginsUnit(),
+                            batch.commits())))
+        .containsExactly(
+            List.of(1L, 2, true, true, false),
+            List.of(1L, 1, false, true, true),
+            List.of(2L, 1, true, true, true));
+  }
+
+  @Test
+  void heldUnitsThatFillTheBufferAreAppliedAndNotCommitted() {
+    scheduler = new Scheduler(4, 800, SerialFallback.NONE);
+    offer(true, RowChange.Kind.INSERT, "a");
+    offer(true, RowChange.Kind.INSERT, "b");
+    assertThat(scheduler.next(0).commits()).isFalse();
   }
 }
