@@ -25,7 +25,9 @@ class PublicNamesTest {
     assertThat(SinkConfig.BinaryMode.values())
         .extracting(Enum::name)
         .contains("BYTES", "BASE64", "BASE64_URL_SAFE", "HEX");
-    assertThat(SinkConfig.Evolution.values()).extracting(Enum::name).contains("BASIC", "NONE");
+    assertThat(SinkConfig.Evolution.values())
+        .extracting(Enum::name)
+        .contains("BASIC", "NONE", "FULL");
     assertThat(SinkConfig.ExistingRows.values())
         .extracting(Enum::name)
         .contains("FAIL", "REPLACE", "MERGE");

@@ -69,10 +69,9 @@ class ReadmeIT {
 
   @Test
   void theQuickStartEndsWithAFreshIdOnTheTarget() throws Exception {
-    // This is in place of pg_dump, which Maven's PostgreSQL does not have.
-    TestStream link =
-        Cluster.shared().link().onBoth("CREATE TABLE orders (id serial PRIMARY KEY, item text)");
-    link.source.execute("INSERT INTO orders (item) VALUES ('loaded')");
+    TestStream link = Cluster.shared().link();
+    link.source.execute(
+        "CREATE TABLE orders (id serial PRIMARY KEY, item text); INSERT INTO orders (item) VALUES ('loaded')");
     Map<String, String> environment =
         Map.of(
             "LOCKSTEP_SOURCE",
@@ -81,7 +80,6 @@ class ReadmeIT {
             Command.url(link.target));
     Iterator<String> commands = commands().listIterator(1);
 
-    assertThat(finish(commands, environment, 0)).contains("Ready to replicate");
     try (Command run = start(commands.next(), environment)) {
       link.await().until(() -> link.differences().isEmpty());
       link.source.execute(
@@ -89,13 +87,15 @@ class ReadmeIT {
       link.await().until(() -> link.differences().isEmpty());
       link.target.execute("UPDATE orders SET item = 'spoiled' WHERE id = 1");
 
+      assertThat(finish(commands, environment, 0)).contains("Ready to replicate");
       assertThat(finish(commands, environment, 0)).contains("streaming", "slot holds");
       assertThat(finish(commands, environment, 1))
           .contains("different (id)=(1)", "lockstep reload public.orders");
       assertThat(finish(commands, environment, 0)).contains("Reloaded public.orders");
       assertThat(finish(commands, environment, 0))
           .contains("The target equals the source", "is fenced");
-      assertThat(run.finish(0)).contains("was cut over", "pg_drop_replication_slot");
+      assertThat(run.finish(0))
+          .contains("event triggers", "was cut over", "pg_drop_replication_slot", "stop_capture");
     }
     assertThat(commands).isExhausted();
     assertThat(link.target.query("INSERT INTO orders (item) VALUES ('new') RETURNING id"))

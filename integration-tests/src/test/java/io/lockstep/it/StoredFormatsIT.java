@@ -23,7 +23,7 @@ import org.junit.jupiter.params.provider.ValueSource;
  */
 class StoredFormatsIT {
   private static final List<Long> SCRIPT_DIGESTS =
-      List.of(0xa841bbf05d2efc8dL, 0xd68fa3b2b6979e08L, 0x12c06353a648e14eL, 0x3e403bd96eb8d907L);
+      List.of(0xa841bbf05d2efc8dL, 0xd68fa3b2b6979e08L, 0x12c06353a648e14eL, 0x44977028e2f330a2L);
 
   private static Path sample(String file) {
     return Installation.resolve("integration-tests/src/test/resources/formats/" + file);

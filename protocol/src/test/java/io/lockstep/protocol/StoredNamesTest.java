@@ -24,6 +24,8 @@ class StoredNamesTest {
             "t TRUNCATE",
             "l LOAD",
             "s DESCRIBE",
+            "e SCHEMA",
+            "h HOLD",
             "o NOTE",
             "x EXTRA");
   }

@@ -82,7 +82,7 @@ public final class SinkConfigDef {
             4,
             ConfigDef.Range.between(1, 256),
             ConfigDef.Importance.HIGH,
-            "How many connections apply changes at once. The sink opens one more for its bookkeeping. `latest-wins` always uses one.")
+            "How many connections apply changes at once. The sink opens one more for its bookkeeping, and with `full` as many again while it builds the first schema. `latest-wins` always uses one.")
         .define(
             STREAMING_WORKERS,
             ConfigDef.Type.INT,

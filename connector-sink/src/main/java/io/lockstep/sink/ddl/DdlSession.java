@@ -2,6 +2,7 @@ package io.lockstep.sink.ddl;
 
 import static java.util.Objects.requireNonNull;
 
+import io.lockstep.postgres.definition.Definitions;
 import io.lockstep.postgres.definition.ObjectKind;
 import io.lockstep.postgres.definition.Plan;
 import io.lockstep.postgres.definition.SchemaObject;
@@ -26,24 +27,30 @@ final class DdlSession {
   /**
    * The statements in one piece of a first schema. Each may take several entries of the lock table.
    */
-  private static final int STATEMENTS_AT_ONCE = 100;
+  static final int STATEMENTS_AT_ONCE = 100;
 
   /**
    * The planner's usual settings, for whole catalogs and for the queries that validate and refresh.
    */
-  private static final String PLANS =
+  static final String PLANS =
       "SET LOCAL enable_seqscan = %1$s; SET LOCAL enable_hashjoin = %1$s; SET LOCAL enable_mergejoin = %1$s; SET LOCAL enable_bitmapscan = %1$s; SET LOCAL enable_material = %1$s";
 
   private final Connection connection;
   private final SchemaChange change;
 
-  /** Null if this session commits in pieces. */
-  private final @Nullable TargetConnections connections;
+  private final TargetConnections connections;
+
+  /** The stream, if this session commits in pieces; or else null. */
+  private final @Nullable String stream;
 
   private int statements;
 
   private DdlSession(
-      Connection connection, SchemaChange change, @Nullable TargetConnections connections) {
+      Connection connection,
+      SchemaChange change,
+      TargetConnections connections,
+      @Nullable String stream) {
+    this.stream = stream;
     this.connection = connection;
     this.change = change;
     this.connections = connections;
@@ -52,12 +59,13 @@ final class DdlSession {
   /** Works in a worker's open transaction. */
   static DdlSession inTransaction(
       Connection connection, SchemaChange change, TargetConnections connections) {
-    return new DdlSession(connection, change, connections);
+    return new DdlSession(connection, change, connections, null);
   }
 
   /** Works on a connection of its own, and commits as it goes. */
-  static DdlSession inPieces(Connection connection, SchemaChange change) {
-    return new DdlSession(connection, change, null);
+  static DdlSession inPieces(
+      Connection connection, SchemaChange change, TargetConnections connections, String stream) {
+    return new DdlSession(connection, change, connections, stream);
   }
 
   Connection connection() {
@@ -67,7 +75,7 @@ final class DdlSession {
   void begin() throws SQLException {
     Sql.execute(
         connection,
-        (connections == null ? "BEGIN; " : "SET LOCAL lock_timeout = '2s'; ")
+        (stream != null ? "BEGIN; " : "SET LOCAL lock_timeout = '2s'; ")
             + "SET LOCAL check_function_bodies = off; "
             + PLANS.formatted("on"));
   }
@@ -75,19 +83,19 @@ final class DdlSession {
   void end() throws SQLException {
     Sql.execute(
         connection,
-        connections == null ? "COMMIT" : "SET LOCAL lock_timeout = 0; " + PLANS.formatted("off"));
+        stream != null ? "COMMIT" : "SET LOCAL lock_timeout = 0; " + PLANS.formatted("off"));
   }
 
   /** Commits what has been done, if this session commits in pieces. */
   void endPiece() throws SQLException {
-    if (connections == null) {
+    if (stream != null) {
       end();
       begin();
     }
   }
 
   void run(String statement) throws SQLException {
-    if (connections == null) {
+    if (stream != null) {
       LOG.debug("For {}: {}", change.unit().describe(), statement);
     } else {
       LOG.info("For {}: {}", change.unit().describe(), statement);
@@ -116,14 +124,29 @@ final class DdlSession {
     }
   }
 
+  /**
+   * Runs steps of a first schema as {@link BulkDdl} does. Those that fail there are run one by one,
+   * for the error.
+   */
+  void runTogether(List<Plan.Step> steps, Definitions definitions, int workers)
+      throws SQLException {
+    if (!steps.isEmpty()) {
+      endPiece();
+      for (Plan.Step step :
+          new BulkDdl(connections, requireNonNull(stream), workers).run(steps, definitions)) {
+        run(step, null);
+      }
+    }
+  }
+
   /** Runs a step of a plan. {@code live} is the object as the target has it, if it does. */
   void run(Plan.Step step, @Nullable SchemaObject live) throws SQLException {
     try {
       boolean early =
-          connections != null && !change.commitsAtOnce() && step.object().kind() == ObjectKind.ENUM;
+          stream == null && !change.commitsAtOnce() && step.object().kind() == ObjectKind.ENUM;
       for (String statement :
           early
-              ? new EarlyEnums(requireNonNull(connections), connection).run(step, live)
+              ? new EarlyEnums(connections, connection).run(step, live)
               : List.of(step.statement())) {
         run(statement);
       }

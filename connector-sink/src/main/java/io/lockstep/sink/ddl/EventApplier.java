@@ -85,9 +85,12 @@ final class EventApplier {
                 ? List.of()
                 : store.leftOut().stream().filter(entry -> !tops.contains(entry.top())).toList()));
     requireNoForeignRows(entries, live);
+    List<ObjectStore.Entry> stored =
+        event.kind() == SchemaEvent.Kind.BEFORE_LOAD ? store.all() : entries;
     if (entries.isEmpty() && event.kind().isWhole()) {
       // A restart must know the first pieces for its own.
-      store.replace(List.of(), newEntries());
+      stored = newEntries();
+      store.replace(List.of(), stored);
       session.endPiece();
     }
     Set<String> skipped =
@@ -128,9 +131,7 @@ final class EventApplier {
                     && !falling.contains(entry.object())
                     && !event.dropped().contains(entry.top()))
         .forEach(remaining::add);
-    Set<String> replaced = new HashSet<>(tops);
-    entries.forEach(entry -> replaced.add(entry.top()));
-    store.replace(replaced, remaining);
+    store.replace(stored, remaining);
   }
 
   /** What is stored of the objects that the event concerns. */
@@ -355,11 +356,18 @@ final class EventApplier {
 
   private void run(Plan plan, Definitions live) throws SQLException {
     boolean superuser = SinkRole.read(connection, null).superuser();
+    List<Plan.Step> together = new ArrayList<>();
     for (Plan.Step step : plan.steps()) {
       SchemaObject object = step.object();
       boolean optional =
           !superuser
               && ("schema public".equals(object.parent()) || object.kind() == ObjectKind.OWNER);
+      if (event.kind().isOfInitialLoad() && !optional && BulkDdl.suits(step)) {
+        together.add(step);
+        continue;
+      }
+      session.runTogether(together, described, config.workers());
+      together.clear();
       if (object.kind() == ObjectKind.TABLE
           && object.has("expression")
           && step.statement().startsWith("DROP ")) {
@@ -381,6 +389,7 @@ final class EventApplier {
         leftOut.put(object.name(), "the sink's role may not set it");
       }
     }
+    session.runTogether(together, described, config.workers());
   }
 
   /**

@@ -43,7 +43,7 @@ public record EventFollower(SinkConfig config, TargetConnections connections, St
       } else if (event.kind().isOfInitialLoad()) {
         // One transaction cannot lock thousands of tables. Each piece can be repeated.
         try (Connection own = connections.apply(stream)) {
-          applyOnce(DdlSession.inPieces(own, change), change, event);
+          applyOnce(DdlSession.inPieces(own, change, connections, stream), change, event);
         }
       } else {
         applyInTransaction(connection, change, event);

@@ -12,6 +12,7 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -90,15 +91,17 @@ final class ObjectRenamer {
   boolean run() throws SQLException {
     // A table takes its sequences into another schema.
     members.sort(Comparator.comparing(move -> move.live().kind() == ObjectKind.SEQUENCE));
-    boolean any = run(schemas) | run(members) | run(columns);
+    run(schemas);
+    run(members);
+    run(columns);
     for (String statement : labels) {
       session.run(statement);
     }
-    return any || !labels.isEmpty();
+    return !Stream.of(schemas, members, columns, labels).allMatch(List::isEmpty);
   }
 
   /** Each object steps aside first, as two may swap their names. */
-  private boolean run(List<Move> moves) throws SQLException {
+  private void run(List<Move> moves) throws SQLException {
     List<Move> due = new ArrayList<>();
     for (Move move : moves) {
       ObjectName now = ObjectName.of(identity(move));
@@ -121,7 +124,6 @@ final class ObjectRenamer {
         rename(move, wanted.last());
       }
     }
-    return !moves.isEmpty();
   }
 
   private boolean changesSchema(Move move) throws SQLException {

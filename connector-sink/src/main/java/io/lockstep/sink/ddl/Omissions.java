@@ -57,11 +57,13 @@ final class Omissions {
           .or(() -> omissions.byKind(object, sink))
           .or(
               () ->
-                  object.uses().stream()
-                      .flatMap(used -> Stream.of(used, used.replaceFirst("(/\\d+)/\\d+$", "$1")))
-                      .flatMap(used -> Stream.ofNullable(byAddress.get(used)))
-                      .findFirst()
-                      .map(name -> Definitions.NEEDS + name))
+                  (byAddress.isEmpty() ? List.<String>of() : object.uses())
+                      .stream()
+                          .flatMap(
+                              used -> Stream.of(used, used.replaceFirst("(/\\d+)/\\d+$", "$1")))
+                          .flatMap(used -> Stream.ofNullable(byAddress.get(used)))
+                          .findFirst()
+                          .map(name -> Definitions.NEEDS + name))
           .ifPresent(reason -> omissions.reasons.put(object.name(), reason));
     }
     Set<String> explained = wanted.withDependents(omissions.reasons.keySet());

@@ -8,6 +8,7 @@ import io.lockstep.postgres.definition.SchemaObject;
 import java.util.EnumSet;
 import java.util.HashSet;
 import java.util.Set;
+import java.util.regex.Pattern;
 
 /**
  * Tells the target's objects that the sink may drop from those that must stay: an operator's, and
@@ -28,6 +29,9 @@ final class Ownership {
           ObjectKind.PARTITION,
           ObjectKind.OWNER,
           ObjectKind.REPLICA_IDENTITY);
+
+  private static final Pattern ON = Pattern.compile(" on ");
+  private static final Pattern ON_OR_OF = Pattern.compile(" o[nf] ");
 
   private final Set<String> known = new HashSet<>();
   private final Set<String> staying = new HashSet<>();
@@ -70,7 +74,7 @@ final class Ownership {
     }
     return key(parent, live)
         + " "
-        + object.name().split(object.kind() == ObjectKind.PRIVILEGE ? " on " : " o[nf] ", 2)[0];
+        + (object.kind() == ObjectKind.PRIVILEGE ? ON : ON_OR_OF).split(object.name(), 2)[0];
   }
 
   /**

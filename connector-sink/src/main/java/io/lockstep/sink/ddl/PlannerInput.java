@@ -39,13 +39,17 @@ record PlannerInput(
     }
     return new Definitions(
         live.majorVersion(),
-        now.all().stream()
-            .map(
-                object ->
-                    (empty.contains(object.name()) ? object.with("empty", "") : object)
-                        .with("followed", ""))
-            .map(object -> object.has("refresh") ? object.without("refresh") : object)
-            .toList());
+        now.all().stream().map(object -> followed(object, empty.contains(object.name()))).toList());
+  }
+
+  /** Marks the kinds whose planners ask. Materialized views are refreshed after the plan. */
+  private static SchemaObject followed(SchemaObject object, boolean empty) {
+    return switch (object.kind()) {
+      case COLUMN -> (empty ? object.with("empty", "") : object).with("followed", "");
+      case VIEW -> object.without("refresh").with("followed", "");
+      case ENUM, ATTRIBUTE, SEQUENCE, IDENTITY -> object.with("followed", "");
+      default -> object;
+    };
   }
 
   /**
@@ -80,7 +84,7 @@ record PlannerInput(
             .map(
                 object -> {
                   SchemaObject twin = wanted.find(object.name());
-                  return twin != null && isApplied.test(twin)
+                  return twin != null && !twin.hasSameDefinition(object) && isApplied.test(twin)
                       ? object.withPrintedSqlOf(twin)
                       : object;
                 })

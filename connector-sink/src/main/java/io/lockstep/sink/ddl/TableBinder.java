@@ -50,19 +50,20 @@ final class TableBinder {
           barriers.get(0),
           "schema.evolution is full, but the stream has brought no schema. Set schema.capture=true on the source before its first load, run lockstep adopt, or set schema.evolution=basic here. Then restart the task.");
     }
+    boolean leavesOut = !objects.leftOut().isEmpty();
     Map<KeyedTable, TableMapping> mappings = new HashMap<>();
     for (TableChange change : barriers) {
       // A schema event has detached or dropped a partition that has left.
       if (change.kind() != TableChange.Kind.DETACH) {
-        BarrierApplier.attempt(change, () -> mappings.put(change.table(), bind(change)));
+        BarrierApplier.attempt(change, () -> mappings.put(change.table(), bind(change, leavesOut)));
       }
     }
     return mappings;
   }
 
-  private TableMapping bind(TableChange change) throws SQLException {
+  private TableMapping bind(TableChange change, boolean leavesOut) throws SQLException {
     TableSchema schema = change.table().schema();
-    List<String> leftOut = objects.leftOutOf(schema.table());
+    List<String> leftOut = leavesOut ? objects.leftOutOf(schema.table()) : List.of();
     if (leftOut.contains("")) {
       return TableMapping.discarding(change);
     }
@@ -83,10 +84,11 @@ final class TableBinder {
     }
     // Speculation goes by these, and so does a sink that is later set to basic.
     QualifiedName family = SchemaEvolver.familyOf(table, schema);
-    if (destinations
-        .layout(family)
-        .filter(layout -> layout.schema().columns().equals(schema.columns()))
-        .isEmpty()) {
+    if (change.kind() == TableChange.Kind.DESCRIBE
+        && destinations
+            .layout(family)
+            .filter(layout -> layout.schema().columns().equals(schema.columns()))
+            .isEmpty()) {
       destinations.record(family, new TableMappingStore.Layout(schema, List.of()));
       relations.put(
           new Relations.Relation(

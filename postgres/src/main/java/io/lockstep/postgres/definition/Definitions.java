@@ -120,8 +120,10 @@ public final class Definitions {
   }
 
   public Definitions without(Set<String> names) {
-    return new Definitions(
-        majorVersion, all().stream().filter(object -> !names.contains(object.name())).toList());
+    return names.stream().noneMatch(this::has)
+        ? this
+        : new Definitions(
+            majorVersion, all().stream().filter(object -> !names.contains(object.name())).toList());
   }
 
   /** These definitions, each replaced with what the function makes of it. */

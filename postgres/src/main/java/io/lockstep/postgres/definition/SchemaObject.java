@@ -91,16 +91,16 @@ public record SchemaObject(
 
   /** An identifier counts only if both have one, which an inherited NOT NULL constraint has not. */
   public boolean hasSameDefinition(SchemaObject other) {
-    return kind == other.kind
-        && agreesOn(
-            other,
-            Stream.concat(properties.keySet().stream(), other.properties.keySet().stream())
-                .filter(
-                    property ->
-                        !DERIVED.contains(property)
-                            && (!property.equals("identifier")
-                                || (has(property) && other.has(property))))
-                .toArray(String[]::new));
+    for (SchemaObject each : List.of(this, other)) {
+      for (String property : each.properties.keySet()) {
+        if (!DERIVED.contains(property)
+            && !agreesOn(other, property)
+            && (!property.equals("identifier") || (has(property) && other.has(property)))) {
+          return false;
+        }
+      }
+    }
+    return kind == other.kind;
   }
 
   /** Whether dropping it would lose values that cannot be computed again. */

@@ -1,6 +1,7 @@
 package io.lockstep.postgres.state;
 
 import static java.util.Objects.requireNonNullElse;
+import static java.util.stream.Collectors.toSet;
 
 import io.lockstep.postgres.definition.Definitions;
 import io.lockstep.postgres.definition.ObjectName;
@@ -12,8 +13,10 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.Arrays;
 import java.util.Collection;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -134,8 +137,20 @@ public record ObjectStore(Connection connection, String stream) {
         keys);
   }
 
-  /** Puts new entries in the place of those that have these tops. */
-  public void replace(Collection<String> tops, List<Entry> entries) throws SQLException {
+  /**
+   * Puts new entries in the place of stored ones, which must be all that have their tops. It writes
+   * only the tops that differ.
+   */
+  public void replace(List<Entry> stored, List<Entry> wanted) throws SQLException {
+    Set<Entry> before = new HashSet<>(stored);
+    Set<Entry> after = new HashSet<>(wanted);
+    Set<String> tops =
+        Stream.concat(
+                stored.stream().filter(entry -> !after.contains(entry)),
+                wanted.stream().filter(entry -> !before.contains(entry)))
+            .map(Entry::top)
+            .collect(toSet());
+    List<Entry> entries = wanted.stream().filter(entry -> tops.contains(entry.top())).toList();
     Sql.run(
         connection,
         """
