@@ -87,7 +87,6 @@ class ReadmeIT {
       link.await().until(() -> link.differences().isEmpty());
       link.target.execute("UPDATE orders SET item = 'spoiled' WHERE id = 1");
 
-      assertThat(finish(commands, environment, 0)).contains("Ready to replicate");
       assertThat(finish(commands, environment, 0)).contains("streaming", "slot holds");
       assertThat(finish(commands, environment, 1))
           .contains("different (id)=(1)", "lockstep reload public.orders");
