@@ -3,6 +3,7 @@ package io.lockstep.postgres.definition;
 import static java.util.Objects.requireNonNull;
 
 import java.util.ArrayList;
+import java.util.EnumSet;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -19,6 +20,17 @@ import java.util.Set;
  * it. No statement has CASCADE.
  */
 public final class Planner implements KindPlanner.Context {
+  private static final Set<ObjectKind> HAS_EXPRESSIONS =
+      EnumSet.of(
+          ObjectKind.TABLE,
+          ObjectKind.COLUMN,
+          ObjectKind.DEFAULT,
+          ObjectKind.DOMAIN_CONSTRAINT,
+          ObjectKind.INDEX,
+          ObjectKind.CONSTRAINT,
+          ObjectKind.VIEW,
+          ObjectKind.TRIGGER);
+
   private final Definitions source;
   private final Definitions target;
   private final List<Difference> differences = new ArrayList<>();
@@ -268,7 +280,11 @@ public final class Planner implements KindPlanner.Context {
   }
 
   private void add(SchemaObject object, List<String> statements) {
-    statements.forEach(statement -> steps.add(new Plan.Step(object, statement)));
+    boolean printed = HAS_EXPRESSIONS.contains(object.kind());
+    statements.forEach(
+        statement ->
+            steps.add(
+                new Plan.Step(object, printed ? PrintedSql.reprintable(statement) : statement)));
   }
 
   private boolean isAlteredWithParent(SchemaObject object) {

@@ -25,6 +25,11 @@ final class PrintedSql {
   private static final Pattern ELEMENT =
       Pattern.compile("(?:'[^']*+'|\\([^()]*+\\)|[^', ])(?:'[^']*+'|\\([^()]*+\\)|[^',])*+");
 
+  /** A quoted text, which is passed over, or the array that IN gives for varchar. */
+  private static final Pattern QUOTED_OR_IN_LIST =
+      Pattern.compile(
+          "'[^']*+'|\"[^\"]*+\"|\\((ARRAY\\[(?:(?:'[^']*+')++::character varying(?:, )?+)++])\\)::text\\[]");
+
   /** Text in parentheses, and the AND or OR that joins its terms, if one does. */
   private record Group(String text, String operator) {}
 
@@ -34,9 +39,28 @@ final class PrintedSql {
     return canonical(one).equals(canonical(other));
   }
 
+  /**
+   * Adds casts that do nothing but keep the parser from making the two changes to expressions, so
+   * that a copy prints the same text as the original.
+   */
+  static String reprintable(String sql) {
+    String cast =
+        QUOTED_OR_IN_LIST
+            .matcher(sql)
+            .replaceAll(
+                match ->
+                    Matcher.quoteReplacement(
+                        match.group(1) == null
+                            ? match.group()
+                            : "(" + match.group(1) + "::character varying[])::text[]"));
+    return cast.contains(") AND ") || cast.contains(") OR ")
+        ? regroup(TOKEN.matcher(cast), true).text()
+        : cast;
+  }
+
   private static String canonical(String sql) {
     String cast = ARRAY_CAST.matcher(sql).replaceAll(PrintedSql::castElements);
-    return flatten(TOKEN.matcher(ALIAS_OF_CAST.matcher(cast).replaceAll("$1"))).text();
+    return regroup(TOKEN.matcher(ALIAS_OF_CAST.matcher(cast).replaceAll("$1")), false).text();
   }
 
   /**
@@ -54,16 +78,17 @@ final class PrintedSql {
 
   /**
    * Reads up to the closing parenthesis. It rewrites {@code ((a AND b) AND c)}, which BETWEEN
-   * gives, to {@code (a AND b AND c)}.
+   * gives, to {@code (a AND b AND c)}; or with {@code keeps}, casts the inner group so that the
+   * parser does not.
    */
-  private static Group flatten(Matcher tokens) {
+  private static Group regroup(Matcher tokens, boolean keeps) {
     StringBuilder text = new StringBuilder();
     Group first = null;
     String operator = "";
     while (tokens.find() && !tokens.group().equals(")")) {
       String token = tokens.group();
       if (token.equals("(")) {
-        Group inner = flatten(tokens);
+        Group inner = regroup(tokens, keeps);
         first = text.isEmpty() ? inner : first;
         text.append('(').append(inner.text()).append(')');
       } else {
@@ -76,7 +101,11 @@ final class PrintedSql {
         && first.operator().equals(operator)
         && text.indexOf(" " + operator + " ", first.text().length() + 2)
             == first.text().length() + 2) {
-      text.deleteCharAt(first.text().length() + 1).deleteCharAt(0);
+      if (keeps) {
+        text.insert(first.text().length() + 2, "::boolean");
+      } else {
+        text.deleteCharAt(first.text().length() + 1).deleteCharAt(0);
+      }
     }
     return new Group(text.toString(), operator);
   }

@@ -238,4 +238,17 @@ class PlannerTest {
                 .statements())
         .isEmpty();
   }
+
+  @Test
+  void castsKeepTheParserFromChangingHowAnExpressionPrintsButNotInsideQuotes() {
+    String in = "(ARRAY['it''s'::character varying, 'b'::character varying])::text[]";
+    assertThat(
+            PrintedSql.reprintable("CHECK ((((a >= 1) AND (a <= 2)) AND (b = ANY (" + in + "))))"))
+        .isEqualTo(
+            "CHECK ((((a >= 1) AND (a <= 2))::boolean AND (b = ANY ("
+                + in.replace("])::", "]::character varying[])::")
+                + "))))");
+    String quoted = "SELECT '((a) AND (b)) AND (c)', \"" + in + "\"";
+    assertThat(PrintedSql.reprintable(quoted)).isEqualTo(quoted);
+  }
 }
