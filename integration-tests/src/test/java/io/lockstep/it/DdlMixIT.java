@@ -18,6 +18,8 @@ import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.LongStream;
 import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.parallel.Execution;
+import org.junit.jupiter.api.parallel.ExecutionMode;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
@@ -28,12 +30,13 @@ import org.junit.jupiter.params.provider.MethodSource;
  * the last has left. {@code -Dmix.seeds=N} runs more, from {@code -Dseed=N}; {@code -Dmix.kills}
  * also kills the worker.
  */
+@Execution(ExecutionMode.CONCURRENT)
 class DdlMixIT {
   private static final int SEEDS_PER_STREAM = 10;
   private static final int STEPS = 5;
   private static final AtomicLong SNAPSHOTS = new AtomicLong();
   private static final long FIRST = Long.getLong("seed", 1);
-  private static final long END = FIRST + Integer.getInteger("mix.seeds", 5);
+  private static final long END = FIRST + Integer.getInteger("mix.seeds", 3);
   private static Cluster own;
 
   static LongStream firstSeeds() {

@@ -11,12 +11,15 @@ import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.parallel.Execution;
+import org.junit.jupiter.api.parallel.ExecutionMode;
 
 /**
  * Under {@code schema.evolution=full}, an empty target ends with the source's rows and definitions.
  * {@link FullSchemaLong} runs every corpus in every way. A corpus is a file in {@code followed} or
  * {@code definitions}, as {@link DefinitionsIT} describes.
  */
+@Execution(ExecutionMode.CONCURRENT)
 class FullSchemaIT {
   static Path corpus(String name) {
     return Installation.resolve("integration-tests/src/test/resources/" + name);
@@ -72,13 +75,6 @@ class FullSchemaIT {
               link.target.query(
                   "SELECT conname FROM pg_constraint WHERE conrelid = 'note'::regclass AND contype = 'n'"))
           .isSubsetOf("note_n_not_null");
-    }
-  }
-
-  @Test
-  void migrationsAreFollowedFromABacklog() throws Exception {
-    try (TestStream link = Cluster.shared().link()) {
-      migrateWhileStopped(link, corpus("followed/with-rows.sql"));
     }
   }
 

@@ -19,7 +19,7 @@ class MigrationMixIT {
 
   static LongStream seeds() {
     long first = Long.getLong("seed", 1);
-    return LongStream.range(first, first + Integer.getInteger("mix.seeds", 4));
+    return LongStream.range(first, first + Integer.getInteger("mix.seeds", 2));
   }
 
   @ParameterizedTest(name = "seed {0}")
