@@ -13,10 +13,10 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 
 /**
- * Runs {@link DefinitionsIT} with pg_dump as a second judge, also on schemas that are not part of
+ * Runs {@link DefinitionsLong} with pg_dump as a second judge, also on schemas that are not part of
  * the project. Maven's PostgreSQL has no pg_dump. CONTRIBUTING.md has the command.
  */
-class DefinitionsCheck extends DefinitionsIT {
+class DefinitionsCheck extends DefinitionsLong {
   private static List<String> dump(ConnectionInfo database) throws Exception {
     // No DDL moves a column, so their order is left out.
     return SchemaComparison.dump(database).stream()

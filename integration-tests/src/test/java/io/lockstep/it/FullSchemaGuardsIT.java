@@ -217,7 +217,7 @@ class FullSchemaGuardsIT {
           .restart(link.capture);
       link.catchUp();
       assertThat(link.target.query("SELECT exposed FROM t")).containsExactly("***", "***", "***");
-      assertThat(DefinitionsIT.read(link.target).all().toString())
+      assertThat(DefinitionsLong.read(link.target).all().toString())
           .contains("public.t")
           .doesNotContain("secret");
     }
@@ -375,6 +375,9 @@ class FullSchemaGuardsIT {
       for (String sql :
           List.of(
               "ALTER TYPE mood RENAME VALUE 'z' TO 'y'",
+              "CREATE TYPE born AS ENUM ('a')",
+              "ALTER TYPE born ADD VALUE 'b'",
+              "CREATE TABLE u AS SELECT 'b'::born",
               "ALTER TYPE mood ADD VALUE 'z' BEFORE 'y'",
               "ALTER TYPE mood ADD VALUE 'c'",
               "INSERT INTO t VALUES ('c'), ('z')")) {

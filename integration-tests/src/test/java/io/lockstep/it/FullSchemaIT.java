@@ -17,7 +17,7 @@ import org.junit.jupiter.api.parallel.ExecutionMode;
 /**
  * Under {@code schema.evolution=full}, an empty target ends with the source's rows and definitions.
  * {@link FullSchemaLong} runs every corpus in every way. A corpus is a file in {@code followed} or
- * {@code definitions}, as {@link DefinitionsIT} describes.
+ * {@code definitions}, as {@link DefinitionsLong} describes.
  */
 @Execution(ExecutionMode.CONCURRENT)
 class FullSchemaIT {
@@ -26,7 +26,7 @@ class FullSchemaIT {
   }
 
   static void migrate(TestStream link, Path corpus, boolean waits) throws Exception {
-    for (String migration : DefinitionsIT.migrations(corpus, link.source)) {
+    for (String migration : DefinitionsLong.migrations(corpus, link.source)) {
       link.source.execute(migration);
       try {
         if (waits) {
@@ -47,7 +47,7 @@ class FullSchemaIT {
 
   /** Starts after a random migration, and runs the others with the triggers gone. */
   static void migrateUnlogged(TestStream link, Path corpus) throws Exception {
-    List<String> migrations = DefinitionsIT.migrations(corpus, link.source);
+    List<String> migrations = DefinitionsLong.migrations(corpus, link.source);
     int logged = new Random(Long.getLong("seed", 1)).nextInt(migrations.size());
     for (String migration : migrations.subList(0, logged)) {
       link.source.execute(migration);

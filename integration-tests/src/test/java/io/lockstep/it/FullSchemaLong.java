@@ -45,7 +45,7 @@ class FullSchemaLong {
         ? Disk.list(Path.of(System.getProperty("corpora")))
         : Stream.concat(
                 Disk.list(FullSchemaIT.corpus("followed")).stream(),
-                DefinitionsIT.corpora().stream())
+                DefinitionsLong.corpora().stream())
             .filter(file -> !file.endsWith("reprinted.sql"))
             .toList();
   }

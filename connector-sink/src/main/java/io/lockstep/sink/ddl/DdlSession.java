@@ -142,11 +142,10 @@ final class DdlSession {
   /** Runs a step of a plan. {@code live} is the object as the target has it, if it does. */
   void run(Plan.Step step, @Nullable SchemaObject live) throws SQLException {
     try {
-      boolean early =
-          stream == null && !change.commitsAtOnce() && step.object().kind() == ObjectKind.ENUM;
+      boolean early = stream == null && step.object().kind() == ObjectKind.ENUM;
       for (String statement :
           early
-              ? new EarlyEnums(connections, connection).run(step, live)
+              ? new EarlyEnums(connections, connection, change.commitsAtOnce()).run(step, live)
               : List.of(step.statement())) {
         run(statement);
       }

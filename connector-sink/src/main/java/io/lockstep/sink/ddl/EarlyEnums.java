@@ -21,8 +21,10 @@ import org.jspecify.annotations.Nullable;
  * may use them. The server refuses a label that has not committed.
  *
  * @param open the connection that has that transaction
+ * @param commitsAtOnce whether that has no later unit, so that only a new type's labels can be used
+ *     in it
  */
-record EarlyEnums(TargetConnections connections, Connection open) {
+record EarlyEnums(TargetConnections connections, Connection open, boolean commitsAtOnce) {
   /**
    * What a label is called that had to be added before the transaction's own changes to its type.
    */
@@ -45,6 +47,9 @@ record EarlyEnums(TargetConnections connections, Connection open) {
                 other,
                 "SELECT oid::regtype FROM pg_type WHERE oid = split_part(?, '/', 2)::oid",
                 live.address())) {
+          if (commitsAtOnce && !committed.startsWith("lockstep.")) {
+            break;
+          }
           addLabel(
               other,
               "ALTER TYPE " + committed,
@@ -52,9 +57,9 @@ record EarlyEnums(TargetConnections connections, Connection open) {
               step.object());
           return List.of();
         }
-      } else if (Sql.majorVersion(open) < 17 && statement.startsWith("CREATE TYPE ")) {
-        // Before PostgreSQL 17 that holds for a type of the same transaction too, so it is made
-        // where nobody uses it.
+      } else if (statement.startsWith("CREATE TYPE ")) {
+        // Under a savepoint that holds for a type of the same transaction too, so it is made where
+        // nobody uses it.
         String name = "enum_" + requireNonNull(step.object().address()).replaceFirst(".*/", "");
         Sql.execute(
             other,

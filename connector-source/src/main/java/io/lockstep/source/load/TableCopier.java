@@ -209,6 +209,11 @@ public final class TableCopier {
         afterRow.accept(line.length);
       }
     } catch (SQLException e) {
+      // A table's lock does not keep its schema from being renamed.
+      if (Set.of("42P01", "3F000").contains(SqlErrors.state(e))
+          && snapshotQueries.apply(table.name()).isEmpty()) {
+        throw new TableChangedException(table);
+      }
       throw new SQLException(
           "Cannot read table " + table.name() + ": " + e.getMessage(), e.getSQLState(), e);
     }

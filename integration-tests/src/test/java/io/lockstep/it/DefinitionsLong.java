@@ -34,7 +34,7 @@ import org.junit.jupiter.params.provider.MethodSource;
  * {@code manual} if the plan must leave it to an operator.
  */
 @Execution(ExecutionMode.CONCURRENT)
-class DefinitionsIT {
+class DefinitionsLong {
   static List<Path> corpora() {
     return Disk.list(Installation.resolve("integration-tests/src/test/resources/definitions"));
   }
@@ -114,7 +114,7 @@ class DefinitionsIT {
   @MethodSource("corpora")
   void betweenAnyTwoMigrationsOnlyManualWorkIsLeft(Path corpus) throws Exception {
     Random random = new Random(Long.getLong("seed", 2));
-    for (int pair = 0; pair < Integer.getInteger("pairs", 1); pair++) {
+    for (int pair = 0; pair < Integer.getInteger("pairs", 4); pair++) {
       ConnectionInfo source = Cluster.shared().newDatabase();
       ConnectionInfo target = Cluster.shared().newDatabase();
       List<String> migrations = migrations(corpus, source);
