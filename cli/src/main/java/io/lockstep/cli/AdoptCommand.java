@@ -61,8 +61,7 @@ final class AdoptCommand implements Callable<Integer> {
         return Lockstep.NO;
       }
       Definitions existing = DefinitionReader.read(target);
-      Definitions all = DefinitionReader.read(source);
-      Definitions wanted = all.without(all.withDependents(List.of("schema lockstep")));
+      Definitions wanted = DefinitionReader.read(source).withoutOwn();
       List<ObjectStore.Entry> entries =
           wanted.all().stream()
               .filter(object -> existing.has(object.name()))

@@ -29,7 +29,7 @@ class FullSchemaLong {
     if (older == null && System.getProperty("source.version") != null) {
       older = Cluster.shared().ownServer(System.getProperty("source.version"), Map.of());
     }
-    return older == null ? Cluster.shared().newDatabase() : older.admin();
+    return older == null ? Cluster.shared().sourceAdmin() : older.admin();
   }
 
   private static TestStream link() throws SQLException {
@@ -54,16 +54,13 @@ class FullSchemaLong {
   @MethodSource("cases")
   void eachCaseEndsEqual(Case given) throws Exception {
     Cluster cluster = Cluster.shared();
-    String encoding = given.get("source-encoding");
-    try (EmbeddedPostgres own =
-            given.get("server").isEmpty()
-                ? null
-                : cluster.ownServer(given.get("server"), Map.of());
+
+    try (EmbeddedPostgres own = given.ownServer(cluster);
         TestStream link =
             cluster.link(
-                cluster.newDatabase(
-                    own == null ? sourceServer() : own.admin(),
-                    encoding.isEmpty() ? "" : "TEMPLATE template0 ENCODING " + encoding))) {
+                given.newSource(cluster, own == null ? sourceServer() : own.admin()),
+                // The usual target may be older than such a source.
+                own == null ? cluster.newTarget() : cluster.newDatabase(own.admin()))) {
       given.requireVersion(link);
       link.source.execute("CREATE TABLE zz_marker (n int PRIMARY KEY)");
       Script.run(link.source, given.get("schema"));

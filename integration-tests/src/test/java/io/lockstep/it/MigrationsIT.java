@@ -9,7 +9,6 @@ import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Script;
 import io.lockstep.rig.TestStream;
 import java.util.List;
-import java.util.Map;
 import java.util.stream.Stream;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -30,16 +29,11 @@ class MigrationsIT {
   @MethodSource("cases")
   void endsEqualOrStopsWithARemedyThatWorks(Case given) throws Exception {
     Cluster cluster = Cluster.shared();
-    String encoding = given.get("source-encoding");
-    try (EmbeddedPostgres own =
-            given.get("server").isEmpty()
-                ? null
-                : cluster.ownServer(given.get("server"), Map.of());
+
+    try (EmbeddedPostgres own = given.ownServer(cluster);
         TestStream link =
             cluster.link(
-                cluster.newDatabase(
-                    own == null ? cluster.newDatabase() : own.admin(),
-                    encoding.isEmpty() ? "" : "TEMPLATE template0 ENCODING " + encoding))) {
+                given.newSource(cluster, own == null ? cluster.sourceAdmin() : own.admin()))) {
       given.load(
           link.onBoth("CREATE TABLE zz_marker (n int PRIMARY KEY)")
               .withSource("publication.name", "lockstep"));

@@ -3,7 +3,9 @@ package io.lockstep.rig;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.embedded.Disk;
+import io.lockstep.embedded.EmbeddedPostgres;
 import io.lockstep.embedded.Installation;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
 import java.sql.SQLException;
 import java.util.Map;
 import java.util.regex.Pattern;
@@ -67,5 +69,17 @@ public record Case(String file, Map<String, String> sections) {
   @Override
   public String toString() {
     return file;
+  }
+
+  /** A server of the version that the case names, or null if it names none. */
+  public EmbeddedPostgres ownServer(Cluster cluster) {
+    return get("server").isEmpty() ? null : cluster.ownServer(get("server"), Map.of());
+  }
+
+  /** A new database on a server, in the encoding that the case names. */
+  public ConnectionInfo newSource(Cluster cluster, ConnectionInfo server) throws SQLException {
+    String encoding = get("source-encoding");
+    return cluster.newDatabase(
+        server, encoding.isEmpty() ? "" : "TEMPLATE template0 ENCODING " + encoding);
   }
 }

@@ -212,6 +212,10 @@ public final class Cluster implements AutoCloseable {
     return server.named(name);
   }
 
+  public ConnectionInfo sourceAdmin() {
+    return addresses.source();
+  }
+
   public ConnectWorker worker() {
     return workers.get(0);
   }

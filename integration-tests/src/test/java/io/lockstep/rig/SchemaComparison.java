@@ -7,28 +7,47 @@ import io.lockstep.postgres.definition.DefinitionReader;
 import io.lockstep.postgres.definition.Definitions;
 import io.lockstep.postgres.definition.Planner;
 import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.postgres.jdbc.Sessions;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
+import org.postgresql.PGConnection;
 
 /**
  * Compares two databases' definitions, apart from Lockstep's own and the trigger states that a sink
  * leaves out. The planner is the judge, and with {@code -Dpg_dump=PROGRAM} that program too.
  * Maven's PostgreSQL has none.
  */
-public final class SchemaComparison {
+public final class SchemaComparison implements AutoCloseable {
   private static final String COLUMNS =
       "SELECT attrelid::regclass || ': ' || string_agg(attname, ' ' ORDER BY attnum) FROM pg_attribute JOIN pg_class c ON c.oid = attrelid WHERE attnum > 0 AND NOT attisdropped AND relkind IN ('r', 'p', 'c')"
           + " AND c.oid >= 16384 AND relpersistence <> 't' AND relnamespace::regnamespace::text <> 'lockstep' GROUP BY attrelid";
 
-  private SchemaComparison() {}
+  private final ConnectionInfo source;
+  private final ConnectionInfo target;
+
+  /** Kept open, since planning the queries costs many times more than running them. */
+  private final Map<ConnectionInfo, Connection> sessions = new HashMap<>();
+
+  SchemaComparison(ConnectionInfo source, ConnectionInfo target) {
+    this.source = source;
+    this.target = target;
+  }
 
   public static List<String> differences(ConnectionInfo source, ConnectionInfo target)
       throws Exception {
+    try (SchemaComparison once = new SchemaComparison(source, target)) {
+      return once.differences();
+    }
+  }
+
+  List<String> differences() throws Exception {
     List<String> differences;
     try {
       differences =
@@ -36,6 +55,7 @@ public final class SchemaComparison {
               .map(Object::toString)
               .toList();
     } catch (SQLException | NullPointerException e) {
+      close();
       return List.of("DDL was running: " + e);
     }
     if (differences.isEmpty()) {
@@ -46,12 +66,21 @@ public final class SchemaComparison {
         : differences;
   }
 
-  private static Definitions read(ConnectionInfo database) throws SQLException {
-    try (Connection connection = database.open()) {
-      Definitions all = DefinitionReader.read(connection);
-      return all.without(all.withDependents(List.of("schema lockstep")))
-          .without(Set.copyOf(all.names(object -> object.has("fires_on_replica"))));
+  private Definitions read(ConnectionInfo database) throws SQLException {
+    if (!sessions.containsKey(database)) {
+      Connection session = database.open();
+      sessions.put(database, session);
+      session.unwrap(PGConnection.class).setPrepareThreshold(1);
     }
+    Definitions all = DefinitionReader.read(sessions.get(database));
+    return all.withoutOwn()
+        .without(Set.copyOf(all.names(object -> object.has("fires_on_replica"))));
+  }
+
+  @Override
+  public void close() {
+    sessions.values().forEach(Sessions::abort);
+    sessions.clear();
   }
 
   private static List<String> onlyInOne(List<String> source, List<String> target) {

@@ -36,11 +36,13 @@ public final class TestStream implements AutoCloseable {
 
   private final Cleanup sessions = new Cleanup();
   private final String worker;
+  private final SchemaComparison schemas;
 
   TestStream(Cluster cluster, String name, ConnectionInfo source, ConnectionInfo target) {
     this.name = name;
     this.source = source;
     this.target = target;
+    this.schemas = new SchemaComparison(source, target);
     this.capture = SchemaRegistry.ifAskedFor(ConnectorSpec.source(name, source));
     this.apply = SchemaRegistry.ifAskedFor(ConnectorSpec.sink(name, target));
     this.connect = cluster.worker().client();
@@ -201,7 +203,7 @@ public final class TestStream implements AutoCloseable {
                 .filter(table -> !table.equal())
                 .forEach(table -> differences.add("rows of " + table.table()));
             if (differences.isEmpty()) {
-              differences.addAll(SchemaComparison.differences(source, target));
+              differences.addAll(schemas.differences());
             }
             return differences.isEmpty();
           });
@@ -268,6 +270,7 @@ public final class TestStream implements AutoCloseable {
   @Override
   public void close() throws SQLException {
     sessions.close();
+    schemas.close();
     connect.connectors().stream()
         .filter(connector -> connector.startsWith(name + "-"))
         .forEach(connect::delete);

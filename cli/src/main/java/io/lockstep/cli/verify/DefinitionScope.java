@@ -36,7 +36,6 @@ import java.util.stream.Stream;
  * which mends the target neither loses data nor stops the sink.
  */
 public final class DefinitionScope {
-  private static final String OWN_SCHEMA = "schema lockstep";
 
   private final ReplicatedTables replicated;
   private final List<String> notes = new ArrayList<>();
@@ -122,7 +121,7 @@ public final class DefinitionScope {
    * and sequences with a range of its own.
    */
   private void leaveOutLockstep() {
-    Set<String> own = source.withDependents(List.of(OWN_SCHEMA));
+    Set<String> own = source.withDependents(List.of(Definitions.OWN_SCHEMA));
     if (source.all().stream()
         .anyMatch(
             object ->
@@ -138,7 +137,7 @@ public final class DefinitionScope {
       source = source.without(source.withParts(sequences));
       target = target.without(target.withParts(sequences));
     }
-    leaveOut(List.of(OWN_SCHEMA));
+    leaveOut(List.of(Definitions.OWN_SCHEMA));
     leaveOut(source.names(object -> object.has("full") || object.has("invalid")));
   }
 

@@ -149,6 +149,11 @@ public final class SinkConfigValidator {
                 problems.accept(
                     key,
                     "Function bodies have the source's names, so schema.evolution=full keeps those. Remove this setting, or use basic."));
+    if (given.getOrDefault(SinkConfigDef.EXISTING_ROWS, "").strip().equalsIgnoreCase("merge")) {
+      problems.accept(
+          SinkConfigDef.EXISTING_ROWS,
+          "With schema.evolution=full a table has only the source's rows, since a migration may load it again. Use fail or replace, or use basic.");
+    }
     if (latestWins) {
       problems.accept(
           SinkConfigDef.EVOLUTION,

@@ -67,11 +67,9 @@ record BulkDdl(TargetConnections connections, String stream, int workers) {
   }
 
   /** Whether a step builds an index or a key, and locks only its own table. */
-  private static boolean isBuild(Plan.Step step, Definitions definitions) {
+  static boolean isBuild(Plan.Step step, Definitions definitions) {
     SchemaObject object = step.object();
-    return (object.kind() == ObjectKind.INDEX
-            || (object.kind() == ObjectKind.CONSTRAINT
-                && !object.get("definition").startsWith("CHECK")))
+    return object.hasIndex()
         && object.equals(definitions.find(object.name()))
         && !definitions.top(object).has("expression");
   }

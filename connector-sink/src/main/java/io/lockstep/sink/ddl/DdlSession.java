@@ -102,25 +102,31 @@ final class DdlSession {
     }
     // Lockstep's SQL names everything in full, but the functions that it makes the server call may
     // not.
-    // The driver takes all that follows BEGIN ATOMIC for one statement.
-    Sql.execute(connection, TargetConnections.DATABASE_PATH + ";\n" + statement);
-    Sql.execute(connection, TargetConnections.OWN_PATH);
+    String withPath = TargetConnections.DATABASE_PATH + ";\n" + statement;
+    if (statement.contains("BEGIN ATOMIC")) {
+      // The driver takes all that follows those words for one statement.
+      Sql.execute(connection, withPath);
+      Sql.execute(connection, TargetConnections.OWN_PATH);
+    } else {
+      // The driver drops its prepared statements if a round trip ends with another search path.
+      Sql.execute(connection, withPath + "\n;" + TargetConnections.OWN_PATH);
+    }
     if (++statements % STATEMENTS_AT_ONCE == 0) {
       endPiece();
     }
   }
 
-  /** Runs a statement, unless the role lacks a privilege for it. Returns that error, or null. */
-  @Nullable SQLException runIfPermitted(String statement) throws SQLException {
+  /** Runs a statement, unless the role lacks a privilege for it. Says whether it ran. */
+  boolean runIfPermitted(String statement) throws SQLException {
     try {
       Sql.execute(connection, "SAVEPOINT permitted; " + statement + "; RELEASE permitted");
-      return null;
+      return true;
     } catch (SQLException e) {
       if (!SqlErrors.state(e).equals(SqlErrors.NOT_PERMITTED)) {
         throw e;
       }
       Sql.execute(connection, "ROLLBACK TO permitted; RELEASE permitted");
-      return e;
+      return false;
     }
   }
 

@@ -8,6 +8,7 @@ import io.lockstep.scheduler.batch.KeyedTable;
 import io.lockstep.scheduler.batch.SchemaChange;
 import io.lockstep.scheduler.batch.TableChange;
 import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.schema.BarrierApplier;
 import io.lockstep.sink.schema.SchemaFollower;
 import io.lockstep.sink.schema.TableMapping;
 import io.lockstep.sink.schema.TableMappings;
@@ -170,17 +171,13 @@ public record EventFollower(SinkConfig config, TargetConnections connections, St
       throws SQLException {
     List<TableChange> applied =
         truncates.stream().filter(change -> !mappings.of(change.table()).discards()).toList();
-    try {
-      if (!applied.isEmpty()) {
-        TableTruncator.truncate(
-            connection,
-            applied.stream().map(change -> mappings.of(change.table()).target()).toList());
-      }
-    } catch (SQLException e) {
-      if (SqlErrors.isTransient(e)) {
-        throw e;
-      }
-      throw CannotApplyException.of(applied.get(0), e);
+    if (!applied.isEmpty()) {
+      BarrierApplier.attempt(
+          applied.get(0),
+          () ->
+              TableTruncator.truncate(
+                  connection,
+                  applied.stream().map(change -> mappings.of(change.table()).target()).toList()));
     }
   }
 }

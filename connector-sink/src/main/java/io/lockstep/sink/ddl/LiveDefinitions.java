@@ -70,8 +70,7 @@ final class LiveDefinitions {
 
   Definitions read() throws SQLException {
     if (names == null) {
-      Definitions all = DefinitionReader.read(connection);
-      return all.without(all.withDependents(List.of("schema lockstep")));
+      return DefinitionReader.read(connection).withoutOwn();
     }
     List<QualifiedName> common =
         names.stream()

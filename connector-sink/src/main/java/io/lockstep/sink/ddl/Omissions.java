@@ -113,7 +113,7 @@ final class Omissions {
               ? ""
               : "; GRANT " + role + " TO CURRENT_USER";
       if (role.startsWith("pg_")
-          || session.runIfPermitted("CREATE ROLE " + role + " NOLOGIN" + join) != null) {
+          || !session.runIfPermitted("CREATE ROLE " + role + " NOLOGIN" + join)) {
         reasons.put(name, "the target lacks it, and the sink may not create it");
       }
     }

@@ -64,14 +64,12 @@ record PlannerInput(
     }
     return existing == null
         && event.kind().precedesRows()
+        && object.hasIndex()
         // From PostgreSQL 17 on, an index is built under a search path that its functions may not
         // work with.
         && object.uses().stream().noneMatch(used -> used.startsWith("pg_proc/"))
         && live.parts(requireNonNullElse(object.parent(), "")).stream()
-            .noneMatch(part -> part.has("definition"))
-        && (object.kind() == ObjectKind.INDEX
-            || (object.kind() == ObjectKind.CONSTRAINT
-                && !object.get("definition").startsWith("CHECK")));
+            .noneMatch(part -> part.has("definition"));
   }
 
   /** The target's objects, without what an older source cannot have. */

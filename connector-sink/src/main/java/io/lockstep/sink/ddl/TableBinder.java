@@ -75,8 +75,9 @@ final class TableBinder {
       }
     }
     Optional<TableMappingStore.Destination> before = destinations.destination(schema.table());
-    boolean merged =
-        change.kind() == TableChange.Kind.LOAD && keepsRows(change, table, before.isPresent());
+    if (change.kind() == TableChange.Kind.LOAD) {
+      empty(change, table, before.isPresent());
+    }
     TableMappingStore.Destination destination =
         new TableMappingStore.Destination(table.name(), !schema.ancestors().isEmpty(), false);
     if (!before.equals(Optional.of(destination))) {
@@ -97,7 +98,7 @@ final class TableBinder {
     if (change.kind() == TableChange.Kind.LOAD) {
       destinations.loaded(schema.table(), change.unit());
     }
-    return new TableMapping(change, table, column -> !leftOut.contains(column), merged);
+    return new TableMapping(change, table, column -> !leftOut.contains(column), false);
   }
 
   private static CannotApplyException lacking(TableChange change, String what) {
@@ -108,11 +109,10 @@ final class TableBinder {
             + ". Only the sink may change the source's objects there. Put it back as the source had it, and restart the task.");
   }
 
-  /** Deletes the rows that a load replaces. Says whether it must be merged with rows that stay. */
-  private boolean keepsRows(TableChange load, TableDefinition table, boolean ours)
-      throws SQLException {
+  /** Deletes the rows that a load replaces. */
+  private void empty(TableChange load, TableDefinition table, boolean ours) throws SQLException {
     if (!catalog.hasRows(table.rows())) {
-      return false;
+      return;
     }
     boolean replaces =
         ours
@@ -123,13 +123,11 @@ final class TableBinder {
                 connection,
                 "SELECT true FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = ?::regclass AND deptype = 'e'",
                 table.name().sql());
-    if (replaces) {
-      Sql.execute(connection, "DELETE FROM " + table.rows());
-    } else if (config.existingRows() == SinkConfig.ExistingRows.FAIL) {
+    if (!replaces) {
       throw new CannotApplyException(
           load,
-          "the target already has rows in it. Empty the table, or set load.existing.rows to replace or merge, and restart the task.");
+          "the target already has rows in it. Empty the table, or set load.existing.rows=replace, and restart the task.");
     }
-    return !replaces;
+    Sql.execute(connection, "DELETE FROM " + table.rows());
   }
 }

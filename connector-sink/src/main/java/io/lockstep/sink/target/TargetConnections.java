@@ -58,6 +58,9 @@ public final class TargetConnections implements AutoCloseable {
     properties.put("logServerErrorDetail", "false");
     properties.put("prepareThreshold", "2");
     properties.put("preparedStatementCacheQueries", "64");
+    // The server plans again whatever DDL affects. The driver would drop every plan, and those that
+    // read definitions take 0.1 s to make.
+    properties.put("flushCacheOnDdl", "false");
     sessions =
         new Sessions(
             config.url().jdbc(),

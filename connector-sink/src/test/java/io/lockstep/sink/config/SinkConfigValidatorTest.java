@@ -34,4 +34,24 @@ class SinkConfigValidatorTest {
               assertThat(String.join(" ", each.errorMessages())).contains(remedy);
             });
   }
+
+  @ParameterizedTest
+  @CsvSource({"load.existing.rows,merge", "schema.map,a=b", "table.map,a.b=a.c"})
+  void fullRefusesWhatWouldMakeATableDifferFromTheSources(String key, String value) {
+    Map<String, String> settings =
+        Map.of(
+            "connection.url",
+            "postgresql://h/d",
+            "schema.evolution",
+            "full",
+            "schema.signing.key",
+            "a key that is long enough to sign with",
+            key,
+            value);
+    assertThat(SinkConfigValidator.problems(SinkConfigValidator.of(settings).values()))
+        .singleElement()
+        .asString()
+        .startsWith(key)
+        .contains("schema.evolution=full");
+  }
 }

@@ -56,7 +56,11 @@ record DefinitionFilter(SourceConfig config) {
 
   /** {@code heldBack} has the addresses of more tables to leave out. */
   Definitions apply(Definitions all, Set<String> heldBack) {
-    Set<String> own = all.withDependents(all.names(object -> OWN.matcher(object.name()).matches()));
+    Set<String> own =
+        all.withDependents(
+            all.names(
+                object ->
+                    object.name().contains(" lockstep") && OWN.matcher(object.name()).matches()));
     Definitions some = all.without(own);
     Definitions definitions =
         some.without(
@@ -70,7 +74,7 @@ record DefinitionFilter(SourceConfig config) {
     for (SchemaObject object : definitions.all()) {
       if (object.has("left_out")) {
         reasons.put(object.name(), object.get("left_out"));
-      } else if (REPACK.matcher(object.name()).matches()) {
+      } else if (object.name().contains(" repack") && REPACK.matcher(object.name()).matches()) {
         reasons.put(object.name(), "it is pg_repack's");
       } else if (object.kind() == ObjectKind.TABLE && heldBack.contains(object.address())) {
         reasons.put(object.name(), "the source cannot load it");

@@ -24,23 +24,29 @@ public final class Definitions {
   /** How the reason starts for which a dependent of another object is left out. */
   public static final String NEEDS = "it needs ";
 
+  public static final String OWN_SCHEMA = "schema lockstep";
+
   private final int majorVersion;
-  private final Map<String, SchemaObject> objects = new LinkedHashMap<>();
-  private final Map<String, List<SchemaObject>> dependents = new HashMap<>();
-  private final Map<String, List<SchemaObject>> parts = new HashMap<>();
+  private final Map<String, SchemaObject> objects;
+
+  // These two are built when first asked for, since most copies of a large schema need neither.
+  private volatile @Nullable Map<String, List<SchemaObject>> dependents;
+  private volatile @Nullable Map<String, List<SchemaObject>> parts;
 
   public Definitions(int majorVersion, Collection<SchemaObject> all) {
     this.majorVersion = majorVersion;
-    for (SchemaObject object : all) {
-      objects.put(object.name(), object);
-      object
-          .dependencies()
-          .forEach(
-              name -> dependents.computeIfAbsent(name, unused -> new ArrayList<>()).add(object));
-      if (object.parent() != null) {
-        parts.computeIfAbsent(object.parent(), unused -> new ArrayList<>()).add(object);
+    this.objects = new LinkedHashMap<>(all.size() * 4 / 3 + 1);
+    all.forEach(object -> objects.put(object.name(), object));
+  }
+
+  private Map<String, List<SchemaObject>> index(Function<SchemaObject, List<String>> keys) {
+    Map<String, List<SchemaObject>> index = new HashMap<>();
+    for (SchemaObject object : objects.values()) {
+      for (String key : keys.apply(object)) {
+        index.computeIfAbsent(key, unused -> new ArrayList<>()).add(object);
       }
     }
+    return index;
   }
 
   public int majorVersion() {
@@ -60,11 +66,21 @@ public final class Definitions {
   }
 
   public List<SchemaObject> parts(String name) {
-    return parts.getOrDefault(name, List.of());
+    Map<String, List<SchemaObject>> index = parts;
+    if (index == null) {
+      index = index(object -> object.parent() == null ? List.of() : List.of(object.parent()));
+      parts = index;
+    }
+    return index.getOrDefault(name, List.of());
   }
 
   public List<SchemaObject> dependents(String name) {
-    return dependents.getOrDefault(name, List.of());
+    Map<String, List<SchemaObject>> index = dependents;
+    if (index == null) {
+      index = index(SchemaObject::dependencies);
+      dependents = index;
+    }
+    return index.getOrDefault(name, List.of());
   }
 
   public Optional<SchemaObject> part(String name, ObjectKind kind) {
@@ -124,6 +140,11 @@ public final class Definitions {
         ? this
         : new Definitions(
             majorVersion, all().stream().filter(object -> !names.contains(object.name())).toList());
+  }
+
+  /** These definitions without Lockstep's own schema, and all that depends on it. */
+  public Definitions withoutOwn() {
+    return has(OWN_SCHEMA) ? without(withDependents(List.of(OWN_SCHEMA))) : this;
   }
 
   /** These definitions, each replaced with what the function makes of it. */

@@ -45,14 +45,16 @@ final class PrintedSql {
    */
   static String reprintable(String sql) {
     String cast =
-        QUOTED_OR_IN_LIST
-            .matcher(sql)
-            .replaceAll(
-                match ->
-                    Matcher.quoteReplacement(
-                        match.group(1) == null
-                            ? match.group()
-                            : "(" + match.group(1) + "::character varying[])::text[]"));
+        !sql.contains("(ARRAY[")
+            ? sql
+            : QUOTED_OR_IN_LIST
+                .matcher(sql)
+                .replaceAll(
+                    match ->
+                        Matcher.quoteReplacement(
+                            match.group(1) == null
+                                ? match.group()
+                                : "(" + match.group(1) + "::character varying[])::text[]"));
     return cast.contains(") AND ") || cast.contains(") OR ")
         ? regroup(TOKEN.matcher(cast), true).text()
         : cast;

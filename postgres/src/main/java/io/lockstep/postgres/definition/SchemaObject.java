@@ -30,8 +30,8 @@ public record SchemaObject(
     List<String> dependencies,
     Map<String, String> properties) {
   /** Properties that hold SQL as the server prints it, which differs between major versions. */
-  private static final Set<String> PRINTED =
-      Set.of("create", "definition", "expression", "signature");
+  private static final List<String> PRINTED =
+      List.of("create", "definition", "expression", "signature");
 
   /**
    * Properties that follow from other objects, belong to one server, or only say how to change this
@@ -103,6 +103,12 @@ public record SchemaObject(
     return kind == other.kind;
   }
 
+  /** Whether it is an index, or a constraint that the server builds one for. */
+  public boolean hasIndex() {
+    return kind == ObjectKind.INDEX
+        || (kind == ObjectKind.CONSTRAINT && !get("definition").startsWith("CHECK"));
+  }
+
   /** Whether dropping it would lose values that cannot be computed again. */
   public boolean holdsData() {
     return switch (kind) {
@@ -142,7 +148,7 @@ public record SchemaObject(
   /** A hash of its printed SQL, and of which objects that SQL names. */
   public long printedDigest() {
     return ControlMessageCodec.digest(
-        PRINTED.stream().sorted().map(this::find).toList() + " " + address() + uses());
+        PRINTED.stream().map(this::find).toList() + " " + address() + uses());
   }
 
   /** Whether it is a part of ALTER DEFAULT PRIVILEGES, which belongs to no other object. */
