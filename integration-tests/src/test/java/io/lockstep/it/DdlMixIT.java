@@ -90,13 +90,16 @@ class DdlMixIT {
             reader.get();
           }
         } catch (AssertionError | Exception e) {
-          throw new AssertionError(
-              "Seed " + seed + " in " + link.name + ": " + e + "\n" + String.join(";\n", history),
-              e);
+          // The runner reports a failure only once every stream has ended.
+          String report =
+              "Seed " + seed + " in " + link.name + ": " + e + "\n" + String.join(";\n", history);
+          System.err.println(report);
+          throw new AssertionError(report, e);
         }
       }
       reading.set(false);
       reader.get();
+      System.err.println("The stream from seed " + first + " ended equal");
     } finally {
       reading.set(false);
       threads.shutdownNow();

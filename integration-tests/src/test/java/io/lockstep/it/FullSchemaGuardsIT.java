@@ -111,6 +111,23 @@ class FullSchemaGuardsIT {
     }
   }
 
+  @Test
+  void reassignedObjectsAreFoundAmongLoggedCommands() throws Exception {
+    try (TestStream link = started(TABLE)) {
+      String roles = "%1$s_a TO %1$s_b".formatted(link.name);
+      link.source.execute(
+          "CREATE ROLE %1$s_a; CREATE ROLE %1$s_b; CREATE TABLE born (id int); ALTER TABLE born OWNER TO %1$s_a; REASSIGN OWNED BY %2$s"
+              .formatted(link.name, roles));
+      link.awaitSameSchema();
+      link.stop(link.capture);
+      link.source.execute(
+          "COMMENT ON TABLE t IS 'logged'; REASSIGN OWNED BY %1$s_b TO %1$s_a"
+              .formatted(link.name));
+      link.connect.resume(link.capture.name());
+      link.awaitSameSchema();
+    }
+  }
+
   private static void migrate(TestStream link, int step) throws SQLException {
     link.source.execute(
         "SET statement_timeout = '10s'; CREATE TABLE n%1$s (id int); INSERT INTO n%1$s VALUES (1); UPDATE n%1$s SET id = 2; ALTER TABLE t ADD c%1$s int DEFAULT %1$s; INSERT INTO t (v) VALUES ('%1$s')"

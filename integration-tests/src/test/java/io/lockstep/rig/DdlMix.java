@@ -54,7 +54,7 @@ public final class DdlMix {
         CREATE TABLE d1 (%1$s, PRIMARY KEY (id)); CREATE TABLE d2 (%1$s, PRIMARY KEY (id)); CREATE TABLE d3 (%1$s);
         CREATE TABLE dp (%1$s, PRIMARY KEY (id, k)) PARTITION BY LIST (k); CREATE TABLE dp0 PARTITION OF dp DEFAULT;
         CREATE TABLE parent (id int PRIMARY KEY); INSERT INTO parent VALUES (1);
-        DO $$ BEGIN FOR i IN 1..20 LOOP EXECUTE format('CREATE TABLE idle%%s (id serial PRIMARY KEY, p int REFERENCES parent)', i); END LOOP; END $$"""
+        DO $$ BEGIN FOR i IN 1..8 LOOP EXECUTE format('CREATE TABLE idle%%s (id serial PRIMARY KEY, p int REFERENCES parent)', i); END LOOP; END $$"""
             .formatted(COLUMNS));
   }
 

@@ -17,7 +17,6 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
-import org.postgresql.PGConnection;
 
 /**
  * Compares two databases' definitions, apart from Lockstep's own and the trigger states that a sink
@@ -68,9 +67,7 @@ public final class SchemaComparison implements AutoCloseable {
 
   private Definitions read(ConnectionInfo database) throws SQLException {
     if (!sessions.containsKey(database)) {
-      Connection session = database.open();
-      sessions.put(database, session);
-      session.unwrap(PGConnection.class).setPrepareThreshold(1);
+      sessions.put(database, database.open());
     }
     Definitions all = DefinitionReader.read(sessions.get(database));
     return all.withoutOwn()

@@ -70,6 +70,7 @@ public final class SchemaCapture implements CaptureExtension {
 
   private SnapshotDefinitions.@Nullable Read snapshot;
   private long xid;
+  private @Nullable String catalogVersion;
 
   public SchemaCapture(
       SourceConfig config,
@@ -101,8 +102,11 @@ public final class SchemaCapture implements CaptureExtension {
     }
   }
 
-  /** Installs the triggers, or what is missing of them. */
-  private static void install(SourceConfig config, Connection connection) throws SQLException {
+  /**
+   * Installs the triggers, or what is missing of them, and logs what they have missed. Returns the
+   * catalog's version.
+   */
+  private static String install(SourceConfig config, Connection connection) throws SQLException {
     SchemaTriggers triggers = new SchemaTriggers(connection, config.slot());
     Optional<String> obstacle =
         triggers.isInstalled() ? Optional.empty() : config.captureObstacle(connection);
@@ -112,19 +116,25 @@ public final class SchemaCapture implements CaptureExtension {
     }
     triggers.install(
         config.publication(), config.capturesEveryTable() && config.managesPublication(connection));
+    return new SchemaLog(connection, config.slot()).checkForUnloggedChanges();
   }
 
   @Override
   public void prepareTables() throws SQLException {
+    catalogVersion = null;
     try {
-      install(config, connection);
-      new SchemaLog(connection, config.slot()).checkForUnloggedChanges();
+      catalogVersion = install(config, connection);
     } catch (SQLException e) {
       if (!SqlErrors.state(e).equals(SqlErrors.LOCK_TIMEOUT)) {
         throw e;
       }
       LOG.warn("The event triggers are checked later, since their tables are locked");
     }
+  }
+
+  @Override
+  public @Nullable String catalogVersion() {
+    return catalogVersion;
   }
 
   /**

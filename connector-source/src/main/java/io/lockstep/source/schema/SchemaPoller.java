@@ -44,6 +44,14 @@ public final class SchemaPoller {
   /** Installs whatever a captured table needs before its rows are read. */
   public interface TablePreparer {
     void prepareTables() throws SQLException;
+
+    /**
+     * A text that differs after any change to the tables' definitions, as of the last preparation;
+     * or null if only reading them can tell.
+     */
+    default @Nullable String catalogVersion() {
+      return null;
+    }
   }
 
   private final CapturedTables captured;
@@ -58,6 +66,11 @@ public final class SchemaPoller {
   private final Map<Long, PublishedTable> described = new HashMap<>();
   private List<Problem> problems = List.of();
   private @Nullable CatalogPoll poll;
+
+  /** The tables as last read, and the catalog's version just before. */
+  private List<PublishedTable> lastRead = List.of();
+
+  private @Nullable String lastVersion;
 
   public SchemaPoller(
       TableFormats formats,
@@ -95,8 +108,7 @@ public final class SchemaPoller {
     }
     CatalogPoll then = poll;
     poll = null;
-    if (!then.tables().stream().allMatch(this::isSettled)
-        || !captured.absentFrom(then.tables()).isEmpty()) {
+    if (!isSettled(then.tables())) {
       if (catalog.isRowFilterLocked()) {
         return false;
       }
@@ -107,6 +119,10 @@ public final class SchemaPoller {
       preparer.prepareTables(); // A table newer than the poll needs this before its load.
     }
     return true;
+  }
+
+  private boolean isSettled(List<PublishedTable> tables) {
+    return tables.stream().allMatch(this::isSettled) && captured.absentFrom(tables).isEmpty();
   }
 
   private boolean isSettled(PublishedTable table) {
@@ -125,7 +141,17 @@ public final class SchemaPoller {
       return;
     }
     boolean named = server.synchronousStandby() == SynchronousStandby.NAMED;
-    poll = new CatalogPoll(named, published(), server.walEnd());
+    String version = preparer.catalogVersion();
+    if (version != null
+        && version.equals(lastVersion)
+        && captured.suspended().isEmpty()
+        && isSettled(lastRead)) {
+      updatePublication();
+    } else {
+      lastRead = published();
+      lastVersion = version;
+    }
+    poll = new CatalogPoll(named, lastRead, server.walEnd());
   }
 
   private void updatePublication() throws SQLException {

@@ -6,6 +6,7 @@ import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.jdbc.SqlFile;
 import io.lockstep.protocol.JsonValue;
 import java.sql.Connection;
+import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -19,6 +20,7 @@ import java.util.TreeSet;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import org.postgresql.PGStatement;
 
 /**
  * Reads every user object from the catalog. It needs no privileges, but a session with the pinned
@@ -96,7 +98,7 @@ public final class DefinitionReader {
   private static Definitions read(Connection connection, String chosen) throws SQLException {
     List<Addressed> objects = new ArrayList<>();
     for (String query : OBJECTS) {
-      objects.addAll(Sql.query(connection, limited(query, chosen), DefinitionReader::object));
+      objects.addAll(objects(connection, limited(query, chosen)));
     }
     List<Dependency> dependencies =
         Sql.query(
@@ -104,6 +106,21 @@ public final class DefinitionReader {
             limited(DEPENDENCIES, chosen),
             row -> new Dependency(row.getString(1), row.getString(2), row.getBoolean(3)));
     return linked(Sql.majorVersion(connection), objects, dependencies);
+  }
+
+  /**
+   * Prepares the query on the server at its first use, since planning it costs more than running
+   * it.
+   */
+  private static List<Addressed> objects(Connection connection, String sql) throws SQLException {
+    try (PreparedStatement statement = connection.prepareStatement(sql)) {
+      statement.unwrap(PGStatement.class).setPrepareThreshold(1);
+      List<Addressed> objects = new ArrayList<>();
+      for (ResultSet row = statement.executeQuery(); row.next(); ) {
+        objects.add(object(row));
+      }
+      return objects;
+    }
   }
 
   private static String limited(String query, String chosen) {

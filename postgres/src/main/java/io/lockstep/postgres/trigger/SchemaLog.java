@@ -13,6 +13,11 @@ public record SchemaLog(Connection connection, String slot) {
 
   private static final String CATALOG_DIGEST = SqlFile.read(SchemaLog.class, "digest.sql");
 
+  private static final String REASSIGNED = SqlFile.read(SchemaLog.class, "owners.sql");
+
+  private static final String PUBLICATION_DIGEST =
+      "(SELECT sum(hashtext(xmin::text)) FROM (SELECT xmin FROM pg_publication UNION ALL SELECT xmin FROM pg_depend WHERE refclassid = 'pg_publication'::regclass) written)";
+
   /** It changes when a trigger is disabled, even if that is enabled again. */
   private static final String TRIGGER_DIGEST =
       "(SELECT string_agg(xmin::text, ' ' ORDER BY evtname) FROM pg_event_trigger WHERE evtname LIKE 'lockstep\\_%')";
@@ -36,42 +41,60 @@ public record SchemaLog(Connection connection, String slot) {
   /**
    * Logs a gap if the catalog has changed since the last call while the log has not, or if the
    * triggers were touched. It also deletes old rows, but never the last.
+   *
+   * @return a text that stays the same until the schema or a publication changes
    */
-  public void checkForUnloggedChanges() throws SQLException {
-    record Seen(String catalog, String log, String triggers, boolean unlogged, boolean known) {}
+  public String checkForUnloggedChanges() throws SQLException {
+    record Seen(
+        String catalog,
+        String log,
+        String triggers,
+        boolean unlogged,
+        boolean known,
+        String publications) {}
     Seen seen =
         Sql.first(
                 connection,
                 """
                 SELECT catalog, log, triggers, catalog <> catalog_digest AND log = log_digest OR triggers <> trigger_digest,
-                  (catalog, log, triggers) = (catalog_digest, log_digest, trigger_digest)
+                  (catalog, log, triggers) = (catalog_digest, log_digest, trigger_digest), %s
                 FROM lockstep.schema_readers, (SELECT (%s), %s, %s OFFSET 0) now(catalog, log, triggers) WHERE slot = ?"""
-                    .formatted(CATALOG_DIGEST, LOG_DIGEST, TRIGGER_DIGEST),
+                    .formatted(PUBLICATION_DIGEST, CATALOG_DIGEST, LOG_DIGEST, TRIGGER_DIGEST),
                 row ->
                     new Seen(
                         row.getString(1),
                         row.getString(2),
                         row.getString(3),
                         row.getBoolean(4),
-                        row.getBoolean(5)),
+                        row.getBoolean(5),
+                        row.getString(6)),
                 slot)
             .orElseThrow(
                 () -> new SQLTransientException("The event triggers were removed meanwhile"));
-    if (seen.unlogged()) {
-      addGap("a change of the schema fired no event trigger");
-    }
     if (!seen.known()) {
-      Sql.run(
-          connection,
-          "UPDATE lockstep.schema_readers SET catalog_digest = ?, log_digest = ?, trigger_digest = ? WHERE slot = ?",
-          seen.catalog(),
-          seen.log(),
-          seen.triggers(),
-          slot);
+      // One transaction, so that no crash forgets the old digests without logging the gap.
+      Sql.execute(connection, "BEGIN");
+      try {
+        if (Sql.anyTrue(connection, REASSIGNED, slot) || seen.unlogged()) {
+          addGap("a change of the schema fired no event trigger");
+        }
+        Sql.run(
+            connection,
+            "UPDATE lockstep.schema_readers SET catalog_digest = ?, log_digest = ?, trigger_digest = ? WHERE slot = ?",
+            seen.catalog(),
+            seen.log(),
+            seen.triggers(),
+            slot);
+      } finally {
+        if (!connection.isClosed()) {
+          Sql.execute(connection, "COMMIT");
+        }
+      }
     }
     Sql.execute(
         connection,
         "DELETE FROM lockstep.schema_log WHERE logged_at < now() - interval '10 min' AND id < (SELECT max(id) FROM lockstep.schema_log)");
+    return String.join(" ", seen.catalog(), seen.log(), seen.publications());
   }
 
   /**

@@ -10,14 +10,16 @@ CREATE TABLE IF NOT EXISTS lockstep.schema_log (
 ALTER TABLE lockstep.schema_log ENABLE ROW LEVEL SECURITY;
 
 -- The connectors that read the log. With "publishes", the trigger adds each new table to the publication.
--- The last three columns are what the connector saw when it last looked for changes that fired no trigger.
+-- The last five columns are what the connector saw when it last looked for changes that fired no trigger.
 CREATE TABLE IF NOT EXISTS lockstep.schema_readers (
   slot text PRIMARY KEY,
   publication text NOT NULL,
   publishes boolean NOT NULL,
   catalog_digest numeric,
   log_digest text,
-  trigger_digest text
+  trigger_digest text,
+  owners jsonb,
+  owners_after bigint
 );
 ALTER TABLE lockstep.schema_readers ENABLE ROW LEVEL SECURITY;
 
