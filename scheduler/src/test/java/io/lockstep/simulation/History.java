@@ -14,6 +14,7 @@ import io.lockstep.scheduler.batch.RowChange;
 import io.lockstep.scheduler.batch.TableChange;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Random;
 import java.util.Set;
@@ -45,6 +46,12 @@ final class History {
   /** The rows after so many transactions, as inserts. */
   final List<List<RowChange>> states = new ArrayList<>();
 
+  /**
+   * The numbers of transactions after which the stream is no state of the source, as from a rewrite
+   * until its reload.
+   */
+  private final Set<Integer> held = new HashSet<>();
+
   private final Random random;
   private final TreeMap<String, String[]> keyed = new TreeMap<>();
   private final List<String> bag = new ArrayList<>();
@@ -66,6 +73,15 @@ final class History {
                   bag.stream().map(value -> change(BAG, null, row(value))))
               .toList());
     }
+    for (int holds = random.nextInt(3); holds > 0; holds--) {
+      int from = random.nextInt(transactions.size());
+      IntStream.range(from, Math.min(transactions.size(), from + 1 + random.nextInt(5)))
+          .forEach(held::add);
+    }
+  }
+
+  boolean isHeldAfter(int count) {
+    return held.contains(count);
   }
 
   private static KeyedTable table(String name, TableSchema.Identity identity, String... columns) {

@@ -28,6 +28,9 @@ final class ModelDatabase {
   /** What a transaction has written, by row id. A deleted row maps to null. */
   static final class Transaction {
     Map<Long, RowChange> writes = new HashMap<>();
+
+    /** The writes from before the unit that has yet to end, if there is one. */
+    Map<Long, RowChange> savepoint;
   }
 
   private final Map<Long, RowChange> committed = new TreeMap<>();

@@ -4,6 +4,7 @@ import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.protocol.ControlMessageCodec;
 import io.lockstep.protocol.DeliveryWatermark;
 import io.lockstep.protocol.KafkaPartition;
+import io.lockstep.protocol.RecordType;
 import io.lockstep.protocol.ServerIdentity;
 import io.lockstep.protocol.speculation.SpeculativeMessage;
 import io.lockstep.scheduler.batch.Batch;
@@ -48,6 +49,7 @@ final class ModelSink {
     final ModelDatabase.Transaction transaction;
     final ModelDatabase.Transaction predecessor;
     boolean blocked;
+    boolean started;
 
     Job(Batch batch, ModelDatabase.Transaction transaction, ModelDatabase.Transaction predecessor) {
       this.batch = batch;
@@ -153,7 +155,11 @@ final class ModelSink {
       deliver(partition, offset, log.get((int) offset));
     }
     for (Chunk chunk = poll(); chunk != null; chunk = poll()) {
-      scheduler.offer(DecodedChunk.of(chunk, decode(chunk), chunk.bytes(), false));
+      boolean held =
+          chunk.last()
+              && chunk.payloads().get(chunk.payloads().size() - 1) instanceof StampedRecord last
+              && last.stamp().op() == RecordType.HOLD;
+      scheduler.offer(DecodedChunk.of(chunk, decode(chunk), chunk.bytes(), held));
       waitingChunks++;
     }
     speculations.review(nowMillis);
@@ -249,6 +255,12 @@ final class ModelSink {
     if (job.blocked && random.nextInt(8) == 0) {
       watchdog();
     }
+    if (!job.started) {
+      job.started = true;
+      if (job.batch.beginsUnit()) {
+        beginUnit(job);
+      }
+    }
     if (job.groups.isEmpty()) {
       return finish(job);
     }
@@ -275,6 +287,16 @@ final class ModelSink {
               .orElse(job.batch);
     }
     return false;
+  }
+
+  /** Rolls back to the savepoint of a unit that has not ended, and sets one. */
+  private void beginUnit(Job job) {
+    ModelDatabase.Transaction transaction = job.transaction;
+    if (transaction.savepoint != null) {
+      transaction.writes = transaction.savepoint;
+      seen.add(Simulation.Event.UNIT_REPLACED_IN_A_HOLD);
+    }
+    transaction.savepoint = job.batch.endsUnit() ? null : transaction.writes;
   }
 
   /** A job may have been blocked by a speculative transaction that has ended since. */
@@ -323,6 +345,9 @@ final class ModelSink {
   }
 
   private boolean finish(Job job) {
+    if (job.batch.endsUnit()) {
+      job.transaction.savepoint = null;
+    }
     if (job.batch.commits()) {
       database.commit(job.transaction, job.batch.to());
       if (job.batch.applied() != null) {

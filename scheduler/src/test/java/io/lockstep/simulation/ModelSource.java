@@ -143,6 +143,9 @@ final class ModelSource {
         stamper.add(NOTHING, RecordType.EXTRA, 0, List.of());
       }
     }
+    if (!loadIsUnannounced && history.isHeldAfter(history.behind(stamper.unit().to()))) {
+      stamper.add(NOTHING, RecordType.HOLD, 0, List.of());
+    }
     stamper.end();
   }
 

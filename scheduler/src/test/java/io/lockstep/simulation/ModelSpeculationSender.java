@@ -50,7 +50,7 @@ final class ModelSpeculationSender {
   /** Says a little more of one of the transactions from {@code next} on. */
   void step(int next) {
     int index = next + random.nextInt(3);
-    if (index >= history.transactions.size() || !isRowsOnly(index)) {
+    if (index >= history.transactions.size() || !maySendAhead(index)) {
       return;
     }
     int transaction = index + (random.nextInt(8) == 0 ? NEVER_COMMITS : 0);
@@ -100,7 +100,7 @@ final class ModelSpeculationSender {
           forecast,
           new SpeculativeMessage.Commit(changes.size()));
       int end = Math.min(committed, transaction + random.nextInt(8));
-      for (int next = transaction + 1; next < end && isRowsOnly(next); next++) {
+      for (int next = transaction + 1; next < end && maySendAhead(next); next++) {
         List<RowEvent> rows =
             history.transactions.get(next).stream()
                 .map(change -> ModelSpeculativeTransaction.row(change, 0).event())
@@ -124,8 +124,10 @@ final class ModelSpeculationSender {
         0);
   }
 
-  private boolean isRowsOnly(int transaction) {
-    return history.transactions.get(transaction).stream().allMatch(RowChange.class::isInstance);
+  private boolean maySendAhead(int transaction) {
+    return !history.isHeldAfter(transaction)
+        && !history.isHeldAfter(transaction + 1)
+        && history.transactions.get(transaction).stream().allMatch(RowChange.class::isInstance);
   }
 
   private void send(CommitUnit unit, Forecast forecast, SpeculativeMessage message) {

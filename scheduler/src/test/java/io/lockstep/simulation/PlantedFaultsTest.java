@@ -32,7 +32,8 @@ class PlantedFaultsTest {
       order: a unit may skip its predecessor # protocol/ApplyProgress # position.isBefore(unit.from()) ? Place.AHEAD : Place.NEXT # Place.NEXT
       order: a record may skip its predecessor # scheduler/regroup/EpochBuffer # head.ordinal() == nextOrdinal() # true
       order: a batch may follow a barrier at once # scheduler/batch/Scheduler # inFlight.getLast().alone # false
-      duplicates: the last unit is taken again # protocol/ApplyProgress # !position.isBefore(unit.to()) # unit.to().isBefore(position)
+      order: a held unit commits # scheduler/batch/DecodedChunk # last && !held # last
+          duplicates: the last unit is taken again # protocol/ApplyProgress # !position.isBefore(unit.to()) # unit.to().isBefore(position)
       duplicates: a retried record is kept # scheduler/regroup/PartitionBuffer # order < 0 # false
       dependencies: no key blocks a row # scheduler/batch/BatchPlan # blocker.contains(key) # false
       dependencies: a row's old key is ignored # scheduler/batch/BatchPlan # effect.before(), keys # null, keys

@@ -39,6 +39,7 @@ public final class Simulation {
     SPECULATOR_BLOCKS,
     EARLY_COPY_TAKEN,
     SPECULATION_FAILS_IN_ITS_TURN,
+    UNIT_REPLACED_IN_A_HOLD,
     LOSS_NOTICED
   }
 
@@ -181,6 +182,7 @@ public final class Simulation {
   private void checkTarget() {
     if (!database.progress.loading()) {
       int now = history.behind(database.progress.position());
+      check(!history.isHeldAfter(now), "prefix: a held unit committed before its reload");
       check(now >= applied, "prefix: the target went back");
       check(
           database.rows().equals(History.print(history.states.get(now).stream())),

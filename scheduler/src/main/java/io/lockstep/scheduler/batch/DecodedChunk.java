@@ -70,6 +70,10 @@ public record DecodedChunk(
     return last && !held;
   }
 
+  DecodedChunk asHeld() {
+    return new DecodedChunk(unit, from, changes, bytes, first, last, rows, ordered, applied, true);
+  }
+
   boolean isWhole() {
     return first && last;
   }

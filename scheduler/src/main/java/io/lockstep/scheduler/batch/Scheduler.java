@@ -59,6 +59,9 @@ public final class Scheduler {
   private long nextTurn;
   private long limit = NO_LIMIT;
 
+  /** The source epoch whose held unit last moved the LSN, or 0 outside a hold. */
+  private long holdingEpoch;
+
   /** The in-flight transaction whose last batch has not been handed out. */
   private @Nullable InFlight open;
 
@@ -89,11 +92,32 @@ public final class Scheduler {
     }
   }
 
-  public void offer(DecodedChunk decoded) {
+  public void offer(DecodedChunk offered) {
+    DecodedChunk decoded = continueHold(offered);
     waiting.add(decoded);
     waitingRows += decoded.weight();
     waitingBytes += decoded.bytes();
     waitingHeld += decoded.held() ? 1 : 0;
+  }
+
+  /**
+   * Holds an earlier epoch's units after a later one's held unit, up to a reload, since they do not
+   * know which rows it left out.
+   */
+  private DecodedChunk continueHold(DecodedChunk decoded) {
+    CommitUnit unit = decoded.unit();
+    if (!decoded.last()) {
+      return decoded;
+    }
+    if (unit.epoch() < holdingEpoch && unit.kind() != CommitUnit.Kind.RELOAD) {
+      return decoded.asHeld();
+    }
+    if (!decoded.held()) {
+      holdingEpoch = 0;
+    } else if (unit.to().lsn() != decoded.from().position().lsn()) {
+      holdingEpoch = unit.epoch();
+    }
+    return decoded;
   }
 
   /** Hands out no unit that ends after this LSN, except the rest of one already begun. */

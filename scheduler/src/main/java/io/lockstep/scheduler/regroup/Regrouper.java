@@ -32,12 +32,18 @@ import org.jspecify.annotations.Nullable;
  * come after a dead epoch's last ones, and the epochs that may have it are followed in turn, with
  * growing timeouts. No epoch is dropped for being older: a replaced task may be the one that
  * survived.
+ *
+ * <p>A later epoch sees a later catalog, so it may leave out a table's rows that an earlier one
+ * still sends. The earlier epoch's units would then build on rows that the target lacks. So an
+ * overtaken epoch supplies a unit only after a long stall.
  */
 public final class Regrouper {
   private static final long STALL_MILLIS = 1_000;
 
   /** The newest epoch is almost always the live one, so it is waited for this many times longer. */
   private static final int NEWEST_EPOCH_WAIT_FACTOR = 5;
+
+  private static final long OVERTAKEN_EPOCH_MILLIS = 30_000;
 
   private final long budget;
   private final ReleasePosition released;
@@ -53,6 +59,7 @@ public final class Regrouper {
   private long stalledSince;
   private long followedSince;
   private int turnsTaken;
+  private boolean takesOvertaken;
 
   /**
    * Starts from where the target is.
@@ -111,18 +118,22 @@ public final class Regrouper {
       return null;
     }
     progressed |= followed.assemble();
-    if (followed.isReady()) {
+    if (mayRelease(followed)) {
       return release(followed);
     }
     if (epochs.size() > 1 && !insideUnit) {
       for (EpochBuffer epoch : epochs.descendingMap().values()) {
         epoch.assemble();
-        if (epoch.isReady()) {
+        if (mayRelease(epoch)) {
           return release(epoch);
         }
       }
     }
     return null;
+  }
+
+  private boolean mayRelease(EpochBuffer epoch) {
+    return epoch.isReady() && (takesOvertaken || !released.isOvertaken(epoch.id));
   }
 
   private Chunk release(EpochBuffer epoch) {
@@ -133,8 +144,7 @@ public final class Regrouper {
       followed = epoch;
     }
     if (chunk.last()) {
-      released.pass(chunk.unit());
-      turnsTaken = 0;
+      pass(chunk.unit());
     }
     return chunk;
   }
@@ -149,7 +159,7 @@ public final class Regrouper {
     for (EpochBuffer epoch : epochs.values()) {
       boolean isFollowed = epoch.equals(followed);
       progressed |= epoch.assemble() && isFollowed;
-      waitingForTaker |= epoch.isReady() && (isFollowed || !insideUnit);
+      waitingForTaker |= mayRelease(epoch) && (isFollowed || !insideUnit);
     }
     epochs.values().removeIf(epoch -> !epoch.equals(followed) && epoch.isSpent());
     if (progressed || waitingForTaker) {
@@ -157,6 +167,7 @@ public final class Regrouper {
       stalledSince = nowMillis;
       followedSince = nowMillis;
     }
+    takesOvertaken |= nowMillis - stalledSince >= OVERTAKEN_EPOCH_MILLIS;
     boolean stalled = nowMillis - stalledSince >= STALL_MILLIS;
     if (stalled) {
       lookElsewhere(nowMillis);
@@ -227,7 +238,8 @@ public final class Regrouper {
 
   /** Whether that unit may be released now. */
   public boolean isNext(CommitUnit unit) {
-    return released.admits(new Stamp(unit, 0, true, RecordType.NOTE, 0, List.of()));
+    return !released.isOvertaken(unit.epoch())
+        && released.admits(new Stamp(unit, 0, true, RecordType.NOTE, 0, List.of()));
   }
 
   public boolean isBehind(CommitUnit unit) {
@@ -243,6 +255,7 @@ public final class Regrouper {
     insideUnit = false;
     progressed = true;
     turnsTaken = 0;
+    takesOvertaken = false;
   }
 
   /** The offset to read a partition from, when the consumer has lost its place. */

@@ -11,8 +11,12 @@ final class ReleasePosition {
   private final boolean mayReplace;
   private ApplyProgress progress;
 
+  /** The epoch whose unit last moved the LSN. */
+  private long leadingEpoch;
+
   ReleasePosition(ApplyProgress progress, StreamMetadata metadata, boolean mayReplace) {
     this.progress = progress;
+    this.leadingEpoch = progress.epoch();
     this.metadata = metadata;
     this.mayReplace = mayReplace;
   }
@@ -22,7 +26,15 @@ final class ReleasePosition {
   }
 
   void pass(CommitUnit unit) {
+    if (unit.to().lsn() != progress.position().lsn()) {
+      leadingEpoch = unit.epoch();
+    }
     progress = progress.after(unit);
+  }
+
+  /** Whether a later epoch has supplied the last stretch of WAL. */
+  boolean isOvertaken(long epoch) {
+    return epoch < leadingEpoch;
   }
 
   /** Whether the unit is never needed: it is released, or is on an abandoned timeline. */

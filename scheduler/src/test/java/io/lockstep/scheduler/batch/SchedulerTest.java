@@ -35,6 +35,8 @@ class SchedulerTest {
   private Scheduler scheduler = new Scheduler(4, 1 << 20, SerialFallback.NONE);
   private ApplyProgress progress = new ApplyProgress(1, 1, StreamPosition.ZERO, false);
 
+  private long epoch = 1;
+
   private void offer(Enum<?> kind, String... ids) {
     offer(false, kind, ids);
   }
@@ -43,7 +45,7 @@ class SchedulerTest {
     CommitUnit unit =
         new CommitUnit(
             1,
-            1,
+            epoch,
             CommitUnit.Kind.TRANSACTION,
             progress.position(),
             StreamPosition.at(progress.position().lsn() + 1),
@@ -173,5 +175,20 @@ class SchedulerTest {
     offer(true, RowChange.Kind.INSERT, "a");
     offer(true, RowChange.Kind.INSERT, "b");
     assertThat(scheduler.next(0).commits()).isFalse();
+  }
+
+  @Test
+  void anEarlierEpochDoesNotEndALaterOnesHold() {
+    epoch = 2;
+    offer(true, RowChange.Kind.UPDATE, "a");
+    epoch = 1;
+    offer(RowChange.Kind.UPDATE, "b");
+    assertThat(scheduler.next(0)).isNull();
+    epoch = 3;
+    offer(RowChange.Kind.UPDATE, "c");
+    Batch held = scheduler.next(0);
+    assertThat(held.changes()).hasSize(2);
+    assertThat(held.commits()).isFalse();
+    assertThat(scheduler.next(0).commits()).isTrue();
   }
 }

@@ -4,9 +4,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.lockstep.protocol.ApplyProgress;
+import io.lockstep.protocol.CommitUnit;
+import io.lockstep.protocol.ControlMessageCodec;
 import io.lockstep.protocol.DeliveryWatermark;
 import io.lockstep.protocol.KafkaPartition;
 import io.lockstep.protocol.RecordType;
+import io.lockstep.protocol.ServerIdentity;
+import io.lockstep.protocol.Stamp;
 import io.lockstep.protocol.Stamper;
 import io.lockstep.protocol.StreamPosition;
 import java.util.ArrayDeque;
@@ -28,7 +32,17 @@ class RegrouperTest {
 
   private final Map<KafkaPartition, ArrayDeque<StampedRecord>> logs = new LinkedHashMap<>();
   private final Regrouper regrouper =
-      new Regrouper(new Checkpoint(START, Map.of()), new StreamMetadata(List.of()), 1 << 20, false);
+      new Regrouper(
+          new Checkpoint(START, Map.of()),
+          new StreamMetadata(
+              Stream.of(1, 2)
+                  .map(
+                      epoch ->
+                          ControlMessageCodec.write(
+                              new ServerIdentity(epoch, "system", 1, Map.of())))
+                  .toList()),
+          1 << 20,
+          false);
   private final Stamper<String> stamper =
       new Stamper<>(
           1,
@@ -98,5 +112,45 @@ class RegrouperTest {
     assertThatThrownBy(() -> regrouper.controlFlow(Long.MAX_VALUE / 2))
         .isInstanceOf(BrokenStreamException.class)
         .hasMessageContaining("record 2 of transaction 0/A");
+  }
+
+  private void offer(long epoch, long from, long to) {
+    CommitUnit unit =
+        new CommitUnit(
+            1,
+            epoch,
+            CommitUnit.Kind.TRANSACTION,
+            StreamPosition.at(from),
+            StreamPosition.at(to),
+            1,
+            0);
+    regrouper.offer(
+        new StampedRecord(
+            new KafkaPartition("rows", (int) epoch),
+            to,
+            0,
+            new Stamp(unit, 0, true, RecordType.INSERT, 0, List.of()),
+            to + " of epoch " + epoch,
+            10));
+  }
+
+  @Test
+  void anOvertakenEpochSuppliesAUnitOnlyAfterALongStall() {
+    offer(2, 1, 10);
+    assertThat(released()).containsExactly(List.of("10 of epoch 2"));
+    offer(1, 1, 10);
+    offer(1, 10, 20);
+    offer(1, 20, 30);
+    offer(1, 30, 40);
+    for (long second = 0; second < 20; second++) {
+      regrouper.controlFlow(second * 1_000);
+      assertThat(released()).isEmpty();
+    }
+    offer(2, 10, 20);
+    assertThat(released()).containsExactly(List.of("20 of epoch 2"));
+    regrouper.controlFlow(20_000);
+    regrouper.controlFlow(21_000);
+    regrouper.controlFlow(60_000);
+    assertThat(released()).containsExactly(List.of("30 of epoch 1"), List.of("40 of epoch 1"));
   }
 }
