@@ -51,6 +51,8 @@ ALTER TABLE event DETACH PARTITION event_old; ALTER TABLE event ATTACH PARTITION
 ALTER TABLE event DETACH PARTITION event_old; ALTER TABLE event DETACH PARTITION event_new; DROP TABLE event; INSERT INTO event_old TABLE event_new; DROP TABLE event_new; ALTER TABLE event_old RENAME TO event
 CREATE TABLE loose (extra int, v text, day int NOT NULL, id int NOT NULL); INSERT INTO loose VALUES (1, 'l', 1, 1); ALTER TABLE loose INHERIT event; ALTER TABLE event ADD extra int DEFAULT 3
 ALTER TABLE ONLY event DROP v; UPDATE event SET extra = 9
+ALTER TABLE event DROP extra, ADD extra int DEFAULT 4
+CREATE TABLE heir () INHERITS (event); INSERT INTO heir VALUES (7, 7, 7); ALTER TABLE ONLY event DROP day; ALTER TABLE event ADD day int
 CREATE POLICY own ON event USING (id IN (SELECT id FROM calc)); ALTER TABLE event ENABLE ROW LEVEL SECURITY; CREATE STATISTICS pair ON id, day FROM event
 ALTER POLICY own ON event USING (true); ALTER POLICY own ON event RENAME TO open; DROP TABLE calc; ALTER STATISTICS pair RENAME TO couple
 CREATE SEQUENCE shared CACHE 10; ALTER TABLE event ALTER extra SET DEFAULT nextval('shared'); ALTER SEQUENCE shared OWNED BY event.extra; ALTER SEQUENCE shared RENAME TO numbers; SELECT setval('numbers', 500)

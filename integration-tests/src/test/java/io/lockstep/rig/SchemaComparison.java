@@ -24,9 +24,11 @@ import java.util.stream.Stream;
  * Maven's PostgreSQL has none.
  */
 public final class SchemaComparison implements AutoCloseable {
+  /** The order of columns. As after pg_dump, a table that inherits some has those first. */
   private static final String COLUMNS =
       "SELECT attrelid::regclass || ': ' || string_agg(attname, ' ' ORDER BY attnum) FROM pg_attribute JOIN pg_class c ON c.oid = attrelid WHERE attnum > 0 AND NOT attisdropped AND relkind IN ('r', 'p', 'c')"
-          + " AND c.oid >= 16384 AND relpersistence <> 't' AND relnamespace::regnamespace::text <> 'lockstep' GROUP BY attrelid";
+          + " AND c.oid >= 16384 AND relpersistence <> 't' AND relnamespace::regnamespace::text <> 'lockstep'"
+          + " AND (relispartition OR NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND NOT attislocal)) GROUP BY attrelid";
 
   private final ConnectionInfo source;
   private final ConnectionInfo target;

@@ -1,5 +1,6 @@
 package io.lockstep.sink.ddl;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toCollection;
 import static java.util.stream.Collectors.toSet;
 
@@ -107,7 +108,7 @@ final class EventApplier {
     listed.removeAll(live.withDependents(released));
     Ownership ownership = new Ownership(live, listed, names(ours, this::isDescribed), dropped);
     Set<String> falling = live.withDependents(dropped);
-    if (event.kind().isWhole() && unlink(ours, live)) {
+    if (unlink(ours, live)) {
       live = reader.read();
     }
     if (rename(ours, live)) {
@@ -241,8 +242,8 @@ final class EventApplier {
   }
 
   /**
-   * Takes the tables that have left their parents out of them, or a column's rename in the parent
-   * would reach them. Says whether there were any.
+   * Takes a table out of its parent if a column's rename there must not reach it: it has left that
+   * parent, or keeps a column that the parent has replaced. Says whether there were any.
    */
   private boolean unlink(List<ObjectStore.Entry> ours, Definitions live) throws SQLException {
     Map<String, SchemaObject> now = new HashMap<>();
@@ -254,19 +255,40 @@ final class EventApplier {
     for (SchemaObject link : live.all()) {
       SchemaObject child = link.kind().isLinkToParent() ? now.get(link.parent()) : null;
       SchemaObject parent = child == null ? null : now.get("table " + link.get("parent"));
-      if (child != null
-          && parent != null
-          && !leftOut.containsKey(child.name())
-          && described.parts(child.name()).stream()
-              .noneMatch(
-                  part ->
-                      part.kind().isLinkToParent()
-                          && part.dependencies().contains(parent.name()))) {
+      if (child == null || parent == null || leftOut.containsKey(child.name())) {
+        continue;
+      }
+      boolean hasLeft =
+          event.kind().isWhole()
+              && described.parts(child.name()).stream()
+                  .noneMatch(
+                      part ->
+                          part.kind().isLinkToParent()
+                              && part.dependencies().contains(parent.name()));
+      boolean keepsReplaced =
+          link.kind() == ObjectKind.INHERITANCE
+              && live.parts(requireNonNull(link.parent())).stream()
+                  .filter(
+                      column ->
+                          column.kind() == ObjectKind.COLUMN && now.containsKey(column.name()))
+                  .flatMap(
+                      column ->
+                          Stream.ofNullable(
+                              live.find(
+                                  "column " + link.get("parent") + "." + column.get("identifier"))))
+                  .anyMatch(
+                      parents -> !now.containsKey(parents.name()) && hasColumn(parent, parents));
+      if (hasLeft || keepsReplaced) {
         session.run(new Plan.Step(link, link.get("drop")), null);
         any = true;
       }
     }
     return any;
+  }
+
+  /** Whether a table of the event has a column with the name of one of the target's. */
+  private boolean hasColumn(SchemaObject table, SchemaObject column) {
+    return described.has("column " + table.find("table") + "." + column.get("identifier"));
   }
 
   private boolean rename(List<ObjectStore.Entry> ours, Definitions live) throws SQLException {
@@ -286,7 +308,9 @@ final class EventApplier {
           && isDropped(entry)
           && ObjectRenamer.renames(existing)
           && (existing.parent() == null || byAddress.containsKey(entry.top()))
-          && taken.contains(ObjectName.in(existing.name()).orElseThrow().last())) {
+          && (existing.kind() == ObjectKind.COLUMN
+              ? hasColumn(requireNonNull(byAddress.get(entry.top())), existing)
+              : taken.contains(ObjectName.in(existing.name()).orElseThrow().last()))) {
         renamer.setAside(existing);
       }
     }

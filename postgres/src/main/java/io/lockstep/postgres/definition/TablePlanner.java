@@ -25,7 +25,8 @@ final class TablePlanner implements KindPlanner {
                 + notNull.map(NotNullPlanner::clause).orElse(""));
       } else if (notNull.isPresent()) {
         columns.add("\n " + NotNullPlanner.clause(notNull.get()) + " " + part.get("identifier"));
-      } else if (part.kind() == ObjectKind.INHERITANCE) {
+      } else if (part.kind() == ObjectKind.INHERITANCE
+          && !InheritancePlanner.isLinkedLater(table.name(), context)) {
         parents.add(part.get("parent"));
       }
     }

@@ -19,7 +19,8 @@ UNION ALL
       'create', format('ALTER %s %s ADD CONSTRAINT %I %s', keyword, o.name, conname, definition),
       'drop', format('ALTER %s %s%s DROP CONSTRAINT %s%I', keyword, CASE relkind WHEN 'r' THEN 'ONLY ' END, o.name, CASE WHEN coninhcount > 0 THEN 'IF EXISTS ' END, conname),
       'rename', CASE WHEN contype <> 'c' OR coninhcount = 0 THEN format('ALTER %s %s RENAME CONSTRAINT %I TO ', keyword, o.name, conname) END,
-      'inherited', nullif(coninhcount > 0, false), 'local', nullif(conislocal OR relispartition, false)), c.oid::int8
+      'inherited', nullif(coninhcount > 0, false), 'local', nullif(conislocal OR relispartition
+        OR NOT EXISTS (SELECT FROM pg_inherits JOIN pg_constraint up ON up.conrelid = inhparent WHERE inhrelid = c.conrelid AND up.conname = c.conname), false)), c.oid::int8
   FROM (SELECT oid, 0, 'TABLE', name, address, relispartition, relkind FROM relation WHERE relkind IN ('r', 'p')
     UNION ALL SELECT 0, oid, 'DOMAIN', name, address, false, NULL FROM type) o(relid, typid, keyword, name, address, relispartition, relkind)
   JOIN pg_constraint c ON conrelid = relid AND contypid = typid, pg_get_constraintdef(c.oid) definition

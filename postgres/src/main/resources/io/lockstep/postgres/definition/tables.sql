@@ -24,11 +24,13 @@ UNION ALL
   FROM attribute WHERE relkind IN ('r', 'p')
 UNION ALL
   -- From PostgreSQL 18 on it is a constraint with a name. An inherited one cannot be renamed, so its name is not compared.
+  -- A constraint still counts as inherited after the parent's column has been dropped, so "local" asks the parents.
   SELECT 'NOT_NULL', 'NOT NULL of ' || name, 'pg_constraint/' || c.oid, address, NULL,
     jsonb_build_object('table', relation, 'column', identifier,
       'constraint', quote_ident(conname), 'identifier', CASE coninhcount WHEN 0 THEN quote_ident(conname) END,
       'options', nullif(concat(CASE WHEN connoinherit THEN ' NO INHERIT' END, CASE WHEN NOT convalidated THEN ' NOT VALID' END), ''),
-      'local', nullif(conislocal IS NOT FALSE OR relispartition, false)), attnum
+      'local', nullif(conislocal IS NOT FALSE OR relispartition OR NOT EXISTS (SELECT FROM pg_inherits JOIN pg_attribute up ON up.attrelid = inhparent
+        WHERE inhrelid = attribute.attrelid AND up.attname = attribute.attname AND up.attnotnull), false)), attnum
   FROM attribute LEFT JOIN pg_constraint c ON conrelid = attrelid AND contype = 'n' AND conkey[1] = attnum
   WHERE relkind IN ('r', 'p') AND attnotnull
 UNION ALL

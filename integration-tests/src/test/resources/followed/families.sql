@@ -1,0 +1,24 @@
+-- Tables with parents and children, whose DDL reaches other tables than the one that it names.
+CREATE TABLE base (id int PRIMARY KEY, a int CHECK (a > 0), b text NOT NULL DEFAULT 'b' ); CREATE TABLE side (a int, s text); CREATE TABLE kid (b text, own int, PRIMARY KEY (id)) INHERITS (base, side); CREATE TABLE grandkid (PRIMARY KEY (id)) INHERITS (kid); INSERT INTO base VALUES (1, 1); INSERT INTO kid VALUES (2, 2, 'k', 's', 2); INSERT INTO grandkid VALUES (3, 3, 'g', 's', 3)
+ALTER TABLE base DROP b; UPDATE base SET a = a + 1
+ALTER TABLE base ADD b text DEFAULT 'again'
+ALTER TABLE ONLY side DROP a; ALTER TABLE base RENAME a TO n; ALTER TABLE base RENAME CONSTRAINT base_a_check TO positive
+ALTER TABLE base ALTER n TYPE bigint
+ALTER TABLE ONLY base ALTER n SET DEFAULT 5; ALTER TABLE base ALTER n SET NOT NULL; ALTER TABLE ONLY base ADD CHECK (id < 100) NO INHERIT
+ALTER TABLE ONLY base DROP CONSTRAINT positive; INSERT INTO base VALUES (4, -1)
+ALTER TABLE ONLY base ALTER n DROP NOT NULL; INSERT INTO base VALUES (5, NULL)
+ALTER TABLE kid NO INHERIT side; ALTER TABLE side RENAME s TO t; UPDATE kid SET s = 'kept'
+ALTER TABLE base ADD r float8 DEFAULT random()
+ALTER TABLE grandkid NO INHERIT kid; DROP TABLE base CASCADE; UPDATE grandkid SET own = 4
+CREATE TABLE log (id int NOT NULL, day int NOT NULL, kind int NOT NULL, v text) PARTITION BY RANGE (day); CREATE TABLE log_1 PARTITION OF log FOR VALUES FROM (0) TO (10) PARTITION BY HASH (kind); CREATE TABLE log_1_0 PARTITION OF log_1 FOR VALUES WITH (MODULUS 2, REMAINDER 0); CREATE TABLE log_1_1 PARTITION OF log_1 FOR VALUES WITH (MODULUS 2, REMAINDER 1); INSERT INTO log SELECT n, n, n, n FROM generate_series(1, 9) n
+CREATE TABLE log_2 (v text, gone int, kind int NOT NULL, day int NOT NULL, id int NOT NULL); ALTER TABLE log_2 DROP gone; INSERT INTO log_2 VALUES ('x', 1, 11, 11); ALTER TABLE log ATTACH PARTITION log_2 FOR VALUES FROM (10) TO (20)
+CREATE INDEX ON log_2 (v); CREATE INDEX by_v ON log (v); ALTER TABLE log ADD PRIMARY KEY (id, day, kind); UPDATE log SET day = day + 5 WHERE id IN (6, 7)
+CREATE TABLE mention (id int, day int, kind int, FOREIGN KEY (id, day, kind) REFERENCES log ON DELETE CASCADE); INSERT INTO mention SELECT id, day, kind FROM log; DELETE FROM log WHERE id = 1
+ALTER TABLE log ALTER v TYPE varchar(10), ADD w int DEFAULT 1, ADD g int GENERATED ALWAYS AS (id * 2) STORED
+ALTER TABLE log_2 ALTER w SET NOT NULL, ALTER w SET DEFAULT 2, ADD CHECK (w > 0); ALTER INDEX by_v RENAME TO by_value; ALTER INDEX log_2_v_idx RENAME TO log_2_by_value
+ALTER TABLE log DROP w, ADD w text DEFAULT 'w'
+CREATE FUNCTION pass() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END'; CREATE TRIGGER pass BEFORE UPDATE ON log FOR EACH ROW EXECUTE FUNCTION pass(); CREATE TABLE log_3 PARTITION OF log FOR VALUES FROM (20) TO (30)
+ALTER TABLE log_3 DISABLE TRIGGER pass
+DROP TABLE mention; ALTER TABLE log DETACH PARTITION log_1; ALTER TABLE log_1 DROP v; UPDATE log_1 SET w = 'alone'
+ALTER TABLE log DROP CONSTRAINT log_pkey; DROP INDEX by_value; UPDATE log SET v = 'keyless'; TRUNCATE log_1
+DROP TABLE log_1, log
