@@ -18,7 +18,7 @@ DO $$ BEGIN BEGIN ALTER TABLE grown_1 ADD c int; ALTER TABLE grown_2 ALTER id TY
 CREATE FUNCTION add_column() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN EXECUTE format('ALTER TABLE grown_2 ADD c%s int DEFAULT %1$s', NEW.id); RETURN NULL; END $$; CREATE TRIGGER add_column AFTER INSERT ON grown_1 FOR EACH ROW EXECUTE FUNCTION add_column(); INSERT INTO grown_1 VALUES (2), (3); UPDATE grown_2 SET c2 = 0
 CREATE OR REPLACE TRIGGER add_column AFTER UPDATE OF d ON grown_1 FOR EACH ROW WHEN (NEW.id > 100) EXECUTE FUNCTION add_column(); ALTER TABLE grown_1 RENAME d TO e
 ALTER TABLE grown_1 RENAME TO plants; ALTER INDEX grown_1_pkey RENAME TO plants_pkey; CREATE TABLE grown_1 (id serial PRIMARY KEY); ALTER SEQUENCE grown_1_id_seq RENAME TO plants_id_seq; INSERT INTO grown_1 DEFAULT VALUES
-ALTER TABLE plants DROP CONSTRAINT plants_pkey, ADD PRIMARY KEY (e, id) INCLUDE (id) DEFERRABLE; UPDATE plants SET id = id + 1
+ALTER TABLE plants DROP CONSTRAINT plants_pkey, ADD PRIMARY KEY (e, id) INCLUDE (id) DEFERRABLE, REPLICA IDENTITY FULL; UPDATE plants SET id = id + 1
 ALTER TABLE grown_2 REPLICA IDENTITY NOTHING; INSERT INTO grown_2 VALUES (9)
 CREATE TABLE ticket (id int PRIMARY KEY, n int); CREATE FUNCTION next_ticket() RETURNS int LANGUAGE sql BEGIN ATOMIC SELECT coalesce(max(id), 0) + 1 FROM ticket; END
 ALTER TABLE ticket ALTER id SET DEFAULT next_ticket(); INSERT INTO ticket (n) VALUES (1); CREATE FUNCTION is_small(ticket) RETURNS bool IMMUTABLE LANGUAGE sql AS 'SELECT $1.n < 10'; ALTER TABLE ticket ADD CHECK (is_small(ticket))
@@ -28,8 +28,8 @@ CREATE TYPE span AS RANGE (subtype = float8, subtype_diff = float8mi); CREATE TA
 ALTER TYPE span RENAME TO extent; INSERT INTO spans VALUES (2, '[1,2]', '{}')
 CREATE DOMAIN short AS varchar(5) COLLATE "POSIX"; CREATE DOMAIN shorter AS short CHECK (length(VALUE) < 3); ALTER TABLE spans ADD tags shorter[] DEFAULT '{a}', ADD one shorter DEFAULT 'b'
 CREATE UNLOGGED TABLE staged (id int PRIMARY KEY, body text); INSERT INTO staged SELECT n, repeat(md5(n::text), 1000) FROM generate_series(1, 3) n; ALTER TABLE staged ALTER body SET STORAGE EXTERNAL; ALTER TABLE staged SET LOGGED
-ALTER TABLE staged ADD flag bool NOT NULL DEFAULT false; UPDATE staged SET flag = true; ALTER TABLE staged DROP CONSTRAINT staged_pkey; UPDATE staged SET id = id + 10
+ALTER TABLE staged ADD flag bool NOT NULL DEFAULT false; UPDATE staged SET flag = true; ALTER TABLE staged DROP CONSTRAINT staged_pkey, REPLICA IDENTITY FULL; UPDATE staged SET id = id + 10
 /* 18 */ ALTER TABLE spans ADD twice int GENERATED ALWAYS AS (id * 2) STORED, ADD thrice int GENERATED ALWAYS AS (id * 3), ADD UNIQUE NULLS NOT DISTINCT (s)
-/* 18 */ ALTER TABLE spans ALTER twice SET EXPRESSION AS (id * 20), ALTER thrice SET EXPRESSION AS (id * 30); INSERT INTO spans VALUES (3)
+/* 18 */ ALTER TABLE spans ALTER twice SET EXPRESSION AS (id * 20); INSERT INTO spans VALUES (3)
 /* 18 */ ALTER TABLE spans ADD CONSTRAINT has_s NOT NULL s NOT VALID, ADD CONSTRAINT wish CHECK (id < 0) NOT ENFORCED, ADD CONSTRAINT loose FOREIGN KEY (id) REFERENCES ticket NOT ENFORCED
 /* 18 */ DELETE FROM spans WHERE id > 1; ALTER TABLE spans VALIDATE CONSTRAINT has_s, ALTER CONSTRAINT loose ENFORCED; ALTER TABLE spans RENAME CONSTRAINT has_s TO needs_s

@@ -8,7 +8,6 @@ import io.lockstep.postgres.catalog.CatalogReader;
 import io.lockstep.postgres.definition.Definitions;
 import io.lockstep.postgres.definition.ObjectKind;
 import io.lockstep.postgres.definition.ObjectName;
-import io.lockstep.postgres.definition.Plan;
 import io.lockstep.postgres.definition.SchemaEvent;
 import io.lockstep.postgres.definition.SchemaObject;
 import io.lockstep.postgres.state.ObjectStore;
@@ -108,7 +107,7 @@ final class EventApplier {
     listed.removeAll(live.withDependents(released));
     Ownership ownership = new Ownership(live, listed, names(ours, this::isDescribed), dropped);
     Set<String> falling = live.withDependents(dropped);
-    if (unlink(ours, live)) {
+    if (new Unlinker(session, event, byAddress, leftOut.keySet()).unlink(ours, live)) {
       live = reader.read();
     }
     if (rename(ours, live)) {
@@ -241,56 +240,6 @@ final class EventApplier {
     }
   }
 
-  /**
-   * Takes a table out of its parent if a column's rename there must not reach it: it has left that
-   * parent, or keeps a column that the parent has replaced. Says whether there were any.
-   */
-  private boolean unlink(List<ObjectStore.Entry> ours, Definitions live) throws SQLException {
-    Map<String, SchemaObject> now = new HashMap<>();
-    ours.forEach(
-        entry ->
-            Optional.ofNullable(byAddress.get(entry.address()))
-                .ifPresent(object -> now.put(entry.object(), object)));
-    boolean any = false;
-    for (SchemaObject link : live.all()) {
-      SchemaObject child = link.kind().isLinkToParent() ? now.get(link.parent()) : null;
-      SchemaObject parent = child == null ? null : now.get("table " + link.get("parent"));
-      if (child == null || parent == null || leftOut.containsKey(child.name())) {
-        continue;
-      }
-      boolean hasLeft =
-          event.kind().isWhole()
-              && described.parts(child.name()).stream()
-                  .noneMatch(
-                      part ->
-                          part.kind().isLinkToParent()
-                              && part.dependencies().contains(parent.name()));
-      boolean keepsReplaced =
-          link.kind() == ObjectKind.INHERITANCE
-              && live.parts(requireNonNull(link.parent())).stream()
-                  .filter(
-                      column ->
-                          column.kind() == ObjectKind.COLUMN && now.containsKey(column.name()))
-                  .flatMap(
-                      column ->
-                          Stream.ofNullable(
-                              live.find(
-                                  "column " + link.get("parent") + "." + column.get("identifier"))))
-                  .anyMatch(
-                      parents -> !now.containsKey(parents.name()) && hasColumn(parent, parents));
-      if (hasLeft || keepsReplaced) {
-        session.run(new Plan.Step(link, link.get("drop")), null);
-        any = true;
-      }
-    }
-    return any;
-  }
-
-  /** Whether a table of the event has a column with the name of one of the target's. */
-  private boolean hasColumn(SchemaObject table, SchemaObject column) {
-    return described.has("column " + table.find("table") + "." + column.get("identifier"));
-  }
-
   private boolean rename(List<ObjectStore.Entry> ours, Definitions live) throws SQLException {
     ObjectRenamer renamer = new ObjectRenamer(session);
     Set<String> taken =
@@ -309,7 +258,7 @@ final class EventApplier {
           && ObjectRenamer.renames(existing)
           && (existing.parent() == null || byAddress.containsKey(entry.top()))
           && (existing.kind() == ObjectKind.COLUMN
-              ? hasColumn(requireNonNull(byAddress.get(entry.top())), existing)
+              ? Unlinker.hasColumn(described, requireNonNull(byAddress.get(entry.top())), existing)
               : taken.contains(ObjectName.in(existing.name()).orElseThrow().last()))) {
         renamer.setAside(existing);
       }

@@ -20,6 +20,12 @@ import java.util.Set;
  * @param leftOut the names of the event's objects that the target does not get
  */
 record EventFinisher(DdlSession session, SchemaEvent event, Set<String> leftOut) {
+  /** A partition is analyzed with its root. */
+  private static final String TO_ANALYZE =
+      """
+    SELECT t::text FROM unnest(?::regclass[]) t JOIN pg_class c ON c.oid = t
+    WHERE NOT relispartition AND (relkind = 'p' OR pg_relation_size(t) > 0)""";
+
   /** Only those of tables without parents and children can be renamed. */
   private static final String NOT_NULL_RENAMES =
       """
@@ -37,10 +43,31 @@ record EventFinisher(DdlSession session, SchemaEvent event, Set<String> leftOut)
       session.run("REVOKE ALL ON ROUTINE " + routine.name().split(" ", 2)[1] + " FROM PUBLIC");
     }
     updateExtensions(entries);
+    if (event.kind() == SchemaEvent.Kind.AFTER_LOAD) {
+      analyze();
+    }
     if (!event.kind().precedesRows()) {
       nameNotNulls();
       refreshViews(live, entries);
     }
+  }
+
+  /**
+   * Gives the loaded tables their statistics, so that the first queries need not wait for
+   * autovacuum.
+   */
+  private void analyze() throws SQLException {
+    for (String table : Sql.texts(session.connection(), TO_ANALYZE, tables())) {
+      session.run("ANALYZE " + table);
+    }
+  }
+
+  /** The names of the event's tables, as one parameter. */
+  private Object tables() {
+    return event.definitions().all().stream()
+        .filter(table -> table.kind() == ObjectKind.TABLE && !leftOut.contains(table.name()))
+        .map(table -> table.get("table"))
+        .toArray(String[]::new);
   }
 
   private void updateExtensions(List<ObjectStore.Entry> entries) throws SQLException {
@@ -64,12 +91,7 @@ record EventFinisher(DdlSession session, SchemaEvent event, Set<String> leftOut)
    */
   private void nameNotNulls() throws SQLException {
     if (event.definitions().majorVersion() < 18 && Sql.majorVersion(session.connection()) >= 18) {
-      Object tables =
-          event.definitions().all().stream()
-              .filter(table -> table.kind() == ObjectKind.TABLE && !leftOut.contains(table.name()))
-              .map(table -> table.get("table"))
-              .toArray(String[]::new);
-      for (String rename : Sql.texts(session.connection(), NOT_NULL_RENAMES, tables)) {
+      for (String rename : Sql.texts(session.connection(), NOT_NULL_RENAMES, tables())) {
         session.run(rename);
       }
     }

@@ -259,7 +259,13 @@ public final class Planner implements KindPlanner.Context {
     Set<String> changed = new HashSet<>(created);
     changed.addAll(altered.keySet());
     List<SchemaObject> order = DependencyOrder.forCreating(source, changed);
+    // A table fits its composite type only once that has lost its dropped attributes.
+    List<SchemaObject> typed =
+        order.stream().filter(link -> link.isLinkToType() && creates(link.name())).toList();
     for (SchemaObject object : order) {
+      if (created.contains(object.name()) && object.isLinkToType()) {
+        continue;
+      }
       if (created.contains(object.name())) {
         add(object, KindPlanner.of(object.kind()).create(object, this));
       } else if (!isAlteredWithParent(object)) {
@@ -267,6 +273,7 @@ public final class Planner implements KindPlanner.Context {
       }
     }
     addDrops(droppedLast);
+    typed.forEach(link -> add(link, KindPlanner.of(link.kind()).create(link, this)));
     order.stream()
         .filter(view -> view.has("refresh"))
         .forEach(view -> add(view, List.of(view.get("refresh"))));

@@ -169,4 +169,9 @@ public record SchemaObject(
     rest.remove(property);
     return new SchemaObject(kind, name, parent, dependencies, rest);
   }
+
+  /** Whether it says that a table is of a composite type. */
+  public boolean isLinkToType() {
+    return kind == ObjectKind.SETTING && name.startsWith("type of ");
+  }
 }

@@ -105,6 +105,17 @@ public record SchemaLog(Connection connection, String slot) {
     return Sql.anyTrue(
         connection,
         "SELECT true FROM lockstep.schema_log WHERE NOT pg_visible_in_snapshot(xact, ?::pg_snapshot) AND entry ->> 'tag' IS DISTINCT FROM 'REFRESH MATERIALIZED VIEW' LIMIT 1",
-        snapshot);
+        parsable(snapshot));
+  }
+
+  /**
+   * A slot's snapshot can have its xmin past its xmax, which the server prints but does not parse.
+   * The xmin is what counts then.
+   */
+  static String parsable(String snapshot) {
+    String[] parts = snapshot.split(":", -1);
+    return Long.parseLong(parts[0]) > Long.parseLong(parts[1])
+        ? parts[0] + ":" + parts[0] + ":"
+        : snapshot;
   }
 }

@@ -45,6 +45,14 @@ UNION ALL
     UNION ALL SELECT 'RULE', tableoid, oid, ev_class, rulename, ev_enabled FROM pg_rewrite) f(what, catalog, oid, relid, identifier, state)
   JOIN relation r ON r.oid = relid WHERE state <> 'O'
 UNION ALL
+  -- A partition's copy of a trigger is no object of its own, but it can be disabled or enabled alone.
+  SELECT format('state of trigger %I on %s', t.tgname, name), address, NULL,
+    format('ALTER TABLE %s %s TRIGGER %I', name, CASE t.tgenabled WHEN 'D' THEN 'DISABLE' ELSE 'ENABLE' END, t.tgname),
+    format('ALTER TABLE %s %s TRIGGER %I', name, CASE t.tgenabled WHEN 'D' THEN 'ENABLE' ELSE 'DISABLE' END, t.tgname)
+  FROM relation r JOIN pg_trigger t ON t.tgrelid = r.oid
+  WHERE r.relispartition AND NOT (t.tgisinternal AND t.tgconstraint <> 0)
+    AND (t.tgenabled = 'D') <> (SELECT tgenabled = 'D' FROM pg_trigger WHERE oid = t.tgparentid)
+UNION ALL
   SELECT format('comment on %s %s', lower(keyword), sql_name), concat_ws('/', classoid::regclass, objoid, nullif(objsubid, 0)), NULL,
     format('COMMENT ON %s %s IS %L', keyword, sql_name, description), format('COMMENT ON %s %s IS NULL', keyword, sql_name)
   FROM pg_description, pg_identify_object(classoid, objoid, objsubid) o, LATERAL (SELECT

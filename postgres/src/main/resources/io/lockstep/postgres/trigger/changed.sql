@@ -49,6 +49,7 @@ BEGIN
       EXISTS (SELECT FROM pg_attribute WHERE attrelid = relid AND lockstep.is_written(xmin, cmin))
       OR EXISTS (SELECT FROM pg_constraint WHERE conrelid = relid AND lockstep.is_written(xmin, cmin))
       OR EXISTS (SELECT FROM pg_attrdef WHERE adrelid = relid AND lockstep.is_written(xmin, cmin))
+      OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = relid AND lockstep.is_written(xmin, cmin))
       OR EXISTS (SELECT FROM pg_index JOIN pg_class i ON i.oid = indexrelid WHERE indrelid = relid AND lockstep.is_written(i.xmin, i.cmin))));
   -- The sink knows objects by name. A schema's name is in its members', and a type's in its functions'.
   IF tag = 'ALTER SCHEMA' THEN
