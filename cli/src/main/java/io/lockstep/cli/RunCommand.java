@@ -18,6 +18,8 @@ import io.lockstep.postgres.jdbc.ConnectionInfo;
 import io.lockstep.postgres.state.Progress;
 import io.lockstep.postgres.state.SchemaMigrator;
 import io.lockstep.postgres.state.Status;
+import io.lockstep.source.config.SourceConfig;
+import io.lockstep.source.config.SourceConfigValidator;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.sql.Connection;
@@ -71,7 +73,9 @@ final class RunCommand implements Callable<Integer> {
       SchemaChoice choice =
           SchemaChoice.of(
               stream,
-              overrides.source(stream, hidePassword(source, "LOCKSTEP_SOURCE_PASSWORD", secrets)),
+              packedIfPossible(
+                  overrides.source(
+                      stream, hidePassword(source, "LOCKSTEP_SOURCE_PASSWORD", secrets))),
               overrides.sink(stream, hidePassword(target, "LOCKSTEP_TARGET_PASSWORD", secrets)),
               source,
               target,
@@ -131,6 +135,20 @@ final class RunCommand implements Callable<Integer> {
           () -> ConnectorDeployer.requireHealthy(worker.client(), connectors));
       return Lockstep.YES;
     }
+  }
+
+  /**
+   * Chooses packed records, since no other consumer reads these topics, unless a setting asks for
+   * Debezium's.
+   */
+  private ConnectorSpec packedIfPossible(ConnectorSpec source) {
+    boolean keyed =
+        !SourceConfigValidator.keyedOnly(source.config()).isEmpty()
+            || overrides.sink.keySet().stream()
+                .anyMatch(key -> key.strip().matches("transforms|value\\.converter"));
+    return keyed || source.config().containsKey(SourceConfig.FORMAT)
+        ? source
+        : source.with(SourceConfig.FORMAT, "packed");
   }
 
   private static ConnectionInfo hidePassword(

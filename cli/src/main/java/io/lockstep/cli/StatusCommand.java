@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.joining;
 
 import io.lockstep.cli.deploy.ReplicatedTables;
+import io.lockstep.cli.status.ProgressLine;
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.postgres.definition.Definitions;
@@ -16,6 +17,7 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -112,8 +114,9 @@ final class StatusCommand implements Callable<Integer> {
         show("rows", status.changes(), "rows", String.format(Locale.ROOT, "%,d", status.changes()));
         show("lsn", Lsn.format(status.lsn()), "", "");
         show("busy_connections", status.busyConnections(), "", "");
+        Progress.read(target, name).filter(Progress::loading).ifPresent(this::showLoad);
         if (databases.source != null) {
-          readSource(status, Progress.read(target, name).orElseThrow().loading());
+          readSource(status);
         }
         show(
             "waiting_for",
@@ -148,24 +151,23 @@ final class StatusCommand implements Callable<Integer> {
         });
   }
 
-  private void readSource(Status status, boolean loading) throws SQLException {
+  private void showLoad(Progress progress) {
+    show(
+        "load_share",
+        progress.loadedShare(),
+        "load",
+        output.terminal().bar(progress.loadedShare()) + ProgressLine.timeLeft(progress));
+    show(
+        "load_seconds_left",
+        progress.loadTimeLeft(System.currentTimeMillis()).map(Duration::toSeconds).orElse(null),
+        "",
+        "");
+  }
+
+  private void readSource(Status status) throws SQLException {
     ReplicatedTables replicated = options.replicatedTables(status.name(), databases);
     try (Connection source = databases.source().open()) {
-      if (loading) {
-        // The planner's estimate, or for a table that was never analysed a guess from its size.
-        double rows =
-            Sql.query(
-                    source,
-                    "SELECT sum(CASE WHEN reltuples > 0 THEN reltuples ELSE pg_relation_size(oid) / 100 END) FROM pg_class WHERE oid = ANY (?::regclass[])",
-                    row -> row.getDouble(1),
-                    (Object)
-                        replicated.tables(source).stream()
-                            .map(table -> table.name().sql())
-                            .toArray(String[]::new))
-                .get(0);
-        double share = Math.min(0.99, (double) status.changes() / Math.max(1, rows));
-        show("load_share", share, "load", output.terminal().bar(share));
-      }
+
       long behind =
           Sql.query(
                   source,

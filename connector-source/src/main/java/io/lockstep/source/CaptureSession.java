@@ -21,7 +21,9 @@ import io.lockstep.source.catalog.SourcePublication;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.config.SourceConfig.SnapshotMode;
 import io.lockstep.source.ddl.SchemaCapture;
-import io.lockstep.source.format.ChangeEventEmitter;
+import io.lockstep.source.format.ChangeEmitter;
+import io.lockstep.source.format.KeyedEmitter;
+import io.lockstep.source.format.PackedEmitter;
 import io.lockstep.source.load.InitialLoad;
 import io.lockstep.source.load.ReloadRequests;
 import io.lockstep.source.load.TableCopier;
@@ -79,7 +81,7 @@ final class CaptureSession {
     final long generation;
     final CapturedTables captured;
     final Publisher publisher;
-    final ChangeEventEmitter events;
+    final ChangeEmitter events;
     final TableNotes tableNotes;
     final TableFormats formats;
     final TableCopier copier;
@@ -89,7 +91,10 @@ final class CaptureSession {
       this.generation = start.generation();
       this.captured = captured;
       publisher = new Publisher(config, queue, start, offsets::advance, clock);
-      events = new ChangeEventEmitter(config, publisher, clock);
+      events =
+          config.packs()
+              ? new PackedEmitter(publisher)
+              : new KeyedEmitter(config, publisher, clock);
       tableNotes = new TableNotes(captured, publisher, notes, identity.epoch());
       formats = new TableFormats(config, connection, captured, tableNotes);
       extension =

@@ -2,7 +2,9 @@ package io.lockstep.bench;
 
 import io.lockstep.embedded.Installation;
 import io.lockstep.rig.Cluster;
+import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -27,6 +29,7 @@ final class Benchmark implements Callable<Integer> {
           "single-row",
           "transfer",
           "transfer-hot",
+          "shop",
           "one-big",
           "keyless",
           "keyless-x10",
@@ -36,7 +39,9 @@ final class Benchmark implements Callable<Integer> {
           "wide-toast",
           "load",
           "latency",
-          "insert-x10");
+          "insert-x10",
+          "tables-200",
+          "tables-2000");
 
   @CommandLine.Option(names = "--runs", description = "How many times to run each.")
   int runs = 3;
@@ -55,6 +60,18 @@ final class Benchmark implements Callable<Integer> {
       paramLabel = "REGEX",
       description = "Leave out the entrants whose names do not match, such as 'native|Lockstep'.")
   Pattern only = Pattern.compile(".*");
+
+  @CommandLine.Option(
+      names = "--no-phases",
+      description = "Do not time capture and apply on their own where the whole way is timed.")
+  boolean wholeOnly;
+
+  @CommandLine.Option(
+      names = "--bin",
+      paramLabel = "FOLDER",
+      description =
+          "The PostgreSQL to run, with its pg_dump. Maven's has none, and is compiled for size.")
+  Path bin;
 
   @CommandLine.Option(
       names = "--round-trip",
@@ -86,6 +103,9 @@ final class Benchmark implements Callable<Integer> {
   @Override
   public Integer call() throws Exception {
     Results results = new Results();
+    if (bin != null) {
+      System.setProperty("lockstep.postgres", bin.toString());
+    }
     try (Cluster cluster = Cluster.own("benchmark", tuning(jvm));
         Topics topics = new Topics(cluster)) {
       System.err.println("Warming up");
@@ -155,7 +175,7 @@ final class Benchmark implements Callable<Integer> {
   private void run(BenchmarkRunner runner, String workload, Topics topics, boolean again)
       throws Exception {
     List<Replicator> replicators =
-        entrants(workload, topics).stream()
+        entrants(workload, topics, runner.folder()).stream()
             .filter(replicator -> only.matcher(replicator.label()).matches())
             .filter(
                 replicator -> !again || !once.matcher(workload + ", " + replicator.label()).find())
@@ -166,64 +186,69 @@ final class Benchmark implements Callable<Integer> {
     switch (workload) {
       case "load" -> runner.load(replicators);
       case "latency" -> runner.latency(replicators);
+      case "tables-200", "tables-2000" -> runner.tables(workload, replicators);
       default -> runner.drain(workload, replicators);
     }
   }
 
-  private List<Replicator> entrants(String workload, Topics topics) {
-    Replicator split = LockstepReplicator.recommended(topics, true);
-    Replicator whole = LockstepReplicator.recommended(topics, false);
-    List<Replicator> all =
-        List.of(
-            new NativeReplicator(),
-            split,
-            whole,
-            new JdbcSinkReplicator(topics, true),
-            new JdbcSinkReplicator(topics, false));
+  private List<Replicator> entrants(String workload, Topics topics, Path folder) {
+    List<Replicator> all = new ArrayList<>();
+    // A subscription gives its commits the source's timestamps, so those cannot time its latency.
+    if (Workload.HEADLINE.contains(workload)
+        || List.of("one-big", "keyless", "load").contains(workload)) {
+      all.add(new NativeReplicator());
+    }
+    if (workload.startsWith("stock-")) {
+      return List.of(new DebeziumReplicator(topics));
+    }
+    for (String format : LockstepReplicator.FORMATS) {
+      all.addAll(
+          ours(
+              workload,
+              LockstepReplicator.recommended(topics, format, true),
+              LockstepReplicator.recommended(topics, format, false)));
+    }
+    // The JDBC sink keeps no order between tables, so the shop's foreign keys stop it.
+    boolean jdbc = Workload.HEADLINE.contains(workload) && !workload.equals("shop");
+    if (jdbc && !wholeOnly) {
+      all.add(new JdbcSinkReplicator(topics, true));
+    }
+    if (jdbc || List.of("load", "latency").contains(workload)) {
+      all.add(new JdbcSinkReplicator(topics, false));
+    }
+    if (workload.equals("load") && bin != null) {
+      all.add(new DumpReplicator(bin, folder.resolve("dump")));
+    }
+    if (workload.equals("load")) {
+      all.add(
+          LockstepReplicator.recommended(topics, "packed", false)
+              .with(Report.EMPTY, TestStream::full));
+    }
+    return all;
+  }
+
+  private List<? extends Replicator> ours(
+      String workload, LockstepReplicator split, LockstepReplicator whole) {
+    List<LockstepReplicator> both = wholeOnly ? List.of(whole) : List.of(split, whole);
     return switch (workload) {
-      case "insert", "update", "transfer", "transfer-hot" -> all;
+      case "insert", "update", "transfer", "transfer-hot", "shop" -> both;
       case "single-row" ->
-          Stream.concat(
-                  all.stream(),
-                  Stream.of(
-                      new LockstepReplicator(
-                          Report.FAR, topics, true, Duration.ofMillis(roundTrip), link -> {})))
-              .toList();
-      case "load" -> List.of(new NativeReplicator(), whole, new JdbcSinkReplicator(topics, false));
-      // A subscription gives its commits the source's timestamps, so those cannot time it.
-      case "latency" -> List.of(whole, new JdbcSinkReplicator(topics, false));
-      case "slow-target" -> workers.stream().map(count -> withWorkers(topics, count)).toList();
-      case "hand-over" -> List.of(withWorkers(topics, 1), withWorkers(topics, 4));
+          wholeOnly ? both : List.of(split, whole, split.far(Duration.ofMillis(roundTrip)));
+      case "load", "latency", "insert-x10", "tables-200", "tables-2000" -> List.of(whole);
+      case "slow-target" -> workers.stream().map(count -> withWorkers(split, count)).toList();
+      case "hand-over" -> List.of(withWorkers(split, 1), withWorkers(split, 4));
       case "wide", "wide-toast" ->
-          List.of(
-              sending(topics, "all", "none"),
-              sending(topics, "all", "lz4"),
-              sending(topics, "changed", "none"),
-              sending(topics, "changed", "lz4"));
-      case "stock-insert", "stock-update" -> List.of(new DebeziumReplicator(topics));
-      case "keyless-x10" -> List.of(split);
-      case "insert-x10" -> List.of(whole);
-      default -> List.of(new NativeReplicator(), split);
+          Stream.of("all", "changed")
+              .map(
+                  columns ->
+                      split.with(columns, link -> link.withSource("update.columns", columns)))
+              .toList();
+      default -> List.of(split);
     };
   }
 
-  private static Replicator withWorkers(Topics topics, int count) {
-    return new LockstepReplicator(
-        Report.workers(count),
-        topics,
-        true,
-        Duration.ZERO,
-        link -> link.withSink("apply.workers", Integer.toString(count)));
-  }
-
-  private static Replicator sending(Topics topics, String columns, String compression) {
-    return new LockstepReplicator(
-        Report.sending(columns, compression),
-        topics,
-        true,
-        Duration.ZERO,
-        link ->
-            link.withSource("update.columns", columns)
-                .withSource("producer.override.compression.type", compression));
+  private static LockstepReplicator withWorkers(LockstepReplicator entrant, int count) {
+    return entrant.with(
+        Report.workers(count), link -> link.withSink("apply.workers", Integer.toString(count)));
   }
 }

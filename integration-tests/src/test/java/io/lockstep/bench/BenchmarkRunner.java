@@ -1,6 +1,5 @@
 package io.lockstep.bench;
 
-import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.embedded.EmbeddedPostgres;
@@ -9,6 +8,7 @@ import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
+import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Statement;
@@ -30,7 +30,22 @@ import java.util.stream.IntStream;
  * the source's rows.
  */
 final class BenchmarkRunner {
-  private static final int LOAD_TABLES = 5;
+  private static final String LOAD_SCHEMA =
+      """
+    CREATE TABLE accounts (id int PRIMARY KEY, branch int, balance bigint, filler char(84));
+    CREATE TABLE orders (id bigint PRIMARY KEY, token uuid UNIQUE, account int, placed timestamptz, total numeric(12, 2), detail jsonb);
+    CREATE INDEX ON orders (account);
+    CREATE TABLE notes (id int PRIMARY KEY, body text)""";
+  private static final String LOAD_ROWS =
+      """
+    INSERT INTO accounts SELECT id, id %% 30, id %% 1000, '' FROM generate_series(1, %1$d * 6) id;
+    INSERT INTO orders SELECT id, gen_random_uuid(), 1 + id::bigint * 7919 %% (%1$d * 6), now() - id * interval '1 s', id %% 50000 / 100.0,
+      jsonb_build_object('channel', 'web', 'coupon', id %% 7) FROM generate_series(1, %1$d * 3) id;
+    INSERT INTO notes SELECT id, repeat(md5(id::text), 6) FROM generate_series(1, %1$d) id""";
+  private static final String LOAD_PROBE =
+      """
+    SELECT count(*) FROM accounts WHERE id > %1$d * 6 - 100 UNION ALL SELECT count(*) FROM orders WHERE id > %1$d * 3 - 100
+    UNION ALL SELECT count(*) FROM notes WHERE id > %1$d - 100""";
   private static final int LATENCY_RATE = 1_000;
   private static final int LATENCY_WRITERS = 4;
 
@@ -49,6 +64,10 @@ final class BenchmarkRunner {
     this.topics = topics;
     this.results = results;
     this.scale = scale;
+  }
+
+  Path folder() {
+    return cluster.folder();
   }
 
   /** Every entrant drains the very same WAL. */
@@ -82,44 +101,65 @@ final class BenchmarkRunner {
   }
 
   void load(List<Replicator> replicators) throws Exception {
-    int rows = Workload.scaled(1_000_000, scale);
-    String schema =
-        eachLoadTable("CREATE TABLE %s (id int PRIMARY KEY, value float8, name text)", "; ");
-    String probe =
-        eachLoadTable("SELECT count(*) FROM %s WHERE id > " + (rows - 100), " UNION ALL ");
-    ConnectionInfo source =
-        source(
-            schema
-                + "; "
-                + eachLoadTable(
-                    "INSERT INTO %s SELECT id, random(), 'name ' || id FROM generate_series(1, "
-                        + rows
-                        + ") id",
-                    "; "));
+    int notes = Workload.scaled(500_000, scale);
+    String probe = LOAD_PROBE.formatted(notes);
+    ConnectionInfo source = source(LOAD_SCHEMA + "; " + LOAD_ROWS.formatted(notes));
     source.execute("VACUUM ANALYZE");
     List<String> expected = source.query(probe);
     for (Replicator replicator : replicators) {
       bout(
           "load",
           replicator,
-          link(source, schema),
+          link(source, replicator.makesSchema() ? "" : LOAD_SCHEMA),
           (link, stopwatch) -> {
             try (Connection target = Replicator.prober(link.target)) {
               stopwatch.time(
                   "whole",
                   () -> replicator.launch(link),
-                  () -> Sql.texts(target, probe).equals(expected));
+                  () ->
+                      replicator.hasLoaded(
+                          link, target, () -> Sql.texts(target, probe).equals(expected)));
             }
             link.await().until(() -> link.differences().isEmpty());
           });
+      // A publication of all tables would stand in the way of schema.capture.
+      for (String publication :
+          source.query("SELECT pubname FROM pg_publication WHERE puballtables")) {
+        source.execute("DROP PUBLICATION " + publication);
+      }
     }
     drop(source);
   }
 
-  private static String eachLoadTable(String format, String separator) {
-    return IntStream.range(0, LOAD_TABLES)
-        .mapToObj(i -> String.format(format, "load_" + i))
-        .collect(joining(separator));
+  /** Loads so many tables of 100 rows, and then follows an update of each. */
+  void tables(String name, List<Replicator> replicators) throws Exception {
+    int count = Workload.scaled(Integer.parseInt(name.replace("tables-", "")), scale);
+    String each =
+        "DO $$ BEGIN FOR t IN 1.."
+            + count
+            + " LOOP EXECUTE format('%s', t); COMMIT; END LOOP; END $$";
+    String schema = each.formatted("CREATE TABLE t%s (id int PRIMARY KEY, value text)");
+    ConnectionInfo source = source(schema);
+    source.execute(
+        each.formatted("INSERT INTO t%s SELECT id, md5(id::text) FROM generate_series(1, 100) id"));
+    for (Replicator replicator : replicators) {
+      bout(
+          name,
+          replicator,
+          link(source, schema),
+          (link, stopwatch) ->
+              stopwatch.time(
+                  "whole",
+                  () -> {
+                    replicator.launch(link);
+                    link.awaitProgress(progress -> !progress.loading());
+                    source.execute(
+                        each.formatted("UPDATE t%s SET value = md5(value) WHERE id = 1"));
+                    link.catchUp();
+                  },
+                  () -> true));
+    }
+    drop(source);
   }
 
   /**

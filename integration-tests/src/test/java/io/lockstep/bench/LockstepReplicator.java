@@ -1,5 +1,10 @@
 package io.lockstep.bench;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.lockstep.postgres.state.Progress;
+import io.lockstep.protocol.ControlMessage;
+import io.lockstep.protocol.packed.PackedFormat;
 import io.lockstep.rig.TcpProxy;
 import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
@@ -7,6 +12,8 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 
 /**
@@ -18,10 +25,29 @@ import java.util.function.Consumer;
 record LockstepReplicator(
     String label, Topics topics, boolean split, Duration roundTrip, Consumer<TestStream> change)
     implements Replicator {
-  static final String LABEL = "Lockstep";
+  static final List<String> FORMATS = List.of("packed", "keyed");
 
-  static LockstepReplicator recommended(Topics topics, boolean split) {
-    return new LockstepReplicator(LABEL, topics, split, Duration.ZERO, link -> {});
+  static String label(String format) {
+    return "Lockstep, " + format;
+  }
+
+  static LockstepReplicator recommended(Topics topics, String format, boolean split) {
+    return new LockstepReplicator(
+        label(format),
+        topics,
+        split,
+        Duration.ZERO,
+        link -> link.withSource("topic.format", format));
+  }
+
+  /** The same entrant with more changed, and that added to its label. */
+  LockstepReplicator with(String variant, Consumer<TestStream> more) {
+    return new LockstepReplicator(
+        label + ", " + variant, topics, split, roundTrip, change.andThen(more));
+  }
+
+  LockstepReplicator far(Duration distance) {
+    return new LockstepReplicator(label + ", " + Report.FAR, topics, split, distance, change);
   }
 
   @Override
@@ -37,21 +63,51 @@ record LockstepReplicator(
                 workload.seed().isEmpty()
                     || link.target
                         .query(
-                            "SELECT sum(next_offset) FROM lockstep.offsets WHERE topic = ?",
-                            topic(link, workload))
-                        .contains(Long.toString(topics.count(topic(link, workload)))));
+                            "SELECT sum(next_offset) FROM lockstep.offsets WHERE starts_with(topic, ?)",
+                            rowTopics(link))
+                        .contains(Long.toString(topics.countAll(rowTopics(link)))));
     link.stop(link.capture);
     link.stop(link.apply);
   }
 
-  private static String topic(TestStream link, Workload workload) {
-    return link.name + ".public." + workload.table();
+  private static boolean packs(TestStream link) {
+    return "packed".equals(link.capture.config().get("topic.format"));
+  }
+
+  /** What the names of the topics with rows start with. */
+  private static String rowTopics(TestStream link) {
+    return link.name + (packs(link) ? PackedFormat.TOPIC_SUFFIX : ".public.");
+  }
+
+  /**
+   * Says when Kafka has the backlog. Packed records cannot be counted, so there it looks for the
+   * last table's schema.
+   */
+  private Callable<Boolean> captured(TestStream link, Workload workload) throws Exception {
+    if (!packs(link)) {
+      long records = topics.countAll(rowTopics(link)) + workload.changes() + 1;
+      return () ->
+          topics.count(link.name + ".public.finish_line") > 0
+              && topics.countAll(rowTopics(link)) >= records;
+    }
+    String control = link.name + ControlMessage.TOPIC_SUFFIX;
+    AtomicLong read = new AtomicLong(topics.count(control));
+    long before = read.get();
+    return () -> {
+      long count = topics.count(control);
+      return read.getAndSet(count) < count
+          && topics.read(control).stream()
+              .anyMatch(
+                  record ->
+                      record.offset() >= before
+                          && new String(record.value(), UTF_8).contains("finish_line"));
+    };
   }
 
   @Override
   public void drain(TestStream link, Workload workload, Stopwatch stopwatch) throws Exception {
-    long records = topics.count(topic(link, workload)) + workload.changes();
-    long kafkaBytes = topics.bytes(topic(link, workload));
+    Callable<Boolean> captured = captured(link, workload);
+    long kafkaBytes = topics.bytes(rowTopics(link));
     String wal = link.target.query("SELECT pg_current_wal_insert_lsn()").get(0);
     try (Connection target = link.target.connect();
         TcpProxy proxy = new TcpProxy(link.target, roundTrip)) {
@@ -59,17 +115,12 @@ record LockstepReplicator(
         link.connect.deploy(link.apply.with("connection.url", proxy.database().jdbcUrl()));
       }
       if (split) {
-        stopwatch.time(
-            "capture",
-            () -> link.connect.resume(link.capture.name()),
-            () ->
-                topics.count(link.name + ".public.finish_line") > 0
-                    && topics.count(topic(link, workload)) >= records);
+        stopwatch.time("capture", () -> link.connect.resume(link.capture.name()), captured);
         stopwatch.time(
             "apply",
             () -> link.connect.resume(link.apply.name()),
             () -> Replicator.hasFinished(target));
-        stopwatch.note("Kafka MB", (topics.bytes(topic(link, workload)) - kafkaBytes) / 1e6);
+        stopwatch.note("Kafka MB", (topics.bytes(rowTopics(link)) - kafkaBytes) / 1e6);
         stopwatch.note(
             "target WAL MB",
             Double.parseDouble(
@@ -88,6 +139,18 @@ record LockstepReplicator(
 
   @Override
   public void launch(TestStream link) {
+    change.accept(link);
     link.deploy();
+  }
+
+  @Override
+  public boolean makesSchema() {
+    return label.endsWith(Report.EMPTY);
+  }
+
+  @Override
+  public boolean hasLoaded(TestStream link, Connection target, Callable<Boolean> hasLastRows)
+      throws SQLException {
+    return Progress.read(target, link.name).filter(progress -> !progress.loading()).isPresent();
   }
 }

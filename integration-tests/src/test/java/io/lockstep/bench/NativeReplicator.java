@@ -1,9 +1,11 @@
 package io.lockstep.bench;
 
 import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.rig.TestStream;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.concurrent.Callable;
 
 /** A subscription with PostgreSQL's defaults. */
 final class NativeReplicator implements Replicator {
@@ -48,6 +50,13 @@ final class NativeReplicator implements Replicator {
   @Override
   public void launch(TestStream link) throws SQLException {
     subscribe(link, "copy_data = true");
+  }
+
+  @Override
+  public boolean hasLoaded(TestStream link, Connection target, Callable<Boolean> hasLastRows)
+      throws SQLException {
+    return Sql.anyTrue(
+        target, "SELECT bool_and(srsubstate IN ('s', 'r')) FROM pg_subscription_rel");
   }
 
   @Override

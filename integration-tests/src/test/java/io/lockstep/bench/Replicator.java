@@ -5,6 +5,7 @@ import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.rig.TestStream;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.concurrent.Callable;
 
 /**
  * A replicator in one configuration. It gets a link of its own to a source that it shares with the
@@ -24,6 +25,20 @@ interface Replicator {
 
   /** Starts replicating, with an initial load. The tables exist on both sides. */
   void launch(TestStream link) throws Exception;
+
+  /** Whether {@link #launch} wants an empty target instead. */
+  default boolean makesSchema() {
+    return false;
+  }
+
+  /**
+   * Whether the load has ended. {@code hasLastRows} says whether the target has the last rows of
+   * each table.
+   */
+  default boolean hasLoaded(TestStream link, Connection target, Callable<Boolean> hasLastRows)
+      throws Exception {
+    return hasLastRows.call();
+  }
 
   /** Stops for good. */
   default void retire(TestStream link) throws Exception {

@@ -16,13 +16,14 @@ import java.util.stream.Stream;
  * A run's figures as Markdown: the ratios that have targets, and then everything that was measured.
  */
 final class Report {
-  static final String FAR = "Lockstep, far target";
-
-  private static final String US = LockstepReplicator.LABEL;
+  static final String FAR = "far target";
+  static final String EMPTY = "empty target";
   private static final String NATIVE = NativeReplicator.LABEL;
   private static final String JDBC = JdbcSinkReplicator.LABEL;
   private static final List<String> PHASES = List.of("capture", "apply", "whole");
   static final List<String> PROCESSES = List.of("source", "Kafka", "Connect", "target");
+
+  private static final double NONE = Double.NaN;
 
   private final Results results;
   private final StringBuilder out = new StringBuilder();
@@ -36,11 +37,7 @@ final class Report {
   }
 
   static String workers(int count) {
-    return "Lockstep, " + count + (count == 1 ? " worker" : " workers");
-  }
-
-  static String sending(String columns, String compression) {
-    return "Lockstep, " + columns + ", " + (compression.equals("none") ? "plain" : "LZ4");
+    return count + (count == 1 ? " worker" : " workers");
   }
 
   static String machine(Cluster cluster) throws SQLException {
@@ -73,116 +70,131 @@ final class Report {
 
   private void ratios() {
     out.append(
-        "\n## Ratios\n\nEach is how many times as fast, or as small, Lockstep is.\n\n| Measure | Workload | Ratio | Target | Met |\n|---|---|--:|--:|---|\n");
-    Workload.FIRST_FIVE.forEach(
-        name ->
-            ratio(
-                "Apply, against native",
-                name,
-                at(name, NATIVE, "whole") / at(name, US, "apply"),
-                1.5));
-    Workload.FIRST_FIVE.forEach(
-        name ->
-            ratio(
-                "Apply, against the JDBC sink",
-                name,
-                at(name, JDBC, "apply") / at(name, US, "apply"),
-                5));
-    Workload.FIRST_FIVE.forEach(
-        name ->
-            ratio(
-                "Whole, against Debezium + JDBC sink",
-                name,
-                at(name, JDBC, "whole") / at(name, US, "whole"),
-                3));
-    Stream.concat(Workload.FIRST_FIVE.stream(), Stream.of("load"))
-        .forEach(
-            name ->
-                ratio(
-                    "Whole, against native",
-                    name,
-                    at(name, NATIVE, "whole") / at(name, US, "whole"),
-                    Double.NaN));
+        "\n## Ratios\n\nEach is how many times as fast, or as small, Lockstep is. One in bold misses its target.\n\n| Measure | Workload | `packed` | Target | `keyed` | Target |\n|---|---|--:|--:|--:|--:|\n");
+    Workload.HEADLINE.forEach(
+        name -> against("Whole, against native", name, NATIVE, "whole", "whole", 2, 1));
+    against("Whole, against native", "load", NATIVE, "whole", "whole", 1.5, 0.6);
     ratio(
-        "Apply, against native",
-        "one-big",
-        at("one-big", NATIVE, "whole") / at("one-big", US, "apply"),
-        1);
-    ratio(
-        "Apply, far target against near",
-        "single-row",
-        at("single-row", US, "apply") / at("single-row", FAR, "apply"),
-        0.8);
-    ratio(
+        "Whole into an empty database, against pg_dump and pg_restore",
+        "load",
+        us -> at("load", DumpReplicator.LABEL, "whole") / at("load", us + ", " + EMPTY, "whole"),
+        0.8,
+        NONE);
+    Workload.HEADLINE.forEach(
+        name -> against("Apply, against native", name, NATIVE, "whole", "apply", NONE, NONE));
+    against("Apply, against native", "one-big", NATIVE, "whole", "apply", 1, 1);
+    against("Apply, against native", "keyless", NATIVE, "whole", "apply", 5, 5);
+    variants("Apply, far target against near", "single-row", "", ", " + FAR, "apply", 0.8);
+    variants(
         "Apply, 16 workers against 1",
         "slow-target",
-        at("slow-target", workers(1), "apply") / at("slow-target", workers(16), "apply"),
+        ", " + workers(1),
+        ", " + workers(16),
+        "apply",
         12);
-    ratio(
+    variants(
         "Apply, 4 workers against 1",
         "hand-over",
-        at("hand-over", workers(1), "apply") / at("hand-over", workers(4), "apply"),
-        0.5);
+        ", " + workers(1),
+        ", " + workers(4),
+        "apply",
+        NONE);
+    for (String name : List.of("wide", "wide-toast")) {
+      variants(
+          "Kafka bytes, changed columns against all", name, ", all", ", changed", "Kafka MB", 4);
+      ToDoubleFunction<String> seconds =
+          entrant -> at(name, entrant, "capture") + at(name, entrant, "apply");
+      ratio(
+          "Capture and apply, changed columns against all",
+          name,
+          us -> seconds.applyAsDouble(us + ", all") / seconds.applyAsDouble(us + ", changed"),
+          1,
+          1);
+    }
+    tenfold("Rows a second, against a tenth of the backlog", "insert", "insert-x10", "whole");
     ratio(
-        "Apply, against native",
-        "keyless",
-        at("keyless", NATIVE, "whole") / at("keyless", US, "apply"),
-        5);
-    ratio(
-        "Apply, against the keyed update",
+        "Rows a second, against a tenth of the backlog",
         "keyless-x10",
-        at("update", US, "apply") / at("keyless-x10", US, "apply"),
-        0.1);
+        us -> 10 * at("keyless", us, "apply") / at("keyless-x10", us, "apply"),
+        NONE,
+        NONE);
+    tenfold(
+        "Tables for a second of CPU, against a tenth of them",
+        "tables-200",
+        "tables-2000",
+        "whole CPU");
+    Workload.HEADLINE.forEach(
+        name -> against("Apply, against the JDBC sink", name, JDBC, "apply", "apply", NONE, NONE));
+    Stream.concat(Workload.HEADLINE.stream(), Stream.of("load"))
+        .forEach(
+            name ->
+                against(
+                    "Whole, against Debezium + JDBC sink",
+                    name,
+                    JDBC,
+                    "whole",
+                    "whole",
+                    NONE,
+                    NONE));
+    against("p99, against Debezium + JDBC sink", "latency", JDBC, "p99 ms", "p99 ms", NONE, NONE);
     for (String name : List.of("stock-insert", "stock-update")) {
       ratio(
           "Apply, against the JDBC sink",
           name,
-          at(name, DebeziumReplicator.JDBC, "apply") / at(name, DebeziumReplicator.LABEL, "apply"),
-          3);
+          us ->
+              us.endsWith("keyed")
+                  ? at(name, DebeziumReplicator.JDBC, "apply")
+                      / at(name, DebeziumReplicator.LABEL, "apply")
+                  : NONE,
+          NONE,
+          NONE);
     }
-    for (String name : List.of("wide", "wide-toast")) {
-      ToDoubleFunction<String> seconds =
-          columns ->
-              at(name, sending(columns, "lz4"), "capture")
-                  + at(name, sending(columns, "lz4"), "apply");
-      ratio(
-          "Kafka bytes, changed columns against all",
-          name,
-          at(name, sending("all", "lz4"), "Kafka MB")
-              / at(name, sending("changed", "lz4"), "Kafka MB"),
-          4);
-      ratio(
-          "Capture and apply, changed columns against all",
-          name,
-          seconds.applyAsDouble("all") / seconds.applyAsDouble("changed"),
-          1);
-    }
+  }
+
+  private void against(
+      String title,
+      String workload,
+      String peer,
+      String peers,
+      String ours,
+      double packed,
+      double keyed) {
+    ratio(title, workload, us -> at(workload, peer, peers) / at(workload, us, ours), packed, keyed);
+  }
+
+  private void variants(
+      String title, String workload, String base, String other, String measure, double target) {
     ratio(
-        "Whole, against Debezium + JDBC sink",
-        "load",
-        at("load", JDBC, "whole") / at("load", US, "whole"),
-        4);
+        title,
+        workload,
+        us -> at(workload, us + base, measure) / at(workload, us + other, measure),
+        target,
+        target);
+  }
+
+  private void tenfold(String title, String small, String large, String measure) {
     ratio(
-        "p99, against Debezium + JDBC sink",
-        "latency",
-        at("latency", JDBC, "p99 ms") / at("latency", US, "p99 ms"),
-        1);
-    ratio(
-        "Rows a second, against a tenth of the backlog",
-        "insert-x10",
-        10 * at("insert", US, "whole") / at("insert-x10", US, "whole"),
+        title,
+        large,
+        us -> 10 * at(small, us, measure) / at(large, us, measure),
+        10 / 11.0,
         10 / 11.0);
   }
 
-  private void ratio(String measure, String workload, double ratio, double target) {
-    if (!Double.isNaN(ratio)) {
-      row(
-          Stream.of(
-              measure,
-              workload,
-              number(ratio, 2),
-              number(target, 1),
-              Double.isNaN(target) ? "" : ratio >= target ? "yes" : "**no**"));
+  /** Adds a row with each format's ratio, given its entrant, and its target. */
+  private void ratio(
+      String title, String workload, ToDoubleFunction<String> ratioOf, double... targets) {
+    List<String> cells = new ArrayList<>(List.of(title, workload));
+    boolean measured = false;
+    for (int i = 0; i < targets.length; i++) {
+      double ratio =
+          ratioOf.applyAsDouble(LockstepReplicator.label(LockstepReplicator.FORMATS.get(i)));
+      measured |= !Double.isNaN(ratio);
+      cells.add(ratio < targets[i] ? "**" + number(ratio, 2) + "**" : number(ratio, 2));
+      cells.add(number(targets[i], 1));
+    }
+    if (measured) {
+      row(cells.stream());
     }
   }
 
@@ -246,14 +258,14 @@ final class Report {
   }
 
   void write(Path docs) {
-    Chart drain = new Chart("Seconds to drain a backlog (shorter is better)");
-    for (String name : Workload.FIRST_FIVE) {
+    Chart drain = new Chart("Seconds to drain a backlog, from slot to target (shorter is better)");
+    for (String name : Workload.HEADLINE) {
       drain.group(name);
-      drain.bar("Lockstep, Kafka to target", at(name, US, "apply"), true);
-      drain.bar("Lockstep, slot to target", at(name, US, "whole"), true);
-      drain.bar("native, slot to target", at(name, NATIVE, "whole"), false);
-      drain.bar("JDBC sink, Kafka to target", at(name, JDBC, "apply"), false);
-      drain.bar("Debezium + JDBC sink, slot to target", at(name, JDBC, "whole"), false);
+      LockstepReplicator.FORMATS.stream()
+          .map(LockstepReplicator::label)
+          .forEach(us -> drain.bar(us, at(name, us, "whole"), true));
+      drain.bar(NATIVE, at(name, NATIVE, "whole"), false);
+      drain.bar(JDBC, at(name, JDBC, "whole"), false);
     }
     Chart sweep = new Chart("Seconds to apply to a slow target (shorter is better)");
     results.keys().stream()

@@ -145,7 +145,7 @@ public class StageBenchmarks {
   @Benchmark
   public List<DecodedChunk> decode() {
     return chunks.stream()
-        .<DecodedChunk>map(new ChangeDecoder(CONFIG, "bench", id -> SHAPE)::decode)
+        .<DecodedChunk>mapMulti(new ChangeDecoder(CONFIG, "bench", id -> SHAPE)::decode)
         .toList();
   }
 

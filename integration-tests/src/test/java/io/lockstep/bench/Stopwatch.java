@@ -68,13 +68,18 @@ final class Stopwatch {
         new StringBuilder(
             String.format(
                 Locale.ROOT, "%-13s %-24s %-8s %6.2f s   CPU", workload, entrant, phase, seconds));
-    cpu()
-        .forEach(
-            (process, after) -> {
-              note(phase + " CPU " + process, after - cpuBefore.get(process));
-              line.append(
-                  String.format(Locale.ROOT, "  %s %.1f", process, after - cpuBefore.get(process)));
-            });
+    Map<String, Double> cpuAfter = cpu();
+    note(
+        phase + " CPU",
+        cpuAfter.keySet().stream()
+            .mapToDouble(process -> cpuAfter.get(process) - cpuBefore.get(process))
+            .sum());
+    cpuAfter.forEach(
+        (process, after) -> {
+          note(phase + " CPU " + process, after - cpuBefore.get(process));
+          line.append(
+              String.format(Locale.ROOT, "  %s %.1f", process, after - cpuBefore.get(process)));
+        });
     HEAP_AFTER_GC
         .matcher(Disk.read(gcLog).substring(gcLogged))
         .results()

@@ -28,7 +28,7 @@ import picocli.CommandLine;
     description =
         "Times one large transaction, with streaming off and parallel, beside a native subscription.")
 final class StreamingBenchmark implements Callable<Integer> {
-  private static final String US = LockstepReplicator.LABEL;
+  private static final String US = "Lockstep";
   private static final List<String> MODES = List.of("off", "parallel");
   private static final String INSERT =
       "INSERT INTO foo SELECT id, id / 7.0 FROM generate_series(%s, %s) id";

@@ -24,8 +24,8 @@ record Workload(
     boolean keyed,
     String probe,
     String onTarget) {
-  static final List<String> FIRST_FIVE =
-      List.of("insert", "update", "single-row", "transfer", "transfer-hot");
+  static final List<String> HEADLINE =
+      List.of("insert", "update", "single-row", "transfer", "transfer-hot", "shop");
 
   static final String FOO = "CREATE TABLE foo (id int PRIMARY KEY, value float8)";
   private static final String FILL_FOO =
@@ -38,8 +38,10 @@ record Workload(
   /** The workload of that name, with its size multiplied by {@code scale}. */
   static Workload named(String name, double scale) {
     return switch (name) {
-      case "insert", "stock-insert" -> inserts(name, scaled(1_000, scale), 1_000, "");
-      case "insert-x10" -> inserts(name, scaled(10_000, scale), 1_000, "");
+      case "insert" -> inserts(name, scaled(2_000, scale), 1_000, "");
+      case "stock-insert" -> inserts(name, scaled(1_000, scale), 1_000, "");
+      case "shop" -> orders(name, scaled(150_000, scale));
+      case "insert-x10" -> inserts(name, scaled(20_000, scale), 1_000, "");
       case "one-big" -> inserts(name, 1, scaled(1_000_000, scale), "");
       case "slow-target" ->
           inserts(
@@ -47,7 +49,8 @@ record Workload(
               scaled(4_000, scale),
               10,
               "ALTER TABLE foo ADD CHECK (pg_sleep(0.001) IS NOT NULL)");
-      case "update", "stock-update" -> updates(name, scaled(1_000, scale), true);
+      case "update" -> updates(name, scaled(2_000, scale), true);
+      case "stock-update" -> updates(name, scaled(1_000, scale), true);
       case "keyless" -> updates(name, scaled(100, scale), false);
       case "keyless-x10" -> updates(name, scaled(1_000, scale), false);
       case "single-row" -> metrics(name, scaled(600_000, scale));
@@ -136,6 +139,38 @@ record Workload(
         "SELECT sum(hashtext(a::text)) FROM accounts a WHERE id = ANY (ARRAY(SELECT (t::bigint * 7919) %% %2$d FROM generate_series(%1$d - 99, %1$d) t))"
             .formatted(transfers, accounts),
         "");
+  }
+
+  /**
+   * Each transaction is an order, its three lines, and an update each of the stock and the
+   * customer.
+   */
+  private static Workload orders(String name, int orders) {
+    String schema =
+        """
+    CREATE TABLE customers (id int PRIMARY KEY, email text UNIQUE, orders int, last_order timestamptz);
+    CREATE TABLE stock (id int PRIMARY KEY, name text, units int);
+    CREATE TABLE orders (id uuid PRIMARY KEY, customer int REFERENCES customers, placed timestamptz, total numeric(12, 2), detail jsonb);
+    CREATE INDEX ON orders (customer);
+    CREATE TABLE lines (order_id uuid REFERENCES orders, n int, item int REFERENCES stock, price numeric(12, 2), PRIMARY KEY (order_id, n))""";
+    String seed =
+        """
+    INSERT INTO customers SELECT id, 'customer' || id || '@example.com', 0, NULL FROM generate_series(0, 99999) id;
+    INSERT INTO stock SELECT id, 'item ' || id, 1000000 FROM generate_series(0, 9999) id""";
+    String backlog =
+        """
+    FOR t IN 1..%d LOOP
+      DECLARE made uuid := md5(t::text); buyer int := t::bigint * 7919 %% 100000; first int := t::bigint * 104729 %% 10000;
+      BEGIN
+        INSERT INTO orders VALUES (made, buyer, clock_timestamp(), t %% 50000 / 100.0, jsonb_build_object('channel', 'web', 'coupon', t %% 7));
+        INSERT INTO lines SELECT made, n, (first + n * 31) %% 10000, (t + n) %% 9000 / 100.0 FROM generate_series(1, 3) n;
+        UPDATE stock SET units = units - 1 WHERE id = first;
+        UPDATE customers SET orders = orders + 1, last_order = clock_timestamp() WHERE id = buyer;
+      END;
+      COMMIT;
+    END LOOP""";
+    return new Workload(
+        name, "orders", schema, seed, backlog.formatted(orders), 6L * orders, true, "", "");
   }
 
   /** Ten columns of 160 bytes, and one of {@code toastedHashes} hashes, none of which compress. */

@@ -31,7 +31,8 @@ class CrashIT {
         "SILENCE_CONNECTIONS",
         "KILL_THE_BROKER",
         "CRASH_IN_A_RELOAD",
-        "CRASH_AFTER_A_SPECULATION"
+        "CRASH_AFTER_A_SPECULATION",
+        "CHANGE_THE_FORMAT"
       })
   void recoversWithNoTornSnapshot(FaultInjector.Fault fault) throws Exception {
     faults.deal(fault);

@@ -25,6 +25,7 @@ class CrashLong {
           FaultInjector.Fault.CUT_A_COMMIT,
           FaultInjector.Fault.RESTORE_THE_TARGET,
           FaultInjector.Fault.RENAME_THE_SINK,
+          FaultInjector.Fault.CHANGE_THE_FORMAT,
           FaultInjector.Fault.ADD_PARTITIONS);
 
   @Test

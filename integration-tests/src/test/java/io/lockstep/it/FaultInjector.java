@@ -41,7 +41,9 @@ final class FaultInjector implements AutoCloseable {
     CRASH_AFTER_A_SPECULATION,
     RESTORE_THE_TARGET,
     RENAME_THE_SINK,
-    ADD_PARTITIONS
+    ADD_PARTITIONS,
+    CHANGE_THE_FORMAT,
+    CRASH_IN_A_BULK_READ
   }
 
   private static final int BULK_ROWS = 100_000;
@@ -64,6 +66,7 @@ final class FaultInjector implements AutoCloseable {
   private final Topics topics;
   private int speculationsInterrupted;
   private int previewsInterrupted;
+  private int bulkReadsInterrupted;
 
   FaultInjector(String name, long seed) throws Exception {
     random = new Random(seed);
@@ -108,9 +111,14 @@ final class FaultInjector implements AutoCloseable {
         link.apply = link.apply.named(link.name + "-sink-" + random.nextInt(1_000_000));
         link.connect.deploy(link.apply);
       }
-      case ADD_PARTITIONS ->
-          topics.addPartition(
-              link.name + ".public." + (random.nextBoolean() ? "accounts" : "ledger"));
+      case ADD_PARTITIONS -> {
+        List<String> names =
+            topics.names(link.name + (isPacked() ? ".lockstep-packed" : ".public."));
+        topics.addPartition(names.get(random.nextInt(names.size())));
+      }
+      case CHANGE_THE_FORMAT ->
+          link.restart(link.withSource("topic.format", isPacked() ? "keyed" : "packed").capture);
+      case CRASH_IN_A_BULK_READ -> interruptBulkRead();
     }
     link.catchUp();
     bank.awaitStates(10);
@@ -226,6 +234,36 @@ final class FaultInjector implements AutoCloseable {
         .until(() -> link.target.query(version).equals(committed));
     Thread.sleep(random.nextInt(500));
     deal(KILLS.get(previewsInterrupted++ % KILLS.size()));
+  }
+
+  private boolean isPacked() {
+    return "packed".equals(link.capture.config().get("topic.format"));
+  }
+
+  /** Kills each in turn while the source connector reads a backlog in small pieces. */
+  private void interruptBulkRead() throws Exception {
+    ConnectorSpec streaming = link.capture;
+    link.stop(link.capture);
+    for (int round = 0; round < 3; round++) {
+      link.source.execute("UPDATE bulk SET version = version + 1");
+    }
+    link.restart(
+        link.withSource("streaming", "off")
+            .withSource("database.options", null)
+            .withSource("bulk.read.min.bytes", "100000")
+            .capture);
+    link.await()
+        .pollInterval(Duration.ofMillis(10))
+        .until(
+            () ->
+                !link.source
+                    .query(
+                        "SELECT 1 FROM pg_replication_slots WHERE slot_name LIKE 'lockstep_backlog%'")
+                    .isEmpty());
+    Thread.sleep(random.nextInt(400));
+    deal(KILLS.get(bulkReadsInterrupted++ % KILLS.size()));
+    link.capture = streaming;
+    link.restart(streaming);
   }
 
   private void restoreTarget() {

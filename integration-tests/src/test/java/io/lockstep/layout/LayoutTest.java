@@ -25,7 +25,7 @@ class LayoutTest {
    */
   private static final Map<String, List<String>> PACKAGES =
       Map.of(
-          "protocol", List.of("", "debezium", "speculation"),
+          "protocol", List.of("", "packed", "debezium", "speculation"),
           "scheduler",
               List.of("regroup", "batch", "recovery", "debezium", "speculation", "multimaster"),
           "postgres", List.of("jdbc", "catalog", "definition", "snapshot", "state", "trigger"),

@@ -50,11 +50,15 @@ public final class TestStream implements AutoCloseable {
     if (Boolean.getBoolean("lockstep.streaming")) {
       streaming();
     }
+    if (System.getProperty("lockstep.format", "keyed").equals("packed")) {
+      packed();
+    }
   }
 
   /** Leaves the connectors nothing but their class, their connection and their topics. */
   public TestStream bare() {
-    capture = only(capture, "connector\\.class|database\\..*|topic\\.prefix|slot\\.name");
+    capture =
+        only(capture, "connector\\.class|database\\..*|topic\\.prefix|slot\\.name|topic\\.format");
     apply = only(apply, "connector\\.class|connection\\..*|topics\\.regex");
     return this;
   }
@@ -76,6 +80,10 @@ public final class TestStream implements AutoCloseable {
   public TestStream streaming() {
     return withSource("streaming", "parallel")
         .withSource("database.options", "-c logical_decoding_work_mem=64kB");
+  }
+
+  public TestStream packed() {
+    return withSource("topic.format", "packed");
   }
 
   /** Makes the whole schema follow. */

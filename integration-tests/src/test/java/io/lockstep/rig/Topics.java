@@ -66,6 +66,15 @@ public final class Topics implements AutoCloseable {
         : 0;
   }
 
+  /** How many records the topics with a prefix have ever taken. */
+  public long countAll(String prefix) throws Exception {
+    long count = 0;
+    for (String topic : names(prefix)) {
+      count += ends(topic).values().stream().mapToLong(end -> end).sum();
+    }
+    return count;
+  }
+
   /** The size on the broker's disk of the topics with a prefix. */
   public long bytes(String prefix) throws Exception {
     return admin.describeLogDirs(List.of(1)).allDescriptions().get().get(1).values().stream()

@@ -19,6 +19,9 @@ public enum RecordType {
   LOAD('l'),
   /** The table has this schema from here on. */
   DESCRIBE('s'),
+  /** Many row changes, in the packed format. */
+  PACKED('p'),
+
   /** A piece of a schema event, as {@link SchemaEventSigner} packs it. */
   SCHEMA('e'),
   /**

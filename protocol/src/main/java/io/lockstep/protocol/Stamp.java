@@ -9,6 +9,7 @@ import java.util.List;
  * @param unchanged the columns, by index in the schema, whose new value was not sent
  * @param version on a writable node, the row's new version: its time, and then any remainder of
  *     additive columns that an insert replaces
+ * @param packedSchemaIds the table schemas of the rows in a packed record
  */
 public record Stamp(
     CommitUnit unit,
@@ -17,7 +18,8 @@ public record Stamp(
     RecordType op,
     long schemaId,
     List<Integer> unchanged,
-    String version) {
+    String version,
+    List<Long> packedSchemaIds) {
   public Stamp(
       CommitUnit unit,
       long ordinal,
@@ -25,11 +27,13 @@ public record Stamp(
       RecordType op,
       long schemaId,
       List<Integer> unchanged) {
-    this(unit, ordinal, last, op, schemaId, unchanged, "");
+    this(unit, ordinal, last, op, schemaId, unchanged, "", List.of());
   }
 
   public Stamp versioned(String given) {
-    return given.isEmpty() ? this : new Stamp(unit, ordinal, last, op, schemaId, unchanged, given);
+    return given.isEmpty()
+        ? this
+        : new Stamp(unit, ordinal, last, op, schemaId, unchanged, given, packedSchemaIds);
   }
 
   /** The name of the Kafka header that carries a stamp. */

@@ -18,8 +18,9 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>A position is {@code lsn.sequence}, numbers are unsigned hexadecimal, and {@code !} marks a
  * unit's last record. A reader skips the extensions that it does not know; {@code u} lists the
- * unchanged columns, and {@code v} is the version. Every header converter passes this text through
- * as it is, because it starts with a letter and has no bracket or quote.
+ * unchanged columns, {@code v} is the version, and {@code s} lists the table schemas in a packed
+ * record. Every header converter passes this text through as it is, because it starts with a letter
+ * and has no bracket or quote.
  *
  * <p>Neighbouring records share their unit, so a codec remembers the last one. One thread owns it.
  */
@@ -49,6 +50,12 @@ public final class StampCodec {
             + (stamp.last() ? "!" : "");
     if (!stamp.version().isEmpty()) {
       written += ";v=" + stamp.version();
+    }
+    if (!stamp.packedSchemaIds().isEmpty()) {
+      written =
+          stamp.packedSchemaIds().stream()
+              .map(Long::toHexString)
+              .collect(joining(".", written + ";s=", ""));
     }
     if (stamp.unchanged().isEmpty()) {
       return written;
@@ -91,9 +98,12 @@ public final class StampCodec {
     boolean last = skip("!");
     List<Integer> unchanged = List.of();
     String version = "";
+    List<Long> packed = List.of();
     while (at < text.length()) {
       if (skip(";u=")) {
-        unchanged = indexes();
+        unchanged = numbers().stream().map(Long::intValue).toList();
+      } else if (skip(";s=")) {
+        packed = numbers();
       } else {
         expect(';');
         int start = at;
@@ -102,7 +112,7 @@ public final class StampCodec {
         version = text.startsWith("v=", start) ? text.substring(start + 2, at) : version;
       }
     }
-    return new Stamp(unit, ordinal, last, op, schemaId, unchanged, version);
+    return new Stamp(unit, ordinal, last, op, schemaId, unchanged, version, packed);
   }
 
   private CommitUnit readUnit() {
@@ -148,12 +158,12 @@ public final class StampCodec {
     return text.charAt(at - 2);
   }
 
-  private List<Integer> indexes() {
-    List<Integer> indexes = new ArrayList<>();
+  private List<Long> numbers() {
+    List<Long> numbers = new ArrayList<>();
     do {
-      indexes.add((int) number());
+      numbers.add(number());
     } while (skip("."));
-    return indexes;
+    return numbers;
   }
 
   private long number(char terminator) {

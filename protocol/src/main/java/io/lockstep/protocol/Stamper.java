@@ -15,10 +15,13 @@ import org.jspecify.annotations.Nullable;
  * @param <R> a record before it is stamped
  */
 public final class Stamper<R> {
-  /** The sequence at which an initial load ends, however many snapshot chunks it had. */
-  private static final long LOADED_SEQUENCE = 1L << 40;
 
-  private record Held<R>(R record, RecordType op, long schemaId, List<Integer> unchanged) {}
+  private record Held<R>(
+      R record,
+      RecordType op,
+      long schemaId,
+      List<Integer> unchanged,
+      List<Long> packedSchemaIds) {}
 
   private final long generation;
   private final long epoch;
@@ -48,10 +51,23 @@ public final class Stamper<R> {
   public void begin(CommitUnit.Kind kind, long lsn, long micros) {
     StreamPosition reached = StreamPosition.at(lsn);
     if (kind == CommitUnit.Kind.LOADED) {
-      open(kind, new StreamPosition(position.lsn(), LOADED_SEQUENCE), 0, micros);
+      open(kind, new StreamPosition(position.lsn(), StreamPosition.LOADED_SEQUENCE), 0, micros);
     } else {
       open(kind, position.isBefore(reached) ? reached : position.nextSequence(), 0, micros);
     }
+  }
+
+  /**
+   * Begins a snapshot chunk. Its sequence says what share of the load, from 0 to 1, has been sent.
+   */
+  public void beginChunk(double loadedShare, long micros) {
+    // The last hundredth is left for the units that follow.
+    long sequence = (long) (0.99 * loadedShare * StreamPosition.LOADED_SEQUENCE);
+    open(
+        CommitUnit.Kind.SNAPSHOT_CHUNK,
+        new StreamPosition(position.lsn(), Math.max(sequence, position.sequence() + 1)),
+        0,
+        micros);
   }
 
   private void open(CommitUnit.Kind kind, StreamPosition to, long xid, long micros) {
@@ -66,7 +82,12 @@ public final class Stamper<R> {
     if (op != RecordType.EXTRA) {
       release(false);
     }
-    held.add(new Held<>(record, op, schemaId, unchanged));
+    held.add(new Held<>(record, op, schemaId, unchanged, List.of()));
+  }
+
+  public void addPacked(R record, List<Long> schemaIds) {
+    release(false);
+    held.add(new Held<>(record, RecordType.PACKED, 0, List.of(), schemaIds));
   }
 
   /** Whether the open unit has a record yet. */
@@ -98,7 +119,9 @@ public final class Stamper<R> {
               member && last,
               next.op(),
               next.schemaId(),
-              next.unchanged()),
+              next.unchanged(),
+              "",
+              next.packedSchemaIds()),
           next.record());
     }
     held.clear();

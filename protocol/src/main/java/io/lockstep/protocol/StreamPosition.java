@@ -7,12 +7,20 @@ package io.lockstep.protocol;
 public record StreamPosition(long lsn, long sequence) implements Comparable<StreamPosition> {
   public static final StreamPosition ZERO = new StreamPosition(0, 0);
 
+  /** The sequence at which an initial load ends, however many snapshot chunks it had. */
+  static final long LOADED_SEQUENCE = 1L << 40;
+
   public static StreamPosition at(long lsn) {
     return new StreamPosition(lsn, 0);
   }
 
   public StreamPosition nextSequence() {
     return new StreamPosition(lsn, sequence + 1);
+  }
+
+  /** In an initial load: the share of it, from 0 to 1, that lies behind this. */
+  public double loadedShare() {
+    return (double) sequence / LOADED_SEQUENCE;
   }
 
   public boolean isBefore(StreamPosition other) {

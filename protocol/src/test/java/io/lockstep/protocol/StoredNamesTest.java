@@ -24,6 +24,7 @@ class StoredNamesTest {
             "t TRUNCATE",
             "l LOAD",
             "s DESCRIBE",
+            "p PACKED",
             "e SCHEMA",
             "h HOLD",
             "o NOTE",

@@ -24,11 +24,32 @@ public final class ProgressLine {
         readings.stream().mapToInt(reading -> reading.progress().busyConnections()).max().orElse(0);
     return String.format(
         Locale.ROOT,
-        "%-9s %,11d rows  %,8.0f rows/s  lag %5.2f s  %d busy connections",
+        "%-9s %,11d rows  %,8.0f rows/s  %s  %d busy connections",
         progress.loading() ? "loading" : "streaming",
         progress.changes(),
         rate,
-        progress.lagSeconds(),
+        progress.loading()
+            ? String.format(
+                Locale.ROOT,
+                "%3.0f%%%s",
+                Math.floor(100 * progress.loadedShare()),
+                timeLeft(progress))
+            : String.format(Locale.ROOT, "lag %5.2f s", progress.lagSeconds()),
         busy);
+  }
+
+  /** How long a load will take yet, to follow its percentage; or nothing if that is unknown. */
+  public static String timeLeft(Progress progress) {
+    return progress
+        .loadTimeLeft(System.currentTimeMillis())
+        .map(
+            left ->
+                String.format(
+                    Locale.ROOT,
+                    ", %d:%02d:%02d left",
+                    left.toHours(),
+                    left.toMinutesPart(),
+                    left.toSecondsPart()))
+        .orElse("");
   }
 }

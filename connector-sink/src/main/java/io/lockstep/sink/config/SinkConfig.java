@@ -33,6 +33,7 @@ public record SinkConfig(
     @Nullable Password password,
     int workers,
     int streamingWorkers,
+    boolean hasTransforms,
     Evolution evolution,
     ExistingRows existingRows,
     ConflictPolicy conflictPolicy,
@@ -146,6 +147,7 @@ public record SinkConfig(
     ConflictPolicy policy =
         SinkConfigDef.choice(
             ConflictPolicy.class, settings.getString(SinkConfigDef.CONFLICT_POLICY));
+    boolean transforms = !given.getOrDefault("transforms", "").isBlank();
     return new SinkConfig(
         given.getOrDefault("name", "lockstep-sink"),
         url,
@@ -153,9 +155,8 @@ public record SinkConfig(
         password == null ? null : new Password(password),
         policy == ConflictPolicy.LATEST_WINS ? 1 : settings.getInt(SinkConfigDef.WORKERS),
         // A transform would not see the rows inside a speculative message.
-        given.getOrDefault("transforms", "").isBlank()
-            ? settings.getInt(SinkConfigDef.STREAMING_WORKERS)
-            : 0,
+        transforms ? 0 : settings.getInt(SinkConfigDef.STREAMING_WORKERS),
+        transforms,
         SinkConfigDef.choice(Evolution.class, settings.getString(SinkConfigDef.EVOLUTION)),
         SinkConfigDef.choice(ExistingRows.class, settings.getString(SinkConfigDef.EXISTING_ROWS)),
         policy,

@@ -8,6 +8,7 @@ import io.lockstep.protocol.KafkaPartition;
 import io.lockstep.protocol.RecordType;
 import io.lockstep.protocol.Stamp;
 import io.lockstep.protocol.StampCodec;
+import io.lockstep.protocol.packed.PackedReader;
 import io.lockstep.scheduler.regroup.BrokenStreamException;
 import io.lockstep.sink.decode.RecordValues;
 import java.util.Optional;
@@ -62,10 +63,31 @@ public final class StampReader {
     if (stamp == null || stamp.op() == RecordType.EXTRA) {
       return Optional.empty();
     }
+    if (stamp.op() == RecordType.PACKED) {
+      return Optional.of(header(record, packed(record)).stream());
+    }
     return Optional.of(
-        stamp.op().hasRow() || stamp.op() == RecordType.TRUNCATE
+        stamp.op().hasRow()
+                || (stamp.op() == RecordType.TRUNCATE
+                    && text(record, ControlMessage.NAME_FIELD) == null)
             ? required(record, "source", "name")
             : required(record, ControlMessage.NAME_FIELD));
+  }
+
+  static byte[] packed(SinkRecord record) {
+    try {
+      return RecordValues.packed(record.value());
+    } catch (IllegalArgumentException e) {
+      throw unreadable(record, "it is packed, and its bytes did not come through");
+    }
+  }
+
+  static PackedReader header(SinkRecord record, byte[] packed) {
+    try {
+      return new PackedReader(packed);
+    } catch (IllegalArgumentException e) {
+      throw broken(record, requireNonNull(e.getMessage()));
+    }
   }
 
   static String required(SinkRecord record, String... path) {

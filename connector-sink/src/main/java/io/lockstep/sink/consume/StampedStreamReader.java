@@ -11,6 +11,7 @@ import io.lockstep.protocol.ProblemList;
 import io.lockstep.protocol.RecordType;
 import io.lockstep.protocol.ServerIdentity;
 import io.lockstep.protocol.Stamp;
+import io.lockstep.protocol.packed.PackedReader;
 import io.lockstep.scheduler.regroup.BrokenStreamException;
 import io.lockstep.scheduler.regroup.Checkpoint;
 import io.lockstep.scheduler.regroup.Chunk;
@@ -112,20 +113,10 @@ public final class StampedStreamReader implements StreamReader {
           || (stamp.op() == RecordType.EXTRA && partition.equals(controlPartition))) {
         readControl(record, stamp, nowMillis);
       }
-      Object value =
-          stamp.op().hasRow()
-              ? requireNonNullElse(record.value(), "")
-              : stamp.op() == RecordType.SCHEMA && config.followsSchemaEvents()
-                  ? StampReader.required(record, ControlMessage.BODY_FIELD)
-                  : "";
       regrouper.offer(
-          new StampedRecord(
-              partition,
-              record.originalKafkaOffset(),
-              requireNonNullElse(record.timestamp(), 0L),
-              stamp,
-              value,
-              ENTRY_BYTES + RecordValues.bytes(value)));
+          stamp.op() == RecordType.PACKED
+              ? readPacked(record, partition, stamp)
+              : read(record, partition, stamp));
     } catch (BrokenStreamException e) {
       blocked.add(partition);
       badRecord =
@@ -138,14 +129,50 @@ public final class StampedStreamReader implements StreamReader {
     }
   }
 
-  private void readControl(SinkRecord record, Stamp stamp, long nowMillis) {
-    String writer = StampReader.required(record, ControlMessage.NAME_FIELD);
+  private StampedRecord read(SinkRecord record, KafkaPartition partition, Stamp stamp) {
+    Object value =
+        stamp.op().hasRow()
+            ? requireNonNullElse(record.value(), "")
+            : stamp.op() == RecordType.SCHEMA && config.followsSchemaEvents()
+                ? StampReader.required(record, ControlMessage.BODY_FIELD)
+                : "";
+    return stamped(record, partition, stamp, value, RecordValues.bytes(value));
+  }
+
+  private StampedRecord readPacked(SinkRecord record, KafkaPartition partition, Stamp stamp) {
+    if (config.hasTransforms()) {
+      throw StampReader.broken(
+          record,
+          "it is packed, and this sink's transforms would not see the rows in it. Remove them");
+    }
+    byte[] value = StampReader.packed(record);
+    PackedReader header = StampReader.header(record, value);
+    requireOwnStream(record, header.stream());
+    return stamped(record, partition, stamp, value, header.heapBytes());
+  }
+
+  private static StampedRecord stamped(
+      SinkRecord record, KafkaPartition partition, Stamp stamp, Object value, int bytes) {
+    return new StampedRecord(
+        partition,
+        record.originalKafkaOffset(),
+        requireNonNullElse(record.timestamp(), 0L),
+        stamp,
+        value,
+        ENTRY_BYTES + bytes);
+  }
+
+  private void requireOwnStream(SinkRecord record, String writer) {
     if (!writer.equals(stream)) {
       throw StampReader.broken(
           record,
           "it is from the source '%s', and others are from '%s'. Give each source a sink whose topics.regex matches only its topics"
               .formatted(writer, stream));
     }
+  }
+
+  private void readControl(SinkRecord record, Stamp stamp, long nowMillis) {
+    requireOwnStream(record, StampReader.required(record, ControlMessage.NAME_FIELD));
     heardControl = true;
     String json = StampReader.text(record, ControlMessage.BODY_FIELD);
     try {

@@ -1,7 +1,5 @@
 package io.lockstep.sink.decode;
 
-import static java.util.Objects.requireNonNull;
-
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.protocol.RecordType;
@@ -10,6 +8,7 @@ import io.lockstep.protocol.RowEvent;
 import io.lockstep.protocol.SchemaEventSigner;
 import io.lockstep.protocol.Stamp;
 import io.lockstep.protocol.TableSchema;
+import io.lockstep.protocol.packed.PackedReader;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.scheduler.batch.DecodedChunk;
 import io.lockstep.scheduler.batch.KeyedTable;
@@ -29,6 +28,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.function.LongFunction;
 import org.jspecify.annotations.Nullable;
 
@@ -41,6 +41,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class ChangeDecoder {
   private static final int CHANGE_BYTES = 96;
+  private static final int UNIT_BYTES = 192;
   private static final Set<CommitUnit.Kind> LOADS =
       EnumSet.of(CommitUnit.Kind.START, CommitUnit.Kind.SNAPSHOT_CHUNK, CommitUnit.Kind.RELOAD);
 
@@ -77,11 +78,11 @@ public final class ChangeDecoder {
   }
 
   /**
-   * Decodes the next chunk.
+   * Decodes the next chunk. A packed record of several transactions gives one result for each.
    *
    * @throws BrokenStreamException if a record is not what the source wrote
    */
-  public DecodedChunk decode(Chunk chunk) {
+  public void decode(Chunk chunk, Consumer<DecodedChunk> out) {
     if (chunk.first()) {
       announced.clear();
       events.beginUnit();
@@ -98,13 +99,31 @@ public final class ChangeDecoder {
             && chunk.payloads().get(chunk.payloads().size() - 1) instanceof StampedRecord last
             && last.stamp().op() == RecordType.HOLD;
     commitsAtOnce = chunk.last() && !held && chunk.unit().kind() == CommitUnit.Kind.TRANSACTION;
-    List<Change> decoded = decode(chunk.payloads());
-    return DecodedChunk.of(chunk, decoded, bytes, held);
+    if (chunk.first()
+        && chunk.last()
+        && chunk.payloads().size() == 1
+        && chunk.payloads().get(0) instanceof StampedRecord record
+        && record.stamp().op() == RecordType.PACKED
+        && new PackedReader((byte[]) record.value()).hasTransactions()) {
+      readPacked(record, new TransactionSplitter(chunk, this, out)::read);
+    } else {
+      List<Change> decoded = decode(chunk.payloads());
+      out.accept(DecodedChunk.of(chunk, decoded, bytes, held));
+    }
+  }
+
+  /** Begins a list of changes, for {@link #addPacked} to fill. */
+  void begin(int expected) {
+    changes = new ArrayList<>(expected);
+    bytes = UNIT_BYTES;
+  }
+
+  DecodedChunk end(Chunk chunk) {
+    return DecodedChunk.of(chunk, changes, bytes, false);
   }
 
   public List<Change> decode(List<? extends Payload> payloads) {
-    changes = new ArrayList<>(payloads.size());
-    bytes = CHANGE_BYTES;
+    begin(payloads.size());
     for (Payload payload : payloads) {
       if (payload instanceof StampedRecord record) {
         addRecord(record);
@@ -123,7 +142,11 @@ public final class ChangeDecoder {
           formats.computeIfAbsent(
               id,
               unused -> {
-                TableSchema schema = requireNonNull(schemas.apply(id));
+                TableSchema schema = schemas.apply(id);
+                if (schema == null) {
+                  throw new IllegalArgumentException(
+                      "it refers to a table schema that its stamp does not");
+                }
                 return new Format(
                     id,
                     new KeyedTable(schema),
@@ -136,6 +159,10 @@ public final class ChangeDecoder {
 
   private void addRecord(StampedRecord record) {
     Stamp stamp = record.stamp();
+    if (stamp.op() == RecordType.PACKED) {
+      readPacked(record, reader -> reader.read(event -> addPacked(stamp.unit(), event)));
+      return;
+    }
     if (stamp.op() == RecordType.SCHEMA && config.followsSchemaEvents()) {
       events
           .add(stamp.unit(), (String) record.value())
@@ -153,13 +180,34 @@ public final class ChangeDecoder {
       try {
         addRow(stamp.unit(), EnvelopeParser.read(stamp, record.value(), format.fields()));
       } catch (IllegalArgumentException e) {
-        throw malformed(
-            stamp.unit(),
-            format,
-            "The record at offset " + record.offset() + " of " + record.partition(),
-            e);
+        throw malformed(stamp.unit(), format, nameOf(record), e);
       }
     }
+  }
+
+  private static void readPacked(StampedRecord record, Consumer<PackedReader> reading) {
+    try {
+      reading.accept(new PackedReader((byte[]) record.value()));
+    } catch (IllegalArgumentException e) {
+      throw new BrokenStreamException(
+          "Cannot apply "
+              + record.stamp().unit().describe()
+              + ". "
+              + notAsWritten(nameOf(record), e));
+    }
+  }
+
+  void addPacked(CommitUnit unit, RowEvent event) {
+    int size = format(event.schemaId()).fields().size();
+    if ((event.before() != null && event.before().size() != size)
+        || (event.after() != null && event.after().size() != size)) {
+      throw new IllegalArgumentException("a row does not have its table's columns");
+    }
+    addRow(unit, event);
+  }
+
+  private static String nameOf(StampedRecord record) {
+    return "The record at offset " + record.offset() + " of " + record.partition();
   }
 
   private void addSchemaChange(CommitUnit unit, String event) {
@@ -274,10 +322,11 @@ public final class ChangeDecoder {
 
   private static BrokenStreamException malformed(
       CommitUnit unit, Format format, String what, IllegalArgumentException e) {
-    return broken(
-        unit,
-        format,
-        ". %s is not as the source wrote it: %s. Give the sink a value.converter that reads what the source's writes, remove any transform that changes values, and restart the task."
-            .formatted(what, e.getMessage()));
+    return broken(unit, format, ". " + notAsWritten(what, e));
+  }
+
+  private static String notAsWritten(String what, IllegalArgumentException e) {
+    return "%s is not as the source wrote it: %s. Give the sink a value.converter that reads what the source's writes, remove any transform that changes values, and restart the task."
+        .formatted(what, e.getMessage());
   }
 }

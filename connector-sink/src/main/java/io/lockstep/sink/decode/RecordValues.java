@@ -5,9 +5,13 @@ import static java.util.Objects.requireNonNullElse;
 import com.fasterxml.jackson.core.JsonFactory;
 import com.fasterxml.jackson.core.StreamReadConstraints;
 import com.fasterxml.jackson.jr.ob.JSON;
+import io.lockstep.protocol.packed.PackedFormat;
 import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.Base64;
 import java.util.Collection;
 import java.util.Map;
+import org.apache.kafka.common.utils.Utils;
 import org.apache.kafka.connect.data.Field;
 import org.apache.kafka.connect.data.Struct;
 import org.jspecify.annotations.Nullable;
@@ -34,6 +38,30 @@ public final class RecordValues {
    * @throws IllegalArgumentException if the value is not structured
    */
   public static @Nullable String text(@Nullable Object value, String... path) {
+    return at(value, path) instanceof String text ? text : null;
+  }
+
+  /**
+   * The bytes of a packed record. JSON has them in base64.
+   *
+   * @throws IllegalArgumentException if the value has none
+   */
+  public static byte[] packed(@Nullable Object value) {
+    if (value instanceof byte[] raw && PackedFormat.isPacked(raw)) {
+      return raw;
+    }
+    Object field = at(value, PackedFormat.FIELD);
+    if (field instanceof byte[] raw) {
+      return raw;
+    } else if (field instanceof ByteBuffer buffer) {
+      return Utils.toArray(buffer);
+    } else if (field instanceof String base64) {
+      return Base64.getDecoder().decode(base64);
+    }
+    throw FieldIndex.lacking(PackedFormat.FIELD);
+  }
+
+  private static @Nullable Object at(@Nullable Object value, String... path) {
     Object at =
         value == null
             ? null
@@ -41,7 +69,7 @@ public final class RecordValues {
     for (String name : path) {
       at = at != null && has(at, name) ? field(at, name) : null;
     }
-    return at instanceof String text ? text : null;
+    return at;
   }
 
   private static Object parse(Object json) {

@@ -41,6 +41,9 @@ final class Dispatcher {
 
   private @Nullable BrokenStreamException undecodable;
 
+  /** How much more memory the chunks that are being decoded take than before. */
+  private long growth;
+
   /** A dispatcher that takes chunks until about {@code budget} bytes wait for a worker. */
   Dispatcher(
       String name,
@@ -82,8 +85,9 @@ final class Dispatcher {
     long nanos = System.nanoTime();
     inbox.add(
         () -> {
-          stageTimer.released(chunks, millis, nanos);
+          stageTimer.released(millis, nanos);
           decode(chunks);
+          stageTimer.report();
         });
   }
 
@@ -126,21 +130,27 @@ final class Dispatcher {
   }
 
   private void decode(List<Chunk> chunks) {
-    long growth = 0;
+    growth = 0;
     try {
       for (int i = 0; i < chunks.size() && undecodable == null; i++) {
-        DecodedChunk decoded = decoder.decode(chunks.get(i));
-        growth += decoded.bytes() - chunks.get(i).bytes();
-        scheduler.offer(decoded);
-        if (decoded.held()) {
-          state.hold(chunks.get(i).to());
-        }
+        Chunk chunk = chunks.get(i);
+        decoder.decode(chunk, decoded -> schedule(decoded, chunk.millis()));
+        growth -= chunk.bytes();
       }
     } catch (BrokenStreamException e) {
       undecodable = e;
     }
     unfinishedBytes.addAndGet(growth);
     waitingBytes.addAndGet(growth);
+  }
+
+  private void schedule(DecodedChunk decoded, long producedMillis) {
+    growth += decoded.bytes();
+    stageTimer.add(decoded, producedMillis);
+    scheduler.offer(decoded);
+    if (decoded.held()) {
+      state.hold(decoded.from().after(decoded.unit()));
+    }
   }
 
   private void dispatch() {

@@ -1,11 +1,10 @@
 package io.lockstep.sink.pipeline;
 
 import io.lockstep.protocol.CommitUnit;
-import io.lockstep.scheduler.regroup.Chunk;
+import io.lockstep.scheduler.batch.DecodedChunk;
 import io.lockstep.sink.metrics.SinkMetrics;
 import io.lockstep.sink.metrics.Stage;
 import java.util.ArrayDeque;
-import java.util.List;
 
 /** Times the stages before a transaction has a connection. The dispatcher's thread owns it. */
 final class StageTimer {
@@ -22,26 +21,39 @@ final class StageTimer {
   private final SinkMetrics metrics;
   private final ArrayDeque<Group> groups = new ArrayDeque<>();
 
+  // The group that is being decoded.
+  private Group group = new Group(0);
+  private long releasedMillis;
+  private long captureMillis;
+  private long regroupMillis;
+
   StageTimer(SinkMetrics metrics) {
     this.metrics = metrics;
   }
 
   /**
-   * Takes note of chunks that were released at that time, by the wall clock and by {@code
+   * Begins a group of chunks that were released at that time, by the wall clock and by {@code
    * nanoTime}.
    */
-  void released(List<Chunk> chunks, long millis, long nanos) {
-    Group group = new Group(nanos);
-    long captureMillis = 0;
-    long regroupMillis = 0;
-    for (Chunk chunk : chunks) {
-      if (chunk.last() && chunk.unit().kind() == CommitUnit.Kind.TRANSACTION) {
-        group.waiting++;
-        long produced = chunk.millis() == 0 ? millis : chunk.millis();
-        captureMillis += Math.max(0, produced - chunk.unit().micros() / 1000);
-        regroupMillis += Math.max(0, millis - produced);
-      }
+  void released(long millis, long nanos) {
+    group = new Group(nanos);
+    releasedMillis = millis;
+    captureMillis = 0;
+    regroupMillis = 0;
+  }
+
+  /** Adds a chunk, which Kafka's producer took at that time, or at an unknown one if it is 0. */
+  void add(DecodedChunk chunk, long producedMillis) {
+    if (chunk.last() && chunk.unit().kind() == CommitUnit.Kind.TRANSACTION) {
+      group.waiting++;
+      long produced = producedMillis == 0 ? releasedMillis : producedMillis;
+      captureMillis += Math.max(0, produced - chunk.unit().micros() / 1000);
+      regroupMillis += Math.max(0, releasedMillis - produced);
     }
+  }
+
+  /** Ends the group. */
+  void report() {
     if (group.waiting > 0) {
       groups.add(group);
       metrics.spent(Stage.CAPTURE, captureMillis / 1e3);
@@ -51,12 +63,12 @@ final class StageTimer {
 
   void dispatched(int transactions, long nanos) {
     for (int left = transactions; left > 0; ) {
-      Group group = groups.element();
-      int taken = Math.min(left, group.waiting);
-      metrics.spent(Stage.CONNECTION_WAIT, taken * ((double) (nanos - group.nanos) / 1e9));
+      Group oldest = groups.element();
+      int taken = Math.min(left, oldest.waiting);
+      metrics.spent(Stage.CONNECTION_WAIT, taken * ((double) (nanos - oldest.nanos) / 1e9));
       left -= taken;
-      group.waiting -= taken;
-      if (group.waiting == 0) {
+      oldest.waiting -= taken;
+      if (oldest.waiting == 0) {
         groups.remove();
       }
     }

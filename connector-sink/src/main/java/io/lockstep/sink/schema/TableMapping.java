@@ -29,7 +29,7 @@ public final class TableMapping {
     /** Whether the index can find this row. */
     public boolean covers(Row row) {
       for (MappedColumn mapped : columns) {
-        if (!row.has(mapped.index()) || row.get(mapped.index()) == null) {
+        if (!row.has(mapped.index()) || row.isNull(mapped.index())) {
           return false;
         }
       }

@@ -1,8 +1,7 @@
 package io.lockstep.sink.statement;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import io.lockstep.postgres.jdbc.CopyText;
+import io.lockstep.protocol.ByteBuilder;
 import io.lockstep.protocol.Row;
 import io.lockstep.scheduler.batch.RowChange;
 import io.lockstep.scheduler.batch.StatementGroup;
@@ -22,14 +21,13 @@ public record CopyStatement(String sql, byte[] data) {
 
   public static CopyStatement of(StatementGroup group, TableMapping mapping) {
     int[] columns = mapping.written().stream().mapToInt(TableMapping.MappedColumn::index).toArray();
-    StringBuilder text = new StringBuilder(group.changes().size() * columns.length * 12);
+    ByteBuilder text = new ByteBuilder(group.changes().size() * columns.length * 16);
     for (RowChange change : group.changes()) {
       Row row = change.newRow();
-      for (int column : columns) {
-        CopyText.append(text, row.get(column));
-        text.append('\t');
+      for (int i = 0; i < columns.length; i++) {
+        CopyText.append(text, row, columns[i]);
+        text.append(i < columns.length - 1 ? '\t' : '\n');
       }
-      text.setCharAt(text.length() - 1, '\n');
     }
     return new CopyStatement(
         "COPY "
@@ -37,6 +35,6 @@ public record CopyStatement(String sql, byte[] data) {
             + " ("
             + DmlBuilder.names(mapping.written())
             + ") FROM STDIN",
-        text.toString().getBytes(UTF_8));
+        text.toArray());
   }
 }

@@ -13,7 +13,6 @@ import java.util.BitSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -74,8 +73,7 @@ public final class DmlBuilder {
   private static @Nullable BitSet largeAndUnchanged(RowChange change, TableMapping mapping) {
     BitSet kept = null;
     for (TableMapping.MappedColumn mapped : mapping.written()) {
-      String value = change.newRow().get(mapped.index());
-      if (value != null && value.length() > TOASTED_CHARS && !differs(change, mapped)) {
+      if (change.newRow().length(mapped.index()) > TOASTED_CHARS && !differs(change, mapped)) {
         kept = kept == null ? new BitSet() : kept;
         kept.set(mapped.index());
       }
@@ -84,8 +82,7 @@ public final class DmlBuilder {
   }
 
   private static boolean differs(RowChange change, TableMapping.MappedColumn mapped) {
-    return !Objects.equals(
-        change.oldRow().get(mapped.index()), change.newRow().get(mapped.index()));
+    return !change.oldRow().sameValue(mapped.index(), change.newRow());
   }
 
   /** Whether these inserts belong to a load that overwrites the rows with their keys. */

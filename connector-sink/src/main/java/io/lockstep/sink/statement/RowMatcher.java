@@ -148,8 +148,7 @@ public record RowMatcher(String with, String from, String where, boolean scans, 
                         && SIEVE_TYPES.contains(mapped.column().base().name().name()))
             .filter(
                 mapped ->
-                    changes.stream()
-                        .allMatch(change -> change.oldRow().get(mapped.index()) != null))
+                    changes.stream().allMatch(change -> !change.oldRow().isNull(mapped.index())))
             .limit(2)
             .map(
                 mapped ->

@@ -1,6 +1,9 @@
 package io.lockstep.sink.statement;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import io.lockstep.postgres.catalog.ColumnDefinition;
+import io.lockstep.protocol.ByteBuilder;
 import io.lockstep.protocol.Row;
 import io.lockstep.scheduler.batch.RowChange;
 import io.lockstep.sink.schema.TableMapping;
@@ -8,10 +11,12 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.StringJoiner;
 import java.util.function.Function;
-import org.jspecify.annotations.Nullable;
 
 /** A relation made of parameters: one array for each column, unnested side by side. */
 public final class UnnestParameters {
+  private static final byte[] ESCAPES = ByteBuilder.escapes("\\\"", "\\\"");
+  private static final byte[] NULL = "NULL".getBytes(UTF_8);
+
   private final List<RowChange> changes;
   private final StringJoiner select = new StringJoiner(", ", "SELECT ", "");
   private final List<Object> parameters = new ArrayList<>();
@@ -46,23 +51,26 @@ public final class UnnestParameters {
 
   private String values(TableMapping.MappedColumn mapped, Function<RowChange, Row> side) {
     ColumnDefinition column = mapped.column();
-    StringBuilder array = new StringBuilder(changes.size() * 12).append('{');
+    ByteBuilder array = new ByteBuilder(changes.size() * 16).append('{');
     for (RowChange change : changes) {
-      append(array, side.apply(change).get(mapped.index()));
+      append(array, side.apply(change), mapped.index());
       array.append(',');
     }
-    array.setCharAt(array.length() - 1, '}');
-    parameters.add(array.toString());
+    array.truncate(array.size() - 1);
+    parameters.add(array.append('}').toString());
     return column.scalar()
         ? "pg_catalog.unnest(?::" + column.baseSql() + "[])"
         : "pg_catalog.unnest(?::text[])::" + column.baseSql();
   }
 
-  private static void append(StringBuilder array, @Nullable String value) {
-    if (value == null) {
-      array.append("NULL");
+  private static void append(ByteBuilder array, Row row, int column) {
+    if (row.isNull(column)) {
+      array.append(NULL);
     } else {
-      array.append('"').append(value.replace("\\", "\\\\").replace("\"", "\\\"")).append('"');
+      int start = array.append('"').size();
+      row.appendTo(array, column);
+      array.escapeFrom(start, ESCAPES);
+      array.append('"');
     }
   }
 

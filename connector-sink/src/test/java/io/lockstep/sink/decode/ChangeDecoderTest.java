@@ -3,6 +3,7 @@ package io.lockstep.sink.decode;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.protocol.Column;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.KafkaPartition;
@@ -11,13 +12,19 @@ import io.lockstep.protocol.RecordType;
 import io.lockstep.protocol.Row;
 import io.lockstep.protocol.RowEvent;
 import io.lockstep.protocol.Stamp;
+import io.lockstep.protocol.Stamper;
 import io.lockstep.protocol.StreamPosition;
 import io.lockstep.protocol.TableSchema;
+import io.lockstep.protocol.packed.PackedTransaction;
+import io.lockstep.protocol.packed.Packer;
 import io.lockstep.scheduler.batch.RowChange;
 import io.lockstep.scheduler.regroup.BrokenStreamException;
+import io.lockstep.scheduler.regroup.Chunk;
 import io.lockstep.scheduler.regroup.Payload;
 import io.lockstep.scheduler.regroup.StampedRecord;
 import io.lockstep.sink.config.SinkConfig;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
@@ -39,6 +46,7 @@ class ChangeDecoderTest {
           schema("excluded", TableSchema.Identity.KEY));
   private static final CommitUnit TRANSACTION = unit(CommitUnit.Kind.TRANSACTION);
 
+  private final List<String> units = new ArrayList<>();
   private final ChangeDecoder decoder =
       new ChangeDecoder(
           SinkConfig.of(
@@ -185,5 +193,82 @@ class ChangeDecoderTest {
         .isInstanceOf(BrokenStreamException.class)
         .hasMessageContainingAll("offset 9 of topic-2", "no field 'before'")
         .hasMessageNotContaining("secret");
+  }
+
+  /**
+   * Transactions that commit at 10, 20 and 30 in one record, for a sink that is at a position. Each
+   * inserts a row of so many columns.
+   */
+  private List<String> decodePacked(long position, int... columns) {
+    List<StampedRecord> records = new ArrayList<>();
+    Packer<byte[]> packer =
+        new Packer<>(
+            new Stamper<>(
+                1,
+                2,
+                StreamPosition.at(1),
+                (stamp, value) ->
+                    records.add(
+                        new StampedRecord(new KafkaPartition("topic", 2), 9, 0, stamp, value, 0))),
+            "s",
+            1_000,
+            value -> value);
+    for (int i = 1; i <= columns.length; i++) {
+      packer.beginTransaction(new PackedTransaction(10L * i, 100 + i, 0));
+      packer.pack(
+          event(
+              RecordType.INSERT,
+              KEYED,
+              null,
+              row(Collections.nCopies(columns[i - 1], "v" + i).toArray(String[]::new))));
+      packer.end();
+    }
+    packer.flush();
+    decoder.decode(
+        new Chunk(
+            records.get(0).stamp().unit(),
+            new ApplyProgress(1, 1, StreamPosition.at(position), false),
+            records,
+            0,
+            0,
+            true,
+            true),
+        chunk ->
+            units.add(
+                chunk.from().position().lsn()
+                    + " to "
+                    + chunk.unit().to().lsn()
+                    + ", xid "
+                    + chunk.unit().xid()
+                    + ": "
+                    + ((RowChange) chunk.changes().get(chunk.changes().size() - 1))
+                        .newRow()
+                        .get(0)));
+    return units;
+  }
+
+  @Test
+  void eachTransactionOfAPackedRecordIsAUnit() {
+    assertThat(decodePacked(1, 2, 2, 2))
+        .containsExactly("1 to 11, xid 101: v1", "11 to 21, xid 102: v2", "21 to 31, xid 103: v3");
+  }
+
+  @Test
+  void packedTransactionsThatTheSinkHasAreLeftOut() {
+    assertThat(decodePacked(21, 2, 2, 2)).containsExactly("21 to 31, xid 103: v3");
+  }
+
+  @Test
+  void aSinkMayBeBetweenTwoPackedTransactions() {
+    assertThat(decodePacked(15, 2, 2, 2))
+        .containsExactly("15 to 21, xid 102: v2", "21 to 31, xid 103: v3");
+  }
+
+  @Test
+  void packedTransactionsBeforeABadRowAreDecoded() {
+    assertThatThrownBy(() -> decodePacked(1, 2, 3, 2))
+        .isInstanceOf(BrokenStreamException.class)
+        .hasMessageContainingAll("offset 9 of topic-2", "its table's columns");
+    assertThat(units).containsExactly("1 to 11, xid 101: v1");
   }
 }

@@ -2,7 +2,7 @@ package io.lockstep.source.capture;
 
 import static java.util.Objects.requireNonNull;
 
-import io.lockstep.source.format.ChangeEventEmitter;
+import io.lockstep.source.format.ChangeEmitter;
 import io.lockstep.source.format.RowEvents;
 import io.lockstep.source.format.TableFormat;
 import io.lockstep.source.load.ReloadRequests;
@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Turns the messages of ordinary transactions into events. The capture thread owns it. */
 public final class TransactionHandler implements WalMessage.Handler {
-  private final ChangeEventEmitter events;
+  private final ChangeEmitter events;
   private final TableFormats formats;
   private final ReloadRequests requests;
   private final TableNotes notes;
@@ -33,7 +33,7 @@ public final class TransactionHandler implements WalMessage.Handler {
   private long xid;
 
   public TransactionHandler(
-      ChangeEventEmitter events,
+      ChangeEmitter events,
       TableFormats formats,
       ReloadRequests requests,
       TableNotes notes,

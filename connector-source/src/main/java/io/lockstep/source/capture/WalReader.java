@@ -7,7 +7,7 @@ import org.jspecify.annotations.Nullable;
 /** Supplies the streaming loop's messages: from the WAL stream, or through a buffer over it. */
 public interface WalReader extends AutoCloseable {
   /** The next message, or null if none has come. */
-  @Nullable WalMessage read() throws SQLException;
+  @Nullable WalMessage read() throws SQLException, InterruptedException;
 
   /** Passes a message on. A streamed transaction is passed whole, at its commit. */
   default void dispatch(WalMessage message, WalMessage.Handler handler)

@@ -32,6 +32,9 @@ import org.apache.kafka.common.config.ConfigDef;
 /** The source's settings: Debezium's, with defaults fit for a replica, and Lockstep's own. */
 public final class SourceConfig {
   static final String UPDATE_COLUMNS = "update.columns";
+  public static final String FORMAT = "topic.format";
+  static final String BULK_BYTES = "bulk.read.min.bytes";
+  private static final long DEFAULT_BULK_BYTES = 16L << 20;
   static final String STREAMING = "streaming";
   static final String NODE = "node.name";
   public static final String CAPTURE = "schema.capture";
@@ -53,9 +56,20 @@ public final class SourceConfig {
   private static final String RAW_CONVERTER = "ByteArrayConverter";
   private static final Duration DEFAULT_HEARTBEAT = Duration.ofSeconds(1);
 
-  /** Replaces those of Debezium's defaults that would fail, lose changes or publish too much. */
+  /**
+   * Replaces those of Debezium's defaults that would fail, lose changes, publish too much or load
+   * slowly.
+   */
   private static final Map<String, String> DEFAULTS =
-      Map.of("plugin.name", "pgoutput", "skipped.operations", "none", AUTOCREATE, "filtered");
+      Map.of(
+          "plugin.name",
+          "pgoutput",
+          "skipped.operations",
+          "none",
+          AUTOCREATE,
+          "filtered",
+          "snapshot.max.threads",
+          "4");
 
   private static final Set<String> ENUMERATED =
       Set.of(
@@ -63,6 +77,7 @@ public final class SourceConfig {
           "skipped.operations",
           AUTOCREATE,
           SNAPSHOT_MODE,
+          FORMAT,
           UPDATE_COLUMNS,
           STREAMING,
           CAPTURE,
@@ -114,6 +129,18 @@ public final class SourceConfig {
       }
     }
     return definition
+        .define(
+            FORMAT,
+            ConfigDef.Type.STRING,
+            "keyed",
+            ConfigDef.Importance.HIGH,
+            "'keyed' for Debezium's events on a topic for each table, or 'packed' for binary records of many rows, which are faster and which only Lockstep's sink reads.")
+        .define(
+            BULK_BYTES,
+            ConfigDef.Type.LONG,
+            DEFAULT_BULK_BYTES,
+            ConfigDef.Importance.LOW,
+            "From this much WAL on, a backlog is read with queries on a temporary copy of the slot. 0 always streams.")
         .define(
             UPDATE_COLUMNS,
             ConfigDef.Type.STRING,
@@ -219,6 +246,25 @@ public final class SourceConfig {
     return Optional.of(
             "SELECT set_config(name, '4MB', false) FROM pg_settings WHERE name = 'logical_decoding_work_mem' AND source = 'default'")
         .filter(sql -> streamsInProgress());
+  }
+
+  public boolean packs() {
+    return settings.getString(FORMAT, "keyed").equals("packed");
+  }
+
+  /**
+   * The least backlog that is read in bulk, or 0 if none is. A query would not see transactions in
+   * progress.
+   */
+  public long leastBulkBytes() {
+    return streamsInProgress()
+        ? 0
+        : Long.parseLong(settings.getString(BULK_BYTES, Long.toString(DEFAULT_BULK_BYTES)).strip());
+  }
+
+  /** How many connections an initial load may read on. */
+  public int snapshotThreads() {
+    return debezium.getSnapshotMaxThreads();
   }
 
   public boolean sendsChangedColumnsOnly() {

@@ -53,6 +53,7 @@ public final class SourceConfigValidator {
               Set.of("initial", "no_data", "initial_only", "when_needed", "always"),
               "Use initial, no_data, initial_only, when_needed or always."),
           new Rule(SourceConfig.UPDATE_COLUMNS, Set.of("all", "changed"), "Use all or changed."),
+          new Rule(SourceConfig.FORMAT, Set.of("keyed", "packed"), "Use keyed or packed."),
           new Rule(SourceConfig.CAPTURE, Set.of("true", "false"), "Use true or false."),
           new Rule(SourceConfig.STREAMING, Set.of("off", "parallel"), "Use off or parallel."),
           new Rule(
@@ -75,6 +76,15 @@ public final class SourceConfigValidator {
       Pattern.compile(
           "column\\.(mask\\.with|truncate\\.to)\\.\\d+\\.chars|column\\.mask\\.hash\\.(v2\\.)?[^.]+\\.with\\.salt\\..+"
               + "|(snapshot\\.select\\.statement\\.overrides|internal|signal\\.(kafka|consumer))\\..+");
+
+  private static final List<String> KEYED_ONLY =
+      List.of(
+          "transforms",
+          "message.key.columns",
+          "provide.transaction.metadata",
+          "tombstones.on.delete",
+          "unavailable.value.placeholder",
+          "topic.naming.strategy");
 
   /** Settings that Debezium reads and does not list, and an example of each patterned one. */
   private static final List<String> UNLISTED =
@@ -119,8 +129,40 @@ public final class SourceConfigValidator {
     if (!settings.getString(SourceConfig.NODE, "").strip().matches("[\\w.-]{0,63}")) {
       problems.add(SourceConfig.NODE, "Use up to 63 letters, digits, '_', '-' and '.'.");
     }
+    checkBulkReads(settings, problems);
+    if (settings.getString(SourceConfig.FORMAT, "").equals("packed")) {
+      keyedOnly(given)
+          .forEach(
+              key ->
+                  problems.add(
+                      key,
+                      "Packed records are not Debezium's events, so this would do nothing. Remove it, or set topic.format=keyed."));
+    }
     checkCapture(settings, problems);
     return problems;
+  }
+
+  /** The settings among these that only {@code topic.format=keyed} can honour. */
+  public static List<String> keyedOnly(Map<String, String> given) {
+    Configuration settings = SourceConfig.complete(given);
+    return KEYED_ONLY.stream()
+        .filter(
+            key ->
+                !Set.of("", "false")
+                    .contains(settings.getString(key, "").strip().toLowerCase(Locale.ROOT)))
+        .toList();
+  }
+
+  private static void checkBulkReads(Configuration settings, ValidationResult problems) {
+    String bytes = settings.getString(SourceConfig.BULK_BYTES, "0").strip();
+    if (!bytes.matches("\\d{1,15}")) {
+      problems.add(SourceConfig.BULK_BYTES, "Give a number of bytes, such as 16000000, or 0.");
+    } else if (Long.parseLong(bytes) > 0
+        && settings.getString(SourceConfig.STREAMING, "").equals("parallel")) {
+      problems.add(
+          SourceConfig.BULK_BYTES,
+          "With streaming=parallel the slot is always streamed. Remove this setting, or set streaming=off.");
+    }
   }
 
   private static void checkCapture(Configuration settings, ValidationResult problems) {

@@ -7,7 +7,6 @@ import io.lockstep.protocol.TableSchema;
 import io.lockstep.source.wal.WalMessage;
 import java.util.BitSet;
 import java.util.List;
-import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -50,7 +49,7 @@ public final class RowEvents {
     Row after = change.after();
     return change.op() == RecordType.INSERT
         && after != null
-        && !after.absent().isEmpty()
+        && !after.hasAll()
         && table.columns().stream().anyMatch(column -> !after.has(column.source()));
   }
 
@@ -74,7 +73,7 @@ public final class RowEvents {
   }
 
   private static boolean differs(int field, Row before, Row after) {
-    return after.has(field) && !Objects.equals(before.get(field), after.get(field));
+    return after.has(field) && !before.sameValue(field, after);
   }
 
   /**
@@ -83,6 +82,9 @@ public final class RowEvents {
    */
   private static Row newValues(
       TableFormat table, @Nullable Row before, Row after, boolean changedOnly, String placeholder) {
+    if (!changedOnly && after.hasAll()) {
+      return values(table, after);
+    }
     @Nullable String[] values = new String[table.columns().size()];
     BitSet unchanged = new BitSet();
     for (int i = 0; i < values.length; i++) {
@@ -106,7 +108,9 @@ public final class RowEvents {
   }
 
   static Row values(TableFormat table, Row row) {
-    return select(table.columns(), row, false);
+    return table.unmasked() == null
+        ? select(table.columns(), row, false)
+        : row.select(table.unmasked().ofNew);
   }
 
   /** The record key of a row. A TOASTed value that an update left out is taken from the old row. */
@@ -122,7 +126,9 @@ public final class RowEvents {
 
   /** An old row. What its replica identity leaves out is null, and is never made up. */
   private static Row oldValues(TableFormat table, Row row) {
-    return select(table.columns(), row, true);
+    return table.unmasked() == null
+        ? select(table.columns(), row, true)
+        : row.select(table.unmasked().ofOld);
   }
 
   private static Row select(List<TableFormat.SentColumn> columns, Row row, boolean old) {

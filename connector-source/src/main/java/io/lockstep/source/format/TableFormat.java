@@ -1,5 +1,6 @@
 package io.lockstep.source.format;
 
+import io.lockstep.protocol.Row;
 import io.lockstep.protocol.TableSchema;
 import java.util.List;
 import java.util.function.UnaryOperator;
@@ -18,7 +19,27 @@ public record TableFormat(
     @Nullable Schema keySchema,
     Schema rowSchema,
     Schema envelopeSchema,
-    boolean changedOnly) {
+    boolean changedOnly,
+    @Nullable Selection unmasked) {
+  /** Where each column is in a new tuple and in an old one, for a table with no masks. */
+  static final class Selection {
+    final int[] ofNew;
+    final int[] ofOld;
+
+    private Selection(List<SentColumn> columns) {
+      ofNew = columns.stream().mapToInt(SentColumn::source).toArray();
+      ofOld =
+          columns.stream()
+              .mapToInt(column -> column.inOldTuple() ? column.source() : Row.NULL)
+              .toArray();
+    }
+
+    static @Nullable Selection of(List<SentColumn> columns) {
+      return columns.stream().allMatch(column -> column.mask() == null)
+          ? new Selection(columns)
+          : null;
+    }
+  }
 
   /**
    * One field of a row or a key.

@@ -144,7 +144,8 @@ public final class TableFormatFactory {
         key.isEmpty() ? null : keySchema.build(),
         rowSchema,
         envelope,
-        changedOnly);
+        changedOnly,
+        TableFormat.Selection.of(sentColumns));
   }
 
   private TableSchema.Definition definition(PublishedTable table, List<Column> columns) {

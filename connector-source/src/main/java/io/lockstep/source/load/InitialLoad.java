@@ -1,5 +1,7 @@
 package io.lockstep.source.load;
 
+import static java.util.Objects.requireNonNull;
+
 import io.lockstep.postgres.snapshot.ExportedSnapshot;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.Lsn;
@@ -12,8 +14,7 @@ import io.lockstep.source.publish.SourceOffset;
 import io.lockstep.source.schema.CapturedTables;
 import io.lockstep.source.schema.TableGroups;
 import java.sql.SQLException;
-import java.time.Duration;
-import java.util.LinkedHashMap;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.slf4j.Logger;
@@ -22,13 +23,7 @@ import org.slf4j.LoggerFactory;
 /** Begins a generation by sending the captured tables' rows, in snapshot chunks. */
 public final class InitialLoad {
   private static final Logger LOG = LoggerFactory.getLogger(InitialLoad.class);
-
-  /** Keeps chunks small, so a sink can take each whole and spread them over its connections. */
-  private static final int CHUNK_ROWS = 1_000;
-
-  private static final int CHUNK_BYTES = 512 << 10;
   private static final int CHUNK_TABLES = 20;
-  private static final Duration LOCK_TIMEOUT = Duration.ofSeconds(30);
 
   private final SourceConfig config;
   private final CapturedTables captured;
@@ -37,6 +32,7 @@ public final class InitialLoad {
   private int rows;
   private int tablesInChunk;
   private long bytes;
+  private double loadedShare;
 
   public InitialLoad(
       SourceConfig config, CapturedTables captured, Publisher publisher, TableCopier copier) {
@@ -47,7 +43,7 @@ public final class InitialLoad {
   }
 
   /** Sends the snapshot, and returns once Kafka has all of it and the watermark for it. */
-  public void send(ExportedSnapshot snapshot) throws SQLException {
+  public void send(ExportedSnapshot snapshot) throws SQLException, InterruptedException {
     PublishedTableReader catalog = copier.catalog(snapshot);
     List<PublishedTable> all = catalog.tables();
     all.forEach(captured::admit);
@@ -56,32 +52,27 @@ public final class InitialLoad {
         all.stream().filter(table -> config.loads(table.nameAndAncestors())).toList();
     LOG.info("Loading {} tables as of {}", tables.size(), Lsn.format(snapshot.lsn()));
 
-    Map<PublishedTable, TableFormat> formats = new LinkedHashMap<>();
+    Map<Long, TableFormat> formats = new HashMap<>();
     for (List<PublishedTable> group : TableGroups.of(tables)) {
       publisher.begin(
           formats.isEmpty() ? CommitUnit.Kind.START : CommitUnit.Kind.SNAPSHOT_CHUNK, 0);
       if (formats.isEmpty()) {
         copier.hooks.beforeRows(false, List.of());
       }
-      formats.putAll(copier.announce(group, catalog, false));
+      copier
+          .announce(group, catalog, false)
+          .forEach((table, format) -> formats.put(table.oid(), format));
       publisher.end();
     }
 
-    snapshot.setLockTimeout(LOCK_TIMEOUT);
-
-    publisher.begin(CommitUnit.Kind.SNAPSHOT_CHUNK, 0);
-    for (Map.Entry<PublishedTable, TableFormat> table : formats.entrySet()) {
-      if (!copier.copy(snapshot, table.getKey(), table.getValue(), false, this::count)) {
-        captured.suspend(
-            table.getKey().oid(), "it was altered, truncated or locked during the initial load");
-      }
-      if (rows > 0 && ++tablesInChunk >= CHUNK_TABLES) {
-        nextChunk();
-      }
+    List<TableRange> ranges =
+        TableRange.of(
+            snapshot, tables, table -> config.snapshotThreads() > 1 && copier.readsDirectly(table));
+    try (ParallelCopy copy = new ParallelCopy(config, snapshot, copier, ranges)) {
+      copy.start();
+      sendRows(snapshot, ranges, copy, formats);
     }
-
-    publisher.end();
-    publisher.begin(CommitUnit.Kind.SNAPSHOT_CHUNK, 0);
+    publisher.beginChunk(1);
     copier.hooks.afterRows(false);
     publisher.end();
 
@@ -90,11 +81,39 @@ public final class InitialLoad {
     publisher.drain();
   }
 
-  private void count(int rowBytes) {
-    bytes += rowBytes;
-    if (++rows >= CHUNK_ROWS || bytes >= CHUNK_BYTES) {
-      nextChunk();
+  private void sendRows(
+      ExportedSnapshot snapshot,
+      List<TableRange> ranges,
+      ParallelCopy copy,
+      Map<Long, TableFormat> formats)
+      throws SQLException, InterruptedException {
+    double weight = ranges.stream().mapToDouble(TableRange::weight).sum();
+    publisher.beginChunk(0);
+    for (int left = ranges.size(); left > 0; ) {
+      ParallelCopy.Result result = copy.poll();
+      if (result instanceof ParallelCopy.Rows read) {
+        TableFormat format = requireNonNull(formats.get(read.range().table().oid()));
+        read.rows().forEach(row -> copier.send(format, snapshot, row));
+        rows += read.rows().size();
+        bytes += read.bytes();
+        tablesInChunk++;
+      } else if (result instanceof ParallelCopy.Ended ended) {
+        left--;
+        loadedShare += ended.range().weight() / weight;
+        if (!ended.read()) {
+          captured.suspend(
+              ended.range().table().oid(),
+              "it was altered, truncated or locked during the initial load");
+        }
+      }
+      if (result == null
+          || rows >= ParallelCopy.BATCH_ROWS
+          || bytes >= ParallelCopy.BATCH_BYTES
+          || tablesInChunk >= CHUNK_TABLES) {
+        nextChunk();
+      }
     }
+    publisher.end();
   }
 
   private void nextChunk() {
@@ -105,6 +124,6 @@ public final class InitialLoad {
     if (publisher.isHeartbeatDue()) {
       publisher.heartbeat(0, SourceOffset.Phase.LOADING, "");
     }
-    publisher.begin(CommitUnit.Kind.SNAPSHOT_CHUNK, 0);
+    publisher.beginChunk(loadedShare);
   }
 }

@@ -8,10 +8,11 @@ import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.postgres.snapshot.ExportedSnapshot;
 import io.lockstep.protocol.QualifiedName;
+import io.lockstep.protocol.Row;
 import io.lockstep.source.catalog.PublishedTable;
 import io.lockstep.source.catalog.PublishedTableReader;
 import io.lockstep.source.config.SourceConfig;
-import io.lockstep.source.format.ChangeEventEmitter;
+import io.lockstep.source.format.ChangeEmitter;
 import io.lockstep.source.format.TableFormat;
 import io.lockstep.source.publish.Publisher;
 import io.lockstep.source.schema.TableFormats;
@@ -24,12 +25,11 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
-import java.util.function.IntConsumer;
 import org.postgresql.PGConnection;
 import org.postgresql.copy.CopyOut;
 
 /**
- * Sends tables' rows as an exported snapshot has them, for an initial load and for a reload alike.
+ * Reads tables' rows as an exported snapshot has them, for an initial load and for a reload alike.
  */
 public final class TableCopier {
 
@@ -56,6 +56,11 @@ public final class TableCopier {
     default void afterRows(boolean reload) {}
   }
 
+  /** Takes a table's rows, each with its length in COPY's text. */
+  interface RowHandler {
+    void accept(Row row, int length) throws InterruptedException;
+  }
+
   /** The table was altered or truncated after the snapshot was taken. */
   private static final class TableChangedException extends SQLTransientException {
     TableChangedException(PublishedTable table) {
@@ -63,18 +68,29 @@ public final class TableCopier {
     }
   }
 
+  /**
+   * Whether a table has the file, the name and the column names that the snapshot shows. The
+   * functions see the latest catalog.
+   */
+  private static final String UNCHANGED =
+      """
+    SELECT coalesce(pg_relation_filenode(t), 0) = ?::oid AND t = ?::oid AND NOT EXISTS (
+      SELECT FROM pg_attribute WHERE attrelid = t AND attnum > 0 AND NOT attisdropped
+      AND (pg_identify_object_as_address('pg_class'::regclass, t, attnum)).object_names[3] IS DISTINCT FROM attname::text)
+    FROM to_regclass(?) t""";
+
   private final SourceConfig config;
   private final Function<QualifiedName, Optional<String>> snapshotQueries;
   private final TableFormats formats;
   private final Publisher publisher;
-  private final ChangeEventEmitter events;
+  private final ChangeEmitter events;
   final Hooks hooks;
 
   public TableCopier(
       SourceConfig config,
       TableFormats formats,
       Publisher publisher,
-      ChangeEventEmitter events,
+      ChangeEmitter events,
       Hooks hooks) {
     this.config = config;
     this.snapshotQueries = config.snapshotQueries();
@@ -123,11 +139,7 @@ public final class TableCopier {
           : e;
     }
     if (!Sql.anyTrue(
-        connection,
-        "SELECT coalesce(pg_relation_filenode(t), 0) = ?::oid AND t = ?::oid FROM to_regclass(?) t",
-        table.storage().filenode(),
-        table.oid(),
-        table.name().sql())) {
+        connection, UNCHANGED, table.storage().filenode(), table.oid(), table.name().sql())) {
       throw new TableChangedException(table);
     }
   }
@@ -137,28 +149,39 @@ public final class TableCopier {
   }
 
   /**
-   * Sends a table's rows into the open unit. It then releases the locks that it took, since those
-   * on thousands of tables and their indexes would fill the server's lock table.
+   * Reads a range's rows, on any thread. It then releases the locks that it took, since those on
+   * thousands of tables and their indexes would fill the server's lock table.
    *
    * @param locked whether {@link #lock} has succeeded for it already
-   * @param afterRow gets the length of each row once that is sent
-   * @return false, with nothing sent, if it was not locked and cannot be: it has changed since the
+   * @return false, with nothing read, if it was not locked and cannot be: it has changed since the
    *     snapshot, or another session keeps it locked
    */
-  boolean copy(
-      ExportedSnapshot snapshot,
-      PublishedTable table,
-      TableFormat format,
-      boolean locked,
-      IntConsumer afterRow)
-      throws SQLException {
-    Sql.execute(snapshot.connection(), "SAVEPOINT copying");
-    boolean readable = locked || tryLock(snapshot, table);
+  boolean copy(ExportedSnapshot snapshot, TableRange range, boolean locked, RowHandler handler)
+      throws SQLException, InterruptedException {
+    // Without these settings the planner could scan the whole table for each range.
+    Sql.execute(
+        snapshot.connection(),
+        "SAVEPOINT copying"
+            + (range.isWhole()
+                ? ""
+                : "; SET LOCAL enable_seqscan = off; SET LOCAL enable_tidscan = on"));
+    boolean readable = locked || tryLock(snapshot, range.table());
     if (readable) {
-      read(snapshot, table, format, afterRow);
+      read(snapshot, range, handler);
     }
     Sql.execute(snapshot.connection(), "ROLLBACK TO copying; RELEASE copying");
     return readable;
+  }
+
+  /** Adds a snapshot's row to the open unit. */
+  void send(TableFormat format, ExportedSnapshot snapshot, Row row) {
+    events.read(format, snapshot.lsn(), row);
+  }
+
+  /** Whether a table's rows are read from the table itself, and not by a query of the user's. */
+  boolean readsDirectly(PublishedTable table) {
+    return table.nameAndAncestors().stream()
+        .allMatch(name -> snapshotQueries.apply(name).isEmpty());
   }
 
   private boolean tryLock(ExportedSnapshot snapshot, PublishedTable table) throws SQLException {
@@ -185,18 +208,19 @@ public final class TableCopier {
         .collect(joining(", "));
   }
 
-  /** Reads the rows with COPY, and emits them. Columns that the filters leave out are null. */
-  private void read(
-      ExportedSnapshot snapshot, PublishedTable table, TableFormat format, IntConsumer afterRow)
-      throws SQLException {
+  /** Reads the rows with COPY. Columns that the filters leave out are null. */
+  private void read(ExportedSnapshot snapshot, TableRange range, RowHandler handler)
+      throws SQLException, InterruptedException {
     Connection connection = snapshot.connection();
+    PublishedTable table = range.table();
     int fields = table.relation().fields().size();
     String query =
-        "SELECT %s FROM %s given WHERE (%s) AND %s"
+        "SELECT %s FROM %s given WHERE (%s) AND %s AND %s"
             .formatted(
                 columns(table),
                 rowsOf(connection, table),
                 requireNonNullElse(table.rowFilter(), "true"),
+                range.condition("given"),
                 hooks.loadCondition(connection, table, "given"));
     try {
       CopyOut copy =
@@ -205,8 +229,7 @@ public final class TableCopier {
               .getCopyAPI()
               .copyOut("COPY (" + query + ") TO STDOUT");
       for (byte[] line = copy.readFromCopy(); line != null; line = copy.readFromCopy()) {
-        events.read(format, snapshot.lsn(), CopyText.parse(line, fields));
-        afterRow.accept(line.length);
+        handler.accept(CopyText.parse(line, fields), line.length);
       }
     } catch (SQLException e) {
       // A table's lock does not keep its schema from being renamed.

@@ -186,7 +186,8 @@ public final class TableReloader implements AutoCloseable {
     }
   }
 
-  private void send(ExportedSnapshot taken, ReloadPlan chosen) throws SQLException {
+  private void send(ExportedSnapshot taken, ReloadPlan chosen)
+      throws SQLException, InterruptedException {
     PublishedTableReader catalog = copier.catalog(taken);
     publisher.begin(CommitUnit.Kind.RELOAD, taken.lsn());
     copier.hooks.beforeRows(true, chosen.tables());
@@ -194,7 +195,11 @@ public final class TableReloader implements AutoCloseable {
     Map<PublishedTable, TableFormat> formats = copier.announce(chosen.tables(), catalog, true);
     emptied.forEach(publisher::load);
     for (Map.Entry<PublishedTable, TableFormat> table : formats.entrySet()) {
-      copier.copy(taken, table.getKey(), table.getValue(), true, bytes -> {});
+      copier.copy(
+          taken,
+          TableRange.whole(table.getKey()),
+          true,
+          (row, length) -> copier.send(table.getValue(), taken, row));
     }
     copier.hooks.afterRows(true);
     publisher.end();

@@ -8,11 +8,15 @@ import io.lockstep.protocol.DeliveryWatermark;
 import io.lockstep.protocol.Problem;
 import io.lockstep.protocol.ProblemList;
 import io.lockstep.protocol.RecordType;
+import io.lockstep.protocol.RowEvent;
 import io.lockstep.protocol.ServerIdentity;
 import io.lockstep.protocol.Stamp;
 import io.lockstep.protocol.StampCodec;
 import io.lockstep.protocol.Stamper;
 import io.lockstep.protocol.StreamPosition;
+import io.lockstep.protocol.packed.PackedFormat;
+import io.lockstep.protocol.packed.PackedTransaction;
+import io.lockstep.protocol.packed.Packer;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.time.Clock;
 import io.lockstep.source.wal.WalMessage;
@@ -26,7 +30,6 @@ import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.SchemaAndValue;
-import org.apache.kafka.connect.data.SchemaBuilder;
 import org.apache.kafka.connect.data.Struct;
 import org.apache.kafka.connect.errors.ConnectException;
 import org.apache.kafka.connect.header.ConnectHeaders;
@@ -41,21 +44,17 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Publisher {
   private static final Duration SILENCE = Duration.ofMillis(20);
-  private static final Schema CONTROL =
-      SchemaBuilder.struct()
-          .name("io.lockstep.Control")
-          .field(ControlMessage.NAME_FIELD, Schema.STRING_SCHEMA)
-          .field(ControlMessage.BODY_FIELD, Schema.OPTIONAL_STRING_SCHEMA)
-          .build();
-  private static final Schema CONTROL_KEY =
-      SchemaBuilder.struct()
-          .name("io.lockstep.ControlKey")
-          .field(ControlMessage.NAME_FIELD, Schema.STRING_SCHEMA)
-          .build();
+
+  /**
+   * When a packed record is full. Twice this, in base64, is well under Kafka's default limit of 1
+   * MB.
+   */
+  private static final int PACKED_BYTES = 96 << 10;
 
   private final SourceConfig config;
+  private final OwnRecords records;
   private final RecordQueue queue;
-  private final Stamper<PendingRecord> stamper;
+  private final Packer<PendingRecord> units;
   private final StampCodec stamps = new StampCodec();
   private final Map<String, String> partition;
   private final Set<Long> described = new HashSet<>();
@@ -63,8 +62,7 @@ public final class Publisher {
   private final Consumer<SourceOffset> onDelivered;
   private final SourceOffset start;
   private final long largestRecord;
-  private final boolean rawKeys;
-  private final boolean rawValues;
+
   private final Clock clock;
   private final Clock.Timer heartbeat;
   private final Clock.Timer silence;
@@ -84,13 +82,18 @@ public final class Publisher {
       Clock clock) {
     this.config = config;
     this.queue = queue;
-    this.stamper = new Stamper<>(start.generation(), start.epoch(), start.position(), this::send);
+    this.records = new OwnRecords(config);
+    this.units =
+        new Packer<>(
+            new Stamper<>(start.generation(), start.epoch(), start.position(), this::send),
+            config.prefix(),
+            (int) Math.min(PACKED_BYTES, config.largestRecord() / 4),
+            records::packed);
     this.partition = SourceOffset.partition(config.prefix());
     this.onDelivered = onDelivered;
     this.start = start;
     this.largestRecord = config.largestRecord();
-    this.rawKeys = config.writesRawKeys();
-    this.rawValues = config.writesRawValues();
+
     this.offset = start.toMap();
     this.clock = clock;
     this.heartbeat = clock.timer();
@@ -102,6 +105,10 @@ public final class Publisher {
   /** Sends the server identity at the start of the next unit that is not a transaction. */
   public void announce(ServerIdentity server) {
     unannounced = server;
+    if (config.packs()) {
+      // Creates the topic before the sink hears of this epoch and looks for it.
+      sendExtra(here(), 0, PackedFormat.TOPIC_SUFFIX, "");
+    }
   }
 
   private void send(Stamp stamp, PendingRecord record) {
@@ -131,31 +138,35 @@ public final class Publisher {
   }
 
   public StreamPosition position() {
-    return stamper.position();
+    return units.position();
   }
 
   /** A key in the form that the key converter takes. */
   public SchemaAndValue key(Struct key) {
-    return encode(key, rawKeys);
+    return records.key(key);
   }
 
   public SchemaAndValue value(Struct value) {
-    return encode(value, rawValues);
-  }
-
-  private static SchemaAndValue encode(Struct struct, boolean raw) {
-    return raw
-        ? JsonText.bytes(JsonText.append(new StringBuilder(), struct))
-        : new SchemaAndValue(struct.schema(), struct);
+    return records.value(value);
   }
 
   public void beginTransaction(WalMessage.Begin begin) {
-    stamper.beginTransaction(begin.commitLsn(), begin.xid(), begin.micros());
+    units.beginTransaction(new PackedTransaction(begin.commitLsn(), begin.xid(), begin.micros()));
+  }
+
+  /** Keeps the open transaction out of any record that has others. */
+  public void unshare() {
+    units.unshare();
+  }
+
+  /** Begins a snapshot chunk, when that share of the initial load has been sent. */
+  public void beginChunk(double loadedShare) {
+    units.beginChunk(loadedShare, clock.micros());
   }
 
   /** Begins a unit that is not a transaction. Every commit before {@code lsn} must be sent. */
   public void begin(CommitUnit.Kind kind, long lsn) {
-    stamper.begin(kind, lsn, clock.micros());
+    units.begin(kind, lsn, clock.micros());
     if (unannounced != null) {
       control(RecordType.NOTE, 0, ControlMessageCodec.write(unannounced));
       unannounced = null;
@@ -168,16 +179,16 @@ public final class Publisher {
   }
 
   public void end() {
-    if (stamper.hasRecords() && holds.getAsBoolean()) {
+    if (units.hasRecords() && holds.getAsBoolean()) {
       control(RecordType.HOLD, 0, null);
     }
-    stamper.end();
+    units.end();
     schemaEvents = 0;
   }
 
   /** Signs a schema event, and adds it to the open unit. */
   public void schemaEvent(SchemaEvent event) {
-    for (String piece : config.signer().pack(stamper.unit(), schemaEvents++, event.write())) {
+    for (String piece : config.signer().pack(units.unshare(), schemaEvents++, event.write())) {
       control(RecordType.SCHEMA, 0, piece);
     }
   }
@@ -213,8 +224,13 @@ public final class Publisher {
     control(RecordType.LOAD, schemaId, null);
   }
 
+  /** Says that a described table was truncated, where it has no topic to say so. */
+  public void truncate(long schemaId) {
+    control(RecordType.TRUNCATE, schemaId, null);
+  }
+
   private void control(RecordType op, long schemaId, @Nullable String message) {
-    add(note(ControlMessage.TOPIC_SUFFIX, message), op, schemaId, List.of());
+    add(records.message(ControlMessage.TOPIC_SUFFIX, message), op, schemaId, List.of());
   }
 
   /**
@@ -222,7 +238,9 @@ public final class Publisher {
    * watermark waits for it.
    */
   public void sendExtra(CommitUnit unit, long ordinal, String topicSuffix, String text) {
-    send(new Stamp(unit, ordinal, false, RecordType.EXTRA, 0, List.of()), note(topicSuffix, text));
+    send(
+        new Stamp(unit, ordinal, false, RecordType.EXTRA, 0, List.of()),
+        records.message(topicSuffix, text));
   }
 
   /** A unit of this epoch, to stamp a message for {@link #sendExtra}. */
@@ -231,30 +249,28 @@ public final class Publisher {
     return new CommitUnit(start.generation(), start.epoch(), kind, from, to, xid, micros);
   }
 
+  private CommitUnit here() {
+    return unit(CommitUnit.Kind.HEARTBEAT, position(), position(), 0, 0);
+  }
+
   /** Between units: sends the current problems to the control topic, without waiting for Kafka. */
   public void report(List<Problem> problems) {
     sendExtra(
-        unit(CommitUnit.Kind.HEARTBEAT, position(), position(), 0, 0),
+        here(),
         0,
         ControlMessage.TOPIC_SUFFIX,
         ControlMessageCodec.write(new ProblemList(problems)));
     queue.handOver();
   }
 
-  private PendingRecord note(String topicSuffix, @Nullable String message) {
-    Struct key = new Struct(CONTROL_KEY).put(ControlMessage.NAME_FIELD, config.prefix());
-    Struct value =
-        new Struct(CONTROL)
-            .put(ControlMessage.NAME_FIELD, config.prefix())
-            .put(ControlMessage.BODY_FIELD, message);
-    int bytes = PendingRecord.OVERHEAD_BYTES + (message == null ? 0 : message.length());
-    return new PendingRecord(
-        config.prefix() + topicSuffix, 0, key(key), value(value), bytes, null, "");
+  /** Adds a row change to the open unit, in a packed record. */
+  public void pack(RowEvent event) {
+    units.pack(event);
   }
 
   /** Adds a record to the open unit. */
   public void add(PendingRecord record, RecordType op, long schemaId, List<Integer> unchanged) {
-    stamper.add(record, op, schemaId, unchanged);
+    units.add(record, op, schemaId, unchanged);
   }
 
   public boolean isHeartbeatDue() {
@@ -281,6 +297,7 @@ public final class Publisher {
    * acknowledged. {@code phase} and {@code tables} go into the source offset for this position.
    */
   public void heartbeat(long lsn, SourceOffset.Phase phase, String tables) {
+    units.flush();
     windows.getLast().end = start.at(phase, position(), tables);
     windows.add(new AckWindow(position()));
     DeliveryWatermark watermark = null;
@@ -304,12 +321,15 @@ public final class Publisher {
     postponeHeartbeat();
   }
 
+  /** Hands over every whole unit, without waiting for more to fill a record. */
   public void flush() {
+    units.flush();
     queue.flush();
   }
 
   /** Waits until Kafka has acknowledged every unit so far. */
   public void drain() {
+    units.flush();
     queue.drain();
   }
 }

@@ -177,7 +177,8 @@ public final class SlotNotes {
   }
 
   /** Reads the slot to its end, without moving it. */
-  public Findings read(Sessions sessions, long confirmed) throws SQLException {
+  public Findings read(Sessions sessions, long confirmed)
+      throws SQLException, InterruptedException {
     boolean allTrusted = senders.areAllTrusted();
     boolean owned = false;
     String last = "";

@@ -177,6 +177,8 @@ final class SpeculationSender {
       giveUp("the stream waits for a reload");
     }
     if (!over) {
+      // The sink knows the ordinary copy by the xid of its unit.
+      out.publisher().unshare();
       out.send(
           out.committed(out.publisher().position(), begin),
           sent,

@@ -73,7 +73,7 @@ public final class SpeculativeWalReader implements WalReader {
   }
 
   @Override
-  public @Nullable WalMessage read() throws SQLException {
+  public @Nullable WalMessage read() throws SQLException, InterruptedException {
     return wal.read();
   }
 

@@ -32,7 +32,7 @@ final class WalReadAhead {
   }
 
   /** The next message, or null if none has come. */
-  @Nullable WalMessage read() throws SQLException {
+  @Nullable WalMessage read() throws SQLException, InterruptedException {
     WalMessage message = kept.poll();
     if (message == null) {
       return wal.read();

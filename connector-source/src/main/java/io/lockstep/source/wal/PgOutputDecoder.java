@@ -12,7 +12,6 @@ import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
 import org.apache.kafka.connect.errors.ConnectException;
-import org.jspecify.annotations.Nullable;
 
 /** Parses versions 1 and 2 of pgoutput's protocol, with values as text. */
 public final class PgOutputDecoder {
@@ -94,19 +93,28 @@ public final class PgOutputDecoder {
         lsn, op, oid, before, in.hasRemaining() && in.get() == 'N' ? tuple(in) : null);
   }
 
+  /** Finds a tuple's values, which stay in the message. */
   private static Row tuple(ByteBuffer in) {
-    @Nullable String[] values = new String[in.getShort()];
+    int size = in.getShort();
+    int[] ranges = new int[2 * size];
     BitSet unchanged = null;
-    for (int i = 0; i < values.length; i++) {
+    for (int i = 0; i < size; i++) {
       byte kind = in.get();
       if (kind == 't') {
-        values[i] = text(in, in.getInt());
-      } else if (kind == 'u') {
+        int length = in.getInt();
+        ranges[2 * i] = in.arrayOffset() + in.position();
+        ranges[2 * i + 1] = ranges[2 * i] + length;
+        in.position(in.position() + length);
+      } else {
+        ranges[2 * i] = Row.NULL;
+        ranges[2 * i + 1] = Row.NULL;
+      }
+      if (kind == 'u') {
         unchanged = unchanged == null ? new BitSet() : unchanged;
         unchanged.set(i);
       }
     }
-    return unchanged == null ? new Row(values) : new Row(values, unchanged);
+    return Row.ofBytes(in.array(), ranges, unchanged);
   }
 
   private static WalMessage truncate(long lsn, ByteBuffer in) {

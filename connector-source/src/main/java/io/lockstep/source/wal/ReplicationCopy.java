@@ -30,7 +30,7 @@ final class ReplicationCopy implements AutoCloseable {
   static final int HEADER_BYTES = 25;
 
   /** Logical messages longer than this are skipped. None of Lockstep's is so long. */
-  private static final int MOST_EMITTED_BYTES = 2 << 20;
+  static final int MOST_EMITTED_BYTES = 2 << 20;
 
   private final Connection connection;
   private final CopyDual copy;

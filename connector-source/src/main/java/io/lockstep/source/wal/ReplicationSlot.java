@@ -92,10 +92,39 @@ public final class ReplicationSlot {
     connection.setNetworkTimeout(Runnable::run, 0);
     Sql.run(
         connection,
-        "SELECT pg_replication_slot_advance(slot_name, lsn) FROM pg_replication_slots, CAST(? AS pg_lsn) lsn WHERE slot_name = ? AND confirmed_flush_lsn < lsn",
+        "SELECT pg_replication_slot_advance(slot_name, lsn) FROM pg_replication_slots, CAST(? AS pg_lsn) lsn WHERE slot_name = ? AND confirmed_flush_lsn <= lsn",
         Lsn.format(lsn),
         config.slot());
     connection.setNetworkTimeout(Runnable::run, timeout);
+  }
+
+  /**
+   * Whether the WAL after an LSN is a backlog to read in bulk: long enough, and longer than what
+   * the server would read again before it.
+   */
+  boolean hasBacklogAfter(long lsn) throws SQLException {
+    long least = config.leastBulkBytes();
+    return least > 0
+        && Sql.anyTrue(
+            connection,
+            "SELECT ? >= greatest(?, ?::pg_lsn - restart_lsn) FROM pg_replication_slots WHERE slot_name = ?",
+            new SourceServer(connection).walEnd() - lsn,
+            least,
+            Lsn.format(lsn),
+            config.slot());
+  }
+
+  /**
+   * Ends any session that still has a temporary copy of the slot, which would keep WAL. Only the
+   * slot's holder may call it.
+   */
+  void endBulkSession() throws SQLException {
+    Sql.run(
+        connection,
+        """
+    SELECT pg_terminate_backend(a.pid, 5000) FROM pg_replication_slots s JOIN pg_stat_activity a ON a.pid = s.active_pid
+    WHERE s.slot_name = ? AND s.temporary AND a.usename = session_user""",
+        BulkReader.slotName(config));
   }
 
   /** How many more slots the server has room for. */

@@ -28,6 +28,9 @@ import org.jspecify.annotations.Nullable;
  * synchronous_standby_names names this connector, each flush position that moves the slot is
  * followed at once by a report of 0. Under a wildcard even that moment could delay a commit, so
  * there the slot moves only in {@link #restartAt}.
+ *
+ * <p>A long backlog comes from a {@link BulkReader}. The WAL sender goes unread meanwhile, and only
+ * holds the slot.
  */
 public final class WalStream implements AutoCloseable {
   private static final long QUIET_NANOS = TimeUnit.MILLISECONDS.toNanos(200);
@@ -41,6 +44,14 @@ public final class WalStream implements AutoCloseable {
   /** More messages than this between two naps mean a backlog. */
   private static final int BURST = 48;
 
+  /**
+   * A backlog is read in bulk once the WAL sender has been behind and sending for so many seconds.
+   */
+  private static final int BEHIND_SECONDS = 3;
+
+  /** How long it streams after a bulk read, which may have ended for a reason that lasts. */
+  private static final long BULK_PAUSE_NANOS = TimeUnit.SECONDS.toNanos(30);
+
   private final Sessions sessions;
   private final SourceConfig config;
   private final Connection session;
@@ -52,11 +63,19 @@ public final class WalStream implements AutoCloseable {
   private volatile SynchronousStandby standby = SynchronousStandby.NO;
   private volatile long received;
   private volatile long moved;
+  private volatile long lastCommit;
+  private volatile int secondsBehind;
+  private volatile @Nullable BulkReader bulk;
   private volatile @Nullable SQLException failure;
 
   // Only the reader touches these.
   private long start;
   private long nextAdvance = System.nanoTime() + LEAST_ADVANCE_NANOS;
+  private long nextBulk = System.nanoTime();
+
+  /** During a bulk read: the LSN from which the WAL sender's unread messages go on. */
+  private long streamed;
+
   private boolean inProgress;
   private int sinceNap;
   private boolean waiting;
@@ -102,13 +121,26 @@ public final class WalStream implements AutoCloseable {
               lsn,
               omitMessagesUntil,
               confirmed);
-      stream.ticker.setDaemon(true);
-      stream.ticker.start();
-      return stream;
+      return stream.start();
     } catch (SQLException | RuntimeException e) {
       session.close();
       throw e;
     }
+  }
+
+  private WalStream start() throws SQLException {
+    try {
+      slot.endBulkSession();
+      if (slot.hasBacklogAfter(start)) {
+        beginBulk(start);
+      }
+    } catch (SQLException e) {
+      close();
+      throw e;
+    }
+    ticker.setDaemon(true);
+    ticker.start();
+    return this;
   }
 
   private static ReplicationCopy connect(
@@ -136,6 +168,7 @@ public final class WalStream implements AutoCloseable {
   public boolean isRestartDue(long reached) {
     return (start < omitMessagesUntil && reached >= omitMessagesUntil)
         || (standby == SynchronousStandby.WILDCARD
+            && bulk == null
             && reached > start
             && System.nanoTime() - nextAdvance >= 0
             && confirmed.getAsLong() > moved);
@@ -143,6 +176,11 @@ public final class WalStream implements AutoCloseable {
 
   /** Goes on from an LSN with a new WAL sender, and moves the slot in between. */
   public synchronized void restartAt(long lsn) throws SQLException, InterruptedException {
+    endBulk();
+    reconnect(lsn);
+  }
+
+  private synchronized void reconnect(long lsn) throws SQLException, InterruptedException {
     copy.end();
     long began = System.nanoTime();
     moved = confirmed.getAsLong();
@@ -161,7 +199,7 @@ public final class WalStream implements AutoCloseable {
    * The next message, or null if none has come. The call after a null first waits a few
    * milliseconds at most.
    */
-  public @Nullable WalMessage read() throws SQLException {
+  public @Nullable WalMessage read() throws SQLException, InterruptedException {
     if (waiting) {
       nap();
     }
@@ -169,7 +207,59 @@ public final class WalStream implements AutoCloseable {
   }
 
   /** The next message, or at once null if none has come. */
-  public @Nullable WalMessage poll() throws SQLException {
+  public @Nullable WalMessage poll() throws SQLException, InterruptedException {
+    BulkReader reader = bulk;
+    WalMessage message = reader == null ? pollWalSender() : poll(reader);
+    if (reader == null && message instanceof WalMessage.Commit commit) {
+      lastCommit = commit.endLsn();
+      if (secondsBehind >= BEHIND_SECONDS && System.nanoTime() - nextBulk >= 0) {
+        beginBulk(commit.endLsn());
+      }
+    }
+    return message;
+  }
+
+  private void beginBulk(long lsn) {
+    if (start >= omitMessagesUntil) {
+      BulkReader reader = new BulkReader(config, lsn);
+      streamed = lsn;
+      bulk = reader;
+      reader.start();
+    }
+  }
+
+  private @Nullable WalMessage poll(BulkReader reader) throws SQLException, InterruptedException {
+    WalMessage message = reader.poll();
+    if (message == null && reader.isFinished()) {
+      endBulk();
+      if (reader.position() != streamed) {
+        reconnect(reader.position());
+      }
+    } else if (message == null) {
+      waitForServer();
+    } else {
+      waiting = false;
+      if (message instanceof WalMessage.KeepAlive && System.nanoTime() - nextAdvance >= 0) {
+        // Only an advance frees WAL, since the WAL sender does not get to where the slot is
+        // confirmed.
+        reconnect(reader.position());
+        streamed = reader.position();
+        nextAdvance = System.nanoTime() + LEAST_ADVANCE_NANOS;
+      }
+    }
+    return message;
+  }
+
+  private void endBulk() {
+    BulkReader reader = bulk;
+    if (reader != null) {
+      reader.close();
+      bulk = null;
+      nextBulk = System.nanoTime() + BULK_PAUSE_NANOS;
+    }
+  }
+
+  private @Nullable WalMessage pollWalSender() throws SQLException {
     byte[] bytes;
     try {
       bytes = copy.poll();
@@ -247,7 +337,8 @@ public final class WalStream implements AutoCloseable {
 
   private void tick() {
     try {
-      while (report()) {
+      for (long before = 0; report(); ) {
+        before = watchBacklog(before);
         Thread.sleep(1000);
       }
       failure = new SQLTransientConnectionException("The source's WAL sender has ended");
@@ -257,6 +348,16 @@ public final class WalStream implements AutoCloseable {
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
     }
+  }
+
+  /**
+   * Counts the seconds in which commits came from far behind. Takes and returns the LSN of the last
+   * commit.
+   */
+  private synchronized long watchBacklog(long before) throws SQLException {
+    long now = lastCommit;
+    secondsBehind = now != before && slot.hasBacklogAfter(now) ? secondsBehind + 1 : 0;
+    return now;
   }
 
   /** Tells the server how far the slot may move, and says whether the WAL sender is still there. */
@@ -283,6 +384,7 @@ public final class WalStream implements AutoCloseable {
   @Override
   public void close() {
     ticker.interrupt();
+    endBulk();
     copy.close();
     Sessions.abort(session);
   }

@@ -41,6 +41,8 @@ class SourceConfigValidatorTest {
           skipped.operations|d|Remove this setting
           snapshot.mode|sometimes|Use initial
           streaming|on|Use off or parallel
+          topic.format|binary|Use keyed or packed
+          bulk.read.min.bytes|16MB|Give a number of bytes
           node.name|two words|Use up to 63
           streaming.spool.max.bytes|10GB|Give a number of bytes
           """)
@@ -51,5 +53,15 @@ class SourceConfigValidatorTest {
   @Test
   void streamingIsRefusedBesideTransforms() {
     assertOnly(Map.of("streaming", "parallel", "transforms", "drop"), "streaming", "Remove them");
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "transforms,mask",
+    "provide.transaction.metadata,true",
+    "message.key.columns,public.t:id"
+  })
+  void whatOnlyShapesDebeziumsEventsIsRefusedForPackedRecords(String key, String value) {
+    assertOnly(Map.of("topic.format", " Packed", key, value), key, "topic.format=keyed");
   }
 }

@@ -1,17 +1,17 @@
 package io.lockstep.postgres.jdbc;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
+import io.lockstep.protocol.ByteBuilder;
 import io.lockstep.protocol.Row;
-import org.jspecify.annotations.Nullable;
 
 /** COPY's text format. */
 public final class CopyText {
+  private static final byte[] ESCAPES = ByteBuilder.escapes("\\\t\n\r", "\\tnr");
+
   private CopyText() {}
 
-  /** Parses a line, newline included. It unescapes in place. */
+  /** Parses a line, newline included. It unescapes in place, and the row keeps the bytes. */
   public static Row parse(byte[] line, int fields) {
-    @Nullable String[] values = new String[fields];
+    int[] ranges = new int[2 * fields];
     int at = 0;
     for (int field = 0; field < fields; field++) {
       int start = at;
@@ -24,9 +24,10 @@ public final class CopyText {
         }
         line[end++] = next;
       }
-      values[field] = isNull ? null : new String(line, start, end - start, UTF_8);
+      ranges[2 * field] = isNull ? Row.NULL : start;
+      ranges[2 * field + 1] = isNull ? Row.NULL : end;
     }
-    return new Row(values);
+    return Row.ofBytes(line, ranges, null);
   }
 
   private static byte unescape(byte letter) {
@@ -42,23 +43,13 @@ public final class CopyText {
   }
 
   /** Appends one value, escaped. */
-  public static void append(StringBuilder text, @Nullable String value) {
-    if (value == null) {
-      text.append("\\N");
-      return;
+  public static void append(ByteBuilder out, Row row, int column) {
+    if (row.isNull(column)) {
+      out.append('\\').append('N');
+    } else {
+      int start = out.size();
+      row.appendTo(out, column);
+      out.escapeFrom(start, ESCAPES);
     }
-    for (int i = 0; i < value.length(); i++) {
-      char c = value.charAt(i);
-      if (c == '\\' || c < ' ') {
-        text.append(
-            value
-                .replace("\\", "\\\\")
-                .replace("\t", "\\t")
-                .replace("\n", "\\n")
-                .replace("\r", "\\r"));
-        return;
-      }
-    }
-    text.append(value);
   }
 }

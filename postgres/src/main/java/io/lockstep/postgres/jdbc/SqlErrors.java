@@ -35,6 +35,7 @@ public final class SqlErrors {
   public static final String LOCK_TIMEOUT = "55P03";
 
   public static final String NOT_PERMITTED = "42501";
+  public static final String TOO_MANY_CONNECTIONS = "53300";
 
   /** Lost connections, rollbacks, exhausted resources, lock timeouts, shutdowns and I/O errors. */
   private static final Pattern TRANSIENT = Pattern.compile("|(08|40|53|57|58).*|55P03");

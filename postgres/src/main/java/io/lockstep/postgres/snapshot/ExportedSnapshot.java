@@ -107,6 +107,18 @@ public record ExportedSnapshot(Connection connection, long lsn) implements AutoC
     }
   }
 
+  /** A name by which other sessions can {@link #join} the snapshot while it is open. */
+  public String export() throws SQLException {
+    return Sql.text(connection, "SELECT pg_export_snapshot()");
+  }
+
+  /** The same snapshot on a new session. */
+  public ExportedSnapshot join(Sessions sessions, String name) throws SQLException {
+    Connection joined = begin(sessions, name);
+    joined.setNetworkTimeout(Runnable::run, COPY_TIMEOUT_MILLIS);
+    return new ExportedSnapshot(joined, lsn);
+  }
+
   /** From here on, waits no longer than this for a table's lock. */
   public void setLockTimeout(Duration timeout) throws SQLException {
     Sql.execute(connection, "SET lock_timeout = " + timeout.toMillis());

@@ -39,7 +39,7 @@ public final class ParallelSnapshotReader implements AutoCloseable {
       Sessions sessions, @Nullable ExportedSnapshot snapshot, int jobs) throws SQLException {
     try {
       Connection first =
-          ExportedSnapshot.begin(sessions, snapshot == null ? null : export(snapshot.connection()));
+          ExportedSnapshot.begin(sessions, snapshot == null ? null : snapshot.export());
       String name = export(first);
       BlockingQueue<Connection> idle = new LinkedBlockingQueue<>();
       while (idle.size() < jobs) {

@@ -6,6 +6,7 @@ import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.protocol.Lsn;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.time.Duration;
 import java.util.Optional;
 
 /**
@@ -52,6 +53,28 @@ public record Progress(
 
   public boolean loading() {
     return applied.loading();
+  }
+
+  /** In an initial load: the share of it, from 0 to 1, that is applied. */
+  public double loadedShare() {
+    return applied.position().loadedShare();
+  }
+
+  /**
+   * In an initial load: how long the rest will take at the pace so far, once there is enough to
+   * tell.
+   */
+  public Optional<Duration> loadTimeLeft(long nowMillis) {
+    double share = loadedShare();
+    // A generation is the time at which its load began.
+    return share < 0.01
+        ? Optional.empty()
+        : Optional.of(
+            Duration.ofMillis(
+                (long)
+                    ((double) Math.max(0, nowMillis - applied.generation())
+                        * (1 - share)
+                        / share)));
   }
 
   public boolean hasReached(long sourceLsn) {

@@ -5,7 +5,6 @@ import io.lockstep.protocol.Row;
 import io.lockstep.protocol.TableSchema;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -67,7 +66,7 @@ public final class KeyedTable {
   long conflictKey(Row row) {
     long hash = nameHash;
     for (int column : conflicting) {
-      hash = (hash + Objects.hashCode(row.get(column))) * 0x9E3779B97F4A7C15L;
+      hash = (hash + row.hash(column)) * 0x9E3779B97F4A7C15L;
       hash ^= hash >>> 29;
     }
     return hash;

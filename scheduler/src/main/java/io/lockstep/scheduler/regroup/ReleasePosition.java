@@ -54,6 +54,11 @@ final class ReleasePosition {
     if (!isNext(unit) || (stamp.schemaId() != 0 && metadata.schema(stamp.schemaId()) == null)) {
       return false;
     }
+    for (long id : stamp.packedSchemaIds()) {
+      if (metadata.schema(id) == null) {
+        return false;
+      }
+    }
     return unit.epoch() == progress.epoch()
         || (metadata.server(unit.epoch()) != null && !hasLeft(unit.generation(), unit.epoch()));
   }

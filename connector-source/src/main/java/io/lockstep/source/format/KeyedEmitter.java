@@ -18,8 +18,8 @@ import org.apache.kafka.connect.data.SchemaAndValue;
 import org.apache.kafka.connect.data.Struct;
 import org.jspecify.annotations.Nullable;
 
-/** Turns row changes into Debezium's events, inside the publisher's open unit. */
-public final class ChangeEventEmitter {
+/** Turns row changes into Debezium's events, a record for each, on their tables' topics. */
+public final class KeyedEmitter implements ChangeEmitter {
   private static final int CLOCK_READ_EVERY = 64;
 
   private final Publisher publisher;
@@ -35,7 +35,7 @@ public final class ChangeEventEmitter {
   private long nowMicros;
   private int sinceClockRead;
 
-  public ChangeEventEmitter(SourceConfig config, Publisher publisher, Clock clock) {
+  public KeyedEmitter(SourceConfig config, Publisher publisher, Clock clock) {
     this.clock = clock;
     this.keys = encoding(config, config.writesRawKeys());
     this.values = encoding(config, config.writesRawValues());
@@ -52,6 +52,7 @@ public final class ChangeEventEmitter {
     return raw ? new JsonEncoding(config) : new StructEncoding(config);
   }
 
+  @Override
   public void begin(WalMessage.Begin begin) {
     publisher.beginTransaction(begin);
     source = new SourceBlock(begin.xid(), begin.micros(), previousCommit, null);
@@ -59,10 +60,12 @@ public final class ChangeEventEmitter {
     sinceClockRead = 0;
   }
 
+  @Override
   public void replicatedFrom(WalMessage.ReplicatedFrom origin) {
     source = new SourceBlock(source.xid(), source.micros(), previousCommit, origin);
   }
 
+  @Override
   public void commit(WalMessage.Commit commit) {
     if (transaction != null && !transaction.isEmpty()) {
       boundary(transaction, transaction.end());
@@ -72,12 +75,13 @@ public final class ChangeEventEmitter {
     publisher.end();
   }
 
-  /** The rows that follow are read from a snapshot. */
+  @Override
   public void beginSnapshot() {
     source = new SourceBlock(0, clock.micros(), 0, null);
     sinceClockRead = 0;
   }
 
+  @Override
   public void read(TableFormat table, long lsn, Row row) {
     add(
         table,
@@ -88,6 +92,7 @@ public final class ChangeEventEmitter {
         null);
   }
 
+  @Override
   public void truncate(List<TableFormat> tables, long lsn) {
     tables.forEach(table -> publisher.describeOnce(table.schemaId(), table.description()));
     for (TableFormat table : tables) {
@@ -99,6 +104,7 @@ public final class ChangeEventEmitter {
     }
   }
 
+  @Override
   public void change(TableFormat table, WalMessage.RowChange change, String version) {
     publisher.describeOnce(table.schemaId(), table.description());
     RowEvent event = RowEvents.of(table, change, placeholder, version);
