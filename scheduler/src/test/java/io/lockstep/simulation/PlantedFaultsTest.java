@@ -36,8 +36,9 @@ class PlantedFaultsTest {
           duplicates: the last unit is taken again # protocol/ApplyProgress # !position.isBefore(unit.to()) # unit.to().isBefore(position)
       duplicates: a retried record is kept # scheduler/regroup/PartitionBuffer # order < 0 # false
       dependencies: no key blocks a row # scheduler/batch/BatchPlan # blocker.contains(key) # false
-      dependencies: a row's old key is ignored # scheduler/batch/BatchPlan # effect.before(), keys # null, keys
-      net effects: an unchanged value is lost # scheduler/batch/NetEffects # after.fillAbsentFrom(history.current) # after
+      dependencies: a row's old key is ignored # scheduler/batch/BatchPlan # effect.before(), touched # null, touched
+      dependencies: an earlier insert is ignored # scheduler/batch/BatchPlan # blockers.add(part.inserted()); # ;
+          net effects: an unchanged value is lost # scheduler/batch/NetEffects # after.fillAbsentFrom(history.current) # after
       speculation: a lost message goes unnoticed # scheduler/speculation/SpeculationCoordinator # stamp.ordinal() != open.nextOrdinal++ # open.nextOrdinal++ < 0
       speculation: its ordinary copy is applied too # scheduler/speculation/SpeculationCoordinator # regrouper.pass(unit); # ;
       speculation: an early copy may skip its predecessor # scheduler/speculation/EarlyCopyBuffer # !regrouper.isNext(first.rows().unit()) # false

@@ -31,24 +31,56 @@ final class NetEffects {
     }
   }
 
-  private final Map<KeyedTable, Map<Object, RowHistory>> living = new HashMap<>();
-  private final List<RowHistory> histories = new ArrayList<>();
+  private final Map<Object, RowHistory> rows;
+  private final List<RowHistory> histories;
 
-  private NetEffects() {}
+  /** For the changes of one table. */
+  private NetEffects(int changes) {
+    rows = new HashMap<>(2 * changes);
+    histories = new ArrayList<>(changes);
+  }
 
-  /** The net effect of row changes, in the order in which the rows were first touched. */
+  /** The net effect of row changes, table by table. */
   static List<RowChange> of(List<RowChange> changes) {
-    if (changes.stream().allMatch(change -> change.kind() == RowChange.Kind.INSERT)) {
-      return changes;
+    List<RowChange> effects = new ArrayList<>(changes.size());
+    byTable(changes).values().forEach(effects::addAll);
+    return effects;
+  }
+
+  /** Each table's net effects, in the order in which its rows were first touched. */
+  static Map<KeyedTable, List<RowChange>> byTable(List<RowChange> changes) {
+    Map<KeyedTable, List<RowChange>> tables = new LinkedHashMap<>();
+    KeyedTable table = null;
+    List<RowChange> ofTable = List.of();
+    for (RowChange change : changes) {
+      if (!change.table().equals(table)) {
+        table = change.table();
+        ofTable = tables.computeIfAbsent(table, unused -> new ArrayList<>());
+      }
+      ofTable.add(change);
     }
-    NetEffects effects = new NetEffects();
+    tables.replaceAll((unused, all) -> areInserts(all) ? all : collapse(all));
+    return tables;
+  }
+
+  static boolean areInserts(List<RowChange> changes) {
+    for (RowChange change : changes) {
+      if (change.kind() != RowChange.Kind.INSERT) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  private static List<RowChange> collapse(List<RowChange> changes) {
+    NetEffects effects = new NetEffects(changes.size());
     changes.forEach(effects::add);
     return effects.result();
   }
 
   private void add(RowChange change) {
     KeyedTable table = change.table();
-    Map<Object, RowHistory> rows = living.computeIfAbsent(table, unused -> new HashMap<>());
+
     Row after = change.after();
     // Most updates keep their key, so their history stays where it is in the map.
     boolean stays = after != null && after.equals(change.before()) && !table.isMultiset();
@@ -104,7 +136,7 @@ final class NetEffects {
       if (group == null
           || group.kind() != effect.kind()
           || !group.table().equals(effect.table())
-          || !group.presence().equals(presence)) {
+          || !Objects.equals(group.presence(), presence)) {
         group = new Group(effect.kind(), effect.table(), presence);
         members =
             groups

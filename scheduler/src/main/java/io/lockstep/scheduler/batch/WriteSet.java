@@ -1,45 +1,45 @@
 package io.lockstep.scheduler.batch;
 
-/** A set of conflict keys, unboxed because a batch adds and looks up one for every row. */
+import io.lockstep.protocol.QualifiedName;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The rows that one batch touches, by table. Most inserts are never asked about, so their keys are
+ * only worked out on demand.
+ */
 final class WriteSet {
-  private long[] slots;
-  private int size;
+  private static final KeySet NONE = new KeySet(0);
 
-  WriteSet(int expected) {
-    slots = new long[Integer.highestOneBit(Math.max(expected, 2)) * 4];
-  }
+  /** One table's rows. */
+  static final class Part {
+    /** The conflict keys, old and new, of the updates and deletes. */
+    final KeySet changed = new KeySet(0);
 
-  void add(long key) {
-    int slot = find(key | 1);
-    if (slots[slot] == 0) {
-      slots[slot] = key | 1;
-      if (++size * 2 > slots.length) {
-        grow();
+    final List<RowChange> inserts = new ArrayList<>();
+    private @Nullable KeySet inserted;
+
+    /** Call it only once every insert has been added. */
+    KeySet inserted() {
+      if (inserted == null) {
+        KeySet keys = inserts.isEmpty() ? NONE : new KeySet(inserts.size());
+        inserts.forEach(insert -> keys.add(insert.table().conflictKey(insert.newRow())));
+        inserted = keys;
       }
+      return inserted;
     }
   }
 
-  boolean contains(long key) {
-    return size > 0 && slots[find(key | 1)] != 0;
+  private final Map<QualifiedName, Part> parts = new HashMap<>();
+
+  Part of(KeyedTable table) {
+    return parts.computeIfAbsent(table.name(), unused -> new Part());
   }
 
-  /** The slot that has the key, or the empty one where it belongs. Keys are odd; 0 is empty. */
-  private int find(long key) {
-    int mask = slots.length - 1;
-    int slot = (int) (key >>> 24) & mask;
-    while (slots[slot] != 0 && slots[slot] != key) {
-      slot = (slot + 1) & mask;
-    }
-    return slot;
-  }
-
-  private void grow() {
-    long[] old = slots;
-    slots = new long[old.length * 2];
-    for (long key : old) {
-      if (key != 0) {
-        slots[find(key)] = key;
-      }
-    }
+  @Nullable Part find(KeyedTable table) {
+    return parts.get(table.name());
   }
 }
