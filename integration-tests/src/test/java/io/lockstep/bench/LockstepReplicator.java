@@ -70,13 +70,9 @@ record LockstepReplicator(
     link.stop(link.apply);
   }
 
-  private static boolean packs(TestStream link) {
-    return "packed".equals(link.capture.config().get("topic.format"));
-  }
-
   /** What the names of the topics with rows start with. */
   private static String rowTopics(TestStream link) {
-    return link.name + (packs(link) ? PackedFormat.TOPIC_SUFFIX : ".public.");
+    return link.name + (link.isPacked() ? PackedFormat.TOPIC_SUFFIX : ".public.");
   }
 
   /**
@@ -84,7 +80,7 @@ record LockstepReplicator(
    * last table's schema.
    */
   private Callable<Boolean> captured(TestStream link, Workload workload) throws Exception {
-    if (!packs(link)) {
+    if (!link.isPacked()) {
       long records = topics.countAll(rowTopics(link)) + workload.changes() + 1;
       return () ->
           topics.count(link.name + ".public.finish_line") > 0

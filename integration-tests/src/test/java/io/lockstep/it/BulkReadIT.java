@@ -78,15 +78,21 @@ class BulkReadIT {
 
   /** The first leaves the server its last free slot. In the second the query fails. */
   @ParameterizedTest
-  @CsvSource({"2,-1", "10,0"})
+  @CsvSource({"2,-1", "10,1MB"})
   void whatCannotBeReadInBulkIsStreamed(String slots, String tempFileLimit) throws Exception {
     try (EmbeddedPostgres server =
-            Cluster.shared().ownServer("", Map.of("max_replication_slots", slots));
+            Cluster.shared()
+                .ownServer(
+                    "",
+                    Map.of(
+                        "max_replication_slots",
+                        slots,
+                        "work_mem",
+                        "64kB",
+                        "temp_file_limit",
+                        tempFileLimit));
         TestStream link = stopped(server, "packed")) {
-      link.connect.deploy(
-          link.withSource(
-                  "database.options", "-c work_mem=64kB -c temp_file_limit=" + tempFileLimit)
-              .capture);
+
       link.source.execute(BACKLOG);
       drain(link);
       assertThat(readInBulk(link)).isFalse();

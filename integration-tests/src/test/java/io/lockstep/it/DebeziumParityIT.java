@@ -27,9 +27,9 @@ class DebeziumParityIT {
 
   @Test
   void topicsKeysFiltersMasksAndEnvelopesAreTheSame() throws Exception {
-    try (TestStream raw = Cluster.shared().link();
-        TestStream structs = Cluster.shared().link(raw.source);
-        TestStream stock = Cluster.shared().link(raw.source);
+    try (TestStream raw = Cluster.shared().link().keyed();
+        TestStream structs = Cluster.shared().link(raw.source).keyed();
+        TestStream stock = Cluster.shared().link(raw.source).keyed();
         Topics topics = new Topics(Cluster.shared())) {
       raw.source.execute(
           """

@@ -113,11 +113,12 @@ final class FaultInjector implements AutoCloseable {
       }
       case ADD_PARTITIONS -> {
         List<String> names =
-            topics.names(link.name + (isPacked() ? ".lockstep-packed" : ".public."));
+            topics.names(link.name + (link.isPacked() ? ".lockstep-packed" : ".public."));
         topics.addPartition(names.get(random.nextInt(names.size())));
       }
       case CHANGE_THE_FORMAT ->
-          link.restart(link.withSource("topic.format", isPacked() ? "keyed" : "packed").capture);
+          link.restart(
+              link.withSource("topic.format", link.isPacked() ? "keyed" : "packed").capture);
       case CRASH_IN_A_BULK_READ -> interruptBulkRead();
     }
     link.catchUp();
@@ -234,10 +235,6 @@ final class FaultInjector implements AutoCloseable {
         .until(() -> link.target.query(version).equals(committed));
     Thread.sleep(random.nextInt(500));
     deal(KILLS.get(previewsInterrupted++ % KILLS.size()));
-  }
-
-  private boolean isPacked() {
-    return "packed".equals(link.capture.config().get("topic.format"));
   }
 
   /** Kills each in turn while the source connector reads a backlog in small pieces. */

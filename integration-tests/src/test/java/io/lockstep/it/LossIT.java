@@ -25,6 +25,7 @@ class LossIT {
   private static TestStream twoTables() throws SQLException {
     return Cluster.shared()
         .link()
+        .keyed()
         .onBoth("CREATE TABLE a (id int PRIMARY KEY); CREATE TABLE b (id int PRIMARY KEY)");
   }
 

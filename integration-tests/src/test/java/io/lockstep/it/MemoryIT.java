@@ -2,9 +2,10 @@ package io.lockstep.it;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.lockstep.postgres.state.Progress;
+import io.lockstep.protocol.Lsn;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.TestStream;
-import io.lockstep.rig.Topics;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
@@ -100,14 +101,21 @@ class MemoryIT {
   void aBacklogThatGrewWhileTheTargetWasDown() throws Exception {
     // The long one is three hours of 500 rows a second.
     int transactions = LONG ? 540_000 : 40_000;
-    try (TestStream link = link("CREATE TABLE t (id int PRIMARY KEY, v text)");
-        Topics topics = new Topics(cluster)) {
+    try (TestStream link = link("CREATE TABLE t (id int PRIMARY KEY, v text)")) {
       cluster.targetServer().crash();
       link.source.execute(
           "DO $$ BEGIN FOR t IN 1.."
               + transactions
               + " LOOP INSERT INTO t SELECT t * 10 + i, repeat('x', 500) FROM generate_series(0, 9) i; COMMIT; END LOOP; END $$");
-      link.awaitHealthy(() -> topics.count(link.name + ".public.t") >= transactions * 10L);
+      long end = Progress.sourceEnd(link.source);
+      link.awaitHealthy(
+          () ->
+              link.source
+                  .query(
+                      "SELECT confirmed_flush_lsn >= ?::pg_lsn FROM pg_replication_slots WHERE slot_name = ?",
+                      Lsn.format(end),
+                      link.capture.config().get("slot.name"))
+                  .contains("t"));
       cluster.targetServer().start();
       drain(link, "A backlog of " + transactions * 10L + " rows");
     }

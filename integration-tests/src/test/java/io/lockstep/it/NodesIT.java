@@ -47,6 +47,7 @@ class NodesIT {
                     3,
                     TABLE + "; INSERT INTO t SELECT id, 'seed', 100 FROM generate_series(1, 8) id")
                 .withSinks("additive.columns", "public.t.n")
+                .keyed()
                 .start();
         Topics topics = new Topics(Cluster.shared())) {
       nodes.apart(
@@ -149,7 +150,7 @@ class NodesIT {
   @Test
   void aNodesLoadLeavesOutTheRowsThatOthersWrote() throws Exception {
     try (Nodes nodes =
-            new Nodes(Cluster.shared(), 2, TABLE).withSinks("load.existing.rows", "merge");
+            new Nodes(Cluster.shared(), 2, TABLE).withSinks("load.existing.rows", "merge").keyed();
         Topics topics = new Topics(Cluster.shared())) {
       ConnectionInfo own = nodes.nodes.get(0);
       nodes.nodes.get(1).execute("INSERT INTO t VALUES (1, 'loaded')");
@@ -178,7 +179,8 @@ class NodesIT {
   void withNoPolicyChangesStillNeverComeBack() throws Exception {
     try (Nodes nodes =
             new Nodes(Cluster.shared(), 2, "CREATE TABLE t (line text)")
-                .withSinks("conflict.policy", "fail");
+                .withSinks("conflict.policy", "fail")
+                .keyed();
         Topics topics = new Topics(Cluster.shared())) {
       nodes.start().apart("INSERT INTO t VALUES ('a')", "INSERT INTO t VALUES ('b')");
       nodes.assertConverges();

@@ -95,4 +95,21 @@ class PackedIT {
       link.assertEqualOnceCaughtUp();
     }
   }
+
+  @Test
+  void aPackedRecordThatRetentionRemovedIsNoticed() throws Exception {
+    try (TestStream link = Cluster.shared().link().packed();
+        Topics topics = new Topics(Cluster.shared())) {
+      String topic = link.name + ".lockstep-packed";
+      link.onBoth("CREATE TABLE t (id int PRIMARY KEY)").start().stop(link.apply);
+      long before = topics.count(topic);
+      link.source.execute("INSERT INTO t VALUES (1)");
+      link.await().until(() -> topics.count(topic) > before);
+      topics.expire(topic);
+      link.source.execute("INSERT INTO t VALUES (2)");
+      link.restartSink();
+      assertThat(link.sinkFailure()).contains("A record is gone", topic);
+      assertThat(link.target.query("TABLE t")).isEmpty();
+    }
+  }
 }

@@ -40,9 +40,13 @@ class PrefixIT {
         Topics topics = new Topics(Cluster.shared())) {
       bank.awaitStates(100);
       bank.finish();
-      assertThat(topics.ends(link.name + ".public.accounts").values())
+      assertThat(
+              topics
+                  .ends(link.name + (link.isPacked() ? ".lockstep-packed" : ".public.accounts"))
+                  .values())
           .hasSize(4)
-          .allMatch(records -> records > 0);
+          .filteredOn(records -> records > 0)
+          .hasSizeGreaterThanOrEqualTo(link.isPacked() ? 1 : 4);
     }
   }
 }

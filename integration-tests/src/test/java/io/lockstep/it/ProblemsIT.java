@@ -216,6 +216,7 @@ class ProblemsIT {
     try (TestStream link =
             Cluster.shared()
                 .link()
+                .keyed()
                 .onBoth(TABLE)
                 .withSink("consumer.override.allow.auto.create.topics", "false");
         Topics topics = new Topics(Cluster.shared())) {

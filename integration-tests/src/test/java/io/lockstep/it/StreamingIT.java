@@ -38,7 +38,9 @@ class StreamingIT {
   void nobodySeesItsRowsUntilItCommitsAndThenTheSpeculationIsWhatCommits(boolean bare)
       throws Exception {
     try (TestStream link =
-            bare ? turnedOnLater(link("big", "small").bare()) : link("big", "small").start();
+            bare
+                ? turnedOnLater(link("big", "small").bare().keyed())
+                : link("big", "small").keyed().start();
         Topics topics = new Topics(Cluster.shared());
         OpenTransaction open = new OpenTransaction(link, FILL.formatted("big", 1, 6_000))) {
       String xid = open.awaitSpeculation("big");
@@ -89,6 +91,7 @@ class StreamingIT {
   void theTransactionsBehindALargeOneOvertakeItsOrdinaryCopy() throws Exception {
     try (TestStream link =
         link("big", "small", "unwanted")
+            .keyed()
             .withSource("table.exclude.list", "public.unwanted")
             .withSource("publication.autocreate.mode", "all_tables")) {
       link.withSink("topics.regex", link.name + "\\.lockstep.*").start();

@@ -11,7 +11,7 @@ import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /** What an update writes on the target, beyond ending equal. */
 class UpdatesIT {
@@ -37,8 +37,8 @@ class UpdatesIT {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"all", "changed"})
-  void anUnchangedLargeValueIsNotWrittenAgain(String columns) throws Exception {
+  @CsvSource({"all,keyed", "changed,keyed", "changed,packed"})
+  void anUnchangedLargeValueIsNotWrittenAgain(String columns, String format) throws Exception {
     String schema =
         "CREATE TABLE %1$s (id int %2$s, n int, note text, big text); ALTER TABLE %1$s REPLICA IDENTITY FULL, ALTER big SET STORAGE EXTERNAL";
     try (TestStream link =
@@ -46,7 +46,8 @@ class UpdatesIT {
                 .link()
                 .onBoth(schema.formatted("keyed", "PRIMARY KEY"))
                 .onBoth(schema.formatted("keyless", ""))
-                .withSource("update.columns", columns);
+                .withSource("update.columns", columns)
+                .withSource("topic.format", format);
         Topics topics = new Topics(Cluster.shared())) {
       link.source.execute(
           "INSERT INTO keyed SELECT id, 0, 'note', repeat('x', 9000) FROM generate_series(1, 3) id; INSERT INTO keyless TABLE keyed");
@@ -56,12 +57,14 @@ class UpdatesIT {
           "UPDATE keyed SET n = 1; UPDATE keyless SET n = 1; UPDATE keyed SET note = NULL WHERE id = 2; UPDATE keyless SET note = NULL WHERE id = 2");
       link.assertEqualOnceCaughtUp();
       assertThat(toastedValues(link)).hasSize(6).isEqualTo(chunks);
-      assertThat(
-              topics.read(link.name + ".public.keyed").stream()
-                  .map(record -> new String(record.value(), UTF_8))
-                  .filter(value -> value.contains("\"op\":\"u\"")))
-          .hasSize(4)
-          .allMatch(value -> value.contains("xxx") == columns.equals("all"));
+      if (format.equals("keyed")) {
+        assertThat(
+                topics.read(link.name + ".public.keyed").stream()
+                    .map(record -> new String(record.value(), UTF_8))
+                    .filter(value -> value.contains("\"op\":\"u\"")))
+            .hasSize(4)
+            .allMatch(value -> value.contains("xxx") == columns.equals("all"));
+      }
 
       link.source.execute(
           "UPDATE keyed SET id = 9, n = 2 WHERE id = 1; UPDATE keyed SET big = 'small' WHERE id = 9; DELETE FROM keyed WHERE id = 3");

@@ -28,6 +28,7 @@ class WorkerKillIT {
           cluster
               .link()
               .withSource("snapshot.select.statement.overrides", "public.last")
+              .keyed()
               .withSource(
                   "snapshot.select.statement.overrides.public.last",
                   "SELECT * FROM public.last WHERE pg_advisory_xact_lock_shared("

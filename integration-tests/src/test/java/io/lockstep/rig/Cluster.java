@@ -27,12 +27,20 @@ public final class Cluster implements AutoCloseable {
       List<String> connectJvm,
       Map<String, String> connect) {
     /**
-     * For starting fast. Only processes are crashed, never the machine, so fsync would prove
-     * nothing. Autovacuum would visit hundreds of databases.
+     * For starting fast. Only processes are crashed, never the machine, so fsync and full page
+     * writes would prove nothing. Autovacuum would visit hundreds of databases.
      */
     public static final Tuning TESTS =
         new Tuning(
-            Map.of("fsync", "off", "autovacuum", "off", "track_commit_timestamp", "on"),
+            Map.of(
+                "fsync",
+                "off",
+                "full_page_writes",
+                "off",
+                "autovacuum",
+                "off",
+                "track_commit_timestamp",
+                "on"),
             List.of("-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"),
             List.of("-Xms256m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"),
             Map.of(
@@ -208,7 +216,11 @@ public final class Cluster implements AutoCloseable {
 
   public ConnectionInfo newDatabase(ConnectionInfo server, String options) throws SQLException {
     String name = "s" + databases.incrementAndGet();
-    server.execute("CREATE DATABASE " + name + " " + options);
+    // The default strategy writes 7 MB of WAL, which every other test's WAL sender would read.
+    boolean hasStrategies =
+        Integer.parseInt(server.query("SHOW server_version_num").get(0)) >= 150_000;
+    server.execute(
+        "CREATE DATABASE " + name + " " + options + (hasStrategies ? " STRATEGY FILE_COPY" : ""));
     return server.named(name);
   }
 

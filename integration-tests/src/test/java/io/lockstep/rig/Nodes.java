@@ -41,6 +41,11 @@ public final class Nodes implements AutoCloseable {
     return this;
   }
 
+  public Nodes keyed() {
+    links.forEach(TestStream::keyed);
+    return this;
+  }
+
   public Nodes start() throws SQLException {
     links.forEach(TestStream::deploy);
     for (TestStream link : links) {

@@ -82,8 +82,19 @@ public final class TestStream implements AutoCloseable {
         .withSource("database.options", "-c logical_decoding_work_mem=64kB");
   }
 
+  /**
+   * For a test that looks at Debezium's records or topics, whatever {@code -Dlockstep.format} says.
+   */
+  public TestStream keyed() {
+    return withSource("topic.format", null);
+  }
+
   public TestStream packed() {
     return withSource("topic.format", "packed");
+  }
+
+  public boolean isPacked() {
+    return "packed".equals(capture.config().get("topic.format"));
   }
 
   /** Makes the whole schema follow. */

@@ -64,16 +64,17 @@ record SnapshotDefinitions(
   private Definitions readAtSnapshot(Connection old) throws SQLException {
     String snapshot = Sql.text(old, "SELECT pg_current_snapshot()");
     SchemaLog log = new SchemaLog(connection, config.slot());
+    String digest = new SchemaLog(old, config.slot()).catalogDigest();
     try {
       // The savepoint gives back the locks that printing takes.
       Sql.execute(old, "SAVEPOINT describing; SET LOCAL lock_timeout = '1s'");
       Definitions definitions = DefinitionReader.read(old);
       Sql.execute(old, "ROLLBACK TO describing; RELEASE describing");
-      if (!log.hasGrownSince(snapshot)) {
+      if (!log.hasGrownSince(snapshot) && log.catalogDigest().equals(digest)) {
         return definitions;
       }
     } catch (SQLException | RuntimeException e) {
-      if (!log.hasGrownSince(snapshot)) {
+      if (!log.hasGrownSince(snapshot) && log.catalogDigest().equals(digest)) {
         throw e;
       }
     }

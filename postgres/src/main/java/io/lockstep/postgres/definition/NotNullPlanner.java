@@ -28,7 +28,10 @@ final class NotNullPlanner implements KindPlanner {
 
   @Override
   public List<String> create(SchemaObject notNull, Context context) {
-    if (isInline(notNull, context) || (!notNull.has("local") && context.inherits(notNull))) {
+    if (isInline(notNull, context)
+        || (!notNull.has("local")
+            && context.inherits(notNull)
+            && comesFromParent(notNull, context))) {
       return List.of();
     }
     return List.of(
@@ -41,6 +44,23 @@ final class NotNullPlanner implements KindPlanner {
                     requireNonNullElse(notNull.find("options"), ""))
             : "ALTER TABLE %s ALTER %s SET NOT NULL"
                 .formatted(notNull.get("table"), notNull.get("column")));
+  }
+
+  /**
+   * Before PostgreSQL 18 a child can drop an inherited one and set it again, so there it comes by
+   * itself only with its column or its parent's.
+   */
+  private static boolean comesFromParent(SchemaObject notNull, Context context) {
+    return notNull.has("constraint")
+        || context.creates(requireNonNull(notNull.parent()))
+        || context.source().parts(context.source().top(notNull).name()).stream()
+            .filter(link -> link.kind().isLinkToParent())
+            .anyMatch(
+                link ->
+                    context.creates(
+                        notNull
+                            .name()
+                            .replace(notNull.get("table") + ".", link.get("parent") + ".")));
   }
 
   @Override

@@ -118,4 +118,12 @@ public record SchemaLog(Connection connection, String slot) {
         ? parts[0] + ":" + parts[0] + ":"
         : snapshot;
   }
+
+  /**
+   * A sum of the catalog as this connection sees it. It also shows what fires no trigger, such as
+   * REINDEX CONCURRENTLY.
+   */
+  public String catalogDigest() throws SQLException {
+    return Sql.text(connection, CATALOG_DIGEST);
+  }
 }

@@ -29,7 +29,7 @@ UNION ALL
     jsonb_build_object('table', relation, 'column', identifier,
       'constraint', quote_ident(conname), 'identifier', CASE coninhcount WHEN 0 THEN quote_ident(conname) END,
       'options', nullif(concat(CASE WHEN connoinherit THEN ' NO INHERIT' END, CASE WHEN NOT convalidated THEN ' NOT VALID' END), ''),
-      'local', nullif(conislocal IS NOT FALSE OR relispartition OR NOT EXISTS (SELECT FROM pg_inherits JOIN pg_attribute up ON up.attrelid = inhparent
+      'local', nullif(coalesce(conislocal, attislocal) OR relispartition OR NOT EXISTS (SELECT FROM pg_inherits JOIN pg_attribute up ON up.attrelid = inhparent
         WHERE inhrelid = attribute.attrelid AND up.attname = attribute.attname AND up.attnotnull), false)), attnum
   FROM attribute LEFT JOIN pg_constraint c ON conrelid = attrelid AND contype = 'n' AND conkey[1] = attnum
   WHERE relkind IN ('r', 'p') AND attnotnull
