@@ -25,6 +25,8 @@ import io.lockstep.source.format.ChangeEmitter;
 import io.lockstep.source.format.KeyedEmitter;
 import io.lockstep.source.format.PackedEmitter;
 import io.lockstep.source.load.InitialLoad;
+import io.lockstep.source.load.InterruptedLoad;
+import io.lockstep.source.load.LoadNotes;
 import io.lockstep.source.load.ReloadRequests;
 import io.lockstep.source.load.TableCopier;
 import io.lockstep.source.load.TableReloader;
@@ -103,6 +105,10 @@ final class CaptureSession {
               : node;
       copier = new TableCopier(config, formats, publisher, events, extension);
     }
+
+    InitialLoad initialLoad(ExportedSnapshot snapshot, LoadNotes loadNotes) {
+      return new InitialLoad(config, snapshot, captured, publisher, copier, loadNotes);
+    }
   }
 
   CaptureSession(
@@ -133,7 +139,7 @@ final class CaptureSession {
         SourceServer.identify(sessions, offsets.nextEpoch(server.clock())).named(config.node());
     ReplicationSlot.Slot found = slot.find().orElse(null);
     SourceOffset last = offsets.latest();
-    SourceOffset noted =
+    SlotNotes.LoadNote noted =
         found == null || config.snapshotMode() == SnapshotMode.NO_DATA
             ? null
             : requireOwn(found, last, identity);
@@ -182,18 +188,15 @@ final class CaptureSession {
   }
 
   /**
-   * Throws unless this connector created the slot. If it has to read {@link SlotNotes}, returns the
-   * offset of any finished load that they record.
+   * Throws unless this connector created the slot. If it has to read {@link SlotNotes}, returns
+   * what they say of the latest load.
    */
-  private @Nullable SourceOffset requireOwn(
+  private SlotNotes.@Nullable LoadNote requireOwn(
       ReplicationSlot.Slot found, @Nullable SourceOffset last, ServerIdentity identity)
       throws SQLException, InterruptedException {
     boolean owned = last != null && last.isOf(identity.system(), config.slot());
     SlotNotes.Findings noted = null;
-    if (!found.lost()
-        && (!owned
-            || (requireNonNull(last).phase() == SourceOffset.Phase.LOADING
-                && offsets.isFirstEpoch()))) {
+    if (!found.lost() && (!owned || requireNonNull(last).phase() == SourceOffset.Phase.LOADING)) {
       // A WAL sender of a worker that has frozen holds the slot for 20 s.
       noted =
           owned || slot.awaitRelease(Duration.ofSeconds(30))
@@ -209,7 +212,7 @@ final class CaptureSession {
               + config.slot()
               + "') and restart the task.");
     }
-    return noted == null ? null : noted.loaded();
+    return noted == null ? null : noted.load();
   }
 
   private Stages start(
@@ -223,7 +226,7 @@ final class CaptureSession {
       if (load.dropsSlot()) {
         slot.drop();
       }
-      return load(identity, found != null && !load.dropsSlot());
+      return load(identity, found != null && !load.dropsSlot(), load.interrupted());
     }
     return adopt(identity, found);
   }
@@ -310,7 +313,8 @@ final class CaptureSession {
     return stages;
   }
 
-  private Stages load(ServerIdentity identity, boolean slotExists)
+  private Stages load(
+      ServerIdentity identity, boolean slotExists, SlotNotes.@Nullable LoadNote interrupted)
       throws SQLException, InterruptedException {
     if (server.synchronousStandby() == SynchronousStandby.NAMED) {
       throw new ConnectException(
@@ -324,14 +328,33 @@ final class CaptureSession {
             ? ExportedSnapshot.ofTemporarySlot(
                 sessions, Duration.ZERO, ExportedSnapshot.Listener.NONE)
             : createSlot()) {
-      stages =
-          open(
-              identity,
-              identity.epoch(),
-              SourceOffset.Phase.LOADING,
-              StreamPosition.at(snapshot.lsn()),
-              new CapturedTables(config, ""));
-      new InitialLoad(config, stages.captured, stages.publisher, stages.copier).send(snapshot);
+      LoadNotes loadNotes = new LoadNotes(notes, offsets, clock);
+      InterruptedLoad resumed =
+          interrupted == null
+              ? null
+              : InterruptedLoad.examine(config, connection, snapshot, interrupted);
+      if (interrupted != null
+          && resumed != null
+          && loadNotes.takeOver(interrupted, identity.epoch())) {
+        SourceOffset from = interrupted.offset();
+        stages =
+            open(
+                identity,
+                from.generation(),
+                from.phase(),
+                from.position(),
+                new CapturedTables(config, ""));
+        stages.initialLoad(snapshot, loadNotes).resume(resumed);
+      } else {
+        stages =
+            open(
+                identity,
+                identity.epoch(),
+                SourceOffset.Phase.LOADING,
+                StreamPosition.at(snapshot.lsn()),
+                new CapturedTables(config, ""));
+        stages.initialLoad(snapshot, loadNotes).begin();
+      }
     }
     stages.extension.beforeStreaming();
     endLoad(stages.publisher);
@@ -367,7 +390,8 @@ final class CaptureSession {
   /** Tells the sink that the load has ended, once no restart can begin another. */
   private void endLoad(Publisher publisher) throws SQLException, InterruptedException {
     SourceOffset loaded = requireNonNull(offsets.latest());
-    if (offsets.storedLsn(loaded.generation()) == 0 && !notes.writeLoaded(loaded)) {
+    if (offsets.storedLsn(loaded.generation()) == 0
+        && !notes.write(new SlotNotes.LoadNote(loaded, ""))) {
       LOG.info("Streaming starts after Connect's next offset flush");
       while (offsets.storedLsn(loaded.generation()) == 0) {
         Thread.sleep(100);

@@ -11,7 +11,7 @@ import org.junit.jupiter.api.Test;
 
 /** An initial load reads large tables by ranges of pages, on several connections. */
 class ParallelLoadIT {
-  /** Tables of four ranges each, with one row to a page. */
+  /** Tables of some seventy ranges each, with one row to a page. */
   private static final String TABLES =
       """
       CREATE TABLE keyed (id int PRIMARY KEY, a text, b text) WITH (fillfactor = 10);

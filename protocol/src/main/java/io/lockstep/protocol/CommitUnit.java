@@ -27,6 +27,11 @@ public record CommitUnit(
     START('S'),
     /** Rows of the initial load. */
     SNAPSHOT_CHUNK('P'),
+    /**
+     * Lets an interrupted load go on from a later snapshot. It empties some tables, and deletes the
+     * rows with some keys if the target has them.
+     */
+    CATCH_UP('C'),
     /** Ends the initial load. */
     LOADED('L'),
     /** Opens a generation that has no initial load. */
@@ -53,7 +58,8 @@ public record CommitUnit(
   public String describe() {
     return switch (kind) {
       case TRANSACTION -> "transaction " + Lsn.format(commitLsn()) + " (xid " + xid + ")";
-      case START, SNAPSHOT_CHUNK, LOADED -> "the initial load at " + Lsn.format(from.lsn());
+      case START, SNAPSHOT_CHUNK, CATCH_UP, LOADED ->
+          "the initial load at " + Lsn.format(from.lsn());
       case RELOAD -> "the reload at " + Lsn.format(from.lsn());
       case JOIN, HEARTBEAT -> "the stream at " + to;
     };

@@ -58,16 +58,12 @@ public final class Stamper<R> {
   }
 
   /**
-   * Begins a snapshot chunk. Its sequence says what share of the load, from 0 to 1, has been sent.
+   * Begins a unit of the initial load, with rows as of an LSN. Its sequence says what share of the
+   * load, from 0 to 1, has been sent at its end.
    */
-  public void beginChunk(double loadedShare, long micros) {
-    // The last hundredth is left for the units that follow.
-    long sequence = (long) (0.99 * loadedShare * StreamPosition.LOADED_SEQUENCE);
-    open(
-        CommitUnit.Kind.SNAPSHOT_CHUNK,
-        new StreamPosition(position.lsn(), Math.max(sequence, position.sequence() + 1)),
-        0,
-        micros);
+  public void beginChunk(CommitUnit.Kind kind, long lsn, double loadedShare, long micros) {
+    StreamPosition to = StreamPosition.inLoad(lsn, loadedShare);
+    open(kind, position.isBefore(to) ? to : position.nextSequence(), 0, micros);
   }
 
   private void open(CommitUnit.Kind kind, StreamPosition to, long xid, long micros) {

@@ -14,6 +14,14 @@ public record StreamPosition(long lsn, long sequence) implements Comparable<Stre
     return new StreamPosition(lsn, 0);
   }
 
+  /**
+   * Where a share of an initial load, from 0 to 1, ends. The last hundredth is left for the units
+   * that follow.
+   */
+  public static StreamPosition inLoad(long lsn, double share) {
+    return new StreamPosition(lsn, (long) (0.99 * share * LOADED_SEQUENCE));
+  }
+
   public StreamPosition nextSequence() {
     return new StreamPosition(lsn, sequence + 1);
   }

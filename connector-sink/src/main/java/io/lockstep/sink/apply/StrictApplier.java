@@ -1,5 +1,6 @@
 package io.lockstep.sink.apply;
 
+import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.joining;
 
 import io.lockstep.postgres.jdbc.Sql;
@@ -9,6 +10,7 @@ import io.lockstep.scheduler.batch.RowChange;
 import io.lockstep.scheduler.batch.StatementGroup;
 import io.lockstep.scheduler.batch.TableChange;
 import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.schema.BarrierApplier;
 import io.lockstep.sink.schema.Constraints;
 import io.lockstep.sink.schema.TableMappings;
 import io.lockstep.sink.target.CannotApplyException;
@@ -55,12 +57,31 @@ public final class StrictApplier implements ChangeApplier {
 
   @Override
   public void applyRows(List<RowChange> group) throws SQLException {
-    if (mappings.fireTriggers(group)) {
+    if (group.get(0).unit().kind() == CommitUnit.Kind.CATCH_UP) {
+      deleteIfPresent(group);
+    } else if (mappings.fireTriggers(group)) {
       for (List<RowChange> singles : split(group, SINGLES)) {
         applySingly(singles, singles.stream().map(StrictApplier::alone).toList());
       }
     } else {
       applyRanges(group, RANGE_ROWS);
+    }
+  }
+
+  /**
+   * Deletes each table's rows with one statement, since that scans a table which has no index yet.
+   */
+  private void deleteIfPresent(List<RowChange> deletes) throws SQLException {
+    for (List<RowChange> ofTable :
+        deletes.stream().collect(groupingBy(RowChange::table)).values()) {
+      BarrierApplier.attempt(
+          ofTable.get(0),
+          () -> {
+            statements.add(
+                new StatementGroup(RowChange.Kind.DELETE, ofTable),
+                mappings.of(ofTable.get(0).table()));
+            statements.send();
+          });
     }
   }
 

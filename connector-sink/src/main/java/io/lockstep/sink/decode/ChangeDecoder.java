@@ -43,7 +43,11 @@ public final class ChangeDecoder {
   private static final int CHANGE_BYTES = 96;
   private static final int UNIT_BYTES = 192;
   private static final Set<CommitUnit.Kind> LOADS =
-      EnumSet.of(CommitUnit.Kind.START, CommitUnit.Kind.SNAPSHOT_CHUNK, CommitUnit.Kind.RELOAD);
+      EnumSet.of(
+          CommitUnit.Kind.START,
+          CommitUnit.Kind.SNAPSHOT_CHUNK,
+          CommitUnit.Kind.CATCH_UP,
+          CommitUnit.Kind.RELOAD);
 
   /** A table schema, and whether the sink's filters take the table. */
   private record Format(long id, KeyedTable table, FieldIndex fields, boolean applied) {}

@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Builds the SQL for a statement group. An update or a delete raises an error unless it finds
- * exactly its rows.
+ * exactly its rows, except in the catch-up of a load.
  */
 public final class DmlBuilder {
   /** A value this long is likely TOASTed, and worth a statement that does not rewrite it. */
@@ -123,8 +123,13 @@ public final class DmlBuilder {
       List<RowChange> changes, TableMapping mapping, TableMapping.@Nullable Key key) {
     UnnestParameters columns = new UnnestParameters(changes);
     RowMatcher matcher = RowMatcher.of(mapping, key, changes, columns);
-    return counted(
-        matcher, "done AS (" + deleteFrom(mapping, matcher) + " RETURNING 1)", columns, changes);
+    String done = "done AS (" + deleteFrom(mapping, matcher) + " RETURNING 1)";
+    return changes.get(0).unit().kind() == CommitUnit.Kind.CATCH_UP
+        ? new BoundStatement(
+            matcher.planned("WITH " + matcher.with() + done + " SELECT count(*) FROM done"),
+            columns.parameters(),
+            matcher.scans())
+        : counted(matcher, done, columns, changes);
   }
 
   private static String deleteFrom(TableMapping mapping, RowMatcher matcher) {

@@ -2,6 +2,7 @@ package io.lockstep.source.capture;
 
 import io.lockstep.protocol.ServerIdentity;
 import io.lockstep.source.config.SourceConfig;
+import io.lockstep.source.publish.SlotNotes;
 import io.lockstep.source.publish.SourceOffset;
 import io.lockstep.source.wal.ReplicationSlot;
 import java.util.Map;
@@ -15,8 +16,13 @@ public sealed interface StartPlan {
   /** Begin a generation with no load, at the slot's position. A missing slot is created. */
   record Adopt() implements StartPlan {}
 
-  /** Begin a generation with an initial load, after dropping the slot if it is lost. */
-  record Load(boolean dropsSlot) implements StartPlan {}
+  /**
+   * Take a snapshot for an initial load, after dropping the slot if it is lost.
+   *
+   * @param interrupted the load to go on with if its tables allow that, in place of a new
+   *     generation
+   */
+  record Load(boolean dropsSlot, SlotNotes.@Nullable LoadNote interrupted) implements StartPlan {}
 
   record Refuse(String message) implements StartPlan {}
 
@@ -25,13 +31,13 @@ public sealed interface StartPlan {
    *
    * @param firstEpoch whether this task has not started an epoch before
    * @param latest the task's latest offset, or else the stored one
-   * @param noted the offset of a finished load, if {@code SlotNotes} found one in the WAL
+   * @param noted what the WAL says of the latest load
    */
   record Situation(
       SourceConfig.SnapshotMode mode,
       boolean firstEpoch,
       @Nullable SourceOffset latest,
-      @Nullable SourceOffset noted,
+      SlotNotes.@Nullable LoadNote noted,
       String slotName,
       ReplicationSlot.@Nullable Slot slot,
       ServerIdentity server,
@@ -43,7 +49,16 @@ public sealed interface StartPlan {
       return open(now);
     }
     if (latest == null || latest.phase() == SourceOffset.Phase.LOADING) {
-      return now.noted() == null ? open(now) : new Resume(now.noted());
+      SlotNotes.LoadNote noted = now.noted();
+      if (noted == null || (latest != null && noted.offset().generation() < latest.generation())) {
+        return open(now);
+      }
+      if (noted.offset().phase() != SourceOffset.Phase.LOADING) {
+        return new Resume(noted.offset());
+      }
+      return noted.plan().isEmpty() || obstacle(now, noted.offset()) != null
+          ? open(now)
+          : new Load(false, noted);
     }
     String obstacle = obstacle(now, latest);
     if (obstacle == null) {
@@ -59,7 +74,7 @@ public sealed interface StartPlan {
   private static StartPlan open(Situation now) {
     boolean lost = now.slot() != null && now.slot().lost();
     if (now.mode() != SourceConfig.SnapshotMode.NO_DATA) {
-      return new Load(lost);
+      return new Load(lost, null);
     }
     return lost
         ? new Refuse(

@@ -316,6 +316,13 @@ public final class SourceConfig {
     return settings.getString(STREAMING, "off").equals("parallel");
   }
 
+  /** The same settings, for a reader that only wants committed transactions. */
+  public SourceConfig withoutStreaming() {
+    Map<String, String> changed = new HashMap<>(given);
+    changed.remove(STREAMING);
+    return new SourceConfig(changed);
+  }
+
   public Path spoolFolder() {
     String folder = settings.getString(SPOOL_FOLDER, "").strip();
     return Path.of(folder.isEmpty() ? System.getProperty("java.io.tmpdir") : folder);

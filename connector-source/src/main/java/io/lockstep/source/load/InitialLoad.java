@@ -5,6 +5,8 @@ import static java.util.Objects.requireNonNull;
 import io.lockstep.postgres.snapshot.ExportedSnapshot;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.Lsn;
+import io.lockstep.protocol.Row;
+import io.lockstep.protocol.StreamPosition;
 import io.lockstep.source.catalog.PublishedTable;
 import io.lockstep.source.catalog.PublishedTableReader;
 import io.lockstep.source.config.SourceConfig;
@@ -15,64 +17,177 @@ import io.lockstep.source.schema.CapturedTables;
 import io.lockstep.source.schema.TableGroups;
 import java.sql.SQLException;
 import java.util.HashMap;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Begins a generation by sending the captured tables' rows, in snapshot chunks. */
+/**
+ * Sends a generation's first rows, from the start or from where an earlier epoch was interrupted.
+ * It returns once Kafka has them all, and the watermark for them.
+ *
+ * <p>Each range of the {@link LoadPlan} is one unit. The units after those may differ between
+ * epochs, and an epoch that resumes makes up for them in its catch-up.
+ */
 public final class InitialLoad {
   private static final Logger LOG = LoggerFactory.getLogger(InitialLoad.class);
-  private static final int CHUNK_TABLES = 20;
 
   private final SourceConfig config;
+  private final ExportedSnapshot snapshot;
   private final CapturedTables captured;
-  private final TableCopier copier;
   private final Publisher publisher;
-  private int rows;
-  private int tablesInChunk;
-  private long bytes;
+  private final TableCopier copier;
+  private final LoadNotes notes;
+  private final Map<Long, TableFormat> formats = new HashMap<>();
+
+  /** The share of the load, from 0 to 1, at which the open unit or the last one ends. */
   private double loadedShare;
 
   public InitialLoad(
-      SourceConfig config, CapturedTables captured, Publisher publisher, TableCopier copier) {
+      SourceConfig config,
+      ExportedSnapshot snapshot,
+      CapturedTables captured,
+      Publisher publisher,
+      TableCopier copier,
+      LoadNotes notes) {
     this.config = config;
+    this.snapshot = snapshot;
     this.captured = captured;
     this.publisher = publisher;
     this.copier = copier;
+    this.notes = notes;
   }
 
-  /** Sends the snapshot, and returns once Kafka has all of it and the watermark for it. */
-  public void send(ExportedSnapshot snapshot) throws SQLException, InterruptedException {
+  public void begin() throws SQLException, InterruptedException {
+    LoadedTables tables = LoadedTables.read(config, snapshot);
+    admit(tables);
+    LOG.info("Loading {} tables as of {}", tables.loaded().size(), Lsn.format(snapshot.lsn()));
+    notes.begin();
     PublishedTableReader catalog = copier.catalog(snapshot);
-    List<PublishedTable> all = catalog.tables();
-    all.forEach(captured::admit);
-    copier.hooks.onSnapshot(snapshot, all);
-    List<PublishedTable> tables =
-        all.stream().filter(table -> config.loads(table.nameAndAncestors())).toList();
-    LOG.info("Loading {} tables as of {}", tables.size(), Lsn.format(snapshot.lsn()));
-
-    Map<Long, TableFormat> formats = new HashMap<>();
-    for (List<PublishedTable> group : TableGroups.of(tables)) {
+    for (List<PublishedTable> group : TableGroups.of(tables.loaded())) {
       publisher.begin(
           formats.isEmpty() ? CommitUnit.Kind.START : CommitUnit.Kind.SNAPSHOT_CHUNK, 0);
       if (formats.isEmpty()) {
         copier.hooks.beforeRows(false, List.of());
       }
-      copier
-          .announce(group, catalog, false)
-          .forEach((table, format) -> formats.put(table.oid(), format));
+      keep(copier.announce(group, catalog, false));
       publisher.end();
     }
 
-    List<TableRange> ranges =
-        TableRange.of(
-            snapshot, tables, table -> config.snapshotThreads() > 1 && copier.readsDirectly(table));
-    try (ParallelCopy copy = new ParallelCopy(config, snapshot, copier, ranges)) {
-      copy.start();
-      sendRows(snapshot, ranges, copy, formats);
+    LoadPlan plan = LoadPlan.of(config, snapshot, tables);
+    // Which of a node's rows are loaded depends on their versions, which change without the rows.
+    if (config.node().isEmpty()) {
+      notes.allow(plan);
     }
-    publisher.beginChunk(1);
+    try (ParallelCopy copy = new ParallelCopy(config, snapshot, copier, plan.size())) {
+      copy.start();
+      copy.read(plan.ranges(tables.loaded()), new PlannedUnits(plan, tables, table -> true));
+      sendWhole(copy, plan.undivided(tables.loaded()));
+    }
+    finish();
+  }
+
+  public void resume(InterruptedLoad load) throws SQLException, InterruptedException {
+    List<PublishedTable> tables = load.tables.loaded();
+    admit(load.tables);
+    List<PublishedTable> recopied = tables.stream().filter(load::recopies).toList();
+    LOG.info(
+        "Going on with the load of slot {} from {}%, as of {}. Copied again: {}",
+        config.slot(),
+        (int) (100 * publisher.position().loadedShare()),
+        Lsn.format(snapshot.lsn()),
+        recopied.stream().map(PublishedTable::name).toList());
+    keep(copier.announcedEarlier(tables, copier.catalog(snapshot)));
+    publisher.mark(CommitUnit.Kind.HEARTBEAT);
+
+    LoadPlan now = LoadPlan.of(config, snapshot, load.tables);
+    Supplier<Stream<TableRange>> recent =
+        () ->
+            now.ranges(tables)
+                .filter(range -> load.mends(range.table()))
+                .map(range -> range.where(load.isRecent()));
+    try (ParallelCopy copy = new ParallelCopy(config, snapshot, copier, now.size())) {
+      copy.start();
+      PlannedUnits planned =
+          new PlannedUnits(load.plan, load.tables, table -> !load.recopies(table));
+      copy.read(
+          planned
+              .unsent()
+              .map(
+                  range ->
+                      load.mends(range.table()) ? range.where("NOT " + load.isRecent()) : range),
+          planned);
+      catchUp(copy, load, recopied, recent.get());
+      copy.read(
+          Stream.concat(
+              recent.get(), now.ranges(tables).filter(range -> load.recopies(range.table()))),
+          new Chunks());
+      sendWhole(copy, now.undivided(tables));
+    }
+    finish();
+  }
+
+  private void admit(LoadedTables tables) throws SQLException {
+    tables.all().forEach(captured::admit);
+    copier.hooks.onSnapshot(snapshot, tables.all());
+  }
+
+  private void keep(Map<PublishedTable, TableFormat> announced) {
+    announced.forEach((table, format) -> formats.put(table.oid(), format));
+  }
+
+  private TableFormat format(long oid) {
+    return requireNonNull(formats.get(oid));
+  }
+
+  /**
+   * Takes out of a target whatever an earlier epoch may have sent that the new snapshot lacks, or
+   * sends again.
+   */
+  private void catchUp(
+      ParallelCopy copy,
+      InterruptedLoad load,
+      List<PublishedTable> recopied,
+      Stream<TableRange> recent)
+      throws SQLException, InterruptedException {
+    for (List<PublishedTable> group : TableGroups.of(recopied)) {
+      publisher.beginChunk(CommitUnit.Kind.CATCH_UP, snapshot.lsn(), loadedShare);
+      copier.announce(group, copier.catalog(snapshot), false);
+      publisher.mark();
+      publisher.end();
+    }
+    publisher.beginChunk(CommitUnit.Kind.CATCH_UP, snapshot.lsn(), loadedShare);
+    load.readOldRows(
+        change ->
+            copier.delete(
+                format(change.oid()), change.oid(), change.lsn(), requireNonNull(change.before())));
+    copy.read(
+        recent,
+        (range, rows) -> {
+          long oid = range.table().oid();
+          rows.forEach(row -> copier.delete(format(oid), oid, snapshot.lsn(), row));
+        });
+    publisher.end();
+  }
+
+  /**
+   * Reads one table at a time, since a reader that waited for its turn would keep its table locked.
+   */
+  private void sendWhole(ParallelCopy copy, List<PublishedTable> tables)
+      throws SQLException, InterruptedException {
+    double each = (1 - loadedShare) / tables.size();
+    for (PublishedTable table : tables) {
+      copy.read(Stream.of(TableRange.whole(table)), new Chunks());
+      loadedShare += each;
+    }
+  }
+
+  private void finish() {
+    publisher.beginChunk(CommitUnit.Kind.SNAPSHOT_CHUNK, snapshot.lsn(), 1);
     copier.hooks.afterRows(false);
     publisher.end();
 
@@ -81,49 +196,113 @@ public final class InitialLoad {
     publisher.drain();
   }
 
-  private void sendRows(
-      ExportedSnapshot snapshot,
-      List<TableRange> ranges,
-      ParallelCopy copy,
-      Map<Long, TableFormat> formats)
-      throws SQLException, InterruptedException {
-    double weight = ranges.stream().mapToDouble(TableRange::weight).sum();
-    publisher.beginChunk(0);
-    for (int left = ranges.size(); left > 0; ) {
-      ParallelCopy.Result result = copy.poll();
-      if (result instanceof ParallelCopy.Rows read) {
-        TableFormat format = requireNonNull(formats.get(read.range().table().oid()));
-        read.rows().forEach(row -> copier.send(format, snapshot, row));
-        rows += read.rows().size();
-        bytes += read.bytes();
-        tablesInChunk++;
-      } else if (result instanceof ParallelCopy.Ended ended) {
-        left--;
-        loadedShare += ended.range().weight() / weight;
-        if (!ended.read()) {
-          captured.suspend(
-              ended.range().table().oid(),
-              "it was altered, truncated or locked during the initial load");
-        }
+  /** Makes a snapshot chunk of each batch of rows. */
+  private class Chunks implements ParallelCopy.Handler {
+    @Override
+    public void rows(TableRange range, List<Row> rows) throws SQLException {
+      begin();
+      send(range, rows);
+      publisher.end();
+      idle();
+    }
+
+    final void begin() {
+      publisher.beginChunk(CommitUnit.Kind.SNAPSHOT_CHUNK, publisher.position().lsn(), loadedShare);
+    }
+
+    final void send(TableRange range, List<Row> rows) {
+      TableFormat format = format(range.table().oid());
+      rows.forEach(row -> copier.send(format, snapshot, row));
+    }
+
+    @Override
+    public void end(TableRange range, boolean read) throws SQLException {
+      if (!read) {
+        notes.giveUp();
+        captured.suspend(
+            range.table().oid(), "it was altered, truncated or locked during the initial load");
       }
-      if (result == null
-          || rows >= ParallelCopy.BATCH_ROWS
-          || bytes >= ParallelCopy.BATCH_BYTES
-          || tablesInChunk >= CHUNK_TABLES) {
-        nextChunk();
+      idle();
+    }
+
+    @Override
+    public void idle() throws SQLException {
+      if (publisher.isHeartbeatDue()) {
+        publisher.heartbeat(0, SourceOffset.Phase.LOADING, "");
+        notes.onHeartbeat(publisher.position());
       }
     }
-    publisher.end();
   }
 
-  private void nextChunk() {
-    rows = 0;
-    bytes = 0;
-    tablesInChunk = 0;
-    publisher.end();
-    if (publisher.isHeartbeatDue()) {
-      publisher.heartbeat(0, SourceOffset.Phase.LOADING, "");
+  /** Makes a snapshot chunk of each range, which ends at the position that the plan gives it. */
+  private final class PlannedUnits extends Chunks {
+    private final LoadPlan plan;
+    private final List<PublishedTable> tables;
+    private final Predicate<PublishedTable> wanted;
+    private final long size;
+
+    /**
+     * Goes over the plan in step with the ranges that are read, to count those that are left out
+     * too.
+     */
+    private final Iterator<TableRange> all;
+
+    private long number;
+    private boolean open;
+
+    PlannedUnits(LoadPlan plan, LoadedTables tables, Predicate<PublishedTable> wanted) {
+      this.plan = plan;
+      this.tables = tables.loaded();
+      this.wanted = wanted;
+      this.size = plan.size();
+      this.all = plan.ranges(this.tables).iterator();
     }
-    publisher.beginChunk(loadedShare);
+
+    /** The wanted ranges that end after the stream's position. */
+    Stream<TableRange> unsent() {
+      StreamPosition at = publisher.position();
+      while (all.hasNext()
+          && !at.isBefore(StreamPosition.inLoad(at.lsn(), (number + 1.0) / size))) {
+        step();
+      }
+      return plan.ranges(tables).skip(number).filter(range -> wanted.test(range.table()));
+    }
+
+    private TableRange step() {
+      loadedShare = (double) ++number / size;
+      return all.next();
+    }
+
+    private void beginRange() {
+      while (!open) {
+        open = wanted.test(step().table());
+      }
+      begin();
+    }
+
+    @Override
+    public void rows(TableRange range, List<Row> rows) {
+      if (!open) {
+        beginRange();
+      }
+      send(range, rows);
+    }
+
+    @Override
+    public void end(TableRange range, boolean read) throws SQLException {
+      if (!open) {
+        beginRange();
+      }
+      publisher.end();
+      open = false;
+      super.end(range, read);
+    }
+
+    @Override
+    public void idle() throws SQLException {
+      if (!open) {
+        super.idle();
+      }
+    }
   }
 }

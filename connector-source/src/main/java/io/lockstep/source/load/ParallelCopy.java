@@ -7,71 +7,77 @@ import io.lockstep.protocol.Row;
 import io.lockstep.source.config.SourceConfig;
 import java.sql.SQLException;
 import java.time.Duration;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Iterator;
 import java.util.List;
-import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
-import org.jspecify.annotations.Nullable;
+import java.util.stream.Stream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
  * Reads ranges of tables on several connections that share one snapshot, each with a thread of its
- * own. The capture thread takes the rows.
+ * own. The capture thread takes the rows, in the ranges' order.
  */
 final class ParallelCopy implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(ParallelCopy.class);
   private static final Duration LOCK_TIMEOUT = Duration.ofSeconds(30);
+  private static final int BATCH_BYTES = 512 << 10;
+  private static final int ROW_OVERHEAD_BYTES = 64;
 
   /**
-   * Keeps snapshot chunks small, so a sink can take each whole and spread them over its
-   * connections.
+   * How far a reader may be ahead in one range. Most ranges fit, so that their tables are unlocked
+   * at once.
    */
-  static final int BATCH_ROWS = 1_000;
+  private static final int QUEUED_BATCHES = 6;
 
-  static final int BATCH_BYTES = 512 << 10;
+  /** A load of fewer ranges than this for each connection takes fewer connections. */
+  private static final int RANGES_PER_READER = 16;
+
+  /** Takes the ranges' rows, on the capture thread. */
+  interface Handler {
+    void rows(TableRange range, List<Row> rows) throws SQLException;
+
+    /** A range is not {@code read} if its table has changed since the snapshot, or stays locked. */
+    default void end(TableRange range, boolean read) throws SQLException {}
+
+    /** No rows have come for a moment. */
+    default void idle() throws SQLException {}
+  }
 
   /** What a reader has for the capture thread. */
-  sealed interface Result {}
+  private sealed interface Result {}
 
-  record Rows(TableRange range, List<Row> rows, long bytes) implements Result {}
+  private record Rows(List<Row> rows) implements Result {}
 
-  /**
-   * A range has ended. It is not {@code read} if its table has changed since the snapshot, or stays
-   * locked.
-   */
-  record Ended(TableRange range, boolean read) implements Result {}
+  private record Ended(boolean read) implements Result {}
 
   private record Failed(Throwable cause) implements Result {}
+
+  private record Request(TableRange range, BlockingQueue<Result> results) {}
 
   private final Sessions sessions;
   private final ExportedSnapshot snapshot;
   private final TableCopier copier;
-  private final Queue<TableRange> unread;
   private final int readers;
+  private final BlockingQueue<Request> requests = new LinkedBlockingQueue<>();
   private final Set<Long> unreadable = ConcurrentHashMap.newKeySet();
-  private final BlockingQueue<Result> results;
   private final List<Thread> threads = new ArrayList<>();
 
-  /** A small load takes no more connections than the snapshot's own. */
-  ParallelCopy(
-      SourceConfig config, ExportedSnapshot snapshot, TableCopier copier, List<TableRange> ranges) {
+  ParallelCopy(SourceConfig config, ExportedSnapshot snapshot, TableCopier copier, long ranges) {
     this.sessions = config.sessions();
     this.snapshot = snapshot;
     this.copier = copier;
-    this.unread = new ConcurrentLinkedQueue<>(ranges);
-    int worth =
-        (int) Math.ceil(ranges.stream().mapToDouble(TableRange::weight).sum() / TableRange.PAGES);
-    this.readers = Math.max(1, Math.min(config.snapshotThreads(), Math.min(worth, ranges.size())));
-    this.results = new ArrayBlockingQueue<>(2 * readers);
+    this.readers = (int) Math.min(config.snapshotThreads(), 1 + ranges / RANGES_PER_READER);
   }
 
-  /** Starts the readers. The snapshot's connection is theirs until every range has ended. */
+  /** Starts the readers. The snapshot's connection is theirs during each {@link #read}. */
   void start() throws SQLException {
     List<ExportedSnapshot> joined = new ArrayList<>(List.of(snapshot));
     String name = readers > 1 ? snapshot.export() : "";
@@ -88,72 +94,97 @@ final class ParallelCopy implements AutoCloseable {
     }
     for (ExportedSnapshot own : joined) {
       own.setLockTimeout(LOCK_TIMEOUT);
-      Thread thread = new Thread(() -> read(own), "lockstep-source-load-" + threads.size());
+      Thread thread = new Thread(() -> serve(own), "lockstep-source-load-" + threads.size());
       thread.setDaemon(true);
       threads.add(thread);
       thread.start();
     }
   }
 
-  /** The next result, or null after a short wait. */
-  @Nullable Result poll() throws SQLException, InterruptedException {
-    Result result = results.poll(100, TimeUnit.MILLISECONDS);
-    if (result instanceof Failed failed) {
-      if (failed.cause() instanceof SQLException cause) {
-        throw cause;
+  void read(Stream<TableRange> ranges, Handler handler) throws SQLException, InterruptedException {
+    ArrayDeque<Request> open = new ArrayDeque<>();
+    for (Iterator<TableRange> unread = ranges.iterator(); unread.hasNext() || !open.isEmpty(); ) {
+      while (unread.hasNext() && open.size() <= threads.size()) {
+        open.add(new Request(unread.next(), new ArrayBlockingQueue<>(QUEUED_BATCHES)));
+        requests.add(open.getLast());
       }
-      throw new IllegalStateException("A table could not be read", failed.cause());
+      take(open.remove(), handler);
     }
-    return result;
   }
 
-  private void read(ExportedSnapshot own) {
-    try {
-      try {
-        for (TableRange range = unread.poll(); range != null; range = unread.poll()) {
-          read(own, range);
+  private static void take(Request request, Handler handler)
+      throws SQLException, InterruptedException {
+    while (true) {
+      Result result = request.results().poll(100, TimeUnit.MILLISECONDS);
+      if (result instanceof Rows batch) {
+        handler.rows(request.range(), batch.rows());
+      } else if (result instanceof Ended ended) {
+        handler.end(request.range(), ended.read());
+        return;
+      } else if (result instanceof Failed failed) {
+        if (failed.cause() instanceof SQLException cause) {
+          throw cause;
         }
-      } catch (SQLException | RuntimeException | Error e) {
-        results.put(new Failed(e));
+        throw new IllegalStateException("A table could not be read", failed.cause());
+      } else {
+        handler.idle();
+      }
+    }
+  }
+
+  private void serve(ExportedSnapshot own) {
+    try {
+      while (true) {
+        Request request = requests.take();
+        try {
+          serve(own, request);
+        } catch (SQLException | RuntimeException | Error e) {
+          request.results().put(new Failed(e));
+          return;
+        }
       }
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
     }
   }
 
-  private void read(ExportedSnapshot own, TableRange range)
+  private void serve(ExportedSnapshot own, Request request)
       throws SQLException, InterruptedException {
-    Batcher batcher = new Batcher(range);
-    boolean read =
-        !unreadable.contains(range.table().oid()) && copier.copy(own, range, false, batcher);
+    Batcher batcher = new Batcher(request.results());
+    long oid = request.range().table().oid();
+    boolean read = !unreadable.contains(oid) && copier.copy(own, request.range(), false, batcher);
     if (!read) {
-      unreadable.add(range.table().oid());
+      unreadable.add(oid);
     }
     batcher.handOver();
-    results.put(new Ended(range, read));
+    request.results().put(new Ended(read));
   }
 
-  private final class Batcher implements TableCopier.RowHandler {
-    private final TableRange range;
+  private static final class Batcher implements TableCopier.RowHandler {
+    private final BlockingQueue<Result> results;
     private List<Row> rows = new ArrayList<>();
     private long bytes;
 
-    Batcher(TableRange range) {
-      this.range = range;
+    Batcher(BlockingQueue<Result> results) {
+      this.results = results;
     }
 
     @Override
     public void accept(Row row, int length) throws InterruptedException {
       rows.add(row);
-      bytes += length;
-      if (rows.size() >= BATCH_ROWS || bytes >= BATCH_BYTES) {
+      bytes += length + ROW_OVERHEAD_BYTES;
+      if (bytes >= BATCH_BYTES) {
         handOver();
       }
     }
 
     void handOver() throws InterruptedException {
       if (!rows.isEmpty()) {
-        results.put(new Rows(range, rows, bytes));
+        results.put(new Rows(rows));
+        // A batch with a long row takes as many places as it has bytes for.
+        for (long more = Math.min(QUEUED_BATCHES, bytes / BATCH_BYTES - 1); more > 0; more--) {
+          results.put(new Rows(List.of()));
+        }
         rows = new ArrayList<>();
         bytes = 0;
       }

@@ -8,6 +8,7 @@ import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.postgres.snapshot.ExportedSnapshot;
 import io.lockstep.protocol.QualifiedName;
+import io.lockstep.protocol.RecordType;
 import io.lockstep.protocol.Row;
 import io.lockstep.source.catalog.PublishedTable;
 import io.lockstep.source.catalog.PublishedTableReader;
@@ -16,6 +17,7 @@ import io.lockstep.source.format.ChangeEmitter;
 import io.lockstep.source.format.TableFormat;
 import io.lockstep.source.publish.Publisher;
 import io.lockstep.source.schema.TableFormats;
+import io.lockstep.source.wal.WalMessage;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLTransientException;
@@ -108,16 +110,31 @@ public final class TableCopier {
   Map<PublishedTable, TableFormat> announce(
       List<PublishedTable> tables, PublishedTableReader catalog, boolean reload)
       throws SQLException {
-    Map<PublishedTable, TableFormat> announced = new LinkedHashMap<>();
-    for (PublishedTable table : tables) {
-      announced.put(table, formats.loaded(table, catalog, reload));
-    }
+    Map<PublishedTable, TableFormat> announced = formats(tables, catalog, reload);
     announced
         .values()
         .forEach(format -> publisher.describe(format.schemaId(), format.description()));
     announced.values().forEach(format -> publisher.load(format.schemaId()));
     events.beginSnapshot();
     return announced;
+  }
+
+  /** The formats of tables that an earlier epoch has announced. */
+  Map<PublishedTable, TableFormat> announcedEarlier(
+      List<PublishedTable> tables, PublishedTableReader catalog) throws SQLException {
+    Map<PublishedTable, TableFormat> announced = formats(tables, catalog, false);
+    events.beginSnapshot();
+    return announced;
+  }
+
+  private Map<PublishedTable, TableFormat> formats(
+      List<PublishedTable> tables, PublishedTableReader catalog, boolean reload)
+      throws SQLException {
+    Map<PublishedTable, TableFormat> loaded = new LinkedHashMap<>();
+    for (PublishedTable table : tables) {
+      loaded.put(table, formats.loaded(table, catalog, reload));
+    }
+    return loaded;
   }
 
   /**
@@ -178,10 +195,9 @@ public final class TableCopier {
     events.read(format, snapshot.lsn(), row);
   }
 
-  /** Whether a table's rows are read from the table itself, and not by a query of the user's. */
-  boolean readsDirectly(PublishedTable table) {
-    return table.nameAndAncestors().stream()
-        .allMatch(name -> snapshotQueries.apply(name).isEmpty());
+  /** Adds the delete of a row, which only needs its key, to the open unit. */
+  void delete(TableFormat format, long oid, long lsn, Row row) {
+    events.change(format, new WalMessage.RowChange(lsn, RecordType.DELETE, oid, row, null), "");
   }
 
   private boolean tryLock(ExportedSnapshot snapshot, PublishedTable table) throws SQLException {
@@ -215,13 +231,14 @@ public final class TableCopier {
     PublishedTable table = range.table();
     int fields = table.relation().fields().size();
     String query =
-        "SELECT %s FROM %s given WHERE (%s) AND %s AND %s"
+        "SELECT %s FROM %s %s WHERE (%s) AND %s AND %s"
             .formatted(
                 columns(table),
                 rowsOf(connection, table),
+                TableRange.ALIAS,
                 requireNonNullElse(table.rowFilter(), "true"),
-                range.condition("given"),
-                hooks.loadCondition(connection, table, "given"));
+                range.condition(),
+                hooks.loadCondition(connection, table, TableRange.ALIAS));
     try {
       CopyOut copy =
           connection

@@ -159,9 +159,9 @@ public final class Publisher {
     units.unshare();
   }
 
-  /** Begins a snapshot chunk, when that share of the initial load has been sent. */
-  public void beginChunk(double loadedShare) {
-    units.beginChunk(loadedShare, clock.micros());
+  /** As {@link Stamper#beginChunk}. */
+  public void beginChunk(CommitUnit.Kind kind, long lsn, double loadedShare) {
+    units.beginChunk(kind, lsn, loadedShare, clock.micros());
   }
 
   /** Begins a unit that is not a transaction. Every commit before {@code lsn} must be sent. */
@@ -196,8 +196,13 @@ public final class Publisher {
   /** Sends a unit that only marks a point in the stream. */
   public void mark(CommitUnit.Kind kind) {
     begin(kind, 0);
-    control(RecordType.NOTE, 0, null);
+    mark();
     end();
+  }
+
+  /** Keeps the open unit from being left out as empty. */
+  public void mark() {
+    control(RecordType.NOTE, 0, null);
   }
 
   /** Sends a control message in a unit of its own. */

@@ -19,7 +19,9 @@ import java.io.UncheckedIOException;
 import java.security.GeneralSecurityException;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.HashMap;
 import java.util.HexFormat;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import javax.crypto.Mac;
@@ -33,7 +35,7 @@ import org.slf4j.LoggerFactory;
 
 /**
  * Writes and reads notes: logical messages which record that this connector created its slot, and
- * that an initial load is wholly in Kafka. A restart must know both even if Connect, which flushes
+ * how much of an initial load is in Kafka. A restart must know both even if Connect, which flushes
  * once a minute, has stored no offset. A sink must not be told that a load has ended while a crash
  * could still make the source begin another.
  *
@@ -44,12 +46,21 @@ public final class SlotNotes {
   private static final Logger LOG = LoggerFactory.getLogger(SlotNotes.class);
   private static final int KEY_ROUNDS = 10_000;
 
+  private static final String PLAN = "plan";
+
+  /**
+   * Kafka has a load up to this offset.
+   *
+   * @param plan what a later epoch needs to go on with an unfinished load, or empty if none can
+   */
+  public record LoadNote(SourceOffset offset, String plan) {}
+
   /**
    * What the notes in a slot say.
    *
-   * @param loaded the finished load that the slot can still continue
+   * @param load the last note of the latest epoch that wrote one, if the slot has all the WAL since
    */
-  public record Findings(boolean owned, @Nullable SourceOffset loaded) {}
+  public record Findings(boolean owned, @Nullable LoadNote load) {}
 
   private final SourceConfig config;
   private final SourceServer server;
@@ -87,10 +98,12 @@ public final class SlotNotes {
         : Optional.empty();
   }
 
-  /** Notes that the load is in Kafka. Returns whether a restart would find and trust the note. */
-  public boolean writeLoaded(SourceOffset loaded) throws SQLException {
+  /** Returns whether a restart would find and trust the note. */
+  public boolean write(LoadNote note) throws SQLException {
+    Map<String, Object> fields = new HashMap<>(note.offset().toMap());
+    fields.put(PLAN, note.plan());
     try {
-      return write(MessageKind.LOADED, connector() + JSON.std.asString(loaded.toMap()))
+      return write(MessageKind.LOADED, connector() + JSON.std.asString(fields))
           && (!config.password().isEmpty() || senders.areAllTrusted());
     } catch (IOException e) {
       throw new UncheckedIOException(e);
@@ -135,7 +148,7 @@ public final class SlotNotes {
   }
 
   /**
-   * Cancels the note of a finished load, so that a start with no offsets loads again.
+   * Cancels the notes of a load, so that a start with no offsets loads again.
    *
    * @param hadOffsets whether the connector has been reading its slot, which it may then go on with
    */
@@ -181,7 +194,7 @@ public final class SlotNotes {
       throws SQLException, InterruptedException {
     boolean allTrusted = senders.areAllTrusted();
     boolean owned = false;
-    String last = "";
+    LoadNote last = null;
     long end = server.walEnd();
     try (WalStream wal = WalStream.open(sessions, config, confirmed, 0, () -> 0)) {
       for (long reached = confirmed; reached < end; ) {
@@ -201,7 +214,7 @@ public final class SlotNotes {
             String body = text.substring(connector().length()).lines().findFirst().orElse("");
             if (allTrusted
                 || (!config.password().isEmpty() && text.equals(signed(connector() + body)))) {
-              last = body;
+              last = later(last, parse(body));
               owned |= !body.isEmpty();
             }
           }
@@ -211,17 +224,29 @@ public final class SlotNotes {
       return new Findings(owned, null);
     }
     return new Findings(
-        owned, offset(last).filter(offset -> offset.position().lsn() >= confirmed).orElse(null));
+        owned, last != null && last.offset().position().lsn() >= confirmed ? last : null);
   }
 
-  private static Optional<SourceOffset> offset(String json) {
+  /**
+   * A replaced task may write notes after its successor's, which do not count. Null cancels all
+   * before it.
+   */
+  private static @Nullable LoadNote later(@Nullable LoadNote last, @Nullable LoadNote next) {
+    return last != null && next != null && next.offset().epoch() < last.offset().epoch()
+        ? last
+        : next;
+  }
+
+  private static @Nullable LoadNote parse(String json) {
+    if (json.isEmpty()) {
+      return null;
+    }
     try {
-      return json.isEmpty()
-          ? Optional.empty()
-          : Optional.of(SourceOffset.parse(JSON.std.mapFrom(json)));
+      Map<String, Object> fields = JSON.std.mapFrom(json);
+      return new LoadNote(SourceOffset.parse(fields), fields.getOrDefault(PLAN, "").toString());
     } catch (IOException | ConnectException e) {
-      LOG.warn("Ignoring a damaged note of a finished load", e);
-      return Optional.empty();
+      LOG.warn("Ignoring a damaged note of a load", e);
+      return null;
     }
   }
 }

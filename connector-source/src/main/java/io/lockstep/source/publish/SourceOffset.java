@@ -25,7 +25,7 @@ public record SourceOffset(
 
   /** How far the stream's initial load has come. */
   public enum Phase {
-    /** The load is incomplete, so a start from here begins a new generation. */
+    /** The load is incomplete. Only a note in the WAL lets a later epoch go on with it. */
     LOADING,
     /** Kafka has every snapshot chunk, but perhaps not the unit that says so. */
     LOADED,
@@ -39,6 +39,10 @@ public record SourceOffset(
   public SourceOffset at(Phase newPhase, StreamPosition newPosition, String newTables) {
     return new SourceOffset(
         generation, epoch, newPhase, newPosition, system, timeline, newTables, slot);
+  }
+
+  public SourceOffset inEpoch(long later) {
+    return new SourceOffset(generation, later, phase, position, system, timeline, tables, slot);
   }
 
   public Map<String, Object> toMap() {

@@ -11,7 +11,7 @@ public enum MessageKind {
   TABLE("lockstep.table", true),
   /** A note that the connector created its slot. */
   SLOT("lockstep.slot", false),
-  /** A note that an initial load is wholly in Kafka. */
+  /** A note of how much of an initial load is in Kafka. */
   LOADED("lockstep.loaded", false),
   /** The version of the next row change. */
   VERSION("lockstep.version", false),

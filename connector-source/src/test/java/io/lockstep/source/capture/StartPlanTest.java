@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.lockstep.protocol.ServerIdentity;
 import io.lockstep.protocol.StreamPosition;
 import io.lockstep.source.config.SourceConfig;
+import io.lockstep.source.publish.SlotNotes;
 import io.lockstep.source.publish.SourceOffset;
 import io.lockstep.source.wal.ReplicationSlot;
 import java.util.Map;
@@ -63,7 +64,7 @@ class StartPlanTest {
                 mode,
                 firstEpoch,
                 phase == null ? null : offset(phase, 100),
-                noted ? offset(SourceOffset.Phase.LOADED, 50) : null,
+                noted ? new SlotNotes.LoadNote(offset(SourceOffset.Phase.LOADED, 50), "") : null,
                 "s",
                 slot.equals("none") ? null : new ReplicationSlot.Slot(40, slot.equals("lost")),
                 identity,
@@ -80,5 +81,39 @@ class StartPlanTest {
                       : "adopt")
           .isEqualTo(expected);
     }
+  }
+
+  @ParameterizedTest(name = "{0}")
+  @CsvSource({
+    "the usual case, 1, 7, plan, true",
+    "a note that gives the load up, 1, 7, '', false",
+    "a note of an earlier generation, 2, 7, plan, false",
+    "another server, 1, 8, plan, false"
+  })
+  void anInterruptedLoadGoesOnFromItsNote(
+      String name, long generation, String system, String plan, boolean goesOn) {
+    SlotNotes.LoadNote note = new SlotNotes.LoadNote(offset(SourceOffset.Phase.LOADING, 50), plan);
+    SourceOffset latest =
+        new SourceOffset(
+            generation,
+            generation,
+            SourceOffset.Phase.LOADING,
+            StreamPosition.at(50),
+            "7",
+            1,
+            "",
+            "s");
+    assertThat(
+            StartPlan.choose(
+                new StartPlan.Situation(
+                    SourceConfig.SnapshotMode.INITIAL,
+                    true,
+                    latest,
+                    note,
+                    "s",
+                    new ReplicationSlot.Slot(40, false),
+                    new ServerIdentity(3, system, 1, Map.of()),
+                    200)))
+        .isEqualTo(new StartPlan.Load(false, goesOn ? note : null));
   }
 }

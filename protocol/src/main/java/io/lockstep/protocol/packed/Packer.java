@@ -59,8 +59,8 @@ public final class Packer<R> {
   }
 
   /** As {@link Stamper#beginChunk}. */
-  public void beginChunk(double loadedShare, long micros) {
-    stamper.beginChunk(loadedShare, micros);
+  public void beginChunk(CommitUnit.Kind kind, long lsn, double loadedShare, long micros) {
+    stamper.beginChunk(kind, lsn, loadedShare, micros);
   }
 
   /** Gives the open transaction a unit of its own, and returns the open unit. */

@@ -29,6 +29,7 @@ class PackerTest {
   private static final String STORED =
       "804c50010361707004094214bc0f0e540000000000000005630303310004c3a954fffffffffffffffe5602313764010242c404c304005501036101036254000000000000000575030331037801";
 
+  @SuppressWarnings("ArrayRecordComponent") // It is never compared.
   private record Sent(Stamp stamp, byte[] value) {}
 
   private final List<Sent> sent = new ArrayList<>();

@@ -10,8 +10,8 @@ import org.jspecify.annotations.Nullable;
  * A chunk of a unit, decoded. The other fields are as in {@link Chunk}.
  *
  * @param rows how many of the changes concern a row
- * @param ordered whether they must not be collapsed: they have a barrier, or a load's rows among a
- *     transaction's
+ * @param ordered whether they must not be collapsed: they have a barrier, a load's rows among a
+ *     transaction's, or deletes of rows that may be absent
  * @param applied the speculative transaction that has applied the rows, if any; {@code changes} is
  *     then empty
  * @param held whether it ends a unit that may only commit together with the next
@@ -47,7 +47,7 @@ public record DecodedChunk(
         chunk.first(),
         chunk.last(),
         rows,
-        mixed || rows < changes.size(),
+        mixed || rows < changes.size() || chunk.unit().kind() == CommitUnit.Kind.CATCH_UP,
         applied,
         held);
   }

@@ -37,11 +37,18 @@ final class ReleasePosition {
     return epoch < leadingEpoch;
   }
 
-  /** Whether the unit is never needed: it is released, or is on an abandoned timeline. */
+  /**
+   * Whether the unit is never needed: it is released, or is on an abandoned timeline, or a later
+   * epoch has taken its load over. That epoch leaves out rows which only its own later units bring.
+   */
   boolean isBehind(CommitUnit unit) {
     return progress.place(unit, mayReplace) == ApplyProgress.Place.BEHIND
         || (unit.epoch() < progress.epoch()
-            && diverges(unit.generation(), unit.epoch(), unit.to().lsn()));
+            && (continuesLoad(unit) || diverges(unit.generation(), unit.epoch(), unit.to().lsn())));
+  }
+
+  private boolean continuesLoad(CommitUnit unit) {
+    return progress.loading() && unit.generation() == progress.generation();
   }
 
   boolean isNext(CommitUnit unit) {
@@ -52,6 +59,12 @@ final class ReleasePosition {
   boolean admits(Stamp stamp) {
     CommitUnit unit = stamp.unit();
     if (!isNext(unit) || (stamp.schemaId() != 0 && metadata.schema(stamp.schemaId()) == null)) {
+      return false;
+    }
+    // An epoch that streams cannot finish a load that another has taken to a later snapshot.
+    if (continuesLoad(unit)
+        && unit.to().lsn() != progress.position().lsn()
+        && unit.kind() != CommitUnit.Kind.CATCH_UP) {
       return false;
     }
     for (long id : stamp.packedSchemaIds()) {
