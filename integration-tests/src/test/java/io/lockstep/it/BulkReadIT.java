@@ -93,6 +93,7 @@ class BulkReadIT {
                         tempFileLimit));
         TestStream link = stopped(server, "packed")) {
 
+      link.source.execute("INSERT INTO log VALUES (0, repeat('x', 2000000))");
       link.source.execute(BACKLOG);
       drain(link);
       assertThat(readInBulk(link)).isFalse();

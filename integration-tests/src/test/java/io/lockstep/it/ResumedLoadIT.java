@@ -17,7 +17,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 /** An interrupted load goes on from the ranges that Kafka has, while the rows keep changing. */
 class ResumedLoadIT {
   /** The first two have one row to a page. */
-  private static final String TABLES =
+  static final String TABLES =
       """
     CREATE TABLE keyed (id int PRIMARY KEY, seat int UNIQUE, a text) WITH (fillfactor = 10);
     CREATE TABLE quiet (LIKE keyed) WITH (fillfactor = 10);
@@ -44,7 +44,7 @@ class ResumedLoadIT {
     TRUNCATE emptied; INSERT INTO emptied VALUES (%1$d); UPDATE pair SET a = 'moved' WHERE b = %1$d""";
 
   /** A link whose source is slow, so that its load lasts for many heartbeats. */
-  private static TestStream slow(TestStream link, TcpProxy proxy) throws SQLException {
+  static TestStream slow(TestStream link, TcpProxy proxy) throws SQLException {
     link.source.execute(TABLES + "; " + ROWS);
     return link.withSource("database.port", Integer.toString(proxy.database().port()))
         .withSource("heartbeat.interval.ms", "50")

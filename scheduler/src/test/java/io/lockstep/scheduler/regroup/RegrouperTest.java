@@ -31,18 +31,7 @@ class RegrouperTest {
   private static final KafkaPartition CONTROL = new KafkaPartition("control", 0);
 
   private final Map<KafkaPartition, ArrayDeque<StampedRecord>> logs = new LinkedHashMap<>();
-  private final Regrouper regrouper =
-      new Regrouper(
-          new Checkpoint(START, Map.of()),
-          new StreamMetadata(
-              Stream.of(1, 2)
-                  .map(
-                      epoch ->
-                          ControlMessageCodec.write(
-                              new ServerIdentity(epoch, "system", 1, Map.of())))
-                  .toList()),
-          1 << 20,
-          false);
+  private Regrouper regrouper = startingAt(START);
   private final Stamper<String> stamper =
       new Stamper<>(
           1,
@@ -54,6 +43,19 @@ class RegrouperTest {
                 logs.computeIfAbsent(partition, unused -> new ArrayDeque<>());
             log.add(new StampedRecord(partition, log.size(), 0, stamp, row, 10));
           });
+
+  private static Regrouper startingAt(ApplyProgress progress) {
+    return new Regrouper(
+        new Checkpoint(progress, Map.of()),
+        new StreamMetadata(
+            Stream.of(1, 2, 3)
+                .map(
+                    epoch ->
+                        ControlMessageCodec.write(new ServerIdentity(epoch, "system", 1, Map.of())))
+                .toList()),
+        1 << 20,
+        false);
+  }
 
   private void commit(long lsn, List<String> rows) {
     stamper.beginTransaction(lsn, lsn, 0);
@@ -152,5 +154,41 @@ class RegrouperTest {
     regrouper.controlFlow(21_000);
     regrouper.controlFlow(60_000);
     assertThat(released()).containsExactly(List.of("30 of epoch 1"), List.of("40 of epoch 1"));
+  }
+
+  private void offer(long epoch, CommitUnit.Kind kind, StreamPosition from, StreamPosition to) {
+    KafkaPartition partition = new KafkaPartition("rows", (int) epoch);
+    regrouper.offer(
+        new StampedRecord(
+            partition,
+            regrouper.resumeAt(partition),
+            0,
+            new Stamp(
+                new CommitUnit(1, epoch, kind, from, to, 0, 0),
+                0,
+                true,
+                RecordType.NOTE,
+                0,
+                List.of()),
+            kind + " of epoch " + epoch,
+            10));
+  }
+
+  /**
+   * The second epoch leaves out the rows that have changed, so only its own catch-up completes the
+   * load.
+   */
+  @Test
+  void aLoadThatWasTakenOverIsFinishedOnlyByACatchUp() {
+    StreamPosition half = StreamPosition.inLoad(1, 0.5);
+    StreamPosition whole = StreamPosition.inLoad(1, 1);
+    regrouper = startingAt(new ApplyProgress(1, 1, half, true));
+    offer(2, CommitUnit.Kind.SNAPSHOT_CHUNK, half, whole);
+    assertThat(released()).containsExactly(List.of("SNAPSHOT_CHUNK of epoch 2"));
+    offer(1, CommitUnit.Kind.LOADED, whole, whole.nextSequence());
+    offer(3, CommitUnit.Kind.TRANSACTION, whole, StreamPosition.at(9));
+    assertThat(released()).isEmpty();
+    offer(2, CommitUnit.Kind.CATCH_UP, whole, StreamPosition.inLoad(5, 1));
+    assertThat(released()).containsExactly(List.of("CATCH_UP of epoch 2"));
   }
 }
