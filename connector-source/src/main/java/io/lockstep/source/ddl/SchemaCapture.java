@@ -342,6 +342,8 @@ public final class SchemaCapture implements CaptureExtension {
 
   @Override
   public void onSnapshot(ExportedSnapshot taken, List<PublishedTable> tables) throws SQLException {
+    // A command from before the snapshot must not hide a later change that fires no trigger.
+    prepareTables();
     snapshot = snapshots.read(taken, tables);
   }
 

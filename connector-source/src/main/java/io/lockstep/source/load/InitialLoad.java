@@ -79,8 +79,7 @@ public final class InitialLoad {
     }
 
     LoadPlan plan = LoadPlan.of(config, snapshot, tables);
-    // Which of a node's rows are loaded depends on their versions, which change without the rows.
-    if (config.node().isEmpty()) {
+    if (copier.hooks.mayResumeLoad()) {
       notes.allow(plan);
     }
     try (ParallelCopy copy = new ParallelCopy(config, snapshot, copier, plan.size())) {

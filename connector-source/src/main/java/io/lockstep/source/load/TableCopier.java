@@ -42,6 +42,13 @@ public final class TableCopier {
         throws SQLException;
 
     /**
+     * Whether a row that nobody writes goes on meeting {@link #loadCondition}, or not meeting it.
+     */
+    default boolean mayResumeLoad() {
+      return true;
+    }
+
+    /**
      * Called with a new snapshot and its captured tables, before any are chosen. A transient error
      * has another taken.
      */

@@ -87,4 +87,10 @@ public final class NodeCapture implements CaptureExtension {
   public void betweenUnits(Publisher publisher, long reached) throws SQLException {
     floors.watch(publisher, reached);
   }
+
+  /** A row's version can change without the row. */
+  @Override
+  public boolean mayResumeLoad() {
+    return false;
+  }
 }

@@ -25,11 +25,14 @@ public record SchemaLog(Connection connection, String slot) {
   private static final String LOG_DIGEST =
       "(SELECT concat(count(*), ' ', max(id)) FROM lockstep.schema_log)";
 
-  /** Logs that the schema has changed in a way that only the catalog shows. */
-  void addGap(String reason) throws SQLException {
-    Sql.run(
+  /**
+   * Logs that the schema has changed in a way that only the catalog shows, and returns the row's
+   * id.
+   */
+  long addGap(String reason) throws SQLException {
+    return Sql.number(
         connection,
-        "INSERT INTO lockstep.schema_log VALUES (jsonb_build_object('gap', ?::text, 'changed', '[]'::jsonb))",
+        "INSERT INTO lockstep.schema_log VALUES (jsonb_build_object('gap', ?::text, 'changed', '[]'::jsonb)) RETURNING id",
         reason);
   }
 
@@ -75,14 +78,19 @@ public record SchemaLog(Connection connection, String slot) {
       // One transaction, so that no crash forgets the old digests without logging the gap.
       Sql.execute(connection, "BEGIN");
       try {
+        String log = seen.log();
         if (Sql.anyTrue(connection, REASSIGNED, slot) || seen.unlogged()) {
-          addGap("a change of the schema fired no event trigger");
+          // The gap is counted at once, or it would pass for the command behind the next change.
+          log =
+              (Long.parseLong(log.split(" ", -1)[0]) + 1)
+                  + " "
+                  + addGap("a change of the schema fired no event trigger");
         }
         Sql.run(
             connection,
             "UPDATE lockstep.schema_readers SET catalog_digest = ?, log_digest = ?, trigger_digest = ? WHERE slot = ?",
             seen.catalog(),
-            seen.log(),
+            log,
             seen.triggers(),
             slot);
       } finally {
