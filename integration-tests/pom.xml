@@ -15,6 +15,7 @@
     <lockstep.postgres>18</lockstep.postgres>
     <lockstep.avro>false</lockstep.avro>
     <lockstep.parallel>true</lockstep.parallel>
+    <lockstep.excluded>nothing</lockstep.excluded>
     <jmh.version>1.37</jmh.version>
   </properties>
 
@@ -89,6 +90,7 @@
         </executions>
         <configuration>
           <argLine>-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Xmx1g</argLine>
+          <excludedGroups>${lockstep.excluded}</excludedGroups>
           <systemPropertyVariables>
             <lockstep.home>${project.basedir}/..</lockstep.home>
             <lockstep.postgres>${lockstep.postgres}</lockstep.postgres>
@@ -161,6 +163,18 @@
   </build>
 
   <profiles>
+    <profile>
+      <!-- The usual run leaves out the tests that are tagged slow. A run that names its tests has them. -->
+      <id>usual</id>
+      <activation>
+        <property>
+          <name>!it.test</name>
+        </property>
+      </activation>
+      <properties>
+        <lockstep.excluded>slow</lockstep.excluded>
+      </properties>
+    </profile>
     <profile>
       <!-- Apicurio's Avro converter and registry, in place of JSON. -->
       <id>avro</id>

@@ -14,6 +14,7 @@ import java.util.Map;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Order;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.api.parallel.ExecutionMode;
@@ -72,6 +73,7 @@ class MemoryIT {
   }
 
   @Test
+  @Tag("slow")
   void rowsOfOneMegabyte() throws Exception {
     int rows = LONG ? 10_000 : 600;
     try (TestStream link = link("CREATE TABLE t (id int PRIMARY KEY, v text )")) {
@@ -98,6 +100,7 @@ class MemoryIT {
   }
 
   @Test
+  @Tag("slow")
   void aBacklogThatGrewWhileTheTargetWasDown() throws Exception {
     // The long one is three hours of 500 rows a second.
     int transactions = LONG ? 540_000 : 40_000;

@@ -6,6 +6,7 @@ import io.lockstep.rig.TestStream;
 import java.sql.SQLException;
 import java.util.SplittableRandom;
 import java.util.stream.LongStream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
@@ -24,6 +25,7 @@ class MigrationMixIT {
 
   @ParameterizedTest(name = "seed {0}")
   @MethodSource("seeds")
+  @Tag("slow")
   void theTargetEndsEqual(long seed) throws Exception {
     SplittableRandom random = new SplittableRandom(seed);
     try (TestStream link = Cluster.shared().link().withSource("publication.name", "lockstep")) {

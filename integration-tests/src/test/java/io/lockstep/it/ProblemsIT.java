@@ -17,6 +17,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.regex.Pattern;
 import org.apache.kafka.clients.admin.NewTopic;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.api.parallel.ExecutionMode;
@@ -250,6 +251,7 @@ class ProblemsIT {
    * stopped.
    */
   @Test
+  @Tag("slow")
   void aWalSenderThatIsSilentForLongIsWaitedFor() throws Exception {
     try (EmbeddedPostgres server = Cluster.shared().ownServer("14", Map.of());
         TestStream link = Cluster.shared().link(server).onBoth(TABLE).start()) {

@@ -19,6 +19,7 @@ import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Order;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -60,6 +61,7 @@ class ReadmeIT {
   }
 
   @Test
+  @Tag("slow")
   void theDemoEndsEqual() throws Exception {
     try (Command demo = start(commands().get(0) + " --seconds 3", Map.of())) {
       assertThat(demo.finish(0))

@@ -16,6 +16,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /**
@@ -138,6 +139,7 @@ class SourceHarmIT {
   }
 
   @Test
+  @Tag("slow")
   void moreTablesThanTheLockTableHoldsAreLoadedAndReloaded() throws Exception {
     int tables = Integer.getInteger("tables", 700);
     Map<String, String> small =

@@ -9,6 +9,7 @@ import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
 import java.sql.Connection;
 import org.junit.jupiter.api.Order;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** The only worker is killed, with streams of both configs in every phase. */
@@ -17,6 +18,7 @@ class WorkerKillIT {
   private static final int GATE = 7;
 
   @Test
+  @Tag("slow")
   void aKillWhileStreamingOrLoadingLosesAndDoublesNothing() throws Exception {
     try (Cluster cluster = Cluster.own("worker-kill", Cluster.Tuning.TESTS);
         Topics topics = new Topics(cluster);

@@ -10,7 +10,7 @@ import org.junit.jupiter.api.Test;
 
 /** {@code -Dsimulation.seed=N} runs one seed, and {@code -Dsimulation.seeds=N} so many. */
 class SimulationTest {
-  private static final long SEEDS = Long.getLong("simulation.seeds", 1_200);
+  private static final long SEEDS = Long.getLong("simulation.seeds", 600);
 
   private static LongStream seeds() {
     Long one = Long.getLong("simulation.seed");

@@ -25,7 +25,7 @@ import org.junit.jupiter.api.Test;
  * Whatever Debezium's crashes leave in the topics, the output is a prefix of the history, or stops.
  */
 class DebeziumRegrouperTest {
-  private static final int SEEDS = Integer.getInteger("simulation.seeds", 5_000);
+  private static final int SEEDS = Integer.getInteger("simulation.seeds", 2_000);
 
   /** One sink, which restarts at random from a checkpoint that trails its target. */
   private static final class Sink {

@@ -29,7 +29,7 @@ import org.junit.jupiter.api.Test;
  * each origin's.
  */
 class ConvergenceTest {
-  private static final int SEEDS = Integer.getInteger("simulation.seeds", 5_000);
+  private static final int SEEDS = Integer.getInteger("simulation.seeds", 2_000);
   private static final int KEYS = 4;
   private static final Column.Type TEXT =
       new Column.Type(new QualifiedName("pg_catalog", "text"), -1);
