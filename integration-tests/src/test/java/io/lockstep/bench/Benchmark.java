@@ -49,7 +49,8 @@ final class Benchmark implements Callable<Integer> {
   @CommandLine.Option(
       names = "--once",
       paramLabel = "REGEX",
-      description = "Saves time: what matches part of 'workload, entrant' is run only once.")
+      description =
+          "Saves time: what matches part of 'workload, entrant' is run only once. Where capture and apply are timed apart, that ends with ', phases'.")
   Pattern once = Pattern.compile("^$");
 
   @CommandLine.Option(names = "--scale", description = "What to multiply every workload's size by.")
@@ -178,7 +179,14 @@ final class Benchmark implements Callable<Integer> {
         entrants(workload, topics, runner.folder()).stream()
             .filter(replicator -> only.matcher(replicator.label()).matches())
             .filter(
-                replicator -> !again || !once.matcher(workload + ", " + replicator.label()).find())
+                replicator ->
+                    !again
+                        || !once.matcher(
+                                workload
+                                    + ", "
+                                    + replicator.label()
+                                    + (replicator.split() ? ", phases" : ""))
+                            .find())
             .toList();
     if (replicators.isEmpty()) {
       return;

@@ -120,7 +120,9 @@ final class BenchmarkRunner {
                       replicator.hasLoaded(
                           link, target, () -> Sql.texts(target, probe).equals(expected)));
             }
-            link.await().until(() -> link.differences().isEmpty());
+            if (replicator instanceof JdbcSinkReplicator) {
+              link.awaitEqual(); // Its probe sees only the last rows.
+            }
           });
       // A publication of all tables would stand in the way of schema.capture.
       for (String publication :

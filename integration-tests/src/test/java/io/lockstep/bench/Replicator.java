@@ -17,6 +17,11 @@ interface Replicator {
 
   String label();
 
+  /** Whether capture and apply are timed one after the other, rather than together. */
+  default boolean split() {
+    return false;
+  }
+
   /** Gives the target the seed rows, and leaves a slot that nothing is reading. */
   void prepare(TestStream link, Workload workload) throws Exception;
 

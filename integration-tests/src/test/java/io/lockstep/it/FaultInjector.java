@@ -241,7 +241,11 @@ final class FaultInjector implements AutoCloseable {
   private void interruptBulkRead() throws Exception {
     ConnectorSpec streaming = link.capture;
     link.stop(link.capture);
-    for (int round = 0; round < 3; round++) {
+    String stoppedAt = link.source.query("SELECT pg_current_wal_lsn()").get(0);
+    // A backlog is streamed unless it is longer than what a query would first read again.
+    String shorter =
+        "SELECT pg_current_wal_lsn() - stopped < stopped - restart_lsn FROM pg_replication_slots, CAST(? AS pg_lsn) stopped";
+    for (int round = 0; round < 3 || link.source.query(shorter, stoppedAt).contains("t"); round++) {
       link.source.execute("UPDATE bulk SET version = version + 1");
     }
     link.restart(

@@ -281,7 +281,8 @@ class LossIT {
 
   @Test
   void theSinksOffsetsCanBeReadAndResetButNotSet() throws Exception {
-    try (TestStream link = Cluster.shared().link().onBoth("CREATE TABLE log (line text)").start()) {
+    try (TestStream link =
+        Cluster.shared().link().keyed().onBoth("CREATE TABLE log (line text)").start()) {
       String offsets = "/connectors/" + link.apply.name() + "/offsets";
       link.source.execute("INSERT INTO log VALUES ('once')");
       link.await()

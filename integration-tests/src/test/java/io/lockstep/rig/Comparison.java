@@ -80,16 +80,16 @@ public final class Comparison {
     }
   }
 
-  /** The count, and the sums of each half of the rows' hashes, which no order changes. */
+  /** The count, and the sum of the rows' 64-bit hashes, which no order changes. */
   private static String digest(Connection connection, String rows, String columns)
       throws SQLException {
     return Sql.texts(
             connection,
-            "SELECT concat(count(*), ' ', sum(('x' || left(h, 16))::bit(64)::bigint), ' ', sum(('x' || right(h, 16))::bit(64)::bigint)) FROM (SELECT md5(convert_to(ROW("
+            "SELECT concat(count(*), ' ', sum(hashtextextended(encode(convert_to(ROW("
                 + columns
-                + ")::text, 'UTF8')) AS h FROM "
+                + ")::text, 'UTF8'), 'escape'), 0))) FROM "
                 + rows
-                + " t OFFSET 0) hashes")
+                + " t")
         .get(0);
   }
 }
