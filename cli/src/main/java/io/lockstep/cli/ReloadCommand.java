@@ -9,6 +9,7 @@ import io.lockstep.postgres.catalog.MessageSenders;
 import io.lockstep.postgres.catalog.PublishableTable;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.state.Progress;
+import io.lockstep.postgres.state.StagedReloadStore;
 import io.lockstep.postgres.state.TableMappingStore;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.protocol.debezium.DebeziumStream;
@@ -144,7 +145,8 @@ final class ReloadCommand implements Callable<Integer> {
             "reloading " + table.name(),
             output.terminal(),
             () ->
-                new TableMappingStore(target, name).isLoadedAfter(lsn, table.name(), table.root()));
+                new TableMappingStore(target, name).isLoadedAfter(lsn, table.name(), table.root())
+                    && !new StagedReloadStore(target, name).isPending());
       }
     }
   }

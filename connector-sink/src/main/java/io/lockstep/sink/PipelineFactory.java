@@ -14,6 +14,7 @@ import io.lockstep.sink.apply.ApplyWorker;
 import io.lockstep.sink.apply.ChangeApplier;
 import io.lockstep.sink.apply.ConflictKind;
 import io.lockstep.sink.apply.ConflictLog;
+import io.lockstep.sink.apply.ReloadApplier;
 import io.lockstep.sink.apply.SerialApplier;
 import io.lockstep.sink.apply.StatementPipeline;
 import io.lockstep.sink.apply.StrictApplier;
@@ -30,6 +31,7 @@ import io.lockstep.sink.ddl.EventFollower;
 import io.lockstep.sink.debezium.DebeziumSchemaPolicy;
 import io.lockstep.sink.debezium.DebeziumStreamReader;
 import io.lockstep.sink.debezium.SnapshotOffsetStore;
+import io.lockstep.sink.decode.ReloadStaging;
 import io.lockstep.sink.metrics.SinkMetrics;
 import io.lockstep.sink.multimaster.LatestWinsApplier;
 import io.lockstep.sink.multimaster.NodeSchemaPolicy;
@@ -39,6 +41,7 @@ import io.lockstep.sink.pipeline.ApplyWorkerPool;
 import io.lockstep.sink.pipeline.MaintenanceJob;
 import io.lockstep.sink.pipeline.Pipeline;
 import io.lockstep.sink.pipeline.PipelineState;
+import io.lockstep.sink.pipeline.ReloadWorker;
 import io.lockstep.sink.schema.SchemaFollower;
 import io.lockstep.sink.schema.SchemaPolicy;
 import io.lockstep.sink.schema.TableMappings;
@@ -48,6 +51,7 @@ import io.lockstep.sink.target.TargetConnections;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Function;
 
 /**
  * Builds a pipeline. This is where the sink's modes are chosen: which connector wrote the stream,
@@ -104,18 +108,23 @@ record PipelineFactory(SinkConfig config, ConsumerAccess consumer, SinkMetrics m
     PeerState peer = new PeerState(context.metadata());
     NodeSchemaPolicy node = config.latestWins() ? new NodeSchemaPolicy(config) : null;
     String stream = context.store().stream();
-    TableMappings mappings =
-        new TableMappings(
-            config,
-            config.followsSchemaEvents()
-                ? new EventFollower(config, context.connections(), stream)
-                : SchemaFollower.byTableSchemas(
-                    config,
-                    node != null
-                        ? node
-                        : debezium ? new DebeziumSchemaPolicy() : SchemaPolicy.STANDARD,
-                    stream),
-            stream);
+    SchemaFollower follower =
+        config.followsSchemaEvents()
+            ? new EventFollower(config, context.connections(), stream)
+            : SchemaFollower.byTableSchemas(
+                config,
+                node != null ? node : debezium ? new DebeziumSchemaPolicy() : SchemaPolicy.STANDARD,
+                stream);
+    TableMappings mappings = new TableMappings(config, follower, stream);
+    mappings.mapOwn(context.store().connection(), ReloadStaging.TABLE);
+    Function<StatementPipeline, ReloadApplier> reloads =
+        statements ->
+            new ReloadApplier(
+                statements,
+                config,
+                follower,
+                stream,
+                new ConflictLog(statements.connection(), config, stream, metrics));
     List<MaintenanceJob> jobs =
         new ArrayList<>(node == null ? List.of() : List.of(new TombstoneCleaner(context, peer)));
 
@@ -151,16 +160,16 @@ record PipelineFactory(SinkConfig config, ConsumerAccess consumer, SinkMetrics m
             () -> {
               StatementPipeline statements =
                   new StatementPipeline(context.connections().apply(context.store().stream()));
-              ConflictLog log =
-                  new ConflictLog(
-                      statements.connection(), config, context.store().stream(), metrics);
+              ReloadApplier reloadApplier = reloads.apply(statements);
+              ConflictLog log = reloadApplier.log();
               ChangeApplier applier =
                   node == null
                       ? new StrictApplier(statements, config, mappings, log)
                       : new LatestWinsApplier(statements, config, mappings, peer, node, log);
               return new ApplyWorker(
                       new TargetTransaction(statements, context.store(), hook),
-                      new SerialApplier(statements.connection(), config, mappings, applier, log),
+                      new SerialApplier(
+                          statements.connection(), config, mappings, applier, log, reloadApplier),
                       mappings,
                       metrics)
                   .open();
@@ -174,7 +183,8 @@ record PipelineFactory(SinkConfig config, ConsumerAccess consumer, SinkMetrics m
             node == null
                 ? new Scheduler(config.workers(), budget, fallback)
                 : Scheduler.serial(budget, fallback),
-            workers);
+            workers,
+            new ReloadWorker(context, reloads));
     pipeline.start(jobs);
     return pipeline;
   }

@@ -414,9 +414,7 @@ final class CaptureSession {
     PublishedTableReader catalog = new PublishedTableReader(config, connection);
     ReloadRequests requests =
         new ReloadRequests(stages.captured, catalog, new MessageSenders(connection), clock);
-    TransactionHandler handler =
-        new TransactionHandler(
-            stages.events, stages.formats, requests, stages.tableNotes, extension);
+
     SchemaPoller poller =
         new SchemaPoller(stages.formats, publisher, catalog, updater, extension, server, clock);
     try (WalStream wal = WalStream.open(sessions, config, from, omitMessagesUntil, confirmed);
@@ -429,6 +427,9 @@ final class CaptureSession {
                     config, wal, publisher, stages.formats, config.node().isEmpty())
                 : wal::read) {
       LOG.info("Streaming from {} of slot {}", Lsn.format(from), config.slot());
+      TransactionHandler handler =
+          new TransactionHandler(
+              stages.events, stages.formats, requests, reloader, stages.tableNotes, extension);
       new StreamingLoop(
               wal, reader, handler, publisher, stages.captured, poller, reloader, extension, clock)
           .stream();

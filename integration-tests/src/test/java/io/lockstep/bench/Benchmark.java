@@ -39,6 +39,8 @@ final class Benchmark implements Callable<Integer> {
           "wide-toast",
           "load",
           "latency",
+          "reload",
+          "insert-x1",
           "insert-x10",
           "tables-200",
           "tables-2000");
@@ -94,7 +96,7 @@ final class Benchmark implements Callable<Integer> {
 
   @CommandLine.Option(
       names = "--write",
-      description = "Replace the figures and the charts in docs/.")
+      description = "Replace these workloads' figures and charts in docs/.")
   boolean write;
 
   public static void main(String[] arguments) {
@@ -194,6 +196,7 @@ final class Benchmark implements Callable<Integer> {
     switch (workload) {
       case "load" -> runner.load(replicators);
       case "latency" -> runner.latency(replicators);
+      case "reload" -> runner.reload(replicators);
       case "tables-200", "tables-2000" -> runner.tables(workload, replicators);
       default -> runner.drain(workload, replicators);
     }
@@ -242,7 +245,12 @@ final class Benchmark implements Callable<Integer> {
       case "insert", "update", "transfer", "transfer-hot", "shop" -> both;
       case "single-row" ->
           wholeOnly ? both : List.of(split, whole, split.far(Duration.ofMillis(roundTrip)));
-      case "load", "latency", "insert-x10", "tables-200", "tables-2000" -> List.of(whole);
+      case "reload" ->
+          List.of(
+              whole,
+              whole.with(Report.UNSTAGED, link -> link.withSource("reload.stage.min.bytes", "0")));
+      case "load", "latency", "insert-x1", "insert-x10", "tables-200", "tables-2000" ->
+          List.of(whole);
       case "slow-target" -> workers.stream().map(count -> withWorkers(split, count)).toList();
       case "hand-over" -> List.of(withWorkers(split, 1), withWorkers(split, 4));
       case "wide", "wide-toast" ->

@@ -22,6 +22,7 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.LongAccumulator;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.IntStream;
 
@@ -129,6 +130,53 @@ final class BenchmarkRunner {
           source.query("SELECT pubname FROM pg_publication WHERE puballtables")) {
         source.execute("DROP PUBLICATION " + publication);
       }
+    }
+    drop(source);
+  }
+
+  /**
+   * Reloads the load's accounts, and notes the longest that a row of another table takes meanwhile.
+   */
+  void reload(List<Replicator> replicators) throws Exception {
+    String schema =
+        "CREATE TABLE accounts (id int PRIMARY KEY, branch int, balance bigint, filler char(84)); CREATE TABLE pulse (id serial PRIMARY KEY)";
+    ConnectionInfo source =
+        source(
+            schema
+                + "; INSERT INTO accounts SELECT id, 0, 0, '' FROM generate_series(1, "
+                + Workload.scaled(3_000_000, scale)
+                + ") id");
+    source.execute("VACUUM ANALYZE");
+    for (Replicator replicator : replicators) {
+      bout(
+          "reload",
+          replicator,
+          link(source, schema),
+          (link, stopwatch) -> {
+            replicator.launch(link);
+            link.awaitProgress(progress -> !progress.loading());
+            link.target.execute("DELETE FROM accounts WHERE id = 1");
+            LongAccumulator longest = new LongAccumulator(Math::max, 0);
+            try (Connection from = source.connect();
+                Connection to = link.target.connect()) {
+              stopwatch.time(
+                  "whole",
+                  () -> link.askForReload("public.accounts"),
+                  () -> {
+                    long id = Sql.number(from, "INSERT INTO pulse DEFAULT VALUES RETURNING id");
+                    long sent = System.nanoTime();
+                    while (!Sql.anyTrue(to, "SELECT true FROM pulse WHERE id = ?", id)) {
+                      Thread.sleep(10);
+                    }
+                    longest.accumulate(System.nanoTime() - sent);
+                    return Sql.anyTrue(
+                        to,
+                        "SELECT NOT EXISTS (TABLE lockstep.reloads) FROM accounts WHERE id = 1");
+                  });
+            }
+            stopwatch.note(Report.LONGEST_LAG, longest.get() / 1e6);
+            link.catchUp();
+          });
     }
     drop(source);
   }

@@ -1,6 +1,7 @@
 package io.lockstep.bench;
 
 import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toSet;
 
 import io.lockstep.embedded.Disk;
 import io.lockstep.rig.Cluster;
@@ -9,6 +10,7 @@ import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.Set;
 import java.util.function.ToDoubleFunction;
 import java.util.stream.Stream;
 
@@ -18,6 +20,8 @@ import java.util.stream.Stream;
 final class Report {
   static final String FAR = "far target";
   static final String EMPTY = "empty target";
+  static final String UNSTAGED = "not staged";
+  static final String LONGEST_LAG = "longest lag ms";
   private static final String NATIVE = NativeReplicator.LABEL;
   private static final String JDBC = JdbcSinkReplicator.LABEL;
   private static final List<String> PHASES = List.of("capture", "apply", "whole");
@@ -111,7 +115,14 @@ final class Report {
           1,
           1);
     }
-    tenfold("Rows a second, against a tenth of the backlog", "insert", "insert-x10", "whole");
+    variants(
+        "Another table's longest lag, staged against not",
+        "reload",
+        ", " + UNSTAGED,
+        "",
+        LONGEST_LAG,
+        NONE);
+    tenfold("Rows a second, against a tenth of the backlog", "insert-x1", "insert-x10", "whole");
     ratio(
         "Rows a second, against a tenth of the backlog",
         "keyless-x10",
@@ -273,12 +284,40 @@ final class Report {
         .forEach(
             key ->
                 sweep.bar(key.entrant(), at(key.workload(), key.entrant(), key.measure()), true));
-    Disk.write(docs.resolve("charts/drain.svg"), drain.svg());
-    Disk.write(docs.resolve("charts/workers.svg"), sweep.svg());
+    Set<String> run = results.keys().stream().map(Results.Key::workload).collect(toSet());
+    if (run.containsAll(Workload.HEADLINE)) {
+      Disk.write(docs.resolve("charts/drain.svg"), drain.svg());
+    }
+    if (run.contains("slow-target")) {
+      Disk.write(docs.resolve("charts/workers.svg"), sweep.svg());
+    }
+    Path page = docs.resolve("figures.md");
     Disk.write(
-        docs.resolve("figures.md"),
+        page,
         "# Figures\n\n`./benchmark --write` makes this page; [Speed](speed.md) has the method.\n\n"
             + "![Seconds to drain each backlog](charts/drain.svg)\n\n![Seconds to apply with 1 to 16 workers](charts/workers.svg)\n\n"
-            + markdown());
+            + withOtherWorkloads(Disk.read(page), run));
+  }
+
+  /**
+   * Puts the rows of the workloads that were not run before ours, if they are from a like machine.
+   */
+  private String withOtherWorkloads(String page, Set<String> run) {
+    String[] ours = markdown().split("(?<=--:\\|\n)", -1);
+    String[] earlier = page.split("(?<=--:\\|\n)", -1);
+    if (!page.contains(markdown().lines().findFirst().orElseThrow())) {
+      return markdown();
+    }
+    for (int table = 1; table < ours.length; table++) {
+      ours[table] =
+          earlier[table]
+                  .lines()
+                  .takeWhile(line -> line.startsWith("|"))
+                  .filter(line -> run.stream().noneMatch(name -> line.contains("| " + name + " |")))
+                  .map(line -> line + "\n")
+                  .collect(joining())
+              + ours[table];
+    }
+    return String.join("", ours);
   }
 }

@@ -38,7 +38,7 @@ record Workload(
   /** The workload of that name, with its size multiplied by {@code scale}. */
   static Workload named(String name, double scale) {
     return switch (name) {
-      case "insert" -> inserts(name, scaled(2_000, scale), 1_000, "");
+      case "insert", "insert-x1" -> inserts(name, scaled(2_000, scale), 1_000, "");
       case "stock-insert" -> inserts(name, scaled(1_000, scale), 1_000, "");
       case "shop" -> orders(name, scaled(150_000, scale));
       case "insert-x10" -> inserts(name, scaled(20_000, scale), 1_000, "");

@@ -31,6 +31,7 @@ class CrashIT {
         "SILENCE_CONNECTIONS",
         "KILL_THE_BROKER",
         "CRASH_IN_A_RELOAD",
+        "CRASH_IN_A_STAGED_RELOAD",
         "CRASH_AFTER_A_SPECULATION",
         "CHANGE_THE_FORMAT"
       })

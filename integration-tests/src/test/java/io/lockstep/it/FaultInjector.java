@@ -43,7 +43,8 @@ final class FaultInjector implements AutoCloseable {
     RENAME_THE_SINK,
     ADD_PARTITIONS,
     CHANGE_THE_FORMAT,
-    CRASH_IN_A_BULK_READ
+    CRASH_IN_A_BULK_READ,
+    CRASH_IN_A_STAGED_RELOAD
   }
 
   private static final int BULK_ROWS = 100_000;
@@ -67,6 +68,7 @@ final class FaultInjector implements AutoCloseable {
   private int speculationsInterrupted;
   private int previewsInterrupted;
   private int bulkReadsInterrupted;
+  private int stagedReloadsInterrupted;
 
   FaultInjector(String name, long seed) throws Exception {
     random = new Random(seed);
@@ -86,6 +88,14 @@ final class FaultInjector implements AutoCloseable {
 
   /** Deals a fault, and waits until the target has caught up again. */
   void deal(Fault fault) throws Exception {
+    inflict(fault);
+    link.catchUp();
+    bank.awaitStates(10);
+    assertThat(link.target.query("SELECT DISTINCT version FROM bulk"))
+        .isEqualTo(link.source.query("SELECT DISTINCT version FROM bulk"));
+  }
+
+  private void inflict(Fault fault) throws Exception {
     switch (fault) {
       case KILL_THE_SINKS_WORKER -> kill(link.apply);
       case KILL_THE_SOURCES_WORKER -> kill(link.capture);
@@ -120,11 +130,8 @@ final class FaultInjector implements AutoCloseable {
           link.restart(
               link.withSource("topic.format", link.isPacked() ? "keyed" : "packed").capture);
       case CRASH_IN_A_BULK_READ -> interruptBulkRead();
+      case CRASH_IN_A_STAGED_RELOAD -> interruptStagedReload();
     }
-    link.catchUp();
-    bank.awaitStates(10);
-    assertThat(link.target.query("SELECT DISTINCT version FROM bulk"))
-        .isEqualTo(link.source.query("SELECT DISTINCT version FROM bulk"));
   }
 
   /** The worker that has a connector's task. From here on the test talks to the other. */
@@ -263,6 +270,34 @@ final class FaultInjector implements AutoCloseable {
                     .isEmpty());
     Thread.sleep(random.nextInt(400));
     deal(KILLS.get(bulkReadsInterrupted++ % KILLS.size()));
+    link.capture = streaming;
+    link.restart(streaming);
+  }
+
+  /** Kills each in turn while a table that is being written is staged, or applied from there. */
+  private void interruptStagedReload() throws Exception {
+    ConnectorSpec streaming = link.capture;
+    link.restart(
+        link.withSource("streaming", "off")
+            .withSource("database.options", null)
+            .withSource("reload.stage.min.bytes", "1")
+            .capture);
+    link.catchUp();
+    link.target.execute("UPDATE bulk SET version = -1 WHERE id = 1");
+    link.source.execute("SELECT pg_logical_emit_message(true, 'lockstep.reload', 'public.bulk')");
+    String spoiled = "SELECT 1 FROM bulk WHERE id = 1 AND version = -1";
+    String stage = random.nextBoolean() ? "staged" : "reloads";
+    link.await()
+        .pollInterval(Duration.ofMillis(5))
+        .until(
+            () -> {
+              link.source.execute("UPDATE bulk SET id = -id WHERE abs(id) = 77");
+              return !link.target.query("SELECT 1 FROM lockstep." + stage + " LIMIT 1").isEmpty()
+                  || link.target.query(spoiled).isEmpty();
+            });
+    inflict(KILLS.get(stagedReloadsInterrupted++ % KILLS.size()));
+    link.awaitHealthy(() -> link.target.query(spoiled).isEmpty());
+    link.source.execute("UPDATE bulk SET id = 77 WHERE id = -77");
     link.capture = streaming;
     link.restart(streaming);
   }

@@ -246,13 +246,13 @@ public final class TestStream implements AutoCloseable {
   }
 
   /** Asks for a reload, from a session that vouches for the request until this link is closed. */
-  public void askForReload(String table) throws SQLException {
+  public void askForReload(String... tables) throws SQLException {
     Connection session = sessions.add(source.connect());
     Sql.texts(
         session,
-        "SELECT pg_logical_emit_message(true, 'lockstep.reload', ?::text) FROM "
+        "SELECT pg_logical_emit_message(true, 'lockstep.reload', unnest(?::text[])) FROM "
             + MessageSenders.VOUCH,
-        table);
+        (Object) tables);
   }
 
   /** Runs a command on this link's databases and Connect, and checks its exit code. */

@@ -24,6 +24,8 @@ public enum RecordType {
 
   /** A piece of a schema event, as {@link SchemaEventSigner} packs it. */
   SCHEMA('e'),
+  /** A {@code StageMessage}: part of a reload beside the stream. */
+  STAGE('g'),
   /**
    * The unit's last record, if the stream lacks some table's rows until a reload. A sink that
    * follows schema events commits the unit only together with the next one that has no such record.

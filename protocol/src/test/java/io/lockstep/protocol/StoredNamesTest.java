@@ -26,6 +26,7 @@ class StoredNamesTest {
             "s DESCRIBE",
             "p PACKED",
             "e SCHEMA",
+            "g STAGE",
             "h HOLD",
             "o NOTE",
             "x EXTRA");

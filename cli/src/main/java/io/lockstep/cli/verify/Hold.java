@@ -3,6 +3,8 @@ package io.lockstep.cli.verify;
 import io.lockstep.cli.status.ProgressWaiter;
 import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.postgres.state.HoldStore;
+import io.lockstep.postgres.state.Progress;
+import io.lockstep.postgres.state.StagedReloadStore;
 import io.lockstep.postgres.state.Status;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -29,6 +31,12 @@ public final class Hold implements AutoCloseable {
    * this returns.
    */
   void acquire() throws SQLException, InterruptedException {
+    ProgressWaiter.await(
+        target,
+        stream,
+        Duration.ofMillis(200),
+        () -> !new StagedReloadStore(target, stream).isPending(),
+        status -> {});
     if (!store.request()) {
       throw new CommandException(
           "Another lockstep verify or cutover is holding stream '"
@@ -47,11 +55,13 @@ public final class Hold implements AutoCloseable {
   }
 
   /**
-   * Whether the stream went past an LSN, which it does if that lies among units that are held for a
-   * reload.
+   * Whether a reload keeps the target from being as of an LSN: that lies among units that were held
+   * for one, or tables are still catching up after one.
    */
-  boolean isPast(long lsn) throws SQLException {
-    return Status.read(target, stream).filter(status -> status.lsn() > lsn).isPresent();
+  boolean missed(long lsn) throws SQLException {
+    return Progress.read(target, stream)
+        .filter(progress -> progress.applied().position().lsn() > lsn || progress.reloading())
+        .isPresent();
   }
 
   private void await(Set<HoldStore.State> states) throws SQLException, InterruptedException {

@@ -99,9 +99,8 @@ public final class Verification implements AutoCloseable {
           // Stock Debezium sends nothing from an idle source, so write a later transaction.
           Progress.sourceEnd(from);
           hold.moveTo(snapshot.lsn());
-          if (hold.isPast(snapshot.lsn())) {
-            throw new SQLTimeoutException(
-                "The sink had to commit past the snapshot, with a reload");
+          if (hold.missed(snapshot.lsn())) {
+            throw new SQLTimeoutException("A reload kept the sink from standing at the snapshot");
           }
         }
       }

@@ -2,10 +2,12 @@ package io.lockstep.sink.apply;
 
 import io.lockstep.scheduler.batch.Batch;
 import io.lockstep.scheduler.batch.Change;
+import io.lockstep.scheduler.batch.ReloadChange;
 import io.lockstep.scheduler.batch.RowChange;
 import io.lockstep.scheduler.batch.SchemaChange;
 import io.lockstep.scheduler.batch.TableChange;
 import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.sink.decode.ReloadStaging;
 import io.lockstep.sink.schema.TableMappings;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -20,7 +22,8 @@ public record SerialApplier(
     SinkConfig config,
     TableMappings mappings,
     ChangeApplier applier,
-    ConflictLog log) {
+    ConflictLog log,
+    ReloadApplier reloads) {
   /**
    * Whether the scheduler asked for source order, a transaction is to be skipped, or a trigger must
    * see the rows in order.
@@ -44,7 +47,7 @@ public record SerialApplier(
 
   private boolean belongTogether(Change a, Change b) {
     if (a instanceof RowChange && b instanceof RowChange) {
-      return config.skips(a.unit()) == config.skips(b.unit()) && a.unit().kind() == b.unit().kind();
+      return skips(a) == skips(b) && a.unit().kind() == b.unit().kind();
     }
     return a instanceof TableChange
         && b instanceof TableChange
@@ -52,11 +55,18 @@ public record SerialApplier(
         && (a.kind() == b.kind() || b.kind() == TableChange.Kind.DETACH);
   }
 
+  /** A skipped transaction's changes are staged like any others, and skipped from there. */
+  private boolean skips(Change change) {
+    return config.skips(change.unit()) && !change.table().equals(ReloadStaging.TABLE);
+  }
+
   private void applyRun(List<Change> run) throws SQLException {
     if (run.get(0) instanceof SchemaChange change) {
       // Later transactions need it even if its own is skipped.
       mappings.apply(connection, change);
-    } else if (config.skips(run.get(0).unit())) {
+    } else if (run.get(0) instanceof ReloadChange change) {
+      reloads.apply(change);
+    } else if (skips(run.get(0))) {
       log.skipped(run);
     } else if (run.get(0) instanceof RowChange) {
       applier.applyRows(Change.cast(run, RowChange.class));

@@ -12,6 +12,7 @@ import io.lockstep.protocol.RecordType;
 import io.lockstep.protocol.ServerIdentity;
 import io.lockstep.protocol.Stamp;
 import io.lockstep.protocol.packed.PackedReader;
+import io.lockstep.protocol.packed.StageMessage;
 import io.lockstep.scheduler.regroup.BrokenStreamException;
 import io.lockstep.scheduler.regroup.Checkpoint;
 import io.lockstep.scheduler.regroup.Chunk;
@@ -130,6 +131,9 @@ public final class StampedStreamReader implements StreamReader {
   }
 
   private StampedRecord read(SinkRecord record, KafkaPartition partition, Stamp stamp) {
+    if (stamp.op() == RecordType.STAGE) {
+      return readStaged(record, partition, stamp);
+    }
     Object value =
         stamp.op().hasRow()
             ? requireNonNullElse(record.value(), "")
@@ -137,6 +141,22 @@ public final class StampedStreamReader implements StreamReader {
                 ? StampReader.required(record, ControlMessage.BODY_FIELD)
                 : "";
     return stamped(record, partition, stamp, value, RecordValues.bytes(value));
+  }
+
+  private StampedRecord readStaged(SinkRecord record, KafkaPartition partition, Stamp stamp) {
+
+    if (config.hasTransforms()) {
+      throw StampReader.broken(
+          record,
+          "it is part of a staged reload, and this sink's transforms would not see the rows in it. Remove them. To have them, set reload.stage.min.bytes=0 on the source, and reload the table again");
+    }
+    String body = StampReader.required(record, ControlMessage.BODY_FIELD);
+    try {
+      return stamped(record, partition, stamp, StageMessage.read(body), body.length());
+    } catch (IllegalArgumentException e) {
+      throw StampReader.broken(
+          record, e.getMessage() + ". Upgrade the sink plugin to the source's release");
+    }
   }
 
   private StampedRecord readPacked(SinkRecord record, KafkaPartition partition, Stamp stamp) {

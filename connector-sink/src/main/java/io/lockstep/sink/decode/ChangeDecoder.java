@@ -1,5 +1,7 @@
 package io.lockstep.sink.decode;
 
+import static java.util.stream.Collectors.toMap;
+
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.protocol.RecordType;
@@ -9,6 +11,7 @@ import io.lockstep.protocol.SchemaEventSigner;
 import io.lockstep.protocol.Stamp;
 import io.lockstep.protocol.TableSchema;
 import io.lockstep.protocol.packed.PackedReader;
+import io.lockstep.protocol.packed.StageMessage;
 import io.lockstep.scheduler.batch.Change;
 import io.lockstep.scheduler.batch.DecodedChunk;
 import io.lockstep.scheduler.batch.KeyedTable;
@@ -54,6 +57,7 @@ public final class ChangeDecoder {
 
   private final SinkConfig config;
   private final SchemaEventDecoder events;
+  private final ReloadStaging staging;
   private final LongFunction<@Nullable TableSchema> schemas;
   private final Map<Long, Format> formats = new HashMap<>();
   private final Map<QualifiedName, KeyedTable> described = new HashMap<>();
@@ -75,6 +79,15 @@ public final class ChangeDecoder {
 
   public ChangeDecoder(
       SinkConfig config, String stream, LongFunction<@Nullable TableSchema> schemas) {
+    this(config, stream, schemas, new ReloadStaging(stream, ReloadStaging.Worker.NONE));
+  }
+
+  public ChangeDecoder(
+      SinkConfig config,
+      String stream,
+      LongFunction<@Nullable TableSchema> schemas,
+      ReloadStaging staging) {
+    this.staging = staging;
     this.events =
         new SchemaEventDecoder(new SchemaEventSigner(config.signingKey().value(), stream));
     this.config = config;
@@ -90,6 +103,7 @@ public final class ChangeDecoder {
     if (chunk.first()) {
       announced.clear();
       events.beginUnit();
+      staging.mark(insideUnit);
       if (insideUnit) {
         // The unit that was abandoned is rolled back, and its DDL with it.
         described.clear();
@@ -111,23 +125,39 @@ public final class ChangeDecoder {
         && new PackedReader((byte[]) record.value()).hasTransactions()) {
       readPacked(record, new TransactionSplitter(chunk, this, out)::read);
     } else {
-      List<Change> decoded = decode(chunk.payloads());
-      out.accept(DecodedChunk.of(chunk, decoded, bytes, held));
+      begin(chunk.payloads().size());
+      // A speculative transaction that has its rows can take no more changes.
+      if (chunk.first() && chunk.payloads().stream().noneMatch(Payload.Applied.class::isInstance)) {
+        staging.begin(chunk.unit(), changes);
+      }
+      add(chunk.payloads());
+      out.accept(end(chunk, held));
     }
   }
 
-  /** Begins a list of changes, for {@link #addPacked} to fill. */
-  void begin(int expected) {
+  /** Begins a transaction's changes, for {@link #addPacked} to fill. */
+  void begin(CommitUnit unit) {
+    begin(2);
+    staging.begin(unit, changes);
+  }
+
+  private void begin(int expected) {
     changes = new ArrayList<>(expected);
     bytes = UNIT_BYTES;
   }
 
-  DecodedChunk end(Chunk chunk) {
-    return DecodedChunk.of(chunk, changes, bytes, false);
+  DecodedChunk end(Chunk chunk, boolean held) {
+    staging.flush(chunk.unit(), changes);
+    return DecodedChunk.of(chunk, changes, bytes + staging.takeBytes(), held);
   }
 
   public List<Change> decode(List<? extends Payload> payloads) {
     begin(payloads.size());
+    add(payloads);
+    return changes;
+  }
+
+  private void add(List<? extends Payload> payloads) {
     for (Payload payload : payloads) {
       if (payload instanceof StampedRecord record) {
         addRecord(record);
@@ -137,7 +167,6 @@ public final class ChangeDecoder {
         addMarker(marker.unit(), marker.op(), format(marker.schemaId()));
       }
     }
-    return changes;
   }
 
   private Format format(long id) {
@@ -167,6 +196,10 @@ public final class ChangeDecoder {
       readPacked(record, reader -> reader.read(event -> addPacked(stamp.unit(), event)));
       return;
     }
+    if (stamp.op() == RecordType.STAGE) {
+      addStaged(stamp.unit(), (StageMessage) record.value());
+      return;
+    }
     if (stamp.op() == RecordType.SCHEMA && config.followsSchemaEvents()) {
       events
           .add(stamp.unit(), (String) record.value())
@@ -187,6 +220,23 @@ public final class ChangeDecoder {
         throw malformed(stamp.unit(), format, nameOf(record), e);
       }
     }
+  }
+
+  private void addStaged(CommitUnit unit, StageMessage message) {
+    staging.accept(unit, message, this::applied, changes);
+    if (message instanceof StageMessage.End end) {
+      // Their next changes in the stream are mapped to the tables as the reload leaves them.
+      end.tables().forEach(id -> described.remove(format(id).table().name()));
+      lastDescribed = null;
+    }
+  }
+
+  /** Those of the table schemas that the sink's filters take. */
+  private Map<Long, TableSchema> applied(List<Long> ids) {
+    return ids.stream()
+        .map(this::format)
+        .filter(Format::applied)
+        .collect(toMap(Format::id, format -> format.table().schema()));
   }
 
   private static void readPacked(StampedRecord record, Consumer<PackedReader> reading) {
@@ -215,13 +265,14 @@ public final class ChangeDecoder {
   }
 
   private void addSchemaChange(CommitUnit unit, String event) {
-    changes.add(new SchemaChange(unit, event, commitsAtOnce));
-    bytes += event.length();
     // A heartbeat's event has only sequences' values. After any other, each table is mapped again.
     if (unit.kind() != CommitUnit.Kind.HEARTBEAT) {
+      staging.beforeSchemaChange(unit, changes);
       described.clear();
       lastDescribed = null;
     }
+    changes.add(new SchemaChange(unit, event, commitsAtOnce));
+    bytes += event.length();
   }
 
   private void addRows(Payload.Rows rows) {
@@ -239,11 +290,18 @@ public final class ChangeDecoder {
       return;
     }
     KeyedTable table = format.table();
+    if (op == RecordType.DESCRIBE && LOADS.contains(unit.kind())) {
+      // These steps go here, since a unit's loads must stay next to each other.
+      staging.beforeLoads(unit, changes);
+      staging.resume(unit, table.schema(), changes);
+    } else if (op != RecordType.LOAD && staging.isSuspended(table.schema())) {
+      return;
+    }
     switch (op) {
       case DESCRIBE -> {
         if (LOADS.contains(unit.kind())) {
           announced.add(format.id());
-        } else if (!config.followsSchemaEvents()) {
+        } else if (!config.followsSchemaEvents() && !staging.isBehind(format.id())) {
           describe(unit, table);
         }
       }
@@ -272,6 +330,7 @@ public final class ChangeDecoder {
     }
     lastDescribed = table;
     if (!table.equals(described.put(table.name(), table))) {
+      staging.beforeBarrier(unit, table.schema(), changes);
       int at = changes.size();
       while (at > 0
           && changes.get(at - 1).kind() == TableChange.Kind.TRUNCATE
@@ -284,7 +343,7 @@ public final class ChangeDecoder {
 
   private void addRow(CommitUnit unit, RowEvent event) {
     Format format = format(event.schemaId());
-    if (!format.applied()) {
+    if (!format.applied() || staging.isSuspended(format.table().schema())) {
       return;
     }
     RecordType op = event.op();
@@ -314,6 +373,15 @@ public final class ChangeDecoder {
       before = after; // An update that keeps its key is found by its new row.
     } else if (before != null && after != null && table.isMultiset()) {
       after = after.fillAbsentFrom(before);
+    }
+    if (staging.isBehind(format.id())) {
+      staging.stage(
+          unit,
+          op == RecordType.NEW_KEY
+              ? new RowEvent(RecordType.UPDATE, format.id(), before, after, "")
+              : event,
+          changes);
+      return;
     }
     describe(unit, table);
     changes.add(RowChange.of(unit, table, before, after, event.version()));

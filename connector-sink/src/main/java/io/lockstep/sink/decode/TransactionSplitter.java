@@ -60,7 +60,7 @@ final class TransactionSplitter implements PackedReader.Handler {
               to,
               transaction.xid(),
               transaction.micros());
-      decoder.begin(2);
+      decoder.begin(open);
     }
     position = to;
   }
@@ -74,7 +74,7 @@ final class TransactionSplitter implements PackedReader.Handler {
 
   private void end() {
     if (open != null) {
-      out.accept(decoder.end(new Chunk(open, progress, List.of(), 0, 0, true, true)));
+      out.accept(decoder.end(new Chunk(open, progress, List.of(), 0, 0, true, true), false));
       progress = progress.after(open);
       open = null;
     }

@@ -12,6 +12,7 @@ import io.lockstep.sink.consume.PartitionControl;
 import io.lockstep.sink.consume.SourceProblems;
 import io.lockstep.sink.consume.StreamReader;
 import io.lockstep.sink.decode.ChangeDecoder;
+import io.lockstep.sink.decode.ReloadStaging;
 import io.lockstep.sink.metrics.SinkMetrics;
 import io.lockstep.sink.target.TargetConnections;
 import io.lockstep.sink.target.UncheckedSqlException;
@@ -55,6 +56,8 @@ public final class Pipeline implements AutoCloseable {
   private final PartitionControl partitions;
   private final StreamReader reader;
   private final ApplyWorkerPool pool;
+  private final ReloadWorker reloadWorker;
+  private final ReloadStaging staging;
   private final Dispatcher dispatcher;
   private final ProblemReporter problems;
   private final CheckpointJob checkpoints;
@@ -66,15 +69,19 @@ public final class Pipeline implements AutoCloseable {
       PartitionControl partitions,
       StreamReader reader,
       Scheduler scheduler,
-      List<ApplyWorker> workers) {
+      List<ApplyWorker> workers,
+      ReloadWorker reloadWorker) {
     String name = "lockstep-" + context.config().connector();
     this.context = context;
     this.state = context.state();
     this.partitions = partitions;
     this.reader = reader;
     this.pool = new ApplyWorkerPool(name, workers, state);
+    this.reloadWorker = reloadWorker;
+    this.staging = new ReloadStaging(context.store().stream(), reloadWorker);
     ChangeDecoder decoder =
-        new ChangeDecoder(context.config(), context.store().stream(), context.metadata()::schema);
+        new ChangeDecoder(
+            context.config(), context.store().stream(), context.metadata()::schema, staging);
     this.dispatcher =
         new Dispatcher(
             name,
@@ -102,6 +109,7 @@ public final class Pipeline implements AutoCloseable {
     for (MaintenanceJob job : jobs) {
       job.prepare();
     }
+    staging.restore(context.store().connection());
     partitions.seekAll(reader::resumeAt);
     dispatcher.start();
     jobs.forEach(maintenance::schedule);
@@ -195,6 +203,7 @@ public final class Pipeline implements AutoCloseable {
     context.connections().close();
     maintenance.close();
     pool.close();
+    reloadWorker.close();
     context.metrics().busyConnections(0);
     context.metrics().bufferedBytes(0);
   }

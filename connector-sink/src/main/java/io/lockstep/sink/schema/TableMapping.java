@@ -5,10 +5,14 @@ import static java.util.Objects.requireNonNull;
 import io.lockstep.postgres.catalog.ColumnDefinition;
 import io.lockstep.postgres.catalog.TableDefinition;
 import io.lockstep.protocol.Column;
+import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.protocol.Row;
+import io.lockstep.protocol.StreamPosition;
 import io.lockstep.protocol.TableSchema;
 import io.lockstep.scheduler.batch.Change;
+import io.lockstep.scheduler.batch.KeyedTable;
+import io.lockstep.scheduler.batch.TableChange;
 import io.lockstep.sink.target.CannotApplyException;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
@@ -80,6 +84,15 @@ public final class TableMapping {
                 Comparator.comparing(Key::unique)
                     .thenComparingInt(key -> key.unique() ? 0 : key.columns().size()))
             .orElse(null);
+  }
+
+  /** The mapping of a table with no identity, of which the target has every column. */
+  static TableMapping whole(KeyedTable table, TableDefinition target) {
+    CommitUnit none =
+        new CommitUnit(
+            0, 0, CommitUnit.Kind.HEARTBEAT, StreamPosition.ZERO, StreamPosition.ZERO, 0, 0);
+    return new TableMapping(
+        new TableChange(none, TableChange.Kind.DESCRIBE, table), target, column -> true, false);
   }
 
   /** The mapping of a table that is left out of the target. */

@@ -75,6 +75,13 @@ public final class TableMappings {
     throw new CannotApplyException(describe, "the target has yet to follow its columns");
   }
 
+  /** Maps a table that the sink writes for itself, which the target has as it is. */
+  public void mapOwn(Connection connection, KeyedTable table) throws SQLException {
+    mappings.put(
+        table,
+        TableMapping.whole(table, new CatalogReader(connection).table(table.name()).orElseThrow()));
+  }
+
   public TableMapping of(KeyedTable table) {
     return requireNonNull(mappings.get(table));
   }

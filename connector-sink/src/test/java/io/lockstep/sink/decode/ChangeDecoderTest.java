@@ -17,6 +17,7 @@ import io.lockstep.protocol.StreamPosition;
 import io.lockstep.protocol.TableSchema;
 import io.lockstep.protocol.packed.PackedTransaction;
 import io.lockstep.protocol.packed.Packer;
+import io.lockstep.protocol.packed.StageMessage;
 import io.lockstep.scheduler.batch.RowChange;
 import io.lockstep.scheduler.regroup.BrokenStreamException;
 import io.lockstep.scheduler.regroup.Chunk;
@@ -270,5 +271,37 @@ class ChangeDecoderTest {
         .isInstanceOf(BrokenStreamException.class)
         .hasMessageContainingAll("offset 9 of topic-2", "its table's columns");
     assertThat(units).containsExactly("1 to 11, xid 101: v1");
+  }
+
+  private static Payload staged(StageMessage message) {
+    return new StampedRecord(
+        new KafkaPartition("control", 0),
+        9,
+        0,
+        new Stamp(TRANSACTION, 0, false, RecordType.STAGE, 0, List.of()),
+        message,
+        0);
+  }
+
+  @Test
+  void aReloadThatLacksAPieceLeavesItsSuspendedTableOutUntilTheNextLoad() {
+    Payload insert =
+        new Payload.Rows(
+            TRANSACTION, List.of(event(RecordType.INSERT, KEYED, null, row("1", "a"))));
+    CommitUnit reload = unit(CommitUnit.Kind.RELOAD);
+
+    assertThat(
+            decode(
+                staged(new StageMessage.Piece(5, 1, true, true, "")),
+                staged(new StageMessage.End(5, 2, List.of(KEYED), List.of(KEYED))),
+                insert))
+        .containsExactly("SUSPEND staged");
+    assertThat(
+            decode(
+                new Payload.TableMarker(reload, RecordType.DESCRIBE, KEYED),
+                new Payload.TableMarker(reload, RecordType.LOAD, KEYED),
+                insert))
+        .hasSize(3)
+        .startsWith("RESUME staged", "LOAD keyed");
   }
 }

@@ -56,6 +56,7 @@ public final class StreamingLoop {
         handle(message);
       }
       if (!handler.isInTransaction()) {
+        reloader.copyMore(message == null);
         betweenUnits();
       }
     }

@@ -2,10 +2,12 @@ package io.lockstep.source.capture;
 
 import static java.util.Objects.requireNonNull;
 
+import io.lockstep.protocol.RecordType;
 import io.lockstep.source.format.ChangeEmitter;
 import io.lockstep.source.format.RowEvents;
 import io.lockstep.source.format.TableFormat;
 import io.lockstep.source.load.ReloadRequests;
+import io.lockstep.source.load.TableReloader;
 import io.lockstep.source.schema.TableFormats;
 import io.lockstep.source.schema.TableNotes;
 import io.lockstep.source.wal.WalMessage;
@@ -22,6 +24,7 @@ public final class TransactionHandler implements WalMessage.Handler {
   private final ChangeEmitter events;
   private final TableFormats formats;
   private final ReloadRequests requests;
+  private final TableReloader reloader;
   private final TableNotes notes;
   private final CaptureExtension extension;
   private final Map<Long, WalMessage.Relation> relations = new HashMap<>();
@@ -36,11 +39,13 @@ public final class TransactionHandler implements WalMessage.Handler {
       ChangeEmitter events,
       TableFormats formats,
       ReloadRequests requests,
+      TableReloader reloader,
       TableNotes notes,
       CaptureExtension extension) {
     this.events = events;
     this.formats = formats;
     this.requests = requests;
+    this.reloader = reloader;
     this.notes = notes;
     this.extension = extension;
   }
@@ -53,7 +58,10 @@ public final class TransactionHandler implements WalMessage.Handler {
   public void accept(WalMessage message) throws SQLException, InterruptedException {
     if (message instanceof WalMessage.RowChange change) {
       change(change);
-    } else if (message instanceof WalMessage.Begin begin) {
+      return;
+    }
+    reloader.onMessage(message);
+    if (message instanceof WalMessage.Begin begin) {
       xid = begin.xid();
       extension.onMessage(begin);
       events.begin(begin);
@@ -77,8 +85,12 @@ public final class TransactionHandler implements WalMessage.Handler {
   }
 
   private void change(WalMessage.RowChange change) throws SQLException, InterruptedException {
-    if (extension.takes(requireNonNull(relations.get(change.oid())), change)) {
+    WalMessage.Relation relation = requireNonNull(relations.get(change.oid()));
+    if (extension.takes(relation, change)) {
       forgetFormats();
+      if (change.op() == RecordType.INSERT) {
+        reloader.giveUpStaging("the schema has changed since its snapshot");
+      }
       return;
     }
     TableFormat format = extension.skipsNextChange() ? null : format(change.oid());
@@ -93,6 +105,7 @@ public final class TransactionHandler implements WalMessage.Handler {
     } else if (format != null) {
       events.change(format, change, version);
     }
+    reloader.onChange(relation, change, format != null);
   }
 
   private void truncate(WalMessage.Truncate truncate) throws SQLException, InterruptedException {

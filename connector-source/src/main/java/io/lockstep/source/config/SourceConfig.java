@@ -35,6 +35,8 @@ public final class SourceConfig {
   public static final String FORMAT = "topic.format";
   static final String BULK_BYTES = "bulk.read.min.bytes";
   private static final long DEFAULT_BULK_BYTES = 16L << 20;
+  static final String STAGE_BYTES = "reload.stage.min.bytes";
+  private static final long DEFAULT_STAGE_BYTES = 8L << 20;
   static final String STREAMING = "streaming";
   static final String NODE = "node.name";
   public static final String CAPTURE = "schema.capture";
@@ -141,6 +143,12 @@ public final class SourceConfig {
             DEFAULT_BULK_BYTES,
             ConfigDef.Importance.LOW,
             "From this much WAL on, a backlog is read with queries on a temporary copy of the slot. 0 always streams.")
+        .define(
+            STAGE_BYTES,
+            ConfigDef.Type.LONG,
+            DEFAULT_STAGE_BYTES,
+            ConfigDef.Importance.LOW,
+            "From this size of its tables on, a reload is staged on the target while the stream goes on. With 0 the stream always waits for a reload.")
         .define(
             UPDATE_COLUMNS,
             ConfigDef.Type.STRING,
@@ -260,6 +268,23 @@ public final class SourceConfig {
     return streamsInProgress()
         ? 0
         : Long.parseLong(settings.getString(BULK_BYTES, Long.toString(DEFAULT_BULK_BYTES)).strip());
+  }
+
+  /** The least size of a reload that is staged, or 0 if none is. */
+  public long leastStagedBytes() {
+    return canStage(settings)
+        ? Long.parseLong(
+            settings.getString(STAGE_BYTES, Long.toString(DEFAULT_STAGE_BYTES)).strip())
+        : 0;
+  }
+
+  /**
+   * A node's rows need their versions, a speculation would bypass what a sink has staged, and
+   * transforms would not see staged rows.
+   */
+  static boolean canStage(Configuration settings) {
+    return !settings.getString(STREAMING, "").equals("parallel")
+        && Stream.of(NODE, "transforms").allMatch(key -> settings.getString(key, "").isBlank());
   }
 
   /** How many connections an initial load may read on. */

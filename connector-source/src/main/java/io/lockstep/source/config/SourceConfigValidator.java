@@ -130,6 +130,7 @@ public final class SourceConfigValidator {
       problems.add(SourceConfig.NODE, "Use up to 63 letters, digits, '_', '-' and '.'.");
     }
     checkBulkReads(settings, problems);
+    checkStagedReloads(settings, problems);
     if (settings.getString(SourceConfig.FORMAT, "").equals("packed")) {
       keyedOnly(given)
           .forEach(
@@ -162,6 +163,17 @@ public final class SourceConfigValidator {
       problems.add(
           SourceConfig.BULK_BYTES,
           "With streaming=parallel the slot is always streamed. Remove this setting, or set streaming=off.");
+    }
+  }
+
+  private static void checkStagedReloads(Configuration settings, ValidationResult problems) {
+    String bytes = settings.getString(SourceConfig.STAGE_BYTES, "0").strip();
+    if (!bytes.matches("\\d{1,15}")) {
+      problems.add(SourceConfig.STAGE_BYTES, "Give a number of bytes, such as 8000000, or 0.");
+    } else if (Long.parseLong(bytes) > 0 && !SourceConfig.canStage(settings)) {
+      problems.add(
+          SourceConfig.STAGE_BYTES,
+          "No reload is staged with streaming=parallel, node.name or transforms. Remove this setting.");
     }
   }
 

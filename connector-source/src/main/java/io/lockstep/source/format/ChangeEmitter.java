@@ -22,4 +22,9 @@ public interface ChangeEmitter {
   default void beginSnapshot() {}
 
   void read(TableFormat table, long lsn, Row row);
+
+  /** What the tables' topics get of a new staged reload. */
+  default StagedEvents beginStaging() {
+    return new StagedEvents() {};
+  }
 }

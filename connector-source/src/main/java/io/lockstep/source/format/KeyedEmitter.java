@@ -88,8 +88,13 @@ public final class KeyedEmitter implements ChangeEmitter {
         'r',
         lsn,
         key(table, RowEvents.key(table, row, null)),
-        new RowEvent(RecordType.INSERT, table.schemaId(), null, RowEvents.values(table, row), ""),
+        RowEvents.read(table, row),
         null);
+  }
+
+  @Override
+  public StagedEvents beginStaging() {
+    return new KeyedStagedEvents(this, publisher);
   }
 
   @Override

@@ -1,8 +1,6 @@
 package io.lockstep.source.format;
 
-import io.lockstep.protocol.RecordType;
 import io.lockstep.protocol.Row;
-import io.lockstep.protocol.RowEvent;
 import io.lockstep.source.publish.Publisher;
 import io.lockstep.source.wal.WalMessage;
 import java.util.List;
@@ -35,7 +33,6 @@ public record PackedEmitter(Publisher publisher) implements ChangeEmitter {
 
   @Override
   public void read(TableFormat table, long lsn, Row row) {
-    publisher.pack(
-        new RowEvent(RecordType.INSERT, table.schemaId(), null, RowEvents.values(table, row), ""));
+    publisher.pack(RowEvents.read(table, row));
   }
 }

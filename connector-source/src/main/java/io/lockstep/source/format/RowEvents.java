@@ -107,7 +107,12 @@ public final class RowEvents {
     return new Row(values, unchanged);
   }
 
-  static Row values(TableFormat table, Row row) {
+  /** The insert of a row that a snapshot has. */
+  public static RowEvent read(TableFormat table, Row row) {
+    return new RowEvent(RecordType.INSERT, table.schemaId(), null, values(table, row), "");
+  }
+
+  private static Row values(TableFormat table, Row row) {
     return table.unmasked() == null
         ? select(table.columns(), row, false)
         : row.select(table.unmasked().ofNew);

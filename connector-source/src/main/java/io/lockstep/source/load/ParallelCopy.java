@@ -9,6 +9,7 @@ import java.sql.SQLException;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Set;
@@ -28,6 +29,7 @@ import org.slf4j.LoggerFactory;
 final class ParallelCopy implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(ParallelCopy.class);
   private static final Duration LOCK_TIMEOUT = Duration.ofSeconds(30);
+  private static final Duration IDLE_WAIT = Duration.ofMillis(100);
   private static final int BATCH_BYTES = 512 << 10;
   private static final int ROW_OVERHEAD_BYTES = 64;
 
@@ -69,6 +71,8 @@ final class ParallelCopy implements AutoCloseable {
   private final BlockingQueue<Request> requests = new LinkedBlockingQueue<>();
   private final Set<Long> unreadable = ConcurrentHashMap.newKeySet();
   private final List<Thread> threads = new ArrayList<>();
+  private final ArrayDeque<Request> open = new ArrayDeque<>();
+  private Iterator<TableRange> unread = Collections.emptyIterator();
 
   ParallelCopy(SourceConfig config, ExportedSnapshot snapshot, TableCopier copier, long ranges) {
     this.sessions = config.sessions();
@@ -102,33 +106,45 @@ final class ParallelCopy implements AutoCloseable {
   }
 
   void read(Stream<TableRange> ranges, Handler handler) throws SQLException, InterruptedException {
-    ArrayDeque<Request> open = new ArrayDeque<>();
-    for (Iterator<TableRange> unread = ranges.iterator(); unread.hasNext() || !open.isEmpty(); ) {
-      while (unread.hasNext() && open.size() <= threads.size()) {
-        open.add(new Request(unread.next(), new ArrayBlockingQueue<>(QUEUED_BATCHES)));
-        requests.add(open.getLast());
-      }
-      take(open.remove(), handler);
+    request(ranges);
+    while (!isDone()) {
+      poll(handler, IDLE_WAIT);
     }
   }
 
-  private static void take(Request request, Handler handler)
-      throws SQLException, InterruptedException {
-    while (true) {
-      Result result = request.results().poll(100, TimeUnit.MILLISECONDS);
-      if (result instanceof Rows batch) {
-        handler.rows(request.range(), batch.rows());
-      } else if (result instanceof Ended ended) {
-        handler.end(request.range(), ended.read());
-        return;
-      } else if (result instanceof Failed failed) {
-        if (failed.cause() instanceof SQLException cause) {
-          throw cause;
-        }
-        throw new IllegalStateException("A table could not be read", failed.cause());
-      } else {
-        handler.idle();
+  /** Begins to read ranges, whose rows {@link #poll} hands over. */
+  void request(Stream<TableRange> ranges) {
+    unread = ranges.iterator();
+    requestMore();
+  }
+
+  private void requestMore() {
+    while (unread.hasNext() && open.size() <= threads.size()) {
+      open.add(new Request(unread.next(), new ArrayBlockingQueue<>(QUEUED_BATCHES)));
+      requests.add(open.getLast());
+    }
+  }
+
+  boolean isDone() {
+    return open.isEmpty();
+  }
+
+  /** Makes one call of the handler. */
+  void poll(Handler handler, Duration wait) throws SQLException, InterruptedException {
+    Request request = open.element();
+    Result result = request.results().poll(wait.toNanos(), TimeUnit.NANOSECONDS);
+    if (result instanceof Rows batch) {
+      handler.rows(request.range(), batch.rows());
+    } else if (result instanceof Ended ended) {
+      handler.end(open.remove().range(), ended.read());
+      requestMore();
+    } else if (result instanceof Failed failed) {
+      if (failed.cause() instanceof SQLException cause) {
+        throw cause;
       }
+      throw new IllegalStateException("A table could not be read", failed.cause());
+    } else {
+      handler.idle();
     }
   }
 

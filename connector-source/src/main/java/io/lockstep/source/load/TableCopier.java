@@ -90,9 +90,9 @@ public final class TableCopier {
 
   private final SourceConfig config;
   private final Function<QualifiedName, Optional<String>> snapshotQueries;
-  private final TableFormats formats;
+  final TableFormats formats;
   private final Publisher publisher;
-  private final ChangeEmitter events;
+  final ChangeEmitter events;
   final Hooks hooks;
 
   public TableCopier(

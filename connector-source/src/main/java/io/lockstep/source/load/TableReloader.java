@@ -5,8 +5,8 @@ import static java.util.Objects.requireNonNull;
 import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.postgres.snapshot.ExportedSnapshot;
 import io.lockstep.protocol.CommitUnit;
-import io.lockstep.protocol.Lsn;
 import io.lockstep.protocol.Problem;
+import io.lockstep.protocol.packed.StageMessage;
 import io.lockstep.source.catalog.PublishedTable;
 import io.lockstep.source.catalog.PublishedTableReader;
 import io.lockstep.source.config.SourceConfig;
@@ -16,6 +16,7 @@ import io.lockstep.source.schema.CapturedTables;
 import io.lockstep.source.schema.ReloadPlan;
 import io.lockstep.source.time.Clock;
 import io.lockstep.source.wal.SourceServer;
+import io.lockstep.source.wal.WalMessage;
 import java.sql.SQLException;
 import java.sql.SQLTransientException;
 import java.time.Duration;
@@ -28,7 +29,7 @@ import org.slf4j.LoggerFactory;
 
 /**
  * Replaces tables' rows while the stream runs. It takes a snapshot at a position ahead of the
- * stream; once the stream is there, the copy goes out as one unit.
+ * stream. Once the stream is there, the copy goes out as one unit, or as a {@link StagedReload}.
  */
 public final class TableReloader implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(TableReloader.class);
@@ -53,10 +54,20 @@ public final class TableReloader implements AutoCloseable {
   private final TableCopier copier;
   private final CapturedTables captured;
   private final SourceServer server;
+  private final Clock clock;
   private final Clock.Timer retry;
+
+  /** While the stream is busy, the copy takes turns with it, for equal times. */
+  private final Clock.Timer copyTurn;
+
   private @Nullable PendingSnapshot pending;
   private @Nullable ExportedSnapshot snapshot;
   private @Nullable ReloadPlan plan;
+  private @Nullable StagedReload staged;
+
+  /** False after a staged reload was given up, so that the next one is sure to end. */
+  private boolean mayStage = true;
+
   private Duration snapshotTimeout = LEAST_SNAPSHOT_TIMEOUT;
 
   private String delay = "";
@@ -79,7 +90,9 @@ public final class TableReloader implements AutoCloseable {
     this.publisher = publisher;
     this.copier = copier;
     this.server = server;
+    this.clock = clock;
     this.retry = clock.timer();
+    this.copyTurn = clock.timer();
   }
 
   /** The tables that await a reload, and what that is waiting for. */
@@ -96,8 +109,8 @@ public final class TableReloader implements AutoCloseable {
   }
 
   /**
-   * Call before the stream goes up to an LSN. Sends the reload if every commit before its snapshot
-   * has been read, and says whether it did.
+   * Call before the stream goes up to an LSN. Begins the reload if every commit before its snapshot
+   * has been read, or ends a staged one. Says whether it did either.
    */
   public boolean sendIfReached(long lsn) throws SQLException, InterruptedException {
     if (pending != null && snapshot == null) {
@@ -107,9 +120,103 @@ public final class TableReloader implements AutoCloseable {
     if (snapshot == null || lsn < snapshot.lsn()) {
       return false;
     }
-    send(snapshot, requireNonNull(plan));
+    ReloadPlan chosen = requireNonNull(plan);
+    if (staged != null) {
+      // The unit must move the LSN, so that a sink cannot take another epoch's heartbeat for it.
+      if (!staged.isCopied() || lsn <= publisher.position().lsn()) {
+        return false;
+      }
+      endStaged(staged, snapshot, chosen, lsn);
+    } else if (isStageable(snapshot, chosen)) {
+      staged = new StagedReload(config, snapshot, copier, publisher, clock.micros());
+      staged.start(chosen.tables(), copier.catalog(snapshot));
+      LOG.info(
+          "Copying {} beside the stream",
+          chosen.tables().stream().map(PublishedTable::name).toList());
+      delay = "is being copied. It needs nobody's help.";
+      sentAt = snapshot.lsn();
+      return true;
+    } else {
+      send(snapshot, chosen);
+    }
+    LOG.info(
+        "Reloaded {} as of {}",
+        chosen.tables().stream().map(PublishedTable::name).toList(),
+        publisher.position());
+    mayStage = true;
     close();
     return true;
+  }
+
+  private boolean isStageable(ExportedSnapshot taken, ReloadPlan chosen) throws SQLException {
+    return mayStage
+        && !captured.holdsUnits()
+        && chosen.onlyCopies()
+        && StagedReload.suits(taken, chosen.tables(), config.leastStagedBytes());
+  }
+
+  /** Between units: sends more of a staged reload, if it is its turn or the stream is idle. */
+  public void copyMore(boolean idle) throws SQLException, InterruptedException {
+    if (staged != null && captured.holdsUnits()) {
+      giveUpStaging("the stream is held for another reload");
+    }
+    if (staged != null && !staged.isCopied() && (idle || copyTurn.isDue())) {
+      long began = clock.nanos().getAsLong();
+      staged.copyMore();
+      copyTurn.restartAfter(began, 1, Duration.ZERO, RETRY_PAUSE);
+      if (staged.isCopied()) {
+        server.advanceWal();
+      }
+    }
+  }
+
+  /** Shows a staged reload each of a transaction's messages but its row changes. */
+  public void onMessage(WalMessage message) {
+    if (staged == null) {
+      return;
+    }
+    if (message instanceof WalMessage.Commit) {
+      staged.commit();
+    } else if (message instanceof WalMessage.Relation relation) {
+      staged.forgetFormat(relation.oid());
+    } else if (message instanceof WalMessage.Truncate truncate
+        && truncate.oids().stream().anyMatch(staged::has)) {
+      giveUpStaging("a table was truncated");
+    }
+  }
+
+  /** Shows it a row change, which the stream has too if {@code streamed}. */
+  public void onChange(WalMessage.Relation relation, WalMessage.RowChange change, boolean streamed)
+      throws SQLException {
+    if (staged != null && staged.has(change.oid()) && !staged.change(relation, change, streamed)) {
+      giveUpStaging("its changes to " + relation.name() + " cannot be staged");
+    }
+  }
+
+  /** Gives a staged reload up, if there is one. The next attempt stops the stream. */
+  public void giveUpStaging(String reason) {
+    if (staged != null) {
+      LOG.warn("A reload begins again, and the stream will wait for it, because {}", reason);
+      mayStage = false;
+      close();
+    }
+  }
+
+  private void endStaged(StagedReload ended, ExportedSnapshot taken, ReloadPlan chosen, long lsn)
+      throws SQLException {
+    PublishedTableReader catalog = copier.catalog(taken);
+    StageMessage.End end = ended.end(captured);
+    publisher.begin(CommitUnit.Kind.RELOAD, lsn);
+    copier.hooks.beforeRows(true, chosen.tables());
+    chosen.carryOut(catalog);
+    for (PublishedTable table : chosen.tables()) {
+      TableFormat format = copier.formats.loaded(table, catalog, true);
+      publisher.introduce(format.schemaId(), format.description());
+    }
+    publisher.stage(end);
+    copier.hooks.afterRows(true);
+    publisher.end();
+    sentAt = 0;
   }
 
   /**
@@ -204,10 +311,6 @@ public final class TableReloader implements AutoCloseable {
     copier.hooks.afterRows(true);
     publisher.end();
     sentAt = taken.lsn();
-    LOG.info(
-        "Reloaded {} as of {}",
-        chosen.tables().stream().map(PublishedTable::name).toList(),
-        Lsn.format(sentAt));
   }
 
   /**
@@ -221,6 +324,11 @@ public final class TableReloader implements AutoCloseable {
 
   @Override
   public void close() {
+    if (staged != null) {
+      staged.close();
+      staged = null;
+      delay = "";
+    }
     if (pending != null) {
       pending.close();
     }

@@ -17,6 +17,7 @@ import io.lockstep.protocol.StreamPosition;
 import io.lockstep.protocol.packed.PackedFormat;
 import io.lockstep.protocol.packed.PackedTransaction;
 import io.lockstep.protocol.packed.Packer;
+import io.lockstep.protocol.packed.StageMessage;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.time.Clock;
 import io.lockstep.source.wal.WalMessage;
@@ -72,6 +73,7 @@ public final class Publisher {
   private boolean afterCommit;
   private BooleanSupplier holds = () -> false;
   private int schemaEvents;
+  private boolean forOthers;
 
   /** {@code onDelivered} gets each offset from which a later epoch may start. */
   public Publisher(
@@ -219,7 +221,7 @@ public final class Publisher {
   }
 
   public void describeOnce(long schemaId, String json) {
-    if (!described.contains(schemaId)) {
+    if (!forOthers && !described.contains(schemaId)) {
       describe(schemaId, json);
     }
   }
@@ -275,7 +277,24 @@ public final class Publisher {
 
   /** Adds a record to the open unit. */
   public void add(PendingRecord record, RecordType op, long schemaId, List<Integer> unchanged) {
-    units.add(record, op, schemaId, unchanged);
+    units.add(record, forOthers ? RecordType.EXTRA : op, schemaId, unchanged);
+  }
+
+  /** Makes the records that this adds {@link RecordType#EXTRA}, which a sink passes over. */
+  public void addForOthers(Runnable adding) {
+    forOthers = true;
+    adding.run();
+    forOthers = false;
+  }
+
+  /** Adds a part of a staged reload to the open unit. */
+  public void stage(StageMessage message) {
+    control(RecordType.STAGE, 0, message.write());
+  }
+
+  /** Tells sinks a table schema, without saying that the table has it yet. */
+  public void introduce(long schemaId, String json) {
+    control(RecordType.NOTE, schemaId, json);
   }
 
   public boolean isHeartbeatDue() {

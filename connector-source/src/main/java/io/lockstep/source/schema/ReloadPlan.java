@@ -61,6 +61,18 @@ public final class ReloadPlan {
     return tables;
   }
 
+  /** Whether it only replaces the rows of known tables, and neither renames nor removes any. */
+  public boolean onlyCopies() {
+    return departed.isEmpty()
+        && tables.stream()
+            .allMatch(
+                table ->
+                    captured
+                        .find(table.oid())
+                        .filter(known -> !known.isMovedIn(table) && known.otherSchemaId == 0)
+                        .isPresent());
+  }
+
   /**
    * Makes the tables stream again, and forgets those that have left. Returns the schema ids of the
    * partitions and children whose rows no longer show in their parent under that name, for the sink

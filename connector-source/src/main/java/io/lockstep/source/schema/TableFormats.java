@@ -72,11 +72,7 @@ public final class TableFormats {
    */
   public @Nullable TableFormat ifMatchesCatalog(WalMessage.Relation relation) throws SQLException {
     PublishedTable table = captured.isStrict() ? null : review(relation.oid()).orElse(null);
-    return table != null
-            && !captured.isSuspended(table.oid())
-            && table.relation().equals(table.carried(relation))
-        ? factory.of(relation, table, catalog, captured.topic(table))
-        : null;
+    return table != null && !captured.isSuspended(table.oid()) ? ifFits(relation, table) : null;
   }
 
   /**
@@ -105,9 +101,26 @@ public final class TableFormats {
    */
   public TableFormat loaded(PublishedTable table, PublishedTableReader snapshot, boolean reload)
       throws SQLException {
-    TableFormat format = factory.of(table.relation(), table, snapshot, captured.topic(table));
+    TableFormat format = inSnapshot(table, snapshot);
     CapturedTable known = captured.find(table.oid()).orElseThrow();
     return described(known, format, reload && known.schemaId != format.schemaId(), true);
+  }
+
+  /**
+   * The format of a table's rows under a relation, which is not recorded as sent; or null if the
+   * two differ.
+   */
+  public @Nullable TableFormat ifFits(WalMessage.Relation relation, PublishedTable table)
+      throws SQLException {
+    return table.relation().equals(table.carried(relation))
+        ? factory.of(relation, table, catalog, captured.topic(table))
+        : null;
+  }
+
+  /** What {@link #loaded} returns, without recording the table schema as sent. */
+  public TableFormat inSnapshot(PublishedTable table, PublishedTableReader snapshot)
+      throws SQLException {
+    return factory.of(table.relation(), table, snapshot, captured.topic(table));
   }
 
   private TableFormat streamed(long oid, TableFormat format) throws SQLException {

@@ -183,12 +183,16 @@ final class BulkReader implements AutoCloseable {
     BulkPieces pieces = new BulkPieces(config.leastBulkBytes());
     SourceServer server = new SourceServer(connection);
     long reached = from;
+    boolean small = false;
     while (true) {
-      long end = pieces.next(slotLsn(connection, "restart_lsn"), reached, server.walEnd());
+      long end = pieces.next(slotLsn(connection, "restart_lsn"), reached, server.walEnd(), small);
       if (end == 0) {
         break;
       }
+      long spilled = spilledBytes(connection);
       readPiece(connection, end);
+      // PostgreSQL 14 reports its statistics late.
+      small = Sql.majorVersion(connection) >= 15 && spilledBytes(connection) == spilled;
       reached = slotLsn(connection, "confirmed_flush_lsn");
       queue.put(new Batch(List.of(), reached));
     }
@@ -199,6 +203,14 @@ final class BulkReader implements AutoCloseable {
           Lsn.format(from),
           Lsn.format(reached));
     }
+  }
+
+  /** Grows with each query that meets a transaction past {@code logical_decoding_work_mem}. */
+  private long spilledBytes(Connection connection) throws SQLException {
+    return Sql.number(
+        connection,
+        "SELECT coalesce(sum(spill_bytes), 0) FROM pg_stat_replication_slots WHERE slot_name = ?",
+        slotName(config));
   }
 
   private long slotLsn(Connection connection, String column) throws SQLException {

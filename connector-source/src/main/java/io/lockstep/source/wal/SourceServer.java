@@ -56,6 +56,11 @@ public record SourceServer(Connection connection) {
         content.getBytes(UTF_8));
   }
 
+  /** Commits a transaction that changes nothing, so that the stream moves on from where it is. */
+  public void advanceWal() throws SQLException {
+    Sql.execute(connection, "SELECT pg_current_xact_id()");
+  }
+
   /** Which server this is, and where its timeline came from. */
   public static ServerIdentity identify(Sessions sessions, long epoch) throws SQLException {
     try (Connection replication = sessions.openReplication()) {

@@ -180,6 +180,7 @@ public final class WalStream implements AutoCloseable {
     reconnect(lsn);
   }
 
+  /** Moves the slot, and starts a WAL sender at an LSN, or for 0 at the slot. */
   private synchronized void reconnect(long lsn) throws SQLException, InterruptedException {
     copy.end();
     long began = System.nanoTime();
@@ -191,8 +192,8 @@ public final class WalStream implements AutoCloseable {
             + Math.max(LEAST_ADVANCE_NANOS, ADVANCE_DUTY * (System.nanoTime() - began));
     inProgress = false;
     waiting = false;
-    start = lsn;
-    copy = connect(sessions, config, session, lsn, lsn >= omitMessagesUntil);
+    start = lsn == 0 ? moved : lsn;
+    copy = connect(sessions, config, session, start, start >= omitMessagesUntil);
   }
 
   /**
@@ -239,11 +240,13 @@ public final class WalStream implements AutoCloseable {
       waitForServer();
     } else {
       waiting = false;
-      if (message instanceof WalMessage.KeepAlive && System.nanoTime() - nextAdvance >= 0) {
+      if (message instanceof WalMessage.KeepAlive
+          && System.nanoTime() - nextAdvance >= 0
+          && confirmed.getAsLong() > streamed) {
         // Only an advance frees WAL, since the WAL sender does not get to where the slot is
-        // confirmed.
-        reconnect(reader.position());
-        streamed = reader.position();
+        // confirmed. The new one starts at the slot, so that it soon fills its socket and rests.
+        reconnect(0);
+        streamed = start;
         nextAdvance = System.nanoTime() + LEAST_ADVANCE_NANOS;
       }
     }

@@ -15,13 +15,15 @@ import java.util.Optional;
  * @param lagSeconds how old the source's last applied commit or heartbeat is
  * @param changes the rows changed so far, those of loads included
  * @param busyConnections how many of the stream's connections are in a transaction
+ * @param reloading whether a reload keeps some tables behind the position
  */
 public record Progress(
     ApplyProgress applied,
     double lagSeconds,
     long transactions,
     long changes,
-    int busyConnections) {
+    int busyConnections,
+    boolean reloading) {
 
   /** The stream's progress, or none if no sink has started on it. */
   public static Optional<Progress> read(Connection target, String stream) throws SQLException {
@@ -39,7 +41,8 @@ public record Progress(
                     row.getDouble(1),
                     row.getLong(2),
                     row.getLong(3),
-                    row.getInt(4)),
+                    row.getInt(4),
+                    new StagedReloadStore(target, stream).isPending()),
             stream);
   }
 
@@ -78,6 +81,6 @@ public record Progress(
   }
 
   public boolean hasReached(long sourceLsn) {
-    return !loading() && applied.position().lsn() >= sourceLsn;
+    return !loading() && !reloading && applied.position().lsn() >= sourceLsn;
   }
 }

@@ -5,7 +5,7 @@ import java.util.ArrayList;
 import java.util.List;
 
 /** One thing that happened to a table, decoded. */
-public sealed interface Change permits RowChange, TableChange, SchemaChange {
+public sealed interface Change permits RowChange, TableChange, SchemaChange, ReloadChange {
   CommitUnit unit();
 
   KeyedTable table();
