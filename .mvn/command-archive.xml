@@ -37,6 +37,7 @@
       <directory>${project.basedir}/../embedded/target</directory>
       <outputDirectory>embedded</outputDirectory>
       <includes>
+        <include>exporter.jar</include>
         <include>kafka/*.jar</include>
         <include>postgres/18.jar</include>
       </includes>

@@ -37,6 +37,7 @@ final class AdoptCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws SQLException, IOException {
+    options.followCutovers(databases);
     databases.requireDistinct();
     try (Connection source = databases.source().open();
         Connection target = databases.target().open()) {
@@ -61,12 +62,7 @@ final class AdoptCommand implements Callable<Integer> {
         return Lockstep.NO;
       }
       Definitions existing = DefinitionReader.read(target);
-      Definitions wanted = DefinitionReader.read(source).withoutOwn();
-      List<ObjectStore.Entry> entries =
-          wanted.all().stream()
-              .filter(object -> existing.has(object.name()))
-              .map(object -> ObjectStore.Entry.of(object, wanted, null))
-              .toList();
+      Definitions wanted = DefinitionReader.read(source);
       if (!yes
           && !output
               .terminal()
@@ -75,11 +71,13 @@ final class AdoptCommand implements Callable<Integer> {
         output.result(Map.of("adopted", 0), List.of("Nothing was changed."));
         return Lockstep.NO;
       }
-      new ObjectStore(target, streams.isEmpty() ? ObjectStore.NEXT_STREAM : name).adopt(entries);
+      int adopted =
+          new ObjectStore(target, streams.isEmpty() ? ObjectStore.NEXT_STREAM : name)
+              .adopt(wanted, existing);
       output.result(
-          Map.of("adopted", entries.size()),
+          Map.of("adopted", adopted),
           List.of(
-              String.format(Locale.ROOT, "Adopted %,d objects. ", entries.size())
+              String.format(Locale.ROOT, "Adopted %,d objects. ", adopted)
                   + switchConnectors(name)));
       return Lockstep.YES;
     }

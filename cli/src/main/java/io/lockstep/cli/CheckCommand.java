@@ -2,10 +2,13 @@ package io.lockstep.cli;
 
 import io.lockstep.cli.check.DebeziumFindings;
 import io.lockstep.cli.check.Finding;
+import io.lockstep.cli.check.MoveFindings;
 import io.lockstep.cli.check.NodeFindings;
 import io.lockstep.cli.check.PlatformFindings;
 import io.lockstep.cli.check.ServerFindings;
 import io.lockstep.cli.check.TableFindings;
+import io.lockstep.cli.cutover.Move;
+import io.lockstep.cli.deploy.DeployedStreams;
 import io.lockstep.cli.deploy.ReplicatedTables;
 import io.lockstep.cli.deploy.SchemaChoice;
 import io.lockstep.embedded.ConnectorSpec;
@@ -54,6 +57,7 @@ final class CheckCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws SQLException, IOException, InterruptedException {
+    options.followCutovers(databases);
     databases.requireDistinct();
     String name = options.newName(databases.source());
     Optional<ConnectorSpec> deployed = options.deployedSource(name);
@@ -69,7 +73,7 @@ final class CheckCommand implements Callable<Integer> {
     ConnectorSpec source = choice.source();
     ConnectorSpec sink = choice.sink();
     choice.notes().forEach(output::say);
-    boolean stock = deployed.filter(StreamOptions::isDebezium).isPresent();
+    boolean stock = deployed.filter(DeployedStreams::isDebezium).isPresent();
     List<Finding> findings = new ArrayList<>(ServerFindings.ofConnectors(source, sink));
     findings.removeIf(finding -> stock && finding.where().equals("source"));
     if (SinkConfigValidator.problems(SinkConfigValidator.of(sink.config()).values()).isEmpty()) {
@@ -86,6 +90,11 @@ final class CheckCommand implements Callable<Integer> {
         findings.addAll(new TableFindings(from, to, replicated, started, full).find());
         findings.addAll(full ? ServerFindings.ofSinkRole(to) : List.of());
         findings.addAll(NodeFindings.of(from, to, replicated));
+        findings.addAll(MoveFindings.ofFailover(from, replicated));
+        findings.addAll(
+            replicated.sourceConfig.node().isEmpty()
+                ? MoveFindings.ofCutover(new Move(name, replicated, from, to), full)
+                : List.of());
         if (stock) {
           findings.addAll(DebeziumFindings.of(from, replicated));
         } else if (!started && deployed.isEmpty()) {

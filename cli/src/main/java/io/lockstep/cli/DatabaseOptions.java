@@ -18,7 +18,7 @@ final class DatabaseOptions {
       paramLabel = "URL",
       defaultValue = "${env:LOCKSTEP_SOURCE}",
       description =
-          "The database to copy, as a postgresql:// or JDBC URL. Or set LOCKSTEP_SOURCE. A password may come from PGPASSWORD or .pgpass.")
+          "The database to copy, as a postgresql:// or JDBC URL, or libpq's key=value string. Or set LOCKSTEP_SOURCE. A password may come from PGPASSWORD or .pgpass.")
   @Nullable ConnectionInfo source;
 
   @CommandLine.Option(
@@ -34,6 +34,12 @@ final class DatabaseOptions {
 
   ConnectionInfo target() {
     return given(target, "target");
+  }
+
+  void swap() {
+    ConnectionInfo former = source;
+    source = target;
+    target = former;
   }
 
   private static ConnectionInfo given(@Nullable ConnectionInfo database, String side) {

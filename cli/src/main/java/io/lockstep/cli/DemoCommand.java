@@ -79,7 +79,8 @@ final class DemoCommand implements Callable<Integer> {
           cleanup.add(EmbeddedPostgres.create(bin, folder.resolve("source"), Map.of())).admin();
       ConnectionInfo target =
           cleanup.add(EmbeddedPostgres.create(bin, folder.resolve("target"), Map.of())).admin();
-      ConnectClient connect = LocalConnect.start(folder, false, Map.of(), cleanup).client();
+      ConnectClient connect =
+          LocalConnect.start(folder, false, Map.of(), null, cleanup).worker().client();
       Bank.open(source, ACCOUNTS);
       terminal.say("Deploying the recommended source and sink over REST...");
       List<ConnectorSpec> connectors =
@@ -106,7 +107,8 @@ final class DemoCommand implements Callable<Integer> {
       mesh.put(
           name, cleanup.add(EmbeddedPostgres.create(bin, folder.resolve(name), Map.of())).admin());
     }
-    ConnectClient connect = LocalConnect.start(folder, false, Map.of(), cleanup).client();
+    ConnectClient connect =
+        LocalConnect.start(folder, false, Map.of(), null, cleanup).worker().client();
     return new MultiMasterDemo(
                 terminal, connect, MultiMasterBank.create(mesh, MultiMasterDemo.ACCOUNTS))
             .run(seconds)

@@ -5,15 +5,21 @@ import static java.util.stream.Collectors.joining;
 
 import io.lockstep.cli.deploy.ConfigChanges;
 import io.lockstep.cli.deploy.ConnectorDeployer;
+import io.lockstep.cli.deploy.DeployedStreams;
+import io.lockstep.cli.deploy.JoiningSink;
 import io.lockstep.cli.deploy.Manifests;
 import io.lockstep.cli.deploy.SchemaChoice;
 import io.lockstep.cli.deploy.SourceWarnings;
 import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.ConnectorSpec;
+import io.lockstep.postgres.state.Progress;
+import io.lockstep.protocol.JoinTopics;
 import io.lockstep.sink.config.SinkConfigDef;
 import java.io.IOException;
+import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -50,8 +56,14 @@ final class DeployCommand implements Callable<Integer> {
       names = "--sink",
       paramLabel = "NAME",
       description =
-          "The sink connector's name, for a stream with several targets. A source that is deployed then keeps its settings. Default: the stream's, and -sink.")
+          "The sink connector's name, for a stream with several targets. A source that is deployed then keeps its settings, and a new target gets a load of its own. Default: the stream's, and -sink.")
   @Nullable String sinkName;
+
+  @CommandLine.Option(
+      names = "--load",
+      description =
+          "Load this sink's target again, replacing its rows. The stream's other targets go on.")
+  boolean load;
 
   @CommandLine.Option(
       names = "--cluster",
@@ -74,6 +86,10 @@ final class DeployCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws SQLException, IOException, InterruptedException {
+    if (print != null && load) {
+      throw new CommandException(
+          "--load needs a running stream, so it cannot be printed. Remove --print.");
+    }
     String name = options.newName(databases.source());
     ConnectorSpec source = options.overrides.source(name, databases.source());
     String named = requireNonNullElse(sinkName, name + "-sink");
@@ -111,7 +127,10 @@ final class DeployCommand implements Callable<Integer> {
     Map<String, List<String>> changes = new LinkedHashMap<>();
     boolean keepsSettings =
         oldSource != null
-            && (sinkName != null || oldSink == null || StreamOptions.isDebezium(oldSource));
+            && (sinkName != null
+                || load
+                || oldSink == null
+                || DeployedStreams.isDebezium(oldSource));
     if (oldSource != null) {
       requireSame(oldSource, source, "database.hostname", "database.port", "database.dbname");
       if (!keepsSettings) {
@@ -149,6 +168,19 @@ final class DeployCommand implements Callable<Integer> {
     if (oldSource != null) {
       changes.put(source.name(), ConfigChanges.lines(oldSource, source, each -> true));
     }
+    List<ConnectorSpec> connectors = new ArrayList<>(deploysSource ? List.of(source) : List.of());
+    if (oldSource != null && needsOwnLoad(name, oldSink) && JoiningSink.isPossible(source)) {
+      JoiningSink joining =
+          JoiningSink.of(source, load ? sink.with(SinkConfigDef.EXISTING_ROWS, "replace") : sink);
+      connectors.add(joining.loader());
+      sink = joining.sink();
+    } else if (load) {
+      throw new CommandException(
+          "--load needs a deployed source connector of Lockstep's that is no writable node. Remove it.");
+    } else if (oldSink != null && !oldSink.get(JoinTopics.SETTING).isEmpty()) {
+      sink = sink.withThoseOf(oldSink, JoiningSink.SINK_KEYS);
+    }
+    connectors.add(sink);
     if (oldSink != null) {
       requireSame(oldSink, sink, "connection.url");
       changes.put(sink.name(), ConfigChanges.lines(oldSink, sink, each -> true));
@@ -158,11 +190,11 @@ final class DeployCommand implements Callable<Integer> {
     if (!ConfigChanges.confirm(changes, yes, output.terminal())
         || (deploysSource
             && !yes
-            && !StreamOptions.isDebezium(source)
+            && !DeployedStreams.isDebezium(source)
             && !SourceWarnings.mayPublish(databases.source(), source, output.terminal()))) {
       return Lockstep.NO;
     }
-    List<ConnectorSpec> connectors = deploysSource ? List.of(source, sink) : List.of(sink);
+
     ConnectorDeployer.deploy(connect, connectors);
     connectors.forEach(connector -> ConnectorDeployer.restart(connect, connector));
 
@@ -175,6 +207,18 @@ final class DeployCommand implements Callable<Integer> {
                 + name
                 + "' with lockstep status --watch."));
     return Lockstep.YES;
+  }
+
+  /** Whether the target has no finished load, and no sink is bringing it one. */
+  private boolean needsOwnLoad(String name, @Nullable ConnectorSpec oldSink) throws SQLException {
+    if (load
+        || (oldSink != null
+            && !options.requiredClient().status(oldSink.name()).error().contains("--load"))) {
+      return load;
+    }
+    try (Connection target = databases.target().open()) {
+      return Progress.read(target, name).map(Progress::loading).orElse(true);
+    }
   }
 
   /** A second deploy changes a stream's settings, but never points it at other databases. */

@@ -54,7 +54,6 @@ final class LibpqOptions {
           lacking("replication", "", "(?i)0|false|off|no"),
           lacking("requirepeer", "PGREQUIREPEER", ""),
           lacking("requiressl", "PGREQUIRESSL", "0"),
-          lacking("service", "PGSERVICE", ""),
           lacking("ssl_max_protocol_version", "PGSSLMAXPROTOCOLVERSION", "(?i)TLSv1\\.3"),
           lacking("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION", "(?i)TLSv1(\\.[12])?"),
           lacking("sslcertmode", "PGSSLCERTMODE", "allow"),

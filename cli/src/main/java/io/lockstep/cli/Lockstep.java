@@ -24,6 +24,7 @@ import picocli.CommandLine;
       VerifyCommand.class,
       ReloadCommand.class,
       SkipCommand.class,
+      RestartCommand.class,
       AdoptCommand.class,
       CutoverCommand.class,
       RemoveCommand.class

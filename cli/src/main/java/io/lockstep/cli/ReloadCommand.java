@@ -2,6 +2,7 @@ package io.lockstep.cli;
 
 import static java.util.stream.Collectors.joining;
 
+import io.lockstep.cli.deploy.ConnectorDeployer;
 import io.lockstep.cli.deploy.ReplicatedTables;
 import io.lockstep.cli.status.ProgressWaiter;
 import io.lockstep.cli.terminal.CommandException;
@@ -10,6 +11,8 @@ import io.lockstep.postgres.catalog.PublishableTable;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.state.Progress;
 import io.lockstep.postgres.state.StagedReloadStore;
+import io.lockstep.postgres.state.Status;
+import io.lockstep.postgres.state.SuspendedTables;
 import io.lockstep.postgres.state.TableMappingStore;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.protocol.debezium.DebeziumStream;
@@ -25,7 +28,7 @@ import picocli.CommandLine;
 @CommandLine.Command(
     name = "reload",
     description =
-        "Replace tables' rows with the source's while the stream runs. With --target, wait until that is done.")
+        "Replace tables' rows with the source's while the stream runs. With --target, wait until that is done, and mend a sink that has stopped at those tables.")
 final class ReloadCommand implements Callable<Integer> {
 
   /** The active slots read by "lockstep source", or all active slots if no reader has that name. */
@@ -46,6 +49,7 @@ final class ReloadCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws SQLException, IOException, InterruptedException {
+    options.followCutovers(databases);
     try (Connection source = databases.source().open()) {
       MessageSenders senders = new MessageSenders(source);
       if (!senders.isTrusted()) {
@@ -137,7 +141,15 @@ final class ReloadCommand implements Callable<Integer> {
                   + ". Change them, and it is loaded by itself.");
         }
       }
+      boolean stopped = Status.read(target, name).filter(Status::hasFailed).isPresent();
+      if (stopped) {
+        suspend(target, name, members);
+      }
       String lsn = ask(source, tables);
+      if (stopped) {
+        ConnectorDeployer.restart(
+            options.requiredClient(), options.deployedSink(name, databases.target()).orElseThrow());
+      }
       for (PublishableTable table : members) {
         ProgressWaiter.await(
             target,
@@ -148,6 +160,23 @@ final class ReloadCommand implements Callable<Integer> {
                 new TableMappingStore(target, name).isLoadedAfter(lsn, table.name(), table.root())
                     && !new StagedReloadStore(target, name).isPending());
       }
+    }
+  }
+
+  /**
+   * Has a stopped sink leave the tables' changes out until their reload, which lies behind them.
+   */
+  private void suspend(Connection target, String name, List<PublishableTable> tables)
+      throws SQLException {
+    options.requiredClient();
+    if (options.deployedSinks(name).isEmpty()) {
+      throw new CommandException(
+          "The sink has stopped, and Connect has none of stream '"
+              + name
+              + "' to restart. Check --connect.");
+    }
+    for (PublishableTable table : tables) {
+      new SuspendedTables(target, name).add(new SuspendedTables.Table(table.oid(), table.name()));
     }
   }
 }

@@ -1,15 +1,15 @@
 package io.lockstep.cli;
 
-import io.lockstep.cli.deploy.ConnectorDeployer;
+import io.lockstep.cli.deploy.DataFolder;
+import io.lockstep.cli.deploy.StreamRemoval;
 import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.ConnectorSpec;
-import io.lockstep.postgres.catalog.Publication;
-import io.lockstep.postgres.jdbc.Sql;
-import io.lockstep.postgres.trigger.SchemaTriggers;
-import io.lockstep.protocol.QualifiedName;
+import io.lockstep.embedded.Disk;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.sink.config.SinkConfig;
 import java.io.IOException;
-import java.sql.Connection;
+import java.nio.file.Path;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
@@ -17,17 +17,29 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.Callable;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 
 @CommandLine.Command(
     name = "remove",
     description =
-        "Take down a stream's connectors, and its slot, publication and event triggers on the source. The target and the topics stay.")
+        "Take down a stream: its connectors, and all that Lockstep has installed on the source and the target. The replicated tables stay.")
 final class RemoveCommand implements Callable<Integer> {
-
   @CommandLine.Mixin DatabaseOptions databases = new DatabaseOptions();
   @CommandLine.Mixin StreamOptions options = new StreamOptions();
   @CommandLine.Mixin Output output = new Output();
+
+  @CommandLine.Option(
+      names = "--sink",
+      paramLabel = "NAME",
+      description = "Take down only this sink. The stream's other targets go on.")
+  @Nullable String sinkName;
+
+  @CommandLine.Option(
+      names = "--keep-state",
+      description =
+          "Keep the target's schema lockstep, with the stream's progress and conflict log.")
+  boolean keepsState;
 
   @CommandLine.Option(
       names = {"-y", "--yes"},
@@ -36,112 +48,115 @@ final class RemoveCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws SQLException, IOException, InterruptedException {
-    ConnectClient connect = options.requiredClient();
+    options.followCutovers(databases);
+    // A run that has ended has left its connectors in its folder, which goes with them.
+    Path idleFolder =
+        options
+            .folder()
+            .filter(folder -> folder.connect() == null && sinkName == null)
+            .map(DataFolder.Found::path)
+            .orElse(null);
+    ConnectClient connect = idleFolder == null ? options.requiredClient() : null;
     String name = options.nameInConnect();
+    StreamRemoval removal = new StreamRemoval(name);
+    List<ConnectorSpec> sinks =
+        options.deployedSinks(name).stream()
+            .filter(sink -> sinkName == null || sink.name().equals(sinkName))
+            .toList();
+    if (connect != null) {
+      removal.addConnectors(
+          connect,
+          sinkName == null ? options.deployed().connectors(name) : withLoaders(name, sinks));
+    }
+    if (sinkName == null) {
+      addSource(removal, connect, name);
+    }
+    if (!keepsState) {
+      addTargets(removal, name, sinks);
+    }
+    if (removal.doomed().isEmpty()) {
+      throw new CommandException(
+          "Neither Connect nor the databases have anything of stream '%s'%s. Check the options."
+              .formatted(name, sinkName == null ? "" : " for sink " + sinkName));
+    }
+    List<String> doomed = new ArrayList<>(removal.doomed());
+    doomed.addAll(idleFolder == null ? List.of() : List.of("the folder " + idleFolder));
+    if (!yes
+        && !output
+            .terminal()
+            .confirm(
+                "Remove "
+                    + String.join(", ", doomed)
+                    + "? Replicating again will take a new load.")) {
+      output.result(Map.of("removed", List.of()), List.of("Nothing was changed."));
+      return Lockstep.NO;
+    }
+    removal.run();
+    if (idleFolder != null) {
+      Disk.delete(idleFolder);
+    } else if (options.folder().isEmpty() && sinkName == null) {
+      removal.notes().add("Kafka keeps the topics " + name + ".*.");
+    }
+    output.result(
+        Map.of("removed", doomed),
+        Stream.concat(
+                Stream.of("Removed " + String.join(", ", doomed) + "."), removal.notes().stream())
+            .toList());
+    return Lockstep.YES;
+  }
+
+  private List<ConnectorSpec> withLoaders(String name, List<ConnectorSpec> sinks) {
+    return Stream.concat(
+            options.deployed().loaders(name).stream()
+                .filter(loader -> loader.name().startsWith(sinkName + "-load-")),
+            sinks.stream())
+        .toList();
+  }
+
+  private void addSource(StreamRemoval removal, @Nullable ConnectClient connect, String name)
+      throws SQLException {
     Optional<ConnectorSpec> deployed = options.deployedSource(name);
     ConnectorSpec source =
         options.overrides.onSource(
             deployed.orElseGet(() -> ConnectorSpec.source(name, databases.source())));
-    String slot = source.config().getOrDefault("slot.name", "debezium");
-    String publication = source.config().getOrDefault("publication.name", "dbz_publication");
-    List<ConnectorSpec> connectors =
-        Stream.concat(deployed.stream(), options.deployedSinks(name).stream()).toList();
-    try (Connection database = databases.source().open()) {
-      boolean slotExists =
-          Sql.anyTrue(
-              database,
-              "SELECT true FROM pg_replication_slots WHERE slot_name = ? AND database = current_database()",
-              slot);
-      // Drop only a publication that Lockstep created: another may serve other subscribers.
-      boolean hasComment =
-          Publication.find(database, publication)
-              .filter(found -> found.isKeptFor(slot))
-              .isPresent();
-      // Keep the slot if it may be somebody else's: the connector then fails with no offsets.
-      boolean refused =
-          deployed.isPresent()
-              && !slot.equals(
-                  ConnectorSpec.source(name, databases.source()).config().get("slot.name"))
-              && !connect.status(source.name()).state().equals("RUNNING")
-              && !connect.hasOffsets(source.name());
-      boolean hasSlot = slotExists && !refused;
-      boolean ownsPublication = hasComment && !(slotExists && refused);
-      List<String> doomed =
-          new ArrayList<>(connectors.stream().map(connector -> "connector " + connector).toList());
-      doomed.addAll(hasSlot ? List.of("slot " + slot) : List.of());
-      doomed.addAll(ownsPublication ? List.of("publication " + publication) : List.of());
-      SchemaTriggers triggers = new SchemaTriggers(database, slot);
-      boolean hasTriggers = triggers.isInstalled() && !(slotExists && refused);
-      doomed.addAll(hasTriggers ? List.of("the event triggers") : List.of());
-      if (doomed.isEmpty()) {
-        throw new CommandException(
-            "Neither Connect nor the source has anything of stream '"
-                + name
-                + "'. Check --stream.");
-      }
-      if (slotExists && refused) {
-        output.say(
-            "Slot "
-                + slot
-                + " stays, since the connector is not known to have used it. If nothing else does, drop it.");
-      } else if (deployed.isPresent() && !hasSlot) {
-        output.say(
-            "This source has no slot "
-                + slot
-                + ". If the connector reads another database, its slot there will stay.");
-      }
-      if (!yes
-          && !output
-              .terminal()
-              .confirm(
-                  "Remove "
-                      + String.join(", ", doomed)
-                      + "? Replicating again will take a new load.")) {
-        output.result(Map.of("removed", List.of()), List.of("Nothing was changed."));
-        return Lockstep.NO;
-      }
-      for (ConnectorSpec connector : connectors) {
-        ConnectorDeployer.stop(connect, connector);
-        if (deployed.equals(Optional.of(connector))) {
-          connect.resetOffsets(
-              connector.name()); // Or a source of this name would look for the slot.
-        }
-        connect.delete(connector.name());
-      }
-      if (hasSlot) {
-        dropSlot(database, slot);
-      }
-      if (ownsPublication) {
-        Sql.execute(database, "DROP PUBLICATION " + QualifiedName.quote(publication));
-      }
-      if (hasTriggers) {
-        triggers.remove();
-      }
-      output.result(
-          Map.of("removed", doomed),
-          List.of(
-              "Removed " + String.join(", ", doomed) + ".",
-              "What stays: the topics "
-                  + name
-                  + ".*, the target's tables and its schema lockstep"
-                  + (ownsPublication ? "." : ", and any publication that Lockstep did not make.")
-                  + (source.config().getOrDefault("node.name", "").isBlank()
-                      ? ""
-                      : " So do the node's triggers, which the manual's page on nodes takes out.")));
-      return Lockstep.YES;
-    }
+    // A connector that meets somebody else's slot fails with no offsets.
+    boolean foreignSlot =
+        connect != null
+            && deployed.isPresent()
+            && !source.get("slot.name").equals(ConnectorSpec.slotOf(name))
+            && !connect.status(source.name()).state().equals("RUNNING")
+            && !connect.hasOffsets(source.name());
+    removal.addSource(databases.source(), source, foreignSlot);
   }
 
-  private static void dropSlot(Connection source, String slot)
-      throws SQLException, InterruptedException {
-    long deadline = System.nanoTime() + ConnectorDeployer.TIMEOUT.toNanos();
-    while (Sql.anyTrue(source, "SELECT active FROM pg_replication_slots WHERE slot_name = ?", slot)
-        && System.nanoTime() - deadline < 0) {
-      Thread.sleep(200);
+  /** Reaches the target that was given with those credentials, and any other with its sink's. */
+  private void addTargets(StreamRemoval removal, String name, List<ConnectorSpec> sinks)
+      throws SQLException {
+    ConnectionInfo given = databases.target;
+    ConnectorSpec ofGiven = given == null ? null : options.deployedSink(name, given).orElse(null);
+    if (given != null
+        && (sinkName == null || (ofGiven != null && ofGiven.name().equals(sinkName)))) {
+      removal.addTarget(given);
+    } else if (given == null && sinks.isEmpty()) {
+      removal.notes().add("The target keeps its schema lockstep, since no --target was given.");
     }
-    Sql.run(
-        source,
-        "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = ?",
-        slot);
+    for (ConnectorSpec sink : sinks.stream().filter(each -> !each.equals(ofGiven)).toList()) {
+      try {
+        SinkConfig config = SinkConfig.of(sink.config());
+        ConnectionInfo target = DatabaseUrls.parse(config.url().jdbc(), Map.of());
+        removal.addTarget(
+            config.user() == null
+                ? target
+                : target.as(
+                    config.user(),
+                    config.password() == null ? target.password() : config.password().value()));
+      } catch (SQLException | IllegalArgumentException | CommandLine.TypeConversionException e) {
+        removal
+            .notes()
+            .add(
+                "The target of %s could not be reached, and keeps its schema lockstep. Run this again with --stream %s and its --target."
+                    .formatted(sink, name));
+      }
+    }
   }
 }

@@ -88,7 +88,8 @@ final class SkipCommand implements Callable<Integer> {
       }
     }
     String earlier = sink.config().getOrDefault(SinkConfigDef.SKIP, "");
-    restart(connect, sink.with(SinkConfigDef.SKIP, earlier.isBlank() ? lsn : earlier + "," + lsn));
+    ConnectorDeployer.redeploy(
+        connect, sink.with(SinkConfigDef.SKIP, earlier.isBlank() ? lsn : earlier + "," + lsn));
     output.result(
         Map.of("skipped", List.of(lsn)),
         List.of(
@@ -121,7 +122,7 @@ final class SkipCommand implements Callable<Integer> {
       output.result(Map.of("skipped", List.of()), List.of("Nothing was changed."));
       return Lockstep.NO;
     }
-    restart(connect, sink.with(SinkConfigDef.SKIP_OBJECTS, objects));
+    ConnectorDeployer.redeploy(connect, sink.with(SinkConfigDef.SKIP_OBJECTS, objects));
     output.result(
         Map.of("skipped", List.of(name)),
         List.of(
@@ -131,11 +132,5 @@ final class SkipCommand implements Callable<Integer> {
                 + name
                 + ". lockstep status lists what is left out."));
     return Lockstep.YES;
-  }
-
-  private static void restart(ConnectClient connect, ConnectorSpec sink) {
-    ConnectorDeployer.stop(connect, sink);
-    connect.deploy(sink);
-    ConnectorDeployer.restart(connect, sink);
   }
 }

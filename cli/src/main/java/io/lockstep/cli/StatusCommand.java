@@ -5,6 +5,8 @@ import static java.util.stream.Collectors.joining;
 
 import io.lockstep.cli.deploy.ReplicatedTables;
 import io.lockstep.cli.status.ProgressLine;
+import io.lockstep.cli.status.Remedies;
+import io.lockstep.cli.terminal.Terminal;
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.postgres.definition.Definitions;
@@ -52,6 +54,7 @@ final class StatusCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws SQLException, IOException, InterruptedException {
+    options.followCutovers(databases);
     List<String> shown = List.of();
     while (true) {
       boolean healthy;
@@ -125,12 +128,21 @@ final class StatusCommand implements Callable<Integer> {
             String.valueOf(status.waitingFor()));
         showLeftOut(new ObjectStore(target, name).leftOut());
         errors.addAll(status.problems());
-        status.obstacle().filter(unused -> options.client().isEmpty()).ifPresent(errors::add);
+        status
+            .obstacle()
+            .filter(unused -> options.client().isEmpty())
+            .map(
+                obstacle ->
+                    state.equals("stopped") && options.folder().isPresent()
+                        ? "lockstep run is not running. Start it again."
+                        : obstacle)
+            .ifPresent(errors::add);
       }
       if (status == null || state.equals("stopped")) {
         errors.addAll(Status.connectionLimits(target));
       }
       options.client().ifPresent(client -> readConnect(client, name));
+      Remedies.forStop(errors).ifPresent(errors::add);
       return status != null && status.obstacle().isEmpty() && errors.isEmpty();
     }
   }
@@ -175,7 +187,7 @@ final class StatusCommand implements Callable<Integer> {
                   row -> row.getLong(1),
                   Lsn.format(status.lsn()))
               .get(0);
-      show("lag_bytes", behind, "behind", size(behind));
+      show("lag_bytes", behind, "behind", Terminal.size(behind));
       Map<Long, Boolean> slot =
           Sql.map(
               source,
@@ -189,32 +201,21 @@ final class StatusCommand implements Callable<Integer> {
             "Slot "
                 + replicated.sourceConfig.slot()
                 + " is lost: the source has removed WAL that it needs (see max_slot_wal_keep_size)."
-                + " To load again, reset the source connector's offsets, and set load.existing.rows=replace on the sink.");
+                + " To load everything again, run lockstep restart --load.");
       }
       show(
           "slot_bytes",
           held.isEmpty() ? null : held.get(0),
           "slot holds",
           held.isEmpty()
-              ? "unknown: no slot " + replicated.sourceConfig.slot() + "; pass --connect"
-              : size(held.get(0)));
+              ? "unknown: no slot " + replicated.sourceConfig.slot() + "; pass --connect or --data"
+              : Terminal.size(held.get(0)));
     }
-  }
-
-  private static String size(long bytes) {
-    int power = Math.min(4, (Long.toString(bytes).length() - 1) / 3);
-    return String.format(
-        Locale.ROOT,
-        power == 0 ? "%.0f %s" : "%.1f %s",
-        (double) bytes / Math.pow(1000, power),
-        List.of("B", "kB", "MB", "GB", "TB").get(power));
   }
 
   private void readConnect(ConnectClient connect, String name) {
     Map<String, String> states = new LinkedHashMap<>();
-    for (ConnectorSpec connector :
-        Stream.concat(options.deployedSource(name).stream(), options.deployedSinks(name).stream())
-            .toList()) {
+    for (ConnectorSpec connector : options.deployed().connectors(name)) {
       ConnectClient.Status status = connect.status(connector.name());
       states.put(connector.name(), status.state());
       if (!status.state().equals("RUNNING")) {

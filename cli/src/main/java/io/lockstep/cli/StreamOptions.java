@@ -1,19 +1,24 @@
 package io.lockstep.cli;
 
+import static java.util.Objects.requireNonNullElse;
+
+import io.lockstep.cli.deploy.DataFolder;
+import io.lockstep.cli.deploy.DeployedStreams;
 import io.lockstep.cli.deploy.ReplicatedTables;
+import io.lockstep.cli.deploy.ReverseNames;
 import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.postgres.jdbc.ConnectionInfo;
 import io.lockstep.postgres.state.Status;
-import io.lockstep.protocol.ControlMessage;
 import io.lockstep.sink.config.DebeziumLosses;
-import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.config.SinkConfigDef;
 import java.net.URI;
 import java.net.URISyntaxException;
+import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
@@ -22,7 +27,6 @@ import picocli.CommandLine;
 
 /** The options that say which stream is meant, and how its connectors are configured. */
 final class StreamOptions {
-  private static final String SINK_CLASS = "LockstepSinkConnector";
 
   @CommandLine.Option(
       names = "--connect",
@@ -40,17 +44,75 @@ final class StreamOptions {
           "The stream's topic.prefix. Default: the only one there is; for a new one, the source database's name.")
   @Nullable String stream;
 
+  @CommandLine.Option(
+      names = "--data",
+      paramLabel = "FOLDER",
+      defaultValue = "${env:LOCKSTEP_DATA}",
+      description =
+          "The folder of a lockstep run, in place of --connect. Or set LOCKSTEP_DATA. Default: ./lockstep-data, if it is there.")
+  @Nullable Path data;
+
   @CommandLine.Mixin Overrides overrides = new Overrides();
 
-  private @Nullable List<ConnectorSpec> deployed;
+  private @Nullable DeployedStreams deployed;
 
   private @Nullable ConnectClient client;
 
+  /** The folder of {@code run}, unless {@code --connect} names another Connect. */
+  Optional<DataFolder.Found> folder() {
+    if (connect != null && !connect.isBlank()) {
+      return Optional.empty();
+    }
+    Optional<DataFolder.Found> found =
+        DataFolder.find(requireNonNullElse(data, RunCommand.USUAL_FOLDER));
+    if (data != null && found.isEmpty()) {
+      throw new CommandException(
+          data + " is not a folder that lockstep run has used. Check --data.");
+    }
+    return found.filter(
+        folder ->
+            stream == null
+                || data != null
+                || ReverseNames.base(stream).equals(ReverseNames.base(folder.stream())));
+  }
+
   Optional<ConnectClient> client() {
-    if (client == null && connect != null && !connect.isBlank()) {
-      client = new ConnectClient(address(connect));
+    if (client == null) {
+      client =
+          folder()
+              .map(DataFolder.Found::connect)
+              .or(() -> Optional.ofNullable(connect))
+              .filter(url -> !url.isBlank())
+              .map(url -> new ConnectClient(address(url)))
+              .orElse(null);
     }
     return Optional.ofNullable(client);
+  }
+
+  /**
+   * Turns to the stream that the last {@code cutover --reverse} between the two databases has
+   * started, if there is one. Returns whether that has swapped source and target.
+   */
+  boolean followCutovers(DatabaseOptions databases) {
+    if (databases.source == null || databases.target == null) {
+      return false;
+    }
+    List<String> swapped = ReverseNames.between(databases.target, databases.source);
+    String latest =
+        Stream.concat(
+                swapped.stream(), ReverseNames.between(databases.source, databases.target).stream())
+            .filter(
+                name -> stream == null || ReverseNames.base(name).equals(ReverseNames.base(stream)))
+            .max(Comparator.comparingInt(ReverseNames::turns))
+            .orElse(null);
+    if (latest == null) {
+      return false;
+    }
+    stream = latest;
+    if (swapped.contains(latest)) {
+      databases.swap();
+    }
+    return swapped.contains(latest);
   }
 
   private static URI address(String connect) {
@@ -70,31 +132,29 @@ final class StreamOptions {
     return client()
         .orElseThrow(
             () ->
-                new CommandException("Give Connect's URL with --connect, or in LOCKSTEP_CONNECT."));
+                new CommandException(
+                    folder()
+                        .map(
+                            folder ->
+                                "lockstep run is not running in "
+                                    + folder.path()
+                                    + ". Start it, and try again.")
+                        .orElse(
+                            "Give Connect's URL with --connect or in LOCKSTEP_CONNECT, or the folder of a lockstep run with --data.")));
   }
 
-  private List<ConnectorSpec> deployed() {
+  DeployedStreams deployed() {
     if (deployed == null) {
-      deployed = client().map(ConnectClient::deployed).orElse(List.of());
+      deployed = new DeployedStreams(client().map(ConnectClient::deployed).orElse(List.of()));
     }
     return deployed;
-  }
-
-  private static boolean isSource(ConnectorSpec connector) {
-    return connector
-        .config()
-        .getOrDefault("connector.class", "")
-        .matches(".*(LockstepSource|Postgres)(Connector)?");
-  }
-
-  static boolean isDebezium(ConnectorSpec source) {
-    return !source.config().getOrDefault("connector.class", "").contains("Lockstep");
   }
 
   /** If the source is stock Debezium, copies its settings that can lose data to the sink. */
   static ConnectorSpec withDebeziumSettings(ConnectorSpec sink, ConnectorSpec source) {
     ConnectorSpec told = sink;
-    for (String key : isDebezium(source) ? DebeziumLosses.SETTINGS : List.<String>of()) {
+    for (String key :
+        DeployedStreams.isDebezium(source) ? DebeziumLosses.SETTINGS : List.<String>of()) {
       // Connect ignores a converter's settings unless the connector names the converter too.
       boolean ignored =
           key.startsWith("value.converter.") && !source.config().containsKey("value.converter");
@@ -104,28 +164,33 @@ final class StreamOptions {
   }
 
   Optional<ConnectorSpec> deployedSource(String name) {
-    return deployed().stream()
-        .filter(
-            connector -> isSource(connector) && name.equals(connector.config().get("topic.prefix")))
-        .findFirst();
+    return deployed().source(name);
   }
 
-  /** The stream's sinks: one for each target. */
   List<ConnectorSpec> deployedSinks(String name) {
-    return deployed().stream()
-        .filter(
-            connector ->
-                connector.config().getOrDefault("connector.class", "").endsWith(SINK_CLASS)
-                    && Stream.of(ControlMessage.TOPIC_SUFFIX, ".transaction")
-                        .anyMatch(
-                            suffix ->
-                                SinkConfig.subscription(connector.config()).test(name + suffix)))
-        .toList();
+    return deployed().sinks(name);
+  }
+
+  /** The stream's sink that writes to a target, as the target knows it; or else its first. */
+  Optional<ConnectorSpec> deployedSink(String name, ConnectionInfo target) {
+    List<ConnectorSpec> sinks = deployedSinks(name);
+    try {
+      List<String> named =
+          sinks.size() < 2
+              ? List.of()
+              : target.query("SELECT connector FROM lockstep.streams WHERE name = ?", name);
+      return sinks.stream()
+          .filter(sink -> named.contains(sink.name()))
+          .findAny()
+          .or(sinks.stream()::findFirst);
+    } catch (SQLException e) {
+      return sinks.stream().findFirst(); // No sink has started there.
+    }
   }
 
   /** Refuses a name that another stream's connector has. */
   void requireFree(String connector) {
-    if (deployed().stream().anyMatch(each -> each.name().equals(connector))) {
+    if (deployed().all().stream().anyMatch(each -> each.name().equals(connector))) {
       throw new CommandException(
           "Connector "
               + connector
@@ -135,7 +200,15 @@ final class StreamOptions {
 
   /** The name for a stream that may not exist yet. */
   String newName(ConnectionInfo source) {
-    String name = stream != null ? stream : source.name().replaceAll("[^\\w-]", "_");
+    return requireValid(
+        stream != null
+            ? stream
+            : folder()
+                .map(DataFolder.Found::stream)
+                .orElse(source.name().replaceAll("[^\\w-]", "_")));
+  }
+
+  static String requireValid(String name) {
     if (!name.matches("[\\w.-]{1,50}")) {
       throw new CommandException(
           "A stream's name has up to 50 letters, digits, '_', '-' and '.'. Give one with --stream.");
@@ -167,13 +240,14 @@ final class StreamOptions {
   String nameInConnect() {
     return stream != null
         ? stream
-        : choose(
-            deployed().stream()
-                .filter(StreamOptions::isSource)
-                .map(source -> source.config().getOrDefault("topic.prefix", ""))
-                .filter(name -> !deployedSinks(name).isEmpty())
-                .toList(),
-            "Connect");
+        : client().isEmpty() && folder().isPresent()
+            ? folder().get().stream()
+            : choose(
+                deployed().sources().stream()
+                    .map(source -> source.config().getOrDefault("topic.prefix", ""))
+                    .filter(name -> !deployedSinks(name).isEmpty())
+                    .toList(),
+                "Connect");
   }
 
   private String choose(List<String> names, String place) {
@@ -198,8 +272,7 @@ final class StreamOptions {
                 .orElseGet(() -> ConnectorSpec.source(name, databases.source()))
                 .with("database.port", "1"));
     ConnectorSpec sink =
-        deployedSinks(name).stream()
-            .findFirst()
+        deployedSink(name, databases.target())
             .orElseGet(() -> ConnectorSpec.sink(name, databases.target()))
             .with("connection.url", databases.target().jdbcUrl());
     return new ReplicatedTables(source, overrides.onSink(withDebeziumSettings(sink, source)));

@@ -41,6 +41,7 @@ final class VerifyCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws SQLException, IOException, InterruptedException {
+    options.followCutovers(databases);
     databases.requireDistinct();
     Set<QualifiedName> wanted = new HashSet<>();
     String name;

@@ -30,7 +30,7 @@ final class VerifyOptions {
       names = "--wait",
       paramLabel = "SECONDS",
       description =
-          "For how long to wait for open transactions on the source's server to end. Default: ${DEFAULT-VALUE}.")
+          "For how long to wait for open transactions on the source's server, for a lock, or for the target to catch up. Default: ${DEFAULT-VALUE}.")
   int waitSeconds = 300;
 
   @CommandLine.Option(

@@ -55,6 +55,7 @@ class DatabaseUrlsTest {
   @ValueSource(
       strings = {
         "mysql://me:hush@host/db",
+        "host=db password='hush",
         "postgresql://me:50%hush@host/db",
         "postgresql://me:hush/x@host/db",
         "postgresql://me:hush?x@host/db"
@@ -93,5 +94,42 @@ class DatabaseUrlsTest {
     assertThatThrownBy(
             () -> DatabaseUrls.parse("postgresql://me@host/db?ssl_mode=require", Map.of()))
         .hasMessageContaining("nearest is sslmode");
+  }
+
+  @Test
+  void readsKeywordsAndSeveralHosts() {
+    ConnectionInfo database =
+        DatabaseUrls.parse(
+            " host = a,::1 port=1,2 dbname='my \\'db' user=me password=p\\ ä sslmode=disable",
+            Map.of());
+
+    assertThat(database.jdbcUrl())
+        .isEqualTo("jdbc:postgresql://a:1,[::1]:2/my+%27db?sslmode=disable");
+    assertThat(database)
+        .isEqualTo(
+            DatabaseUrls.parse(
+                "postgresql://me:p%20ä@a:1,[::1]:2/my%20'db?sslmode=disable", Map.of()));
+    assertThat(DatabaseUrls.parse("postgresql://a,b/db", Map.of("PGPORT", "7")).jdbcUrl())
+        .isEqualTo("jdbc:postgresql://a:7,b:7/db");
+  }
+
+  @Test
+  void aServiceComesBetweenTheTextAndTheEnvironment(@TempDir Path folder) throws IOException {
+    System.setProperty(
+        "org.postgresql.pgservicefile",
+        Files.writeString(
+                folder.resolve("services"),
+                "[shop]\r\nhost=db\r\nport=6000\r\ndbname=shop\r\nuser=me\r\n")
+            .toString());
+    try {
+      assertThat(
+              DatabaseUrls.parse(
+                  "service=shop user=you", Map.of("PGPORT", "1", "PGPASSWORD", "hush")))
+          .isEqualTo(new ConnectionInfo("db", 6000, "shop", "you", "hush", Map.of()));
+      assertThatThrownBy(() -> DatabaseUrls.parse("service=other", Map.of()))
+          .hasMessageContaining("service 'other'");
+    } finally {
+      System.clearProperty("org.postgresql.pgservicefile");
+    }
   }
 }

@@ -4,6 +4,7 @@ import io.lockstep.postgres.state.ProgressStore;
 import io.lockstep.postgres.state.StreamStateException;
 import io.lockstep.postgres.state.TaskIdentity;
 import io.lockstep.protocol.ApplyProgress;
+import io.lockstep.protocol.JoinTopics;
 import io.lockstep.protocol.debezium.DebeziumStream;
 import io.lockstep.scheduler.batch.Scheduler;
 import io.lockstep.scheduler.batch.SerialFallback;
@@ -23,6 +24,7 @@ import io.lockstep.sink.apply.TransactionHook;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.consume.ChunkSource;
 import io.lockstep.sink.consume.ConsumerAccess;
+import io.lockstep.sink.consume.JoinPhase;
 import io.lockstep.sink.consume.SourceProblems;
 import io.lockstep.sink.consume.StampReader;
 import io.lockstep.sink.consume.StampedStreamReader;
@@ -190,14 +192,17 @@ record PipelineFactory(SinkConfig config, ConsumerAccess consumer, SinkMetrics m
   }
 
   private StreamReader stampedReader(
-      Pipeline.Context context, Regrouper regrouper, ChunkSource chunks, PeerState peer) {
+      Pipeline.Context context, Regrouper regrouper, ChunkSource chunks, PeerState peer)
+      throws SQLException {
     // After a hand-over, the topics still have Debezium's records.
     StampReader stamps =
         new StampReader(
             config.unstamped() == SinkConfig.Unstamped.IGNORE
                 || context.store().start().generation() == DebeziumStream.GENERATION);
     return new StampedStreamReader(
-        context.store().stream(),
+        new JoinPhase(
+            new JoinTopics(context.store().stream(), config.join()),
+            !config.join().isEmpty() && !context.store().hasJoined(config.join())),
         config,
         consumer,
         stamps,

@@ -1,6 +1,7 @@
 package io.lockstep.sink;
 
 import io.lockstep.postgres.jdbc.SqlErrors;
+import io.lockstep.postgres.state.Status;
 import io.lockstep.postgres.state.StatusReporter;
 import io.lockstep.postgres.state.StreamStateException;
 import io.lockstep.postgres.state.TakenOverException;
@@ -167,7 +168,7 @@ final class PipelineSupervisor implements AutoCloseable {
             ? running.stream()
             : state instanceof Waiting waiting ? waiting.stream() : null;
     if (stream != null) {
-      show(stream, "The sink has stopped. " + e.getMessage(), null);
+      show(stream, Status.STOPPED + e.getMessage(), null);
       closeStatusSession();
     }
     return e;

@@ -4,13 +4,14 @@ import static java.util.Objects.requireNonNull;
 
 import io.lockstep.postgres.catalog.MessageSenders;
 import io.lockstep.postgres.jdbc.Sessions;
-import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.snapshot.ExportedSnapshot;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.Lsn;
 import io.lockstep.protocol.ServerIdentity;
 import io.lockstep.protocol.StreamPosition;
 import io.lockstep.source.capture.CaptureExtension;
+import io.lockstep.source.capture.JoinNotes;
+import io.lockstep.source.capture.ServerUpgrade;
 import io.lockstep.source.capture.StartPlan;
 import io.lockstep.source.capture.StreamingLoop;
 import io.lockstep.source.capture.TransactionHandler;
@@ -21,14 +22,9 @@ import io.lockstep.source.catalog.SourcePublication;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.config.SourceConfig.SnapshotMode;
 import io.lockstep.source.ddl.SchemaCapture;
-import io.lockstep.source.format.ChangeEmitter;
-import io.lockstep.source.format.KeyedEmitter;
-import io.lockstep.source.format.PackedEmitter;
-import io.lockstep.source.load.InitialLoad;
 import io.lockstep.source.load.InterruptedLoad;
 import io.lockstep.source.load.LoadNotes;
 import io.lockstep.source.load.ReloadRequests;
-import io.lockstep.source.load.TableCopier;
 import io.lockstep.source.load.TableReloader;
 import io.lockstep.source.multimaster.NodeCapture;
 import io.lockstep.source.publish.OffsetTracker;
@@ -38,8 +34,6 @@ import io.lockstep.source.publish.SlotNotes;
 import io.lockstep.source.publish.SourceOffset;
 import io.lockstep.source.schema.CapturedTables;
 import io.lockstep.source.schema.SchemaPoller;
-import io.lockstep.source.schema.TableFormats;
-import io.lockstep.source.schema.TableNotes;
 import io.lockstep.source.speculation.SpeculationPublisher;
 import io.lockstep.source.speculation.SpeculativeWalReader;
 import io.lockstep.source.time.Clock;
@@ -51,6 +45,7 @@ import io.lockstep.source.wal.WalStream;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
+import java.util.Map;
 import java.util.function.LongSupplier;
 import org.apache.kafka.connect.errors.ConnectException;
 import org.jspecify.annotations.Nullable;
@@ -77,39 +72,6 @@ final class CaptureSession {
 
   /** Up to this LSN pgoutput is told to omit logical messages, as one could not be decoded. */
   private long omitMessagesUntil;
-
-  /** The stages of this epoch, which exist once it is known where it starts. */
-  private final class Stages {
-    final long generation;
-    final CapturedTables captured;
-    final Publisher publisher;
-    final ChangeEmitter events;
-    final TableNotes tableNotes;
-    final TableFormats formats;
-    final TableCopier copier;
-    final CaptureExtension extension;
-
-    Stages(ServerIdentity identity, SourceOffset start, CapturedTables captured) {
-      this.generation = start.generation();
-      this.captured = captured;
-      publisher = new Publisher(config, queue, start, offsets::advance, clock);
-      events =
-          config.packs()
-              ? new PackedEmitter(publisher)
-              : new KeyedEmitter(config, publisher, clock);
-      tableNotes = new TableNotes(captured, publisher, notes, identity.epoch());
-      formats = new TableFormats(config, connection, captured, tableNotes);
-      extension =
-          config.capturesSchema()
-              ? new SchemaCapture(config, connection, formats, publisher, clock)
-              : node;
-      copier = new TableCopier(config, formats, publisher, events, extension);
-    }
-
-    InitialLoad initialLoad(ExportedSnapshot snapshot, LoadNotes loadNotes) {
-      return new InitialLoad(config, snapshot, captured, publisher, copier, loadNotes);
-    }
-  }
 
   CaptureSession(
       SourceConfig config,
@@ -139,6 +101,18 @@ final class CaptureSession {
         SourceServer.identify(sessions, offsets.nextEpoch(server.clock())).named(config.node());
     ReplicationSlot.Slot found = slot.find().orElse(null);
     SourceOffset last = offsets.latest();
+    CapturedTables upgraded =
+        last == null || found == null || found.lost()
+            ? null
+            : new ServerUpgrade(config, connection).follow(last, identity);
+    if (last != null && found != null && upgraded != null) {
+      LOG.info(
+          "The source has been through pg_upgrade. The stream goes on from slot {}.",
+          config.slot());
+      last = last.afterUpgrade(identity, found.confirmed(), upgraded.write());
+      offsets.advance(last);
+    }
+    identity = identity.upgradedFrom(last == null ? Map.of() : last.upgraded());
     SlotNotes.LoadNote noted =
         found == null || config.snapshotMode() == SnapshotMode.NO_DATA
             ? null
@@ -210,7 +184,10 @@ final class CaptureSession {
               + " exists, and this connector is not known to have made it, so it is left alone. Set another slot.name;"
               + " or set snapshot.mode=no_data to take it over at its position; or, if nothing uses it, run SELECT pg_drop_replication_slot('"
               + config.slot()
-              + "') and restart the task.");
+              + "') and restart the task."
+              + (last == null
+                  ? ""
+                  : " If the source is another server now, run lockstep restart --load."));
     }
     return noted == null ? null : noted.load();
   }
@@ -236,7 +213,8 @@ final class CaptureSession {
       long generation,
       SourceOffset.Phase phase,
       StreamPosition position,
-      CapturedTables captured) {
+      CapturedTables captured)
+      throws SQLException, InterruptedException {
     SourceOffset start =
         new SourceOffset(
             generation,
@@ -246,9 +224,16 @@ final class CaptureSession {
             identity.system(),
             identity.timeline(),
             captured.write(),
-            config.slot());
+            config.slot(),
+            slot.followFailoverSetting(sessions),
+            identity.upgraded());
     offsets.advance(start);
-    Stages stages = new Stages(identity, start, captured);
+    Stages stages =
+        new Stages(
+            new Stages.Context(config, connection, queue, offsets, notes, clock),
+            start,
+            captured,
+            node);
     stages.publisher.announce(identity);
     if (config.streamsInProgress()) {
       new SpeculationPublisher(stages.publisher).abortEarlier();
@@ -260,7 +245,9 @@ final class CaptureSession {
       throws SQLException, InterruptedException {
     SourceOffset offset = stored;
     CapturedTables captured = new CapturedTables(config, offset.tables());
-    if (found.confirmed() > offset.position().lsn()) {
+    boolean crossesUpgrade =
+        found.confirmed() > offset.position().lsn() && offset.isEmptyUpTo(found.confirmed());
+    if (found.confirmed() > offset.position().lsn() && !crossesUpgrade) {
       LOG.warn(
           "Slot {} is at {}, past the stored offset {}. If something else advanced it, the sink will stop at the gap.",
           config.slot(),
@@ -285,6 +272,9 @@ final class CaptureSession {
     } else {
       stages.publisher.mark(CommitUnit.Kind.HEARTBEAT);
     }
+    if (crossesUpgrade) {
+      stages.publisher.heartbeat(found.confirmed(), SourceOffset.Phase.STREAMING, captured.write());
+    }
     if (undecodable) {
       LOG.warn("Passing over WAL that the source cannot decode. Every table will be reloaded.");
       stages.publisher.heartbeat(server.walEnd(), SourceOffset.Phase.STREAMING, captured.write());
@@ -293,7 +283,7 @@ final class CaptureSession {
   }
 
   private Stages adopt(ServerIdentity identity, ReplicationSlot.@Nullable Slot found)
-      throws SQLException {
+      throws SQLException, InterruptedException {
     long lsn;
     try (ExportedSnapshot created = found == null ? createSlot() : null) {
       lsn = found == null ? requireNonNull(created).lsn() : found.confirmed();
@@ -367,7 +357,7 @@ final class CaptureSession {
    * unmarked.
    */
   private ExportedSnapshot createSlot() throws SQLException {
-    boolean copies = slot.free() > 1 && !config.createsFailoverSlot();
+    boolean copies = slot.free() > 1;
     ExportedSnapshot.Listener listener =
         new ExportedSnapshot.Listener() {
           @Override
@@ -380,11 +370,7 @@ final class CaptureSession {
         };
     return copies
         ? ExportedSnapshot.ofTemporarySlot(sessions, Duration.ZERO, listener)
-        : ExportedSnapshot.ofNewSlot(
-            sessions,
-            config.slot(),
-            config.createsFailoverSlot() && Sql.majorVersion(connection) >= 17,
-            listener);
+        : ExportedSnapshot.ofNewSlot(sessions, config.slot(), listener);
   }
 
   /** Tells the sink that the load has ended, once no restart can begin another. */
@@ -429,7 +415,13 @@ final class CaptureSession {
       LOG.info("Streaming from {} of slot {}", Lsn.format(from), config.slot());
       TransactionHandler handler =
           new TransactionHandler(
-              stages.events, stages.formats, requests, reloader, stages.tableNotes, extension);
+              stages.events,
+              stages.formats,
+              requests,
+              reloader,
+              stages.tableNotes,
+              new JoinNotes(notes, publisher, reloader),
+              extension);
       new StreamingLoop(
               wal, reader, handler, publisher, stages.captured, poller, reloader, extension, clock)
           .stream();

@@ -64,7 +64,21 @@ final class CaptureThread {
         long started = System.nanoTime();
         offsets.readBack();
         try (Connection connection = sessions.open()) {
-          new CaptureSession(config, sessions, connection, queue, offsets, Clock.SYSTEM).capture();
+          if (config.join().name().isEmpty()) {
+            new CaptureSession(config, sessions, connection, queue, offsets, Clock.SYSTEM)
+                .capture();
+          } else {
+            new JoinSession(
+                    new Stages.Context(
+                        config,
+                        connection,
+                        queue,
+                        offsets,
+                        new SlotNotes(config, connection),
+                        Clock.SYSTEM),
+                    sessions)
+                .load();
+          }
           return;
         } catch (SQLException e) {
           throwUnlessTransient(e);

@@ -80,7 +80,7 @@ final class SourceServerValidator {
     if (!level.equals("logical")) {
       problems.add(
           "database.hostname",
-          "The source has wal_level=%s. Run ALTER SYSTEM SET wal_level = logical, and restart the server."
+          "The source has wal_level=%s. Run ALTER SYSTEM SET wal_level = logical, and restart the server. A managed service has its own setting for that: rds.logical_replication on RDS and Aurora, cloudsql.logical_decoding on Cloud SQL, wal_level on Azure."
               .formatted(level));
       return;
     }

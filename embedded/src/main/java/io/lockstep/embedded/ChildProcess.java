@@ -83,19 +83,21 @@ public final class ChildProcess {
   }
 
   public static int freePort() {
+    // Stay below the ephemeral port range, so that a restart finds the port free.
+    return ThreadLocalRandom.current()
+        .ints(15_000, 32_000)
+        .filter(ChildProcess::isFree)
+        .findFirst()
+        .orElseThrow();
+  }
+
+  public static boolean isFree(int port) {
     return Disk.unchecked(
         () -> {
-          // Stay below the ephemeral port range, so that a restart finds the port free.
-          while (true) {
-            try (ServerSocket socket =
-                new ServerSocket(
-                    ThreadLocalRandom.current().nextInt(15_000, 32_000),
-                    1,
-                    InetAddress.getLoopbackAddress())) {
-              return socket.getLocalPort();
-            } catch (BindException taken) {
-              Thread.onSpinWait();
-            }
+          try (ServerSocket socket = new ServerSocket(port, 1, InetAddress.getLoopbackAddress())) {
+            return socket.isBound();
+          } catch (BindException taken) {
+            return false;
           }
         });
   }

@@ -163,6 +163,10 @@ public final class ConnectClient {
     call("PUT", path(name) + "/stop", null);
   }
 
+  public void pause(String name) {
+    call("PUT", path(name) + "/pause", null);
+  }
+
   public void resume(String name) {
     call("PUT", path(name) + "/resume", null);
   }

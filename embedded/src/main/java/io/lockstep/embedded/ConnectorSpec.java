@@ -23,7 +23,7 @@ public record ConnectorSpec(String name, Map<String, String> config) {
 
   private static ConnectorSpec reading(
       ConnectorSpec given, String stream, ConnectionInfo database) {
-    String slot = "lockstep_" + stream.toLowerCase(Locale.ROOT).replaceAll("\\W", "_");
+    String slot = slotOf(stream);
     ConnectorSpec source =
         given
             .with("database.hostname", database.host())
@@ -38,6 +38,24 @@ public record ConnectorSpec(String name, Map<String, String> config) {
       source = source.with("database." + option.getKey(), option.getValue());
     }
     return source;
+  }
+
+  /** The name that a stream's slot and publication have, unless a setting gives another. */
+  public static String slotOf(String stream) {
+    return "lockstep_" + stream.toLowerCase(Locale.ROOT).replaceAll("\\W", "_");
+  }
+
+  /** A setting, or nothing. */
+  public String get(String key) {
+    return config.getOrDefault(key, "").strip();
+  }
+
+  /** A copy with those settings of another connector whose keys match a pattern. */
+  public ConnectorSpec withThoseOf(ConnectorSpec other, String keys) {
+    Map<String, String> changed = new LinkedHashMap<>(config);
+    other.config.forEach(
+        (key, value) -> changed.compute(key, (unused, own) -> key.matches(keys) ? value : own));
+    return new ConnectorSpec(name, changed);
   }
 
   /** The recommended sink, with only its addresses and names changed. */

@@ -32,7 +32,7 @@ public final class EmbeddedKafka implements AutoCloseable {
 
   /**
    * Starts the node. A {@code durable} one syncs each write, since no replica would survive a power
-   * cut. Given a password, both its ports ask for that.
+   * cut, and lets no record expire. Given a password, both its ports ask for that.
    */
   public static EmbeddedKafka start(
       Path folder, List<String> jvmOptions, boolean durable, @Nullable String password) {
@@ -63,6 +63,21 @@ public final class EmbeddedKafka implements AutoCloseable {
                 Map.entry("broker.session.timeout.ms", "6000"),
                 Map.entry("log.cleaner.dedupe.buffer.size", "8388608"),
                 Map.entry("log.index.size.max.bytes", "4194304")));
+    if (durable) {
+      // Its owner deletes the records that have been applied, and no others may go.
+      settings.putAll(
+          Map.of(
+              "log.retention.ms",
+              "-1",
+              "log.segment.bytes",
+              "67108864",
+              "log.retention.check.interval.ms",
+              "5000",
+              "log.segment.delete.delay.ms",
+              "1000",
+              "log.initial.task.delay.ms",
+              "1000"));
+    }
     if (password != null) {
       String login = login(password, " user_" + USER + "=\"" + password + "\"");
       settings.putAll(

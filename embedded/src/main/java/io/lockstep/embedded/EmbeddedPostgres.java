@@ -23,10 +23,12 @@ public final class EmbeddedPostgres implements AutoCloseable {
   private final Path folder;
   private final Map<String, String> settings;
   private final int port;
-  private final String password = UUID.randomUUID().toString();
+  private final String password;
   private @Nullable ChildProcess server;
 
-  private EmbeddedPostgres(Path bin, Path folder, Map<String, String> settings, int port) {
+  private EmbeddedPostgres(
+      Path bin, Path folder, Map<String, String> settings, int port, String password) {
+    this.password = password;
     this.port = port;
     this.bin = bin;
     this.folder = folder;
@@ -35,10 +37,23 @@ public final class EmbeddedPostgres implements AutoCloseable {
 
   /** Makes a cluster in a new folder, and starts it. */
   public static EmbeddedPostgres create(Path bin, Path folder, Map<String, String> settings) {
-    EmbeddedPostgres server = new EmbeddedPostgres(bin, folder, settings, ChildProcess.freePort());
+    EmbeddedPostgres server =
+        new EmbeddedPostgres(
+            bin, folder, settings, ChildProcess.freePort(), UUID.randomUUID().toString());
     server.initialise();
     server.start();
     return server;
+  }
+
+  /**
+   * Makes a cluster with the same settings and password, for a standby or an upgrade. It is not
+   * started.
+   */
+  public EmbeddedPostgres twin(Path otherBin, Path otherFolder, int otherPort) {
+    EmbeddedPostgres twin =
+        new EmbeddedPostgres(otherBin, otherFolder, settings, otherPort, password);
+    twin.initialise();
+    return twin;
   }
 
   private void initialise() {
@@ -140,6 +155,11 @@ public final class EmbeddedPostgres implements AutoCloseable {
 
   public ChildProcess process() {
     return requireNonNull(server);
+  }
+
+  /** Shuts the server down cleanly. */
+  public void stop() {
+    run(bin.resolve("pg_ctl").toString(), "stop", "-D", data().toString());
   }
 
   /** Ends the server with no checkpoint, so that its next start is a crash recovery. */

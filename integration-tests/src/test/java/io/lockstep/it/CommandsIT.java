@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.jr.ob.JSON;
 import io.lockstep.embedded.Disk;
+import io.lockstep.embedded.EmbeddedPostgres;
 import io.lockstep.embedded.Installation;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.rig.BusyBank;
@@ -142,9 +143,10 @@ class CommandsIT {
       link.catchUp();
       assertThat(run(link, 1, "cutover")).contains("different (id)=(3)", "Not cut over");
       link.target.execute("UPDATE t SET v = 'd' WHERE id = 3");
-      assertThat(run(link, 0, "cutover"))
-          .contains("1 sequences", "REFRESH MATERIALIZED VIEW public.total", "is fenced");
+      link.source.execute("REFRESH MATERIALIZED VIEW total");
+      assertThat(run(link, 0, "cutover")).contains("1 sequences", "is fenced");
 
+      assertThat(link.target.query("TABLE total")).containsExactly("3");
       assertThat(link.target.query("INSERT INTO t (v) VALUES ('new') RETURNING id"))
           .containsExactly("4");
       link.source.execute("UPDATE t SET v = 'late'");
@@ -182,6 +184,7 @@ class CommandsIT {
 
         // With no source connector the sink cannot reach the snapshot, so it stays held.
         link.stop(link.capture);
+        assertThat(run(link, 2, "verify", "--wait", "1")).contains("has not caught up within 1 s");
         try (Command verifier = new Command(environment(link), "", "verify")) {
           link.await()
               .until(
@@ -261,6 +264,17 @@ class CommandsIT {
       link.assertEqualOnceCaughtUp();
       assertThat(link.target.query("SELECT connector FROM lockstep.status"))
           .containsExactly(link.apply.name());
+    }
+  }
+
+  @Test
+  void verifyHonoursThePublicationsRowFilterAndColumnList() throws Exception {
+    try (EmbeddedPostgres server = Cluster.shared().ownServer("18", Map.of());
+        TestStream link = Cluster.shared().link(server).withSource("publication.name", "some")) {
+      link.source.execute(
+          "CREATE TABLE t (id int PRIMARY KEY, tags jsonb, secret text); INSERT INTO t VALUES (1, '[\"a\"]', 's'), (2, '[]', 's'); CREATE PUBLICATION \"some\" FOR TABLE t (id, tags) WHERE (tags ? 'a')");
+      link.start();
+      assertThat(run(link, 0, "verify", "--rows-only")).contains("1 rows  equal");
     }
   }
 }

@@ -33,7 +33,7 @@ class MetricsIT {
                 Map.of("session.timeout.ms", "45000"),
                 List.of(
                     "-javaagent:"
-                        + Installation.resolve("integration-tests/target/exporter.jar")
+                        + Installation.resolve("embedded/target/exporter.jar")
                         + "=127.0.0.1:"
                         + port
                         + ":"

@@ -95,8 +95,9 @@ class ReadmeIT {
       assertThat(finish(commands, environment, 0)).contains("Reloaded public.orders");
       assertThat(finish(commands, environment, 0))
           .contains("The target equals the source", "is fenced");
-      assertThat(run.finish(0))
-          .contains("event triggers", "was cut over", "pg_drop_replication_slot", "stop_capture");
+      assertThat(run.finish(0)).contains("event triggers", "was cut over", "lockstep remove");
+      assertThat(finish(commands, environment, 0))
+          .contains("slot lockstep_run_", "the event triggers");
     }
     assertThat(commands).isExhausted();
     assertThat(link.target.query("INSERT INTO orders (item) VALUES ('new') RETURNING id"))

@@ -71,8 +71,7 @@ class RunIT {
       link.source.execute("DROP TABLE p");
       link.await().until(() -> first.output().contains("follows the source again"));
       first.handle().destroy();
-      assertThat(first.finish(TERMINATED))
-          .contains("keeps WAL", "SELECT pg_drop_replication_slot('lockstep_run_");
+      assertThat(first.finish(TERMINATED)).contains("keeps WAL", "lockstep remove --data");
     }
     link.source.execute("INSERT INTO t VALUES (2); INSERT INTO log VALUES ('streamed')");
     List<String> loadedRow = link.target.query("SELECT xmin FROM t");

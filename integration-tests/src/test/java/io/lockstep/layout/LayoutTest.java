@@ -61,7 +61,9 @@ class LayoutTest {
                   "multimaster",
                   ""),
           "embedded", List.of(""),
-          "cli", List.of("terminal", "status", "deploy", "check", "verify", "demo", ""));
+          "cli",
+              List.of(
+                  "terminal", "status", "deploy", "cutover", "check", "verify", "run", "demo", ""));
 
   private static final Map<String, List<String>> MODULES_USED =
       Map.of(

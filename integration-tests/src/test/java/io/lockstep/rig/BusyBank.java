@@ -13,7 +13,7 @@ import java.time.Duration;
  * ends.
  */
 public final class BusyBank implements AutoCloseable {
-  private static final int ACCOUNTS = 500;
+  public static final int ACCOUNTS = 500;
 
   private static final Duration PAUSE = Duration.ofMillis(20);
 

@@ -1,5 +1,8 @@
 package io.lockstep.rig;
 
+import static org.awaitility.Awaitility.await;
+
+import io.lockstep.postgres.jdbc.ConnectionInfo;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -116,6 +119,20 @@ public final class Topics implements AutoCloseable {
                         Map.Entry::getKey, end -> RecordsToDelete.beforeOffset(end.getValue()))))
         .all()
         .get();
+  }
+
+  /** Removes the records of a topic that it has now, as soon as a target no longer needs them. */
+  public void expireApplied(String topic, ConnectionInfo target) throws Exception {
+    for (TopicPartition partition : partitions(topic)) {
+      long end = ends(topic).get(partition);
+      String saved =
+          "SELECT coalesce(max(next_offset), 0) >= ? FROM lockstep.offsets WHERE (topic, partition) = (?, ?)";
+      await()
+          .atMost(Duration.ofMinutes(1))
+          .pollDelay(Duration.ZERO)
+          .until(() -> target.query(saved, end, topic, partition.partition()).contains("t"));
+      admin.deleteRecords(Map.of(partition, RecordsToDelete.beforeOffset(end))).all().get();
+    }
   }
 
   public void addPartition(String topic) throws Exception {

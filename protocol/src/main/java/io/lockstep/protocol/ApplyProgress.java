@@ -10,6 +10,11 @@ public record ApplyProgress(long generation, long epoch, StreamPosition position
   /** A sink that has applied nothing. */
   public static final ApplyProgress NONE = new ApplyProgress(-1, 0, StreamPosition.ZERO, true);
 
+  /**
+   * The generation of a sink that a load of its own has brought to a position. Any continues it.
+   */
+  public static final long ANY_GENERATION = -2;
+
   /** Whether a unit is already applied, is the next to apply, or comes after a gap. */
   public enum Place {
     BEHIND,
@@ -40,7 +45,9 @@ public record ApplyProgress(long generation, long epoch, StreamPosition position
 
   /** Whether that generation's positions are comparable with this progress's. */
   public boolean continuesWith(long otherGeneration) {
-    return otherGeneration == generation || (otherGeneration == CommitUnit.ADOPTED && !loading);
+    return otherGeneration == generation
+        || generation == ANY_GENERATION
+        || (otherGeneration == CommitUnit.ADOPTED && !loading);
   }
 
   /** Whether this is at or past that position, in a generation that is comparable with it. */
@@ -52,16 +59,22 @@ public record ApplyProgress(long generation, long epoch, StreamPosition position
     boolean stillLoading =
         switch (unit.kind()) {
           case START -> true;
-          case LOADED, JOIN -> false;
+          case LOADED, HANDED_OVER, JOIN -> false;
           default -> loading;
         };
     return new ApplyProgress(
-        Math.max(generation, unit.generation()), unit.epoch(), unit.to(), stillLoading);
+        unit.kind() == CommitUnit.Kind.HANDED_OVER
+            ? ANY_GENERATION
+            : Math.max(generation, unit.generation()),
+        unit.epoch(),
+        unit.to(),
+        stillLoading);
   }
 
   /** Whether this progress is at or past {@code other}. A newer generation counts as past. */
   public boolean hasReached(ApplyProgress other) {
     return generation != other.generation
+            && Math.min(generation, other.generation) != ANY_GENERATION
         ? generation > other.generation
         : !position.isBefore(other.position);
   }

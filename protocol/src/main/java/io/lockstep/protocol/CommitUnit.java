@@ -34,6 +34,8 @@ public record CommitUnit(
     CATCH_UP('C'),
     /** Ends the initial load. */
     LOADED('L'),
+    /** Ends a load that was made for one sink, which goes on with the stream's own units. */
+    HANDED_OVER('O'),
     /** Opens a generation that has no initial load. */
     JOIN('J'),
     TRANSACTION('T'),
@@ -58,7 +60,7 @@ public record CommitUnit(
   public String describe() {
     return switch (kind) {
       case TRANSACTION -> "transaction " + Lsn.format(commitLsn()) + " (xid " + xid + ")";
-      case START, SNAPSHOT_CHUNK, CATCH_UP, LOADED ->
+      case START, SNAPSHOT_CHUNK, CATCH_UP, LOADED, HANDED_OVER ->
           "the initial load at " + Lsn.format(from.lsn());
       case RELOAD -> "the reload at " + Lsn.format(from.lsn());
       case JOIN, HEARTBEAT -> "the stream at " + to;

@@ -65,6 +65,13 @@ public final class ControlMessageCodec {
       json.put("timeline", server.timeline());
       json.put("node", server.node().isEmpty() ? null : server.node());
       json.put(
+          "upgraded",
+          server.upgraded().isEmpty()
+              ? null
+              : server.upgraded().entrySet().stream()
+                  .map(each -> List.<Object>of(each.getKey(), each.getValue()))
+                  .toList());
+      json.put(
           "forks",
           server.forks().entrySet().stream().map(f -> List.of(f.getKey(), f.getValue())).toList());
     } else if (message instanceof VersionFloor floor) {
@@ -206,12 +213,19 @@ public final class ControlMessageCodec {
     for (JsonValue fork : json.get("forks").each(node -> node)) {
       forks.put(fork.at(0).number(), fork.at(1).number());
     }
+    Map<String, Long> upgraded = new HashMap<>();
+    if (json.get("upgraded").value() != null) {
+      json.get("upgraded")
+          .each(node -> node)
+          .forEach(system -> upgraded.put(system.at(0).text(), system.at(1).number()));
+    }
     return new ServerIdentity(
         json.get("run").number(),
         json.get("system").text(),
         json.get("timeline").number(),
         forks,
-        json.get("node").value() == null ? "" : json.get("node").text());
+        json.get("node").value() == null ? "" : json.get("node").text(),
+        upgraded);
   }
 
   private static DeliveryWatermark readWatermark(JsonValue json) {

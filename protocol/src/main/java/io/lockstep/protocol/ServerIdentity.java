@@ -7,22 +7,36 @@ import java.util.Map;
  *
  * @param forks for each earlier timeline, the LSN at which this one's history left it
  * @param node its {@code node.name}, or nothing
+ * @param upgraded for each system that pg_upgrade has replaced, the LSN by which its WAL had ended
  */
 public record ServerIdentity(
-    long epoch, String system, long timeline, Map<Long, Long> forks, String node)
+    long epoch,
+    String system,
+    long timeline,
+    Map<Long, Long> forks,
+    String node,
+    Map<String, Long> upgraded)
     implements ControlMessage {
   public ServerIdentity(long epoch, String system, long timeline, Map<Long, Long> forks) {
-    this(epoch, system, timeline, forks, "");
+    this(epoch, system, timeline, forks, "", Map.of());
   }
 
   public ServerIdentity named(String name) {
-    return new ServerIdentity(epoch, system, timeline, forks, name);
+    return new ServerIdentity(epoch, system, timeline, forks, name, upgraded);
+  }
+
+  public ServerIdentity upgradedFrom(Map<String, Long> systems) {
+    return new ServerIdentity(epoch, system, timeline, forks, node, systems);
   }
 
   /** Whether this server has the same WAL as {@code other} had, before {@code lsn}. */
   public boolean sharesHistory(ServerIdentity other, long lsn) {
     if (!system.equals(other.system)) {
-      return false;
+      Long end =
+          upgraded.containsKey(other.system)
+              ? upgraded.get(other.system)
+              : other.upgraded.get(system);
+      return end != null && lsn <= end;
     }
     Long fork = timeline > other.timeline ? forks.get(other.timeline) : other.forks.get(timeline);
     return timeline == other.timeline || (fork != null && lsn <= fork);

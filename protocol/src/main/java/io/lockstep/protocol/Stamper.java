@@ -50,7 +50,7 @@ public final class Stamper<R> {
   /** Begins a unit other than a transaction. No later commit may lie before {@code lsn}. */
   public void begin(CommitUnit.Kind kind, long lsn, long micros) {
     StreamPosition reached = StreamPosition.at(lsn);
-    if (kind == CommitUnit.Kind.LOADED) {
+    if (kind == CommitUnit.Kind.LOADED || kind == CommitUnit.Kind.HANDED_OVER) {
       open(kind, new StreamPosition(position.lsn(), StreamPosition.LOADED_SEQUENCE), 0, micros);
     } else {
       open(kind, position.isBefore(reached) ? reached : position.nextSequence(), 0, micros);

@@ -42,7 +42,7 @@ class ControlMessageCodecTest {
                 new StreamPosition(-4, 7),
                 Map.of(new KafkaPartition("a.b-1", 3), 9L)),
             new ServerIdentity(7, "123", 3, Map.of(1L, 100L, 2L, 200L)),
-            new ServerIdentity(8, "123", 1, Map.of(), "east"),
+            new ServerIdentity(8, "123", 1, Map.of()).named("east").upgradedFrom(Map.of("6", 9L)),
             new ProblemList(
                 List.of(
                     Problem.ofStream("lost"),

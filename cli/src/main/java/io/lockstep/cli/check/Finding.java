@@ -8,6 +8,10 @@ package io.lockstep.cli.check;
  * @param sql the SQL that fixes it there, or empty
  */
 public record Finding(boolean stops, String where, String message, String sql) {
+  /** Follows advice whose SQL is ALTER SYSTEM. */
+  static final String MANAGED =
+      " A managed service refuses this SQL: set the parameter in its console.";
+
   static Finding problem(String where, String message, String sql) {
     return new Finding(true, where, message, sql);
   }

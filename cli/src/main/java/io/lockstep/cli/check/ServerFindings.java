@@ -5,7 +5,6 @@ import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.postgres.catalog.PublishableTable;
 import io.lockstep.postgres.definition.SinkRole;
 import io.lockstep.postgres.jdbc.Sql;
-import io.lockstep.protocol.QualifiedName;
 import io.lockstep.sink.LockstepSinkConnector;
 import io.lockstep.sink.config.SinkConfigValidator;
 import io.lockstep.source.LockstepSourceConnector;
@@ -78,22 +77,11 @@ public final class ServerFindings {
       findings.add(
           Finding.warning(
               "source",
-              "Nothing limits the WAL that a slot keeps while its connector is down, so it can fill the disk. Choose a limit that the disk can hold.",
+              "Nothing limits the WAL that a slot keeps while its connector is down, so it can fill the disk. Choose a limit that the disk can hold."
+                  + Finding.MANAGED,
               "ALTER SYSTEM SET max_slot_wal_keep_size = '50GB'; SELECT pg_reload_conf()"));
     }
-    for (QualifiedName table :
-        Sql.query(
-            source,
-            "SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'r' AND relpersistence = 'u'",
-            Sql::name)) {
-      if (replicated.sourceConfig.captures(table, List.of())) {
-        findings.add(
-            Finding.warning(
-                "source",
-                "Table " + table + " is unlogged, so it is not replicated.",
-                "ALTER TABLE " + table.sql() + " SET LOGGED"));
-      }
-    }
+
     PublishableTable.all(source).stream()
         .filter(replicated.sourceConfig::leavesToPostgis)
         .findAny()

@@ -55,6 +55,24 @@ public final class ConnectorDeployer {
     requireHealthy(connect, List.of(connector));
   }
 
+  /** Runs a deployed connector with another config. */
+  public static void redeploy(ConnectClient connect, ConnectorSpec connector) {
+    stop(connect, connector);
+    connect.deploy(connector);
+    restart(connect, connector);
+  }
+
+  /**
+   * Deletes a connector, with a source's offsets, by which one of its name would look for the slot.
+   */
+  public static void delete(ConnectClient connect, ConnectorSpec connector) {
+    stop(connect, connector);
+    if (connector.config().containsKey("topic.prefix")) {
+      connect.resetOffsets(connector.name());
+    }
+    connect.delete(connector.name());
+  }
+
   public static void stop(ConnectClient connect, ConnectorSpec connector) {
     connect.stop(connector.name());
     await(connect, connector, "STOPPED");

@@ -6,6 +6,7 @@ import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.embedded.Disk;
 import java.io.IOException;
 import java.io.StringReader;
+import java.io.UncheckedIOException;
 import java.io.Writer;
 import java.nio.channels.FileChannel;
 import java.nio.file.Files;
@@ -13,8 +14,10 @@ import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Properties;
 import java.util.UUID;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Where {@code run} keeps Kafka and Connect between starts. It belongs to one pair of databases,
@@ -22,6 +25,8 @@ import java.util.UUID;
  */
 public final class DataFolder implements AutoCloseable {
   private static final String FORMAT = "1";
+  private static final String PROPERTIES = "stream.properties";
+  private static final String URL = "connect.url";
 
   private final Path path;
   private final FileChannel lock;
@@ -49,6 +54,7 @@ public final class DataFolder implements AutoCloseable {
       throw new CommandException(
           "Another lockstep run is using " + path + ". Stop it, or give --data another folder.");
     }
+    Files.deleteIfExists(path.resolve(URL));
     if (!folder.isNew()) {
       folder.properties.load(new StringReader(Disk.read(folder.file())));
       if (!FORMAT.equals(folder.properties.getProperty("format"))) {
@@ -59,45 +65,76 @@ public final class DataFolder implements AutoCloseable {
   }
 
   private Path file() {
-    return path.resolve("stream.properties");
+    return path.resolve(PROPERTIES);
   }
 
   public Path path() {
     return path;
   }
 
-  private boolean isNew() {
+  public boolean isNew() {
     return !Files.exists(file());
   }
 
+  /** Whether the ids are those of the folder's source and target. */
+  public boolean isBetween(String sourceId, String targetId) {
+    return sourceId.equals(properties.getProperty("source"))
+        && targetId.equals(properties.getProperty("target"));
+  }
+
+  /** The name of the folder's stream. A new folder makes one up, so that two never share a slot. */
+  public String stream() {
+    return properties
+        .computeIfAbsent("stream", unused -> "run_" + UUID.randomUUID().toString().substring(0, 8))
+        .toString();
+  }
+
+  public void save(String stream, String sourceId, String targetId) throws IOException {
+    properties.putAll(
+        Map.of("format", FORMAT, "stream", stream, "source", sourceId, "target", targetId));
+    Path draft = path.resolve("stream.properties.new");
+    try (Writer out = Files.newBufferedWriter(draft)) {
+      properties.store(out, null);
+    }
+    Files.move(draft, file(), StandardCopyOption.ATOMIC_MOVE);
+  }
+
   /**
-   * The name of the folder's stream, which is made up at the first start so that two folders never
-   * share a slot.
+   * A folder as another command finds it.
+   *
+   * @param connect the URL of its Connect, if {@code run} is running
    */
-  public String stream(String sourceId, String targetId) throws IOException {
-    if (isNew()) {
-      properties.putAll(
-          Map.of(
-              "format",
-              FORMAT,
-              "stream",
-              "run_" + UUID.randomUUID().toString().substring(0, 8),
-              "source",
-              sourceId,
-              "target",
-              targetId));
-      Path draft = path.resolve("stream.properties.new");
-      try (Writer out = Files.newBufferedWriter(draft)) {
-        properties.store(out, null);
+  public record Found(Path path, String stream, @Nullable String connect) {}
+
+  public static Optional<Found> find(Path given) {
+    Path path = given.toAbsolutePath().normalize();
+    if (!Files.exists(path.resolve(PROPERTIES))) {
+      return Optional.empty();
+    }
+    try (FileChannel lock = FileChannel.open(path.resolve("lock"), StandardOpenOption.READ)) {
+      Properties properties = new Properties();
+      properties.load(new StringReader(Disk.read(path.resolve(PROPERTIES))));
+      boolean running = lock.tryLock(0, Long.MAX_VALUE, true) == null;
+      if (running && !Files.exists(path.resolve(URL))) {
+        throw new CommandException(
+            "lockstep run is still starting in " + path + ". Try again in a moment.");
       }
-      Files.move(draft, file(), StandardCopyOption.ATOMIC_MOVE);
+      return Optional.of(
+          new Found(
+              path,
+              requireNonNull(properties.getProperty("stream")),
+              running ? Disk.read(path.resolve(URL)).strip() : null));
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
     }
-    if (!sourceId.equals(properties.getProperty("source"))
-        || !targetId.equals(properties.getProperty("target"))) {
-      throw new CommandException(
-          path + " holds the stream between two other databases. Give --data another folder.");
-    }
-    return requireNonNull(properties.getProperty("stream"));
+  }
+
+  /** Tells other commands where Connect is. */
+  public void publish(String url) throws IOException {
+    Files.move(
+        Disk.write(path.resolve(URL + ".new"), url + "\n"),
+        path.resolve(URL),
+        StandardCopyOption.ATOMIC_MOVE);
   }
 
   /** The stream's schema.signing.key, which is made up when it is first asked for. */

@@ -12,28 +12,34 @@ import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Kafka and one Connect worker in a folder, with both plugins installed. Other users of the machine
  * can reach their ports, so both ask for a password, which only the folder's owner can read.
  */
-public final class LocalConnect {
+public record LocalConnect(ConnectWorker worker, Map<String, Object> kafkaClient) {
   private static final List<String> KAFKA_JVM = List.of("-Xmx512m", "-XX:+UseSerialGC");
   private static final List<String> CONNECT_JVM =
       List.of("-Xms512m", "-Xmx1g", "-XX:+UseParallelGC");
 
-  private LocalConnect() {}
-
   /**
    * Starts them. A config can refer to one of the secrets as {@code ${env:NAME}}, which keeps it
    * off the disk.
+   *
+   * @param metrics the host and port on which the worker serves Prometheus, or null
    */
-  public static ConnectWorker start(
-      Path folder, boolean durable, Map<String, String> secrets, Cleanup cleanup) {
+  public static LocalConnect start(
+      Path folder,
+      boolean durable,
+      Map<String, String> secrets,
+      @Nullable String metrics,
+      Cleanup cleanup) {
     for (String part : List.of("kafka", "connect")) {
       Disk.restrict(folder.resolve(part));
     }
@@ -48,7 +54,7 @@ public final class LocalConnect {
                 "config.providers.env.class",
                 "org.apache.kafka.common.config.provider.EnvVarConfigProvider",
                 "config.providers.env.param.allowlist.pattern",
-                "LOCKSTEP_.*_PASSWORD",
+                "LOCKSTEP_(.*_PASSWORD|SIGNING_KEY)",
                 "rest.extension.classes",
                 RestAuthentication.class.getName(),
                 RestAuthentication.SETTING,
@@ -59,12 +65,25 @@ public final class LocalConnect {
     }
     Path plugins = Installation.installPlugins(folder.resolve("plugins"));
     installAuthentication(plugins.resolve("rest-authentication"));
-    return cleanup.add(
-        ConnectWorker.start(
-            folder.resolve("connect"),
-            kafka.address(),
-            new ConnectWorker.Options("lockstep", plugins, CONNECT_JVM, settings, secrets),
-            EmbeddedKafka.USER + ":" + password));
+    List<String> jvm = new ArrayList<>(CONNECT_JVM);
+    if (metrics != null) {
+      jvm.add(
+          "-javaagent:%s=%s:%s"
+              .formatted(
+                  Installation.resolve("embedded/target/exporter.jar"),
+                  metrics,
+                  Installation.resolve("docker/monitoring/exporter.yaml")));
+    }
+    Map<String, Object> client = new HashMap<>(EmbeddedKafka.clientSettings(password));
+    client.put("bootstrap.servers", kafka.address());
+    return new LocalConnect(
+        cleanup.add(
+            ConnectWorker.start(
+                folder.resolve("connect"),
+                kafka.address(),
+                new ConnectWorker.Options("lockstep", plugins, jvm, settings, secrets),
+                EmbeddedKafka.USER + ":" + password)),
+        client);
   }
 
   private static String password(Path file) {

@@ -1,11 +1,13 @@
 package io.lockstep.cli.deploy;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNullElse;
 
 import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.postgres.catalog.CatalogReader;
 import io.lockstep.postgres.catalog.ColumnDefinition;
+import io.lockstep.postgres.catalog.PublicationQuery;
 import io.lockstep.postgres.catalog.PublishableTable;
 import io.lockstep.postgres.catalog.TableNames;
 import io.lockstep.postgres.jdbc.Sql;
@@ -14,8 +16,12 @@ import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.source.config.SourceConfig;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Which of the source's tables and columns a stream replicates, and where to, by its connectors'
@@ -56,6 +62,50 @@ public final class ReplicatedTables {
     return CatalogReader.columns(source, table.name()).values().stream()
         .filter(column -> replicates(table, names, column.name()))
         .toList();
+  }
+
+  /** What masks or truncates each of a table's columns that is changed so. */
+  public Map<String, UnaryOperator<@Nullable String>> masks(
+      Connection source, PublishableTable table) throws SQLException {
+    Map<String, UnaryOperator<@Nullable String>> masks = new HashMap<>();
+    List<QualifiedName> names = namesForColumnRules(source, table);
+    for (ColumnDefinition column :
+        sourceConfig.columns().isEmpty() ? List.<ColumnDefinition>of() : columns(source, table)) {
+      if (sourceConfig.columns().hides(names, column.name())
+          && Sql.anyTrue(
+              source,
+              "SELECT typcategory = 'S' FROM pg_type WHERE oid = ?::regtype",
+              column.baseSql())) {
+        masks.put(
+            column.name(),
+            sourceConfig.columns().mask(names, column.name(), column.base().modifier()));
+      }
+    }
+    return masks;
+  }
+
+  /**
+   * What the publication sends of a table.
+   *
+   * @param rowFilter a condition in SQL
+   * @param columns its column list, or none if it has none
+   */
+  public record Terms(String rowFilter, List<String> columns) {}
+
+  /** The terms of each table that the publication sends only some rows or columns of. */
+  public Map<QualifiedName, Terms> terms(Connection source) throws SQLException {
+    return Sql.map(
+        source,
+        "SELECT * FROM (SELECT n.nspname, c.relname, "
+            + PublicationQuery.terms(source)
+            + PublicationQuery.from(source)
+            + ") members WHERE listed OR row_filter IS NOT NULL",
+        Sql::name,
+        row ->
+            new Terms(
+                requireNonNullElse(row.getString("row_filter"), "true"),
+                row.getBoolean("listed") ? Sql.list(row, "published") : List.of()),
+        sourceConfig.publication());
   }
 
   /** The names by which the source's column filters and masks can match a table. */

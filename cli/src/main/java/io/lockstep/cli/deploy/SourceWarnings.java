@@ -1,22 +1,18 @@
 package io.lockstep.cli.deploy;
 
-import static java.util.Objects.requireNonNull;
-
 import io.lockstep.cli.terminal.Terminal;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.postgres.catalog.Publication;
 import io.lockstep.postgres.catalog.PublishableTable;
 import io.lockstep.postgres.jdbc.ConnectionInfo;
-import io.lockstep.postgres.trigger.SchemaTriggers;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.source.config.SourceConfig;
 import java.io.IOException;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
-import java.util.Optional;
 
-/** What a stream does to its source, said before it starts and when it stops. */
+/** What a stream does to its source, said before it starts. */
 public final class SourceWarnings {
   private SourceWarnings() {}
 
@@ -36,10 +32,6 @@ public final class SourceWarnings {
     }
   }
 
-  private static String setting(ConnectorSpec connector, String key) {
-    return requireNonNull(connector.config().get(key));
-  }
-
   /** Asks before tables without a replica identity are first published. */
   public static boolean mayPublish(ConnectionInfo source, ConnectorSpec capture, Terminal terminal)
       throws SQLException, IOException {
@@ -57,34 +49,5 @@ public final class SourceWarnings {
     terminal.say(
         "Nothing was changed. Give those tables a primary key, leave them out with table.exclude.list, or pass --yes.");
     return false;
-  }
-
-  /** Advice on dropping a stopped stream's slot and publication, or empty if it has no slot. */
-  public static Optional<String> slotCleanupAdvice(ConnectionInfo source, ConnectorSpec capture) {
-    String slot = setting(capture, "slot.name");
-    return !mayHaveSlot(source, slot)
-        ? Optional.empty()
-        : Optional.of(
-            "The replication slot "
-                + slot
-                + " keeps WAL on the source until you run this again, and can fill its disk.\nTo stop for good, run on the source:\n"
-                + "  SELECT pg_drop_replication_slot('"
-                + slot
-                + "');\n  DROP PUBLICATION "
-                + QualifiedName.quote(setting(capture, "publication.name"))
-                + ";"
-                + (SchemaChoice.captures(capture)
-                    ? "\n  " + SchemaTriggers.removeSql(slot) + ";"
-                    : ""));
-  }
-
-  private static boolean mayHaveSlot(ConnectionInfo source, String slot) {
-    try {
-      return !source
-          .query("SELECT 1 FROM pg_replication_slots WHERE slot_name = ?", slot)
-          .isEmpty();
-    } catch (SQLException e) {
-      return true;
-    }
   }
 }

@@ -48,6 +48,28 @@ public final class ProgressWaiter {
                             .orElse(""))));
   }
 
+  /** What to do with each status so that a wait fails after a time. */
+  public static Consumer<Status> failingAfter(Duration timeout) {
+    long began = System.nanoTime();
+    return status -> {
+      if (System.nanoTime() - began > timeout.toNanos()) {
+        throw new CommandException(
+            "The target has not caught up within %s s. %s Mend that, or pass a longer --wait."
+                .formatted(
+                    timeout.toSeconds(),
+                    status.waitingFor() != null
+                            && !status.waitingFor().startsWith("lockstep verify")
+                        ? "The sink is waiting for " + status.waitingFor() + "."
+                        : status.problems().stream()
+                            .findFirst()
+                            .orElse(
+                                "It is "
+                                    + Math.round(status.lagSeconds())
+                                    + " s behind: check that the source connector is running.")));
+      }
+    };
+  }
+
   public static void await(
       Connection target, String stream, Duration interval, Goal goal, Consumer<Status> onStatus)
       throws SQLException, InterruptedException {

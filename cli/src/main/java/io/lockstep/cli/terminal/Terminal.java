@@ -6,6 +6,8 @@ import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
 import java.io.PrintStream;
+import java.util.List;
+import java.util.Locale;
 import java.util.concurrent.TimeUnit;
 
 /**
@@ -67,5 +69,19 @@ public final class Terminal {
     System.err.print(question + " [y/N] ");
     String answer = answers.readLine();
     return answer != null && answer.strip().matches("(?i)y(es)?");
+  }
+
+  /** A number of bytes, in the unit that suits it. */
+  public static String size(long bytes) {
+    int power = Math.min(4, (Long.toString(bytes).length() - 1) / 3);
+    return String.format(
+        Locale.ROOT,
+        power == 0 ? "%.0f %s" : "%.1f %s",
+        (double) bytes / Math.pow(1000, power),
+        List.of("B", "kB", "MB", "GB", "TB").get(power));
+  }
+
+  public boolean isInteractive() {
+    return interactive;
   }
 }

@@ -17,10 +17,12 @@ public final class Hold implements AutoCloseable {
   private final Connection target;
   private final String stream;
   private final HoldStore store;
+  private final Duration timeout;
   private final Thread renewer = new Thread(this::keepRenewing, "hold");
 
-  /** Takes the connection over. */
-  Hold(Connection target, String stream) {
+  /** Takes the connection over. Each wait for the sink fails after the timeout. */
+  Hold(Connection target, String stream, Duration timeout) {
+    this.timeout = timeout;
     this.target = target;
     this.stream = stream;
     this.store = new HoldStore(target, stream);
@@ -36,7 +38,7 @@ public final class Hold implements AutoCloseable {
         stream,
         Duration.ofMillis(200),
         () -> !new StagedReloadStore(target, stream).isPending(),
-        status -> {});
+        ProgressWaiter.failingAfter(timeout));
     if (!store.request()) {
       throw new CommandException(
           "Another lockstep verify or cutover is holding stream '"
@@ -66,7 +68,11 @@ public final class Hold implements AutoCloseable {
 
   private void await(Set<HoldStore.State> states) throws SQLException, InterruptedException {
     ProgressWaiter.await(
-        target, stream, Duration.ofMillis(20), () -> states.contains(state()), status -> {});
+        target,
+        stream,
+        Duration.ofMillis(20),
+        () -> states.contains(state()),
+        ProgressWaiter.failingAfter(timeout));
   }
 
   /**

@@ -36,6 +36,10 @@ public final class OpenTransactionWaiter {
     this.progress = progress;
   }
 
+  Duration timeout() {
+    return timeout;
+  }
+
   /** Waits until the writing transactions that are open now have ended. */
   void await() throws SQLException, InterruptedException {
     try (Connection connection = source.open()) {

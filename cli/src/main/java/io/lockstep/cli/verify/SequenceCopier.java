@@ -1,6 +1,7 @@
 package io.lockstep.cli.verify;
 
 import io.lockstep.cli.deploy.ReplicatedTables;
+import io.lockstep.postgres.catalog.PublishableTable;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.sink.config.TableRouter;
@@ -35,8 +36,8 @@ public final class SequenceCopier {
   public static Outcome copy(
       Connection source, Connection target, ReplicatedTables replicatedTables) throws SQLException {
     Set<QualifiedName> replicated = new HashSet<>();
-    replicatedTables
-        .tables(source)
+    PublishableTable.all(source).stream()
+        .filter(replicatedTables::passesFilters)
         .forEach(table -> replicated.addAll(List.of(table.name(), table.root())));
     Outcome outcome = new Outcome(new ArrayList<>(), new ArrayList<>());
     for (Sequence sequence :

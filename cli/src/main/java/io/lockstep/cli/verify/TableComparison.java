@@ -3,13 +3,12 @@ package io.lockstep.cli.verify;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
-import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.snapshot.ParallelSnapshotReader;
-import io.lockstep.protocol.QualifiedName;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
@@ -52,30 +51,18 @@ final class TableComparison {
   private final TablePair pair;
   private final List<ParallelSnapshotReader> views;
   private final int buckets;
-  private final String hashed;
+  private final List<RowHashes> hashes;
 
   TableComparison(TablePair pair, ParallelSnapshotReader source, ParallelSnapshotReader target) {
     this.pair = pair;
     this.views = List.of(source, target);
     this.buckets = (int) Math.min(MOST_BUCKETS, 1 + pair.pages() / PAGES_PER_BUCKET);
-    this.hashed =
-        "(SELECT *, ('x' || left(kh, 4))::bit(16)::int % "
-            + buckets
-            + " AS b FROM (SELECT left(k, 200) AS k, md5(convert_to(k, 'UTF8')) AS kh, md5(convert_to(r, 'UTF8')) AS h FROM (SELECT "
-            + row(pair.key())
-            + " AS k, "
-            + row(pair.columns())
-            + " AS r FROM ";
-  }
-
-  private static String row(List<String> columns) {
-    return columns.stream()
-        .map(column -> "t." + QualifiedName.quote(column))
-        .collect(joining(", ", "ROW(", ")::text"));
-  }
-
-  private String rowsOf(String range) {
-    return hashed + range + " OFFSET 0) texts OFFSET 0) hashes) r";
+    this.hashes =
+        pair.masks().isEmpty()
+            ? Collections.nCopies(2, new ServerRowHashes(pair, buckets))
+            : List.of(
+                new MaskedRowHashes(pair, buckets, true),
+                new MaskedRowHashes(pair, buckets, false));
   }
 
   /** Compares the table. {@code progress} gets the page count of each range that has been read. */
@@ -89,18 +76,16 @@ final class TableComparison {
     read(
         progress,
         (connection, side, range) ->
-            Sql.query(
-                connection,
-                "SELECT b, count(*), sum(('x' || left(h, 16))::bit(64)::bigint), sum(('x' || right(h, 16))::bit(64)::bigint) FROM "
-                    + rowsOf(range)
-                    + " GROUP BY b",
-                row -> {
-                  for (int i = 0; i < SUMS; i++) {
-                    sums.get(side)
-                        .addAndGet(row.getInt(1) * SUMS + i, row.getBigDecimal(i + 2).longValue());
-                  }
-                  return true;
-                }));
+            hashes
+                .get(side)
+                .sum(
+                    connection,
+                    range,
+                    (bucket, rows, high, low) -> {
+                      sums.get(side).addAndGet(bucket * SUMS, rows);
+                      sums.get(side).addAndGet(bucket * SUMS + 1, high);
+                      sums.get(side).addAndGet(bucket * SUMS + 2, low);
+                    }));
     int[] differing =
         IntStream.range(0, buckets * SUMS)
             .filter(i -> sums.get(0).get(i) != sums.get(1).get(i))
@@ -133,22 +118,19 @@ final class TableComparison {
     read(
         pages -> {},
         (connection, side, range) ->
-            Sql.query(
-                connection,
-                "SELECT kh, min(k), h, count(*) FROM "
-                    + rowsOf(range)
-                    + " WHERE b = ANY (?) GROUP BY kh, h",
-                row -> {
-                  String key = row.getString(2);
-                  synchronized (tallies) {
-                    Tally tally =
-                        tallies.computeIfAbsent(row.getString(1), unused -> new Tally(key));
-                    tally.rows[side] += row.getLong(4);
-                    return tally.surplus.merge(
-                        row.getString(3), side == 0 ? row.getLong(4) : -row.getLong(4), Long::sum);
-                  }
-                },
-                (Object) chosen));
+            hashes
+                .get(side)
+                .list(
+                    connection,
+                    range,
+                    chosen,
+                    (keyHash, key, hash, rows) -> {
+                      synchronized (tallies) {
+                        Tally tally = tallies.computeIfAbsent(keyHash, unused -> new Tally(key));
+                        tally.rows[side] += rows;
+                        tally.surplus.merge(hash, side == 0 ? rows : -rows, Long::sum);
+                      }
+                    }));
     String columns = pair.key().stream().collect(joining(", ", "(", ")="));
     return tallies.values().stream()
         .filter(tally -> tally.surplus.values().stream().anyMatch(surplus -> surplus != 0))

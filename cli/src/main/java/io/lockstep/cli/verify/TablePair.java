@@ -15,6 +15,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -23,12 +24,14 @@ import org.jspecify.annotations.Nullable;
  * the target may divide the rows differently.
  *
  * @param key the columns that name a row: all of them, if there is no key
+ * @param masks what the stream does to the values of some columns
  * @param problem why the two cannot be compared
  */
 record TablePair(
     QualifiedName table,
     List<String> columns,
     List<String> key,
+    Map<String, UnaryOperator<@Nullable String>> masks,
     List<Range> source,
     List<Range> target,
     @Nullable String problem) {
@@ -41,7 +44,11 @@ record TablePair(
       SELECT oid::regclass::text, pg_relation_size(oid) / current_setting('block_size')::int FROM down JOIN pg_class USING (oid) WHERE relkind = 'r'""";
 
   /** Some of a table's pages, as SQL after FROM. */
-  record Range(String sql, long pages) {}
+  record Range(String sql, long pages) {
+    Range where(String condition) {
+      return new Range(sql + " AND (" + condition + ")", pages);
+    }
+  }
 
   static List<TablePair> all(Connection source, Connection target, ReplicatedTables replicated)
       throws SQLException {
@@ -52,9 +59,10 @@ record TablePair(
         .forEach(
             table ->
                 families.computeIfAbsent(table.root(), unused -> new ArrayList<>()).add(table));
+    Map<QualifiedName, ReplicatedTables.Terms> terms = replicated.terms(source);
     List<TablePair> pairs = new ArrayList<>();
     for (Map.Entry<QualifiedName, List<PublishableTable>> family : families.entrySet()) {
-      pairs.add(of(family.getKey(), family.getValue(), source, target, replicated));
+      pairs.add(of(family.getKey(), family.getValue(), source, target, replicated, terms));
     }
     return pairs;
   }
@@ -64,15 +72,22 @@ record TablePair(
       List<PublishableTable> members,
       Connection source,
       Connection target,
-      ReplicatedTables replicated)
+      ReplicatedTables replicated,
+      Map<QualifiedName, ReplicatedTables.Terms> terms)
       throws SQLException {
+    List<String> listed = termsOf(members.get(0), terms).columns();
     List<String> columns =
-        replicated.columns(source, members.get(0)).stream().map(ColumnDefinition::name).toList();
+        replicated.columns(source, members.get(0)).stream()
+            .map(ColumnDefinition::name)
+            .filter(column -> listed.isEmpty() || listed.contains(column))
+            .toList();
     List<String> key = ReplicatedTables.key(source, members.get(0).name());
     List<Range> from = new ArrayList<>();
     Map<QualifiedName, Boolean> homes = new LinkedHashMap<>();
     for (PublishableTable member : members) {
-      leaves(source, member.name(), false).values().forEach(from::addAll);
+      leaves(source, member.name(), false).values().stream()
+          .flatMap(List::stream)
+          .forEach(range -> from.add(range.where(termsOf(member, terms).rowFilter())));
       replicated
           .destination(target, member)
           .ifPresent(home -> homes.put(home, !member.ancestors().isEmpty()));
@@ -96,9 +111,18 @@ record TablePair(
         root,
         columns,
         key.isEmpty() || !columns.containsAll(key) ? columns : key,
+        replicated.masks(source, members.get(0)),
         from,
         to.values().stream().flatMap(List::stream).toList(),
         problem);
+  }
+
+  private static ReplicatedTables.Terms termsOf(
+      PublishableTable table, Map<QualifiedName, ReplicatedTables.Terms> terms) {
+    return table.nameAndAncestors().stream()
+        .flatMap(name -> Stream.ofNullable(terms.get(name)))
+        .findFirst()
+        .orElse(new ReplicatedTables.Terms("true", List.of()));
   }
 
   /** Splits a table into page ranges, keyed by the partition or child table that stores them. */

@@ -70,7 +70,7 @@ public final class Verification implements AutoCloseable {
         ;
         pause = Collections.min(List.of(pause.multipliedBy(2), MOST_PAUSE))) {
       try {
-        return take(from, to, replicated, stream, jobs, pause);
+        return take(from, to, replicated, stream, jobs, pause, writers.timeout());
       } catch (SQLTimeoutException e) {
         writers.await();
       }
@@ -83,19 +83,20 @@ public final class Verification implements AutoCloseable {
       ReplicatedTables replicated,
       @Nullable String stream,
       int jobs,
-      Duration pause)
+      Duration pause,
+      Duration timeout)
       throws SQLException, InterruptedException {
     Cleanup open = new Cleanup();
     try {
       // Hold the sink first, or it could pass the snapshot's LSN before it is told to stop there.
-      Hold hold = stream == null ? null : open.add(new Hold(to.open(), stream));
+      Hold hold = stream == null ? null : open.add(new Hold(to.open(), stream, timeout));
       ParallelSnapshotReader source;
       if (hold == null) {
-        source = open.add(ParallelSnapshotReader.open(from.sessions(), null, jobs));
+        source = open.add(ParallelSnapshotReader.open(from.sessions(timeout), null, jobs));
       } else {
         hold.acquire();
         try (ExportedSnapshot snapshot = snapshot(from.sessions(), pause)) {
-          source = open.add(ParallelSnapshotReader.open(from.sessions(), snapshot, jobs));
+          source = open.add(ParallelSnapshotReader.open(from.sessions(timeout), snapshot, jobs));
           // Stock Debezium sends nothing from an idle source, so write a later transaction.
           Progress.sourceEnd(from);
           hold.moveTo(snapshot.lsn());
@@ -105,7 +106,7 @@ public final class Verification implements AutoCloseable {
         }
       }
       ParallelSnapshotReader target =
-          open.add(ParallelSnapshotReader.open(to.sessions(), null, jobs));
+          open.add(ParallelSnapshotReader.open(to.sessions(timeout), null, jobs));
       if (hold != null) {
         hold.requireUnbroken();
       }

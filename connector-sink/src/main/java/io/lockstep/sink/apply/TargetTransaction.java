@@ -6,7 +6,8 @@ import java.sql.SQLException;
 import java.util.List;
 
 /**
- * The transactions of one connection, and the only code that moves the progress. One thread owns it.
+ * The transactions of one connection, and the only code that moves the progress. One thread owns
+ * it.
  *
  * <p>A transaction commits only after it has taken its turn: it waits for its predecessor's commit
  * lock, and then moves the progress row from its own start to its own end. The lock is advisory, so

@@ -3,6 +3,7 @@ package io.lockstep.sink.config;
 import static java.util.stream.Collectors.toSet;
 
 import io.lockstep.protocol.CommitUnit;
+import io.lockstep.protocol.JoinTopics;
 import io.lockstep.protocol.Lsn;
 import io.lockstep.protocol.QualifiedName;
 import java.util.Arrays;
@@ -24,6 +25,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param skipped the commit LSNs of the transactions to leave out
  * @param skippedObjects the names of the objects to leave out
+ * @param join its {@code join.name}, or nothing
  * @param subscription whether the consumer reads a topic
  */
 public record SinkConfig(
@@ -44,6 +46,7 @@ public record SinkConfig(
     Set<String> skippedObjects,
     Password signingKey,
     TableRouter router,
+    String join,
     Predicate<String> subscription,
     long bufferBytes,
     Debezium debezium) {
@@ -172,6 +175,7 @@ public record SinkConfig(
             NameLists.patterns(settings.getString(SinkConfigDef.TABLE_INCLUDE)),
             NameLists.patterns(settings.getString(SinkConfigDef.TABLE_EXCLUDE)),
             NameLists.patterns(settings.getString(SinkConfigDef.COLUMN_EXCLUDE))),
+        settings.getString(JoinTopics.SETTING),
         subscription(given),
         settings.getLong(SinkConfigDef.BUFFER_BYTES),
         new Debezium(
@@ -240,5 +244,12 @@ public record SinkConfig(
     return !skipped.isEmpty()
         && unit.kind() == CommitUnit.Kind.TRANSACTION
         && skipped.contains(unit.commitLsn());
+  }
+
+  static String requireJoinName(String name) {
+    if (!name.matches(JoinTopics.NAMES)) {
+      throw new IllegalArgumentException("Use up to 50 letters, digits, '_' and '-'.");
+    }
+    return name;
   }
 }

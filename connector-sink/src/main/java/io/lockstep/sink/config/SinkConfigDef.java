@@ -3,6 +3,7 @@ package io.lockstep.sink.config;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
+import io.lockstep.protocol.JoinTopics;
 import java.net.URL;
 import java.util.Arrays;
 import java.util.HexFormat;
@@ -110,6 +111,13 @@ public final class SinkConfigDef {
             parsedBy(SinkConfig::parseObjects),
             ConfigDef.Importance.MEDIUM,
             "With `full`, objects to leave out with all that depends on them, as an error names them, with semicolons between.")
+        .define(
+            JoinTopics.SETTING,
+            ConfigDef.Type.STRING,
+            "",
+            parsedBy(SinkConfig::requireJoinName),
+            ConfigDef.Importance.LOW,
+            "For a target that joins a running stream: the `join.name` of the source connector that loads it.")
         .define(
             EXISTING_ROWS,
             ConfigDef.Type.STRING,

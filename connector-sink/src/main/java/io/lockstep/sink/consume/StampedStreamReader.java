@@ -2,6 +2,7 @@ package io.lockstep.sink.consume;
 
 import static java.util.Objects.requireNonNullElse;
 
+import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.ControlMessage;
 import io.lockstep.protocol.ControlMessageCodec;
@@ -50,6 +51,7 @@ public final class StampedStreamReader implements StreamReader {
   /** A record that cannot be used. Its partition is read no further. */
   private record BadRecord(BrokenStreamException error, long millis) {}
 
+  private final JoinPhase phase;
   private final String stream;
   private final SinkConfig config;
   private final PartitionControl partitions;
@@ -73,7 +75,7 @@ public final class StampedStreamReader implements StreamReader {
    * applied.
    */
   public StampedStreamReader(
-      String stream,
+      JoinPhase phase,
       SinkConfig config,
       ConsumerAccess consumerAccess,
       StampReader stamps,
@@ -81,7 +83,8 @@ public final class StampedStreamReader implements StreamReader {
       Regrouper regrouper,
       ChunkSource chunks,
       BiConsumer<CommitUnit, ControlMessage> listener) {
-    this.stream = stream;
+    this.phase = phase;
+    this.stream = phase.topics().stream();
     this.config = config;
     this.partitions = consumerAccess.partitions();
     this.consumerAccess = consumerAccess;
@@ -90,19 +93,22 @@ public final class StampedStreamReader implements StreamReader {
     this.regrouper = regrouper;
     this.chunks = chunks;
     this.listener = listener;
-    this.controlPartition = new KafkaPartition(stream + ControlMessage.TOPIC_SUFFIX, 0);
+    this.controlPartition = new KafkaPartition(phase.controlTopic(), 0);
     this.stall = new StallDetector(stream, consumerAccess);
   }
 
   @Override
   public void accept(SinkRecord record, long nowMillis) {
     KafkaPartition partition = partitions.of(record);
-    if (badRecord != null && blocked.contains(partition)) {
+    if ((badRecord != null && blocked.contains(partition))
+        || (phase.loading() && !phase.reads(partition))) {
       return;
     }
     try {
       Stamp stamp = stamps.read(record);
-      if (stamp == null) {
+
+      if (stamp == null || !phase.reads(partition)) {
+        learnFromLoad(record, stamp);
         regrouper.passed(partition, record.originalKafkaOffset() + 1);
         return;
       }
@@ -127,6 +133,14 @@ public final class StampedStreamReader implements StreamReader {
                   e,
                   Math.min(
                       System.currentTimeMillis(), requireNonNullElse(record.timestamp(), 0L))));
+    }
+  }
+
+  /** After a join, keeps the load's table schemas, if no checkpoint had saved them. */
+  private void learnFromLoad(SinkRecord record, @Nullable Stamp stamp) {
+    if (stamp != null && (stamp.op() == RecordType.DESCRIBE || stamp.op() == RecordType.NOTE)) {
+      Optional.ofNullable(StampReader.text(record, ControlMessage.BODY_FIELD))
+          .ifPresent(metadata::learn);
     }
   }
 
@@ -216,7 +230,7 @@ public final class StampedStreamReader implements StreamReader {
 
   @Override
   public @Nullable Chunk poll() {
-    Chunk chunk = chunks.poll();
+    Chunk chunk = phase.isOverAt(regrouper.progress()) ? null : chunks.poll();
     if (chunk != null) {
       stall.moved();
       releasedMicros = chunk.unit().micros();
@@ -227,6 +241,10 @@ public final class StampedStreamReader implements StreamReader {
   @Override
   public void controlFlow(long nowMillis, boolean heldBack) {
 
+    if (phase.isOverAt(regrouper.progress())) {
+      partitions.pauseAll();
+      return;
+    }
     boolean stalled = stall.check(nowMillis, chunks.review(nowMillis) || heldBack);
     if (badRecord != null) {
       // What the source committed before that record was written is applied first.
@@ -238,7 +256,9 @@ public final class StampedStreamReader implements StreamReader {
       investigate(nowMillis);
     }
     consumerAccess.findTopics(nowMillis);
-    partitions.controlFlow(chunks.adjust(regrouper.controlFlow(nowMillis), heldBack));
+    partitions.controlFlow(
+        phase.adjust(
+            chunks.adjust(regrouper.controlFlow(nowMillis), heldBack), partitions.everAssigned()));
   }
 
   private void investigate(long nowMillis) {
@@ -246,14 +266,14 @@ public final class StampedStreamReader implements StreamReader {
     List<String> unsubscribed =
         Stream.concat(
                 awaited.stream().map(KafkaPartition::topic),
-                heardControl ? Stream.empty() : Stream.of(stream + ControlMessage.TOPIC_SUFFIX))
+                heardControl ? Stream.empty() : Stream.of(controlPartition.topic()))
             .distinct()
             .filter(config.subscription().negate())
             .toList();
     if (!unsubscribed.isEmpty()) {
       throw new BrokenStreamException(
-          "The stream has records in %s, which the sink does not read. Set topics.regex to %s\\..* and restart the task. To leave a table out, use table.exclude.list."
-              .formatted(unsubscribed, stream.replace(".", "\\.")));
+          "The stream has records in %s, which the sink does not read. Set topics.regex to %s and restart the task. To leave a table out, use table.exclude.list."
+              .formatted(unsubscribed, phase.topics().regex()));
     }
     awaited.forEach(
         partition ->
@@ -311,6 +331,11 @@ public final class StampedStreamReader implements StreamReader {
   @Override
   public boolean isBusy() {
     return chunks.isBusy();
+  }
+
+  @Override
+  public boolean isFinishedAt(ApplyProgress committed) {
+    return phase.isOverAt(committed);
   }
 
   @Override

@@ -78,8 +78,7 @@ final class EventApplier {
                 ? List.of()
                 : store.leftOut().stream().filter(entry -> !tops.contains(entry.top())).toList()));
     requireNoForeignRows(entries, live);
-    List<ObjectStore.Entry> stored =
-        event.kind() == SchemaEvent.Kind.BEFORE_LOAD ? store.all() : entries;
+    List<ObjectStore.Entry> stored = mayHaveOtherOids() ? store.all() : entries;
     if (entries.isEmpty() && event.kind().isWhole()) {
       // A restart must know the first pieces for its own.
       stored = newEntries();
@@ -131,15 +130,18 @@ final class EventApplier {
 
   /** What is stored of the objects that the event concerns. */
   private List<ObjectStore.Entry> entries() throws SQLException {
-    if (event.kind() == SchemaEvent.Kind.BEFORE_LOAD) {
-      // A new load may be from a server with other OIDs, so only names count.
+    if (mayHaveOtherOids()) {
+      // Only names count, but for the OIDs that pg_upgrade keeps.
       return store.all().stream()
           .map(
               entry ->
-                  entry.at(
-                      Optional.ofNullable(described.find(entry.object()))
-                          .map(SchemaObject::address)
-                          .orElse("unknown")))
+                  event.kind() != SchemaEvent.Kind.BEFORE_LOAD
+                          && String.valueOf(entry.address()).matches("pg_(class|type)/.*")
+                      ? entry
+                      : entry.at(
+                          Optional.ofNullable(described.find(entry.object()))
+                              .map(SchemaObject::address)
+                              .orElse("unknown")))
           .toList();
     }
     return event.kind().isWhole()
@@ -183,6 +185,12 @@ final class EventApplier {
     names.addAll(described.names(object -> object.parent() == null));
     names.removeIf(name -> name.startsWith("role "));
     return names;
+  }
+
+  /** A new load may be from another server. */
+  private boolean mayHaveOtherOids() {
+    return event.kind() == SchemaEvent.Kind.BEFORE_LOAD
+        || event.dropped().contains(SchemaEvent.OLD_ADDRESSES);
   }
 
   private boolean isDescribed(ObjectStore.Entry entry) {

@@ -61,11 +61,7 @@ public final class TargetConnections implements AutoCloseable {
     // The server plans again whatever DDL affects. The driver would drop every plan, and those that
     // read definitions take 0.1 s to make.
     properties.put("flushCacheOnDdl", "false");
-    sessions =
-        new Sessions(
-            config.url().jdbc(),
-            properties,
-            "SET lock_timeout = 0; SET default_transaction_read_only = off");
+    sessions = new Sessions(config.url().jdbc(), properties, "SET lock_timeout = 0");
   }
 
   /** A connection for short statements. It gives up on a server that does not answer. */

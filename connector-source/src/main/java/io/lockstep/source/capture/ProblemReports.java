@@ -58,6 +58,7 @@ final class ProblemReports {
               "The source's WAL sender, backend %s, sends nothing. It goes on by itself if it is passing over a rewrite or a large transaction. If it is idle, restart the source connector's task."
                   .formatted(wal.backend())));
     }
+    wal.failoverObstacles().forEach(text -> all.add(Problem.ofStream(text)));
     all.addAll(schemas.problems());
     all.addAll(reloader.problems());
     List<Problem> now = new ArrayList<>(all.subList(0, Math.min(all.size(), MOST_PROBLEMS)));

@@ -67,7 +67,7 @@ public sealed interface StartPlan {
     return now.mode() == SourceConfig.SnapshotMode.WHEN_NEEDED
         ? open(now)
         : new Refuse(
-            "The stream cannot go on from %s: %s. To load everything again, reset this connector's offsets (or set snapshot.mode=when_needed), and set load.existing.rows=replace on the sink."
+            "The stream cannot go on from %s: %s. To load everything again, run lockstep restart --load. Or reset this connector's offsets (or set snapshot.mode=when_needed), and set load.existing.rows=replace on the sink."
                 .formatted(latest.position(), obstacle));
   }
 

@@ -26,6 +26,7 @@ public final class TransactionHandler implements WalMessage.Handler {
   private final ReloadRequests requests;
   private final TableReloader reloader;
   private final TableNotes notes;
+  private final JoinNotes joins;
   private final CaptureExtension extension;
   private final Map<Long, WalMessage.Relation> relations = new HashMap<>();
 
@@ -41,12 +42,14 @@ public final class TransactionHandler implements WalMessage.Handler {
       ReloadRequests requests,
       TableReloader reloader,
       TableNotes notes,
+      JoinNotes joins,
       CaptureExtension extension) {
     this.events = events;
     this.formats = formats;
     this.requests = requests;
     this.reloader = reloader;
     this.notes = notes;
+    this.joins = joins;
     this.extension = extension;
   }
 
@@ -79,6 +82,7 @@ public final class TransactionHandler implements WalMessage.Handler {
       switch (note.kind()) {
         case RELOAD -> requests.accept(note, xid);
         case TABLE -> notes.accept(note);
+        case JOIN -> joins.accept(note);
         default -> extension.onMessage(note);
       }
     }

@@ -2,6 +2,7 @@ package io.lockstep.source.catalog;
 
 import static java.util.stream.Collectors.joining;
 
+import io.lockstep.postgres.catalog.Publication;
 import io.lockstep.postgres.catalog.PublishableTable;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.jdbc.SqlErrors;
@@ -209,7 +210,12 @@ final class PublicationEdits {
         table.fullIdentitySql()
             + (config.capturesSchema()
                 ? "; " + SchemaTriggers.noteFullIdentitySql(table.oid())
-                : "")
+                : Publication.find(connection, config.publication())
+                    .filter(found -> found.isKeptFor(config.slot()))
+                    .map(
+                        found ->
+                            "; " + found.noteFullIdentitySql(config.publication(), table.oid()))
+                    .orElse(""))
             + (rootToo
                 ? "; ALTER TABLE ONLY " + table.root().sql() + " REPLICA IDENTITY FULL"
                 : ""));

@@ -17,6 +17,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
 import java.util.function.Predicate;
+import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -62,6 +63,12 @@ public final class ColumnRules {
   /** A value as its column's mask leaves it. {@code modifier} is that of the column's type. */
   public @Nullable String masked(
       List<QualifiedName> names, String column, int modifier, String value) {
+    return mask(names, column, modifier).apply(value);
+  }
+
+  /** What {@link #masked} does to each value of a column. */
+  public UnaryOperator<@Nullable String> mask(
+      List<QualifiedName> names, String column, int modifier) {
     Column text =
         Column.editor()
             .name(column)
@@ -72,7 +79,7 @@ public final class ColumnRules {
             .create();
     ValueConverter converter =
         mapper(names, column).map(mapper -> mapper.create(text)).orElse(null);
-    return converter == null ? value : (String) converter.convert(value);
+    return value -> converter == null ? value : (String) converter.convert(value);
   }
 
   /** What masks a column, or else what truncates it. */

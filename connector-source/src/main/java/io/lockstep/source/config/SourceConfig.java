@@ -8,6 +8,7 @@ import io.lockstep.postgres.catalog.PublishableTable;
 import io.lockstep.postgres.jdbc.PostgresUrl;
 import io.lockstep.postgres.jdbc.Sessions;
 import io.lockstep.postgres.trigger.SchemaTriggers;
+import io.lockstep.protocol.JoinTopics;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.protocol.SchemaEventSigner;
 import java.nio.file.Path;
@@ -48,6 +49,7 @@ public final class SourceConfig {
   private static final long DEFAULT_SPOOL_BYTES = 10L << 30;
   static final String AUTOCREATE = "publication.autocreate.mode";
   static final String SNAPSHOT_MODE = "snapshot.mode";
+  public static final String FAILOVER = "slot.failover";
 
   /** The schema of Lockstep's own tables, which is never captured. */
   private static final String OWN_SCHEMA = "lockstep";
@@ -71,7 +73,9 @@ public final class SourceConfig {
           AUTOCREATE,
           "filtered",
           "snapshot.max.threads",
-          "4");
+          "4",
+          FAILOVER,
+          "true");
 
   private static final Set<String> ENUMERATED =
       Set.of(
@@ -149,6 +153,12 @@ public final class SourceConfig {
             DEFAULT_STAGE_BYTES,
             ConfigDef.Importance.LOW,
             "From this size of its tables on, a reload is staged on the target while the stream goes on. With 0 the stream always waits for a reload.")
+        .define(
+            JoinTopics.SETTING,
+            ConfigDef.Type.STRING,
+            "",
+            ConfigDef.Importance.LOW,
+            "Makes this copy of a running source connector only load the sink that has the same join.name, which then goes on with the running one's stream.")
         .define(
             UPDATE_COLUMNS,
             ConfigDef.Type.STRING,
@@ -299,6 +309,11 @@ public final class SourceConfig {
   /** This database's name among several writable ones, or nothing. */
   public String node() {
     return settings.getString(NODE, "").strip();
+  }
+
+  /** The topics of the load that this connector is for. Their name is empty if it streams. */
+  public JoinTopics join() {
+    return new JoinTopics(prefix(), settings.getString(JoinTopics.SETTING, "").strip());
   }
 
   public boolean capturesSchema() {

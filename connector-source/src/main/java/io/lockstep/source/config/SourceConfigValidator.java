@@ -3,6 +3,7 @@ package io.lockstep.source.config;
 import io.debezium.config.Configuration;
 import io.debezium.connector.postgresql.PostgresConnectorConfig;
 import io.lockstep.postgres.jdbc.PostgresUrl;
+import io.lockstep.protocol.JoinTopics;
 import io.lockstep.protocol.SchemaEventSigner;
 import io.lockstep.protocol.SettingNames;
 import java.util.ArrayList;
@@ -128,6 +129,14 @@ public final class SourceConfigValidator {
     }
     if (!settings.getString(SourceConfig.NODE, "").strip().matches("[\\w.-]{0,63}")) {
       problems.add(SourceConfig.NODE, "Use up to 63 letters, digits, '_', '-' and '.'.");
+    }
+    String join = settings.getString(JoinTopics.SETTING, "").strip();
+    if (!join.matches(JoinTopics.NAMES)) {
+      problems.add(JoinTopics.SETTING, "Use up to 50 letters, digits, '_' and '-'.");
+    } else if (!join.isEmpty() && !settings.getString(SourceConfig.NODE, "").isBlank()) {
+      problems.add(
+          JoinTopics.SETTING,
+          "A writable node cannot load a target that joins later. Remove this setting.");
     }
     checkBulkReads(settings, problems);
     checkStagedReloads(settings, problems);

@@ -209,7 +209,7 @@ public final class SchemaCapture implements CaptureExtension {
         }
       }
     }
-    if (captured.sync() == SchemaSync.GAP) {
+    if (captured.sync().isGap()) {
       skip(command.tag(), "an earlier change is missing from the log", command.changed());
     } else if (!config.columns().isEmpty() && (renamed || exposesColumns())) {
       // The event could have a default of a column that only its old name masks.
@@ -292,7 +292,7 @@ public final class SchemaCapture implements CaptureExtension {
    * Leaves a change to the next reload. Null for {@code changed} means that it could be anywhere.
    */
   private void skip(String tag, String reason, @Nullable List<Long> changed) throws SQLException {
-    if (captured.sync() != SchemaSync.GAP) {
+    if (!captured.sync().isGap()) {
       LOG.warn("Every definition will be sent again, because {}", reason);
       captured.setSync(SchemaSync.GAP);
     }
@@ -353,13 +353,14 @@ public final class SchemaCapture implements CaptureExtension {
     for (PublishedTable table : read.tables()) {
       captured.rename(table.oid(), table.name(), LoggedColumns.of(table));
     }
-    publisher.schemaEvent(
+    SchemaEvent event =
         SchemaEvent.whole(
             reload ? SchemaEvent.Kind.BEFORE_RELOAD : SchemaEvent.Kind.BEFORE_LOAD,
             true,
             read.definitions(),
             addresses(captured.suspended()),
-            addresses(loaded.stream().flatMap(PublishedTable::oidAndParents).toList())));
+            addresses(loaded.stream().flatMap(PublishedTable::oidAndParents).toList()));
+    publisher.schemaEvent(captured.sync() == SchemaSync.UPGRADED ? event.afterUpgrade() : event);
   }
 
   @Override

@@ -90,6 +90,13 @@ public final class InitialLoad {
     finish();
   }
 
+  /** Keeps DDL off every table until the snapshot closes. */
+  public void lockTables() throws SQLException {
+    for (PublishedTable table : copier.catalog(snapshot).tables()) {
+      copier.lock(snapshot, table);
+    }
+  }
+
   public void resume(InterruptedLoad load) throws SQLException, InterruptedException {
     List<PublishedTable> tables = load.tables.loaded();
     admit(load.tables);

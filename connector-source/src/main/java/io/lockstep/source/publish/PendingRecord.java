@@ -22,4 +22,8 @@ public record PendingRecord(
 
   /** About how much memory a record takes beside its key and its value. */
   public static final int OVERHEAD_BYTES = 600;
+
+  PendingRecord inTopic(String other) {
+    return new PendingRecord(other, partition, key, value, bytes, extraHeader, version);
+  }
 }

@@ -63,10 +63,12 @@ public final class Publisher {
   private final Consumer<SourceOffset> onDelivered;
   private final SourceOffset start;
   private final long largestRecord;
+  private final String topicPrefix;
 
   private final Clock clock;
   private final Clock.Timer heartbeat;
   private final Clock.Timer silence;
+  private @Nullable ServerIdentity identity;
   private @Nullable ServerIdentity unannounced;
   private Map<String, Object> offset;
 
@@ -95,6 +97,7 @@ public final class Publisher {
     this.onDelivered = onDelivered;
     this.start = start;
     this.largestRecord = config.largestRecord();
+    this.topicPrefix = config.join().prefix();
 
     this.offset = start.toMap();
     this.clock = clock;
@@ -106,11 +109,18 @@ public final class Publisher {
 
   /** Sends the server identity at the start of the next unit that is not a transaction. */
   public void announce(ServerIdentity server) {
+    identity = server;
     unannounced = server;
     if (config.packs()) {
       // Creates the topic before the sink hears of this epoch and looks for it.
       sendExtra(here(), 0, PackedFormat.TOPIC_SUFFIX, "");
     }
+  }
+
+  /** Sends the server identity and each table's schema again, for a sink that joins. */
+  public void repeatDescriptions() {
+    unannounced = identity;
+    described.clear();
   }
 
   private void send(Stamp stamp, PendingRecord record) {
@@ -136,7 +146,12 @@ public final class Publisher {
     if (window != null) {
       window.sent++;
     }
-    queue.add(partition, offset, record, headers, window);
+    queue.add(
+        partition,
+        offset,
+        topicPrefix.isEmpty() ? record : record.inTopic(topicPrefix + record.topic()),
+        headers,
+        window);
   }
 
   public StreamPosition position() {

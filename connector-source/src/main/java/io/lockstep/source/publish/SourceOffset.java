@@ -1,9 +1,11 @@
 package io.lockstep.source.publish;
 
 import io.lockstep.protocol.Lsn;
+import io.lockstep.protocol.ServerIdentity;
 import io.lockstep.protocol.StreamPosition;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.stream.Collectors;
 import org.apache.kafka.connect.errors.ConnectException;
 
 /**
@@ -11,6 +13,8 @@ import org.apache.kafka.connect.errors.ConnectException;
  *
  * @param tables the captured tables at that position, as {@code CapturedTables.write} encodes them
  * @param slot the replication slot's name, or empty if the stored offset has none
+ * @param failover whether that is a failover slot
+ * @param upgraded as in {@link ServerIdentity}
  */
 public record SourceOffset(
     long generation,
@@ -20,8 +24,23 @@ public record SourceOffset(
     String system,
     long timeline,
     String tables,
-    String slot) {
+    String slot,
+    boolean failover,
+    Map<String, Long> upgraded) {
   private static final long VERSION = 1;
+  private static final String UPGRADED = "upgraded.";
+
+  public SourceOffset(
+      long generation,
+      long epoch,
+      Phase phase,
+      StreamPosition position,
+      String system,
+      long timeline,
+      String tables,
+      String slot) {
+    this(generation, epoch, phase, position, system, timeline, tables, slot, false, Map.of());
+  }
 
   /** How far the stream's initial load has come. */
   public enum Phase {
@@ -38,11 +57,43 @@ public record SourceOffset(
 
   public SourceOffset at(Phase newPhase, StreamPosition newPosition, String newTables) {
     return new SourceOffset(
-        generation, epoch, newPhase, newPosition, system, timeline, newTables, slot);
+        generation,
+        epoch,
+        newPhase,
+        newPosition,
+        system,
+        timeline,
+        newTables,
+        slot,
+        failover,
+        upgraded);
+  }
+
+  /** The same position on the server that pg_upgrade has made, whose slot starts at an LSN. */
+  public SourceOffset afterUpgrade(ServerIdentity server, long slotStart, String newTables) {
+    Map<String, Long> systems = new HashMap<>(upgraded);
+    systems.put(system, slotStart);
+    return new SourceOffset(
+        generation,
+        epoch,
+        phase,
+        position,
+        server.system(),
+        server.timeline(),
+        newTables,
+        slot,
+        failover,
+        systems);
+  }
+
+  /** Whether the WAL from here to an LSN has no change, since pg_upgrade began a slot there. */
+  public boolean isEmptyUpTo(long lsn) {
+    return upgraded.containsValue(lsn);
   }
 
   public SourceOffset inEpoch(long later) {
-    return new SourceOffset(generation, later, phase, position, system, timeline, tables, slot);
+    return new SourceOffset(
+        generation, later, phase, position, system, timeline, tables, slot, failover, upgraded);
   }
 
   public Map<String, Object> toMap() {
@@ -70,6 +121,10 @@ public record SourceOffset(
     if (!slot.isEmpty()) {
       fields.put("slot", slot);
     }
+    if (failover) {
+      fields.put("failover", true);
+    }
+    upgraded.forEach((old, end) -> fields.put(UPGRADED + old, Lsn.format(end)));
     return fields;
   }
 
@@ -90,7 +145,14 @@ public record SourceOffset(
           field(stored, "system", String.class),
           field(stored, "timeline", Number.class).longValue(),
           field(stored, "tables", String.class),
-          stored.containsKey("slot") ? field(stored, "slot", String.class) : "");
+          stored.containsKey("slot") ? field(stored, "slot", String.class) : "",
+          Boolean.TRUE.equals(stored.get("failover")),
+          stored.keySet().stream()
+              .filter(key -> key.startsWith(UPGRADED))
+              .collect(
+                  Collectors.toMap(
+                      key -> key.substring(UPGRADED.length()),
+                      key -> Lsn.parse(field(stored, key, String.class)))));
     } catch (IllegalArgumentException e) {
       throw new ConnectException(
           "The offset is not one that this connector wrote: %s. Put back an offset as GET /connectors/{name}/offsets gave it, or reset the offsets."

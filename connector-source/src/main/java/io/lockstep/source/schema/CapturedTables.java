@@ -12,6 +12,7 @@ import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.format.TopicNames;
 import io.lockstep.source.wal.WalMessage;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -273,6 +274,29 @@ public final class CapturedTables {
       known.state = CapturedTable.State.SUSPENDED;
       changed();
     }
+  }
+
+  /**
+   * Takes the catalog rows that pg_upgrade has written for the tables' own, except for the {@code
+   * changed} tables, which the next review suspends. Returns false if no table has kept its file.
+   */
+  public boolean followUpgrade(List<PublishedTable> tables, Set<Long> changed) {
+    boolean kept = byOid.isEmpty();
+    for (PublishedTable table : tables) {
+      CapturedTable known = byOid.get(table.oid());
+      if (known != null && known.fingerprint.filenode() == table.storage().filenode()) {
+        kept = true;
+        if (!known.isMovedIn(table)
+            && Collections.disjoint(changed, table.oidAndParents().toList())) {
+          known.fingerprint =
+              known.fingerprint.rewrittenAs(
+                  TableFingerprint.of(
+                      table, config, known.logged != null && config.capturesSchema()));
+        }
+      }
+    }
+    setSync(sync == SchemaSync.OFF ? sync : SchemaSync.UPGRADED);
+    return kept;
   }
 
   public void suspendAll() {

@@ -16,11 +16,17 @@ public enum SchemaSync {
    */
   INCOMPLETE,
   /** One is missing, so none is sent until a reload has sent every definition. */
-  GAP;
+  GAP,
+  /** A gap after pg_upgrade, which has changed most objects' OIDs. */
+  UPGRADED;
+
+  public boolean isGap() {
+    return this == GAP || this == UPGRADED;
+  }
 
   /** Whether a reload is needed, even if it has no table. */
   boolean isDue() {
-    return this == INCOMPLETE || this == GAP;
+    return this == INCOMPLETE || isGap();
   }
 
   private String word() {
@@ -34,7 +40,7 @@ public enum SchemaSync {
   static SchemaSync read(List<String> words, boolean captured) {
     return !captured
         ? OFF
-        : Stream.of(FOLLOWED, INCOMPLETE)
+        : Stream.of(FOLLOWED, INCOMPLETE, UPGRADED)
             .filter(sync -> words.contains(sync.word()))
             .findAny()
             .orElse(GAP);

@@ -163,6 +163,19 @@ record TableFingerprint(
         later.identity, later.filenode, later.versions, merged, later.types, later.context);
   }
 
+  /** This fingerprint, with a later one's hashes of the catalog rows' OIDs and versions. */
+  TableFingerprint rewrittenAs(TableFingerprint later) {
+    Context then = requireNonNullElse(context, requireNonNull(later.context));
+    return new TableFingerprint(
+        later.identity,
+        filenode,
+        later.versions,
+        columns,
+        types,
+        new Context(
+            later.context.publication(), then.toast(), then.family(), then.rules(), then.hidden()));
+  }
+
   /** Whether each of the relation's columns is one that is known, and in its place. */
   boolean matchesRelation(
       WalMessage.Relation relation, List<QualifiedName> names, SourceConfig config) {

@@ -181,11 +181,12 @@ final class BulkReader implements AutoCloseable {
 
   private void readPieces(Connection connection) throws SQLException, InterruptedException {
     BulkPieces pieces = new BulkPieces(config.leastBulkBytes());
-    SourceServer server = new SourceServer(connection);
+    ReplicationSlot slot = new ReplicationSlot(config, connection);
     long reached = from;
     boolean small = false;
     while (true) {
-      long end = pieces.next(slotLsn(connection, "restart_lsn"), reached, server.walEnd(), small);
+      long end =
+          pieces.next(slotLsn(connection, "restart_lsn"), reached, slot.readableEnd(), small);
       if (end == 0) {
         break;
       }

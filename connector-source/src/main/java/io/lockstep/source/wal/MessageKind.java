@@ -9,6 +9,8 @@ public enum MessageKind {
   RELOAD(MessageSenders.RELOAD, true),
   /** A note of a table schema that a source epoch has sent. */
   TABLE("lockstep.table", true),
+  /** A note that a load is being made for a sink that joins. */
+  JOIN("lockstep.join", true),
   /** A note that the connector created its slot. */
   SLOT("lockstep.slot", false),
   /** A note of how much of an initial load is in Kafka. */

@@ -1,7 +1,10 @@
 package io.lockstep.source.wal;
 
+import io.lockstep.postgres.catalog.FailoverSlots;
+import io.lockstep.postgres.jdbc.Sessions;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.protocol.Lsn;
+import io.lockstep.protocol.QualifiedName;
 import io.lockstep.source.config.SourceConfig;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -57,6 +60,41 @@ public final class ReplicationSlot {
     }
   }
 
+  boolean isFailover() throws SQLException {
+    return Sql.anyTrue(
+        connection,
+        "SELECT (to_jsonb(s) ->> 'failover')::bool FROM pg_replication_slots s WHERE slot_name = ?",
+        config.slot());
+  }
+
+  /**
+   * Makes it a failover slot or none, as {@code slot.failover} says, where the server has them.
+   * Returns whether it is one. A slot that is in use stays as it is until the next epoch.
+   */
+  public boolean followFailoverSetting(Sessions sessions)
+      throws SQLException, InterruptedException {
+    if (new FailoverSlots(connection).areAvailable()
+        && isFailover() != config.createsFailoverSlot()
+        && awaitRelease(Duration.ofSeconds(5))) {
+      try (Connection replication = sessions.openReplication()) {
+        Sql.execute(
+            replication,
+            "ALTER_REPLICATION_SLOT %s (FAILOVER %s)"
+                .formatted(QualifiedName.quote(config.slot()), config.createsFailoverSlot()));
+      }
+    }
+    return isFailover();
+  }
+
+  /**
+   * How far the slot's WAL sender may read now. A temporary copy of the slot would not wait for the
+   * standbys by itself.
+   */
+  long readableEnd() throws SQLException {
+    long end = new SourceServer(connection).walEnd();
+    return config.createsFailoverSlot() ? new FailoverSlots(connection).limit(end) : end;
+  }
+
   public boolean isLost() throws SQLException {
     return Sql.anyTrue(
         connection,
@@ -108,7 +146,7 @@ public final class ReplicationSlot {
         && Sql.anyTrue(
             connection,
             "SELECT ? >= greatest(?, ?::pg_lsn - restart_lsn) FROM pg_replication_slots WHERE slot_name = ?",
-            new SourceServer(connection).walEnd() - lsn,
+            readableEnd() - lsn,
             least,
             Lsn.format(lsn),
             config.slot());

@@ -2,6 +2,7 @@ package io.lockstep.source.wal;
 
 import static java.util.Objects.requireNonNullElse;
 
+import io.lockstep.postgres.catalog.FailoverSlots;
 import io.lockstep.postgres.jdbc.Sessions;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.jdbc.SqlErrors;
@@ -12,6 +13,7 @@ import java.sql.SQLException;
 import java.sql.SQLTransientConnectionException;
 import java.sql.SQLTransientException;
 import java.time.Duration;
+import java.util.List;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.LongSupplier;
@@ -61,6 +63,7 @@ public final class WalStream implements AutoCloseable {
   private final Thread ticker = new Thread(this::tick, "lockstep-source-status");
   private volatile ReplicationCopy copy;
   private volatile SynchronousStandby standby = SynchronousStandby.NO;
+  private volatile List<String> failoverObstacles = List.of();
   private volatile long received;
   private volatile long moved;
   private volatile long lastCommit;
@@ -323,6 +326,11 @@ public final class WalStream implements AutoCloseable {
     return waiting ? Duration.ofNanos(System.nanoTime() - waitingSince) : Duration.ZERO;
   }
 
+  /** Why the WAL sender waits for a standby that will not answer. */
+  public List<String> failoverObstacles() {
+    return failoverObstacles;
+  }
+
   public int backend() {
     return copy.backend();
   }
@@ -369,6 +377,8 @@ public final class WalStream implements AutoCloseable {
       return false;
     }
     standby = SynchronousStandby.read(session);
+    failoverObstacles =
+        config.createsFailoverSlot() ? new FailoverSlots(session).obstacles() : List.of();
     long position = confirmed.getAsLong();
     if (!copy.isActive()) {
       return false;

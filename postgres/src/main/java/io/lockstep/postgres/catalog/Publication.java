@@ -19,6 +19,8 @@ public record Publication(boolean complete, boolean lacksGenerated, String comme
   /** The comment of a publication that a source connector created is this and its slot's name. */
   public static final String COMMENT = "Kept by Lockstep for slot ";
 
+  private static final String FULL_IDENTITY = "Set REPLICA IDENTITY FULL on table ";
+
   public static Optional<Publication> find(Connection connection, String name) throws SQLException {
     return Sql.first(
         connection,
@@ -30,7 +32,27 @@ public record Publication(boolean complete, boolean lacksGenerated, String comme
 
   /** Whether the connector with this slot created it. */
   public boolean isKeptFor(String slot) {
-    return comment.equals(COMMENT + slot);
+    return (comment + "\n").startsWith(COMMENT + slot + "\n");
+  }
+
+  /**
+   * The statement that adds a line to the comment, to say that Lockstep gave a table its full
+   * identity.
+   */
+  public String noteFullIdentitySql(String name, long table) {
+    return "COMMENT ON PUBLICATION "
+        + QualifiedName.quote(name)
+        + " IS "
+        + Sql.literal(comment + "\n" + FULL_IDENTITY + table);
+  }
+
+  /** The OIDs of the tables so noted. */
+  public long[] fullIdentities() {
+    return comment
+        .lines()
+        .filter(line -> line.matches(FULL_IDENTITY + "\\d{1,10}"))
+        .mapToLong(line -> Long.parseLong(line.substring(FULL_IDENTITY.length())))
+        .toArray();
   }
 
   /** The tables under whose names a publication sends rows. */

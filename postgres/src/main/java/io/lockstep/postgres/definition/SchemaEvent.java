@@ -34,6 +34,9 @@ public record SchemaEvent(
   /** Among {@code dropped}, says that the definitions have all the default privileges. */
   public static final String DEFAULT_PRIVILEGES = "pg_default_acl";
 
+  /** Among {@code dropped}, says that pg_upgrade has given all but relations and types new OIDs. */
+  public static final String OLD_ADDRESSES = "pg_upgrade";
+
   /** When an event is sent. Its name is part of the event's format. */
   public enum Kind {
     /** After a DDL command. */
@@ -62,6 +65,11 @@ public record SchemaEvent(
   public static SchemaEvent whole(
       Kind kind, boolean held, Definitions definitions, Set<String> reloading, Set<String> loaded) {
     return new SchemaEvent(kind, held, definitions, Set.of(), reloading, loaded, Map.of());
+  }
+
+  public SchemaEvent afterUpgrade() {
+    return new SchemaEvent(
+        kind, held, definitions, Set.of(OLD_ADDRESSES), reloading, refreshed, sequences);
   }
 
   public static SchemaEvent ofSequences(Map<String, String> values) {

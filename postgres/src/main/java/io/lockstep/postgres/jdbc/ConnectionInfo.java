@@ -7,6 +7,7 @@ import java.net.URLEncoder;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.SQLException;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
@@ -15,6 +16,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * How to reach one PostgreSQL database.
  *
+ * @param host one host; or several with commas between, each but the last with its port
  * @param options PgJDBC's other settings, such as {@code sslmode}
  */
 public record ConnectionInfo(
@@ -34,7 +36,7 @@ public record ConnectionInfo(
 
   /** Opens a session with the database's own defaults, as an application would. */
   public Connection connect() throws SQLException {
-    return DriverManager.getConnection(jdbcUrl(), user, password);
+    return DriverManager.getConnection(jdbcUrl(), Sessions.withPrimary(jdbcUrl(), credentials()));
   }
 
   /** Opens a session with the pinned settings. */
@@ -42,12 +44,26 @@ public record ConnectionInfo(
     return sessions().open();
   }
 
-  public Sessions sessions() {
+  private Properties credentials() {
     Properties properties = new Properties();
     properties.put("user", user);
     properties.compute("password", (key, none) -> password);
+    return properties;
+  }
+
+  public Sessions sessions() {
+    return sessions("");
+  }
+
+  /** Sessions that wait no longer than this for a lock. */
+  public Sessions sessions(Duration lockTimeout) {
+    return sessions("SET lock_timeout = " + Math.min(Integer.MAX_VALUE, lockTimeout.toMillis()));
+  }
+
+  private Sessions sessions(String settings) {
+    Properties properties = credentials();
     properties.put("loginTimeout", "20");
-    return new Sessions(jdbcUrl(), properties, "");
+    return new Sessions(jdbcUrl(), properties, settings);
   }
 
   public void execute(String sql) throws SQLException {

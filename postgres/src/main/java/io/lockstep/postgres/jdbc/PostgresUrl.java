@@ -1,6 +1,7 @@
 package io.lockstep.postgres.jdbc;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.joining;
 
 import java.net.URLEncoder;
 import java.util.Arrays;
@@ -8,6 +9,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.PGProperty;
 
@@ -38,14 +40,26 @@ public record PostgresUrl(
                     url.group(1) != null, url.group(2), url.group(3), url.group(4), url.group(5)));
   }
 
-  /** PgJDBC's URL for a database. */
-  public static String of(String host, String port, String database) {
-    return "jdbc:postgresql://"
-        + (host.contains(":") && !host.startsWith("[") ? "[" + host + "]" : host)
-        + ":"
-        + port
-        + "/"
+  /**
+   * PgJDBC's URL for a database. {@code hosts} has commas between several, and {@code port} is for
+   * those that have none of their own.
+   */
+  public static String of(String hosts, String port, String database) {
+    return Stream.of(hosts.split(",", -1))
+            .map(String::strip)
+            .map(
+                host ->
+                    host.matches("(\\[.*]|[^:]*):\\d+")
+                        ? host
+                        : (host.contains(":") && !host.startsWith("[") ? "[" + host + "]" : host)
+                            + ":"
+                            + port)
+            .collect(joining(",", "jdbc:postgresql://", "/"))
         + URLEncoder.encode(database, UTF_8);
+  }
+
+  static boolean hasSeveralHosts(String url) {
+    return parse(url).map(PostgresUrl::hosts).filter(hosts -> hosts.contains(",")).isPresent();
   }
 
   /** The names of PgJDBC's options. It silently ignores any other. */

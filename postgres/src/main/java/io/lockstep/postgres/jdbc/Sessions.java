@@ -39,7 +39,7 @@ public final class Sessions implements AutoCloseable {
   private static final String PINNED =
       String.join("; ", PRINTING)
           + """
-      ; SET client_min_messages = error; SET default_transaction_isolation = 'read committed';
+      ; SET client_min_messages = error; SET default_transaction_isolation = 'read committed'; SET default_transaction_read_only = off;
       SELECT set_config(name, '0', false) FROM pg_settings WHERE name IN
         ('statement_timeout', 'transaction_timeout', 'idle_in_transaction_session_timeout', 'idle_session_timeout');
       """;
@@ -75,9 +75,10 @@ public final class Sessions implements AutoCloseable {
     all.put("tcpKeepAlive", "true");
     all.putAll(properties);
     all.putAll(mode);
+
     all.put("assumeMinServerVersion", Integer.toString(OLDEST_VERSION));
     // DriverManager cannot see into a plugin's class loader.
-    Connection connection = new Driver().connect(url, all);
+    Connection connection = new Driver().connect(url, withPrimary(url, all));
     if (connection == null) {
       throw new SQLTransientException(
           "The host, port and database do not make an address: " + url.replaceFirst("\\?.*", ""));
@@ -94,6 +95,18 @@ public final class Sessions implements AutoCloseable {
       abort(connection);
       throw e;
     }
+  }
+
+  /** Makes the properties choose the primary among several hosts, unless they or the URL choose. */
+  static Properties withPrimary(String url, Properties properties) {
+    if (PostgresUrl.hasSeveralHosts(url)
+        && !url.contains("targetServerType=")
+        && properties.putIfAbsent("targetServerType", "primary") == null) {
+      // The driver would take a primary whose database a cutover has made read-only for a standby.
+      properties.merge(
+          "options", "-c default_transaction_read_only=off", (given, ours) -> given + " " + ours);
+    }
+    return properties;
   }
 
   private static boolean isClosed(Connection connection) {

@@ -31,19 +31,10 @@ public record ExportedSnapshot(Connection connection, long lsn) implements AutoC
     default void created(String slot) throws SQLException {}
   }
 
-  /**
-   * Creates a permanent slot, and takes the snapshot at which it starts. A failover slot needs
-   * PostgreSQL 17.
-   */
-  public static ExportedSnapshot ofNewSlot(
-      Sessions sessions, String slot, boolean failover, Listener listener) throws SQLException {
-    return take(
-        sessions,
-        slot,
-        " LOGICAL pgoutput "
-            + (failover ? "(SNAPSHOT 'export', FAILOVER true)" : "EXPORT_SNAPSHOT"),
-        Duration.ZERO,
-        listener);
+  /** Creates a permanent slot, and takes the snapshot at which it starts. */
+  public static ExportedSnapshot ofNewSlot(Sessions sessions, String slot, Listener listener)
+      throws SQLException {
+    return take(sessions, slot, " LOGICAL pgoutput EXPORT_SNAPSHOT", Duration.ZERO, listener);
   }
 
   /**

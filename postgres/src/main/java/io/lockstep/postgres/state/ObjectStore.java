@@ -90,12 +90,21 @@ public record ObjectStore(Connection connection, String stream) {
             NEXT_STREAM);
   }
 
-  /** Makes these the only entries. */
-  public void adopt(List<Entry> entries) throws SQLException {
+  /**
+   * Makes the source's objects that the target has the only entries, and returns how many they are.
+   */
+  public int adopt(Definitions source, Definitions target) throws SQLException {
+    Definitions wanted = source.withoutOwn();
+    List<Entry> entries =
+        wanted.all().stream()
+            .filter(object -> target.has(object.name()))
+            .map(object -> Entry.of(object, wanted, null))
+            .toList();
     SchemaMigrator.install(connection);
     Sql.execute(connection, "BEGIN; DELETE FROM lockstep.objects");
     replace(List.of(), entries);
     Sql.execute(connection, "COMMIT");
+    return entries.size();
   }
 
   /** Takes the entries that were adopted before this stream began. */

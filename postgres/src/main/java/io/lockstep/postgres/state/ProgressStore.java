@@ -112,6 +112,15 @@ public final class ProgressStore {
     return Map.copyOf(saved);
   }
 
+  /** Whether the load of this {@code join.name} has ended here. It also records that. */
+  public boolean hasJoined(String join) throws SQLException {
+    if (start.generation() == ApplyProgress.ANY_GENERATION) {
+      updateIfOwner("UPDATE lockstep.streams t SET joined = ? WHERE true", join);
+    }
+    return Sql.anyTrue(
+        connection, "SELECT joined = ? FROM lockstep.streams WHERE name = ?", join, stream);
+  }
+
   /** The control messages that were saved with the offsets, as JSON. */
   public List<String> savedMetadata() throws SQLException {
     return Sql.texts(connection, "SELECT message FROM lockstep.facts WHERE name = ?", stream);

@@ -24,6 +24,9 @@ public record Status(
     int busyConnections,
     @Nullable String waitingFor,
     List<String> problems) {
+  /** How the problem begins that has stopped a sink's task. */
+  public static final String STOPPED = "The sink has stopped. ";
+
   /** Every stream that a sink has started on. */
   public static List<Status> all(Connection target) throws SQLException {
     if (!SchemaMigrator.has(target, "progress")) {
@@ -80,12 +83,18 @@ public record Status(
         ) limits(owner, most, used) WHERE most BETWEEN 0 AND used""");
   }
 
+  /** Whether an error has stopped the sink's task. */
+  public boolean hasFailed() {
+    return state.equals("stopped")
+        && problems.stream().anyMatch(problem -> problem.startsWith(STOPPED));
+  }
+
   /** Why the stream cannot advance without help, if it is stopped or fenced. */
   public Optional<String> obstacle() {
     return switch (state) {
       case "stopped" ->
           Optional.of(
-              "No sink is applying stream '%s'. Run lockstep status --connect URL to see why."
+              "No sink is applying stream '%s'. Run lockstep status, with --connect or --data, to see why."
                   .formatted(name));
       case "fenced" ->
           Optional.of("Stream '" + name + "' was fenced by a cutover, and applies nothing more.");

@@ -52,6 +52,12 @@ CREATE TABLE lockstep.suspended (
   PRIMARY KEY (name, source_oid)
 );
 
+-- The join.name of the last load that was made for this target alone, once that has ended.
+ALTER TABLE lockstep.streams ADD joined text;
+
+-- The large objects that a cutover has copied here, and so may overwrite or delete.
+CREATE TABLE lockstep.large_objects (name text, object oid, PRIMARY KEY (name, object));
+
 -- What keeps the target from following, each with its cause and remedy.
 ALTER TABLE lockstep.streams ADD sink_problem text, ADD source_problems text[] NOT NULL DEFAULT '{}';
 

@@ -176,7 +176,7 @@ final class GapDetector {
     return "The target is at "
         + progress.position()
         + " of a stream that has ended: the source began a new"
-        + " initial load, as it does when its offsets are reset. To replace the target's rows with that load,"
+        + " initial load, as it does after lockstep restart --load. To replace the target's rows with that load,"
         + " restart this task with load.existing.rows=replace.";
   }
 }

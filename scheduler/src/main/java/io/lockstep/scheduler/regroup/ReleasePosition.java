@@ -16,7 +16,9 @@ final class ReleasePosition {
 
   ReleasePosition(ApplyProgress progress, StreamMetadata metadata, boolean mayReplace) {
     this.progress = progress;
-    this.leadingEpoch = progress.epoch();
+    // The epoch of a sink's own load is later than the stream's, and overtakes none of those.
+    this.leadingEpoch =
+        progress.generation() == ApplyProgress.ANY_GENERATION ? 0 : progress.epoch();
     this.metadata = metadata;
     this.mayReplace = mayReplace;
   }

@@ -1,0 +1,65 @@
+package io.lockstep.cli.deploy;
+
+import io.lockstep.embedded.ConnectorSpec;
+import io.lockstep.protocol.ControlMessage;
+import io.lockstep.protocol.JoinTopics;
+import io.lockstep.sink.config.SinkConfig;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+
+/** The connectors that a Connect cluster has, by the streams that they belong to. */
+public record DeployedStreams(List<ConnectorSpec> all) {
+  private static boolean isSource(ConnectorSpec connector) {
+    return connector.get("connector.class").matches(".*(LockstepSource|Postgres)(Connector)?");
+  }
+
+  public static boolean isDebezium(ConnectorSpec source) {
+    return !source.get("connector.class").contains("Lockstep");
+  }
+
+  /** The source connectors that stream. */
+  public List<ConnectorSpec> sources() {
+    return all.stream()
+        .filter(each -> isSource(each) && each.get(JoinTopics.SETTING).isEmpty())
+        .toList();
+  }
+
+  public Optional<ConnectorSpec> source(String stream) {
+    return sources().stream().filter(each -> each.get("topic.prefix").equals(stream)).findFirst();
+  }
+
+  /** The source connectors that each load one of the stream's sinks. */
+  public List<ConnectorSpec> loaders(String stream) {
+    return all.stream()
+        .filter(
+            each ->
+                isSource(each)
+                    && !each.get(JoinTopics.SETTING).isEmpty()
+                    && each.get("topic.prefix").equals(stream))
+        .toList();
+  }
+
+  public List<ConnectorSpec> sinks() {
+    return all.stream()
+        .filter(each -> each.get("connector.class").endsWith("LockstepSinkConnector"))
+        .toList();
+  }
+
+  /** The stream's sinks: one for each target. */
+  public List<ConnectorSpec> sinks(String stream) {
+    return sinks().stream()
+        .filter(
+            sink ->
+                Stream.of(ControlMessage.TOPIC_SUFFIX, ".transaction")
+                    .anyMatch(
+                        suffix -> SinkConfig.subscription(sink.config()).test(stream + suffix)))
+        .toList();
+  }
+
+  public List<ConnectorSpec> connectors(String stream) {
+    return Stream.of(source(stream).stream().toList(), loaders(stream), sinks(stream))
+        .flatMap(List::stream)
+        .toList();
+  }
+}
