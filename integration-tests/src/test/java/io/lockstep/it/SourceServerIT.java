@@ -165,6 +165,7 @@ class SourceServerIT {
         link.source.execute(WRITE);
         link.assertEqualOnceCaughtUp();
         link.restart(link.capture);
+        link.catchUp();
         link.source.execute(
             "ALTER FUNCTION two RENAME TO three; ALTER TABLE t ADD extra int; " + WRITE);
         link.assertEqualOnceCaughtUp();

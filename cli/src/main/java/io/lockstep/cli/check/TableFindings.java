@@ -62,13 +62,15 @@ public final class TableFindings {
       if (table.isUnpublishable()) {
         findings.add(Finding.problem("source", table.problem(table.whyUnpublishable()).text(), ""));
       } else if (!table.identified()) {
+        boolean mendsItself = managed && table.owned();
         findings.add(
-            Finding.problem(
+            new Finding(
+                !mendsItself,
                 "source",
                 "Table "
                     + table.name()
-                    + " has no replica identity, without which a published table takes no updates or deletes."
-                    + " Give it a primary key, or else run this. A connector that owns the table would run it itself:",
+                    + " has no replica identity, without which a published table takes no updates or deletes. Give it a primary key, or else "
+                    + (mendsItself ? "the connector runs this:" : "run this as its owner:"),
                 table.fullIdentitySql()));
       }
       if (unpublished.contains(table) && !table.isUnpublishable() && !(managed && table.owned())) {

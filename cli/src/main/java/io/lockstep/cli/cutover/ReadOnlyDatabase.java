@@ -14,7 +14,7 @@ public record ReadOnlyDatabase(Connection connection) {
   /** Other roles' backend types are hidden, so WAL senders are known by their slots. */
   private static final String SESSIONS =
       """
-       FROM pg_stat_activity a JOIN pg_roles r ON r.oid = usesysid WHERE datname = current_database() AND pid <> pg_backend_pid()
+      \sFROM pg_stat_activity a JOIN pg_roles r ON r.oid = usesysid WHERE datname = current_database() AND pid <> pg_backend_pid()
         AND application_name NOT LIKE 'lockstep %' AND NOT EXISTS (SELECT FROM pg_replication_slots WHERE active_pid = a.pid)""";
 
   private static final int END_MILLIS = 10_000;

@@ -6,6 +6,7 @@ import io.lockstep.postgres.catalog.Publication;
 import io.lockstep.postgres.jdbc.ConnectionInfo;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.jdbc.SqlErrors;
+import io.lockstep.postgres.state.ObjectStore;
 import io.lockstep.postgres.state.StateRemover;
 import io.lockstep.postgres.trigger.SchemaTriggers;
 import io.lockstep.protocol.QualifiedName;
@@ -28,6 +29,7 @@ public final class StreamRemoval {
   private final Map<String, Step> steps = new LinkedHashMap<>();
   private final List<ConnectionInfo> touched = new ArrayList<>();
   private final List<String> notes = new ArrayList<>();
+  private FullIdentities identities = FullIdentities.NONE;
 
   public StreamRemoval(String stream) {
     this.stream = stream;
@@ -86,7 +88,9 @@ public final class StreamRemoval {
       } else if (found.isPresent()) {
         notes.add("Publication " + publication + " stays, since Lockstep did not make it.");
       }
-      if (new SchemaTriggers(connection, slot).isInstalled()) {
+      boolean captured = new SchemaTriggers(connection, slot).isInstalled();
+      identities = FullIdentities.read(connection, found, captured);
+      if (captured) {
         steps.put("the event triggers", () -> execute(database, SchemaTriggers.removeSql(slot)));
       }
     }
@@ -101,6 +105,10 @@ public final class StreamRemoval {
             "the stream's state and conflict log on " + database,
             () -> {
               try (Connection own = database.open()) {
+                if (new ObjectStore(own, stream).isInUse()) {
+                  // The whole schema has followed, and those identities with it.
+                  notes.addAll(identities.restore(own));
+                }
                 new StateRemover(own).remove(stream);
               }
             });
@@ -146,29 +154,10 @@ public final class StreamRemoval {
     }
   }
 
-  /**
-   * Also gives the tables back the replica identity that they had, unless they are still published.
-   */
   private void dropPublication(ConnectionInfo database, String publication) throws SQLException {
     try (Connection source = database.open()) {
-      long[] identified = Publication.find(source, publication).orElseThrow().fullIdentities();
-      Sql.execute(
-          source,
-          "DROP PUBLICATION " + QualifiedName.quote(publication) + "; SET lock_timeout = '1s'");
-      for (String sql :
-          Sql.texts(
-              source,
-              """
-              SELECT format('ALTER TABLE %s REPLICA IDENTITY DEFAULT', oid::regclass) FROM pg_class c WHERE oid = ANY (?::oid[]) AND relreplident = 'f'
-                AND NOT EXISTS (SELECT FROM pg_publication_tables WHERE format('%I.%I', schemaname, tablename)::regclass IN (c.oid, pg_partition_root(c.oid)))""",
-              (Object) identified)) {
-        try {
-          Sql.execute(source, sql);
-        } catch (SQLException e) {
-          notes.add(
-              "This failed with %s, so run it later: %s;".formatted(SqlErrors.describe(e), sql));
-        }
-      }
+      Sql.execute(source, "DROP PUBLICATION " + QualifiedName.quote(publication));
+      notes.addAll(identities.restore(source));
     }
   }
 }

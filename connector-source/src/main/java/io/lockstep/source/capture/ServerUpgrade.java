@@ -4,6 +4,7 @@ import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.protocol.Lsn;
 import io.lockstep.protocol.ServerIdentity;
 import io.lockstep.source.catalog.PublishedTableReader;
+import io.lockstep.source.catalog.SourcePublication;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.publish.SourceOffset;
 import io.lockstep.source.schema.CapturedTables;
@@ -59,6 +60,9 @@ public record ServerUpgrade(SourceConfig config, Connection connection) {
                 row -> row.getLong(1),
                 config.publication(),
                 config.slot()));
+    // What the new version makes this connector alter in its publication must not count as a
+    // change.
+    new SourcePublication(config, connection).update();
     return captured.followUpgrade(new PublishedTableReader(config, connection).tables(), changed)
         ? captured
         : null;

@@ -16,6 +16,9 @@ import java.util.stream.Stream;
 
 /** Validates a config with no server: Debezium's checks, and settings that break guarantees. */
 public final class SourceConfigValidator {
+  private static final String HOSTS = "database.hostname";
+  private static final String HOST = "([\\w.-]+|\\[[\\p{XDigit}:.]+])(:\\d{1,5})?";
+
   /** A setting that may only be absent or have one of these values. */
   private record Rule(String key, Set<String> allowed, String problem) {}
 
@@ -109,8 +112,13 @@ public final class SourceConfigValidator {
 
   public static ValidationResult of(Map<String, String> given) {
     Configuration settings = SourceConfig.complete(given);
+    // Debezium takes one host name, and PgJDBC several, with ports.
+    Configuration oneHost =
+        settings.getString(HOSTS, "").matches(HOST + "(,\\s*" + HOST + ")*")
+            ? settings.edit().with(HOSTS, "host").build()
+            : settings;
     ValidationResult problems =
-        new ValidationResult(settings.validate(PostgresConnectorConfig.ALL_FIELDS).values());
+        new ValidationResult(oneHost.validate(PostgresConnectorConfig.ALL_FIELDS).values());
     unknown(given).forEach(problems::add);
     for (Rule rule : RULES) {
       String value = settings.getString(rule.key());
