@@ -64,7 +64,17 @@ class NodesLong {
       TestStream first = nodes.links.get(0);
       assertThat(first.source.query("SELECT DISTINCT v || n FROM t")).containsExactly("b11");
       assertThat(run(first, "verify", "--no-hold")).contains("The target equals the source");
-      assertThat(run(first, "remove", "--yes")).contains("the node's triggers");
+      String triggers = "SELECT tgname FROM pg_trigger WHERE tgname ~ 'lockstep'";
+      run(first, "remove", "--yes");
+      assertThat(first.source.query(triggers)).as("the other stream needs them").isNotEmpty();
+      run(nodes.links.get(1), "remove", "--yes");
+      for (TestStream link : nodes.links) {
+        assertThat(
+                link.source.query(
+                    triggers
+                        + " UNION SELECT nspname FROM pg_namespace WHERE nspname = 'lockstep'"))
+            .isEmpty();
+      }
     }
   }
 

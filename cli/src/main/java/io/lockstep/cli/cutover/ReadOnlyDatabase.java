@@ -14,7 +14,7 @@ public record ReadOnlyDatabase(Connection connection) {
   /** Other roles' backend types are hidden, so WAL senders are known by their slots. */
   private static final String SESSIONS =
       """
-      \sFROM pg_stat_activity a JOIN pg_roles r ON r.oid = usesysid WHERE datname = current_database() AND pid <> pg_backend_pid()
+      FROM pg_stat_activity a JOIN pg_roles r ON r.oid = usesysid WHERE datname = current_database() AND pid <> pg_backend_pid()
         AND application_name NOT LIKE 'lockstep %' AND NOT EXISTS (SELECT FROM pg_replication_slots WHERE active_pid = a.pid)""";
 
   private static final int END_MILLIS = 10_000;
@@ -28,6 +28,7 @@ public record ReadOnlyDatabase(Connection connection) {
         FROM pg_database WHERE datname = current_database() AND NOT pg_has_role(datdba, 'USAGE')
         UNION SELECT CASE WHEN rolsuper THEN format('The source''s role cannot end the session of the superuser %I, backend %s. Close it.', rolname, pid)
           ELSE format('The source''s role cannot end other roles'' sessions. Run there: GRANT pg_signal_backend TO %I;', current_user) END"""
+            + " "
             + SESSIONS
             + " AND NOT current_setting('is_superuser')::bool AND (rolsuper OR NOT pg_has_role(r.oid, 'USAGE') AND NOT pg_has_role('pg_signal_backend', 'USAGE'))");
   }
@@ -66,7 +67,7 @@ public record ReadOnlyDatabase(Connection connection) {
     int[] pids =
         Sql.query(
                 connection,
-                "SELECT pid, pg_terminate_backend(pid) FROM (SELECT pid"
+                "SELECT pid, pg_terminate_backend(pid) FROM (SELECT pid "
                     + SESSIONS
                     + " OFFSET 0) s",
                 row -> row.getInt(1))

@@ -68,7 +68,10 @@ public record StateRemover(Connection connection) {
     if (SchemaMigrator.has(connection, "streams")
         || Sql.anyTrue(
             connection,
-            "SELECT true FROM pg_publication WHERE obj_description(oid, 'pg_publication') LIKE ?",
+            """
+ SELECT true FROM pg_publication WHERE obj_description(oid, 'pg_publication') LIKE ?
+ UNION SELECT true FROM pg_replication_slots LEFT JOIN pg_stat_activity ON pid = active_pid
+ WHERE database = current_database() AND NOT temporary AND (slot_name LIKE 'lockstep%' OR application_name LIKE 'lockstep %')""",
             Publication.COMMENT + "%")) {
       return;
     }
