@@ -202,7 +202,8 @@ record PipelineFactory(SinkConfig config, ConsumerAccess consumer, SinkMetrics m
     return new StampedStreamReader(
         new JoinPhase(
             new JoinTopics(context.store().stream(), config.join()),
-            !config.join().isEmpty() && !context.store().hasJoined(config.join())),
+            !config.join().isEmpty() && !context.store().hasJoined(config.join()),
+            context.store().start()),
         config,
         consumer,
         stamps,

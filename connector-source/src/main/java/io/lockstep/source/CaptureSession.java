@@ -420,7 +420,7 @@ final class CaptureSession {
               requests,
               reloader,
               stages.tableNotes,
-              new JoinNotes(notes, publisher, reloader),
+              new JoinNotes(notes, publisher, reloader, stages.captured, catalog, connection),
               extension);
       new StreamingLoop(
               wal, reader, handler, publisher, stages.captured, poller, reloader, extension, clock)

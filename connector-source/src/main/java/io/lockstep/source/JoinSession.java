@@ -4,12 +4,14 @@ import io.lockstep.postgres.jdbc.Sessions;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.snapshot.ExportedSnapshot;
 import io.lockstep.protocol.CommitUnit;
+import io.lockstep.protocol.Lsn;
 import io.lockstep.protocol.ServerIdentity;
 import io.lockstep.protocol.StreamPosition;
 import io.lockstep.source.capture.CaptureExtension;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.load.InitialLoad;
 import io.lockstep.source.load.LoadNotes;
+import io.lockstep.source.publish.JoinPermit;
 import io.lockstep.source.publish.OffsetTracker;
 import io.lockstep.source.publish.SourceOffset;
 import io.lockstep.source.schema.CapturedTables;
@@ -31,6 +33,8 @@ import org.slf4j.LoggerFactory;
 record JoinSession(Stages.Context context, Sessions sessions) {
   private static final Logger LOG = LoggerFactory.getLogger(JoinSession.class);
 
+  private static final Duration PERMIT_TIMEOUT = Duration.ofSeconds(30);
+
   void load() throws SQLException, InterruptedException {
     SourceConfig config = context.config();
     SourceOffset last = context.offsets().latest();
@@ -42,7 +46,12 @@ record JoinSession(Stages.Context context, Sessions sessions) {
       try (ExportedSnapshot snapshot =
           ExportedSnapshot.ofTemporarySlot(
               sessions, Duration.ZERO, ExportedSnapshot.Listener.NONE)) {
-        context.notes().writeForStream(MessageKind.JOIN, "");
+        if (config.columns().isEmpty()) {
+          context.notes().writeForStream(MessageKind.JOIN, "");
+        } else {
+          context.notes().writeForStream(MessageKind.JOIN, Lsn.format(snapshot.lsn()));
+          new JoinPermit(context.connection(), Lsn.format(snapshot.lsn())).await(PERMIT_TIMEOUT);
+        }
         load(snapshot, last != null);
       }
     }

@@ -3,6 +3,7 @@ package io.lockstep.it;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.cli.demo.Auditor;
+import io.lockstep.embedded.Disk;
 import io.lockstep.postgres.jdbc.ConnectionInfo;
 import io.lockstep.postgres.state.Progress;
 import io.lockstep.rig.BusyBank;
@@ -14,6 +15,8 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -86,6 +89,27 @@ class JoinIT {
                 .filter(progress -> progress.hasReached(end) && progress.applied().generation() > 0)
                 .isPresent();
           });
+    }
+  }
+
+  @Test
+  @Tag("slow")
+  void aJoinWaitsWhileARenameHasUnmaskedAColumn() throws Exception {
+    try (TestStream link =
+        Cluster.shared().link().withSource("column.mask.with.3.chars", "public\\.people\\.name")) {
+      link.source.execute(
+          "CREATE TABLE people (id int PRIMARY KEY, name text); INSERT INTO people VALUES (1, 'secret')");
+      link.start().source.execute("ALTER TABLE people RENAME name TO called");
+      ConnectionInfo second = Cluster.shared().newTarget();
+
+      link.command(
+          0, "deploy", "--yes", "--sink", link.name + "-second", "--target", Command.url(second));
+
+      link.await()
+          .until(
+              () ->
+                  Disk.read(Cluster.shared().worker().log()).contains("has not allowed this load"));
+      assertThat(second.query("SELECT 1 FROM pg_class WHERE relname = 'people'")).isEmpty();
     }
   }
 }

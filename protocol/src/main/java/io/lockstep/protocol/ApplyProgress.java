@@ -27,7 +27,11 @@ public record ApplyProgress(long generation, long epoch, StreamPosition position
    * finished one only if {@code mayReplace}.
    */
   public Place place(CommitUnit unit, boolean mayReplace) {
-    if (continuesWith(unit.generation())) {
+    boolean loadsAgain =
+        generation == ANY_GENERATION
+            && unit.kind() == CommitUnit.Kind.START
+            && position.isBefore(unit.from());
+    if (continuesWith(unit.generation()) && !loadsAgain) {
       if (!position.isBefore(unit.to())) {
         return Place.BEHIND;
       }

@@ -11,8 +11,10 @@ import java.util.Set;
 /**
  * Which topics a sink with a {@code join.name} takes its units from: first those of its own load,
  * and in later pipelines the stream's.
+ *
+ * @param start the pipeline's first progress
  */
-public record JoinPhase(JoinTopics topics, boolean loading) {
+public record JoinPhase(JoinTopics topics, boolean loading, ApplyProgress start) {
   /** Whether the partition has this phase's units. */
   boolean reads(KafkaPartition partition) {
     return topics.has(partition.topic()) == loading;
@@ -23,7 +25,9 @@ public record JoinPhase(JoinTopics topics, boolean loading) {
   }
 
   boolean isOverAt(ApplyProgress progress) {
-    return loading && progress.generation() == ApplyProgress.ANY_GENERATION;
+    return loading
+        && progress.generation() == ApplyProgress.ANY_GENERATION
+        && !progress.equals(start);
   }
 
   /**

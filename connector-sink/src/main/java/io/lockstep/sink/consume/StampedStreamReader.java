@@ -159,10 +159,10 @@ public final class StampedStreamReader implements StreamReader {
 
   private StampedRecord readStaged(SinkRecord record, KafkaPartition partition, Stamp stamp) {
 
-    if (config.hasTransforms()) {
+    if (config.hasTransforms() && !regrouper.isBehind(stamp.unit())) {
       throw StampReader.broken(
           record,
-          "it is part of a staged reload, and this sink's transforms would not see the rows in it. Remove them. To have them, set reload.stage.min.bytes=0 on the source, and reload the table again");
+          "it is part of a staged reload, and this sink's transforms would not see the rows in it. Remove them until the sink is past this reload. Before you put them back and reload the table again, set reload.stage.min.bytes=0 on the source");
     }
     String body = StampReader.required(record, ControlMessage.BODY_FIELD);
     try {

@@ -330,14 +330,17 @@ public final class ChangeDecoder {
     }
     lastDescribed = table;
     if (!table.equals(described.put(table.name(), table))) {
-      staging.beforeBarrier(unit, table.schema(), changes);
+
       int at = changes.size();
       while (at > 0
           && changes.get(at - 1).kind() == TableChange.Kind.TRUNCATE
           && !changes.get(at - 1).table().name().equals(table.name())) {
         at--;
       }
-      changes.add(at, new TableChange(unit, TableChange.Kind.DESCRIBE, table));
+      List<Change> barriers = new ArrayList<>();
+      staging.beforeBarrier(unit, table.schema(), barriers);
+      barriers.add(new TableChange(unit, TableChange.Kind.DESCRIBE, table));
+      changes.addAll(at, barriers);
     }
   }
 

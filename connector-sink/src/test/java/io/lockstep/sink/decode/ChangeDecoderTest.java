@@ -304,4 +304,17 @@ class ChangeDecoderTest {
         .hasSize(3)
         .startsWith("RESUME staged", "LOAD keyed");
   }
+
+  @Test
+  void aReloadFinishesBeforeTheWholeOfATruncate() {
+    decode(
+        new Payload.TableMarker(TRANSACTION, RecordType.DESCRIBE, KEYLESS),
+        staged(new StageMessage.End(5, 0, List.of(KEYED), List.of())));
+
+    assertThat(
+            decode(
+                new Payload.TableMarker(TRANSACTION, RecordType.TRUNCATE, KEYLESS),
+                new Payload.TableMarker(TRANSACTION, RecordType.TRUNCATE, KEYED)))
+        .containsExactly("FINISH staged", "DESCRIBE keyed", "TRUNCATE keyless", "TRUNCATE keyed");
+  }
 }

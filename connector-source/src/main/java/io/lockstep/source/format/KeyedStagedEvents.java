@@ -32,7 +32,9 @@ final class KeyedStagedEvents implements StagedEvents {
 
   @Override
   public boolean change(TableFormat table, WalMessage.RowChange change, boolean streamed) {
-    if (!streamed) {
+    if (!streamed && change.after() != null && !change.after().hasAll()) {
+      return false; // Only the snapshot's row would have had the TOASTed value.
+    } else if (!streamed) {
       publisher.addForOthers(() -> events.change(table, change, ""));
     }
     // Each update or delete shows the key that it took from the snapshot. A new key is not in that.

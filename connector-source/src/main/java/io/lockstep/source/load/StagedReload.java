@@ -145,7 +145,8 @@ final class StagedReload implements ParallelCopy.Handler, AutoCloseable {
   @Override
   public void rows(TableRange range, List<Row> batch) {
     TableFormat format = requireNonNull(tables.get(range.table().oid())).copied;
-    publisher.begin(CommitUnit.Kind.HEARTBEAT, 0);
+    // From the snapshot's LSN on, no sink can have an earlier epoch's unit in this one's place.
+    publisher.begin(CommitUnit.Kind.HEARTBEAT, snapshot.lsn());
     events.read(format, snapshot.lsn(), batch);
     batch.forEach(row -> add(RowEvents.read(format, row), true));
     send(true);

@@ -2,6 +2,7 @@ package io.lockstep.source.load;
 
 import static java.util.Objects.requireNonNull;
 
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.postgres.snapshot.ExportedSnapshot;
 import io.lockstep.protocol.CommitUnit;
@@ -68,6 +69,8 @@ public final class TableReloader implements AutoCloseable {
   /** False after a staged reload was given up, so that the next one is sure to end. */
   private boolean mayStage = true;
 
+  private boolean limitsLockWaits;
+
   private Duration snapshotTimeout = LEAST_SNAPSHOT_TIMEOUT;
 
   private String delay = "";
@@ -130,6 +133,7 @@ public final class TableReloader implements AutoCloseable {
     } else if (isStageable(snapshot, chosen)) {
       staged = new StagedReload(config, snapshot, copier, publisher, clock.micros());
       staged.start(chosen.tables(), copier.catalog(snapshot));
+      limitLockWaits(true);
       LOG.info(
           "Copying {} beside the stream",
           chosen.tables().stream().map(PublishedTable::name).toList());
@@ -157,7 +161,9 @@ public final class TableReloader implements AutoCloseable {
 
   /** Between units: sends more of a staged reload, if it is its turn or the stream is idle. */
   public void copyMore(boolean idle) throws SQLException, InterruptedException {
-    if (staged != null && captured.holdsUnits()) {
+    if (staged == null && limitsLockWaits) {
+      limitLockWaits(false);
+    } else if (staged != null && captured.holdsUnits()) {
       giveUpStaging("the stream is held for another reload");
     }
     if (staged != null && !staged.isCopied() && (idle || copyTurn.isDue())) {
@@ -168,6 +174,15 @@ public final class TableReloader implements AutoCloseable {
         server.advanceWal();
       }
     }
+  }
+
+  /**
+   * A query of the catalog can wait behind DDL that waits for the snapshot's lock, which only this
+   * thread can release. The server sees no deadlock in that, so a timeout ends the epoch instead.
+   */
+  private void limitLockWaits(boolean limits) throws SQLException {
+    Sql.execute(server.connection(), "SET lock_timeout = " + (limits ? RETRY_PAUSE.toMillis() : 0));
+    limitsLockWaits = limits;
   }
 
   /** Shows a staged reload each of a transaction's messages but its row changes. */

@@ -112,13 +112,21 @@ public final class ProgressStore {
     return Map.copyOf(saved);
   }
 
-  /** Whether the load of this {@code join.name} has ended here. It also records that. */
+  /**
+   * Whether the load of this {@code join.name} has ended here. It records its start and its end.
+   */
   public boolean hasJoined(String join) throws SQLException {
+    String lsn = Lsn.format(start.position().lsn());
+    updateIfOwner(
+        "UPDATE lockstep.streams t SET join_name = ?, join_from = ? WHERE join_name IS DISTINCT FROM ?",
+        join,
+        lsn,
+        join);
     if (start.generation() == ApplyProgress.ANY_GENERATION) {
-      updateIfOwner("UPDATE lockstep.streams t SET joined = ? WHERE true", join);
+      updateIfOwner("UPDATE lockstep.streams t SET join_from = NULL WHERE join_from <> ?", lsn);
     }
     return Sql.anyTrue(
-        connection, "SELECT joined = ? FROM lockstep.streams WHERE name = ?", join, stream);
+        connection, "SELECT join_from IS NULL FROM lockstep.streams WHERE name = ?", stream);
   }
 
   /** The control messages that were saved with the offsets, as JSON. */

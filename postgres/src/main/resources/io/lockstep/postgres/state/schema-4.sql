@@ -52,8 +52,8 @@ CREATE TABLE lockstep.suspended (
   PRIMARY KEY (name, source_oid)
 );
 
--- The join.name of the last load that was made for this target alone, once that has ended.
-ALTER TABLE lockstep.streams ADD joined text;
+-- The join.name of the last load that was made for this target alone, and until that has ended the progress at its start.
+ALTER TABLE lockstep.streams ADD join_name text, ADD join_from pg_lsn;
 
 -- The large objects that a cutover has copied here, and so may overwrite or delete.
 CREATE TABLE lockstep.large_objects (name text, object oid, PRIMARY KEY (name, object));
