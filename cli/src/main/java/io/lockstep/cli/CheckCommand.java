@@ -93,7 +93,8 @@ final class CheckCommand implements Callable<Integer> {
         findings.addAll(MoveFindings.ofFailover(from, replicated));
         findings.addAll(
             replicated.sourceConfig.node().isEmpty()
-                ? MoveFindings.ofCutover(new Move(name, replicated, from, to), full)
+                ? MoveFindings.ofCutover(
+                    new Move(name, replicated, from, to, databases.target()), full)
                 : List.of());
         if (stock) {
           findings.addAll(DebeziumFindings.of(from, replicated));

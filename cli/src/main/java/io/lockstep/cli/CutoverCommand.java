@@ -6,8 +6,8 @@ import io.lockstep.cli.cutover.Move;
 import io.lockstep.cli.cutover.ReadOnlyDatabase;
 import io.lockstep.cli.cutover.Remainder;
 import io.lockstep.cli.cutover.ReverseStream;
+import io.lockstep.cli.cutover.Rollback;
 import io.lockstep.cli.deploy.ConnectorDeployer;
-import io.lockstep.cli.deploy.ReverseNames;
 import io.lockstep.cli.status.ProgressWaiter;
 import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.cli.verify.DefinitionReport;
@@ -75,8 +75,8 @@ final class CutoverCommand implements Callable<Integer> {
   private final List<String> lines = new ArrayList<>();
   private VerifyReport report = new VerifyReport(List.of(), DefinitionReport.NONE);
 
-  /** False until the application may use the target. Until then every step is undone at the end. */
-  private volatile boolean done;
+  private final Rollback rollback = new Rollback();
+  private boolean done;
 
   @Override
   public Integer call() throws SQLException, IOException, InterruptedException {
@@ -91,8 +91,11 @@ final class CutoverCommand implements Callable<Integer> {
     try (Cleanup undo = Cleanup.atExit();
         Connection source = databases.source().open();
         Connection target = databases.target().open()) {
+      undo.add(rollback);
       String name = options.requiredNameIn(target);
-      cutOver(new Move(name, options.replicatedTables(name, databases), source, target), undo);
+      cutOver(
+          new Move(
+              name, options.replicatedTables(name, databases), source, target, databases.target()));
     } catch (RefusedException e) {
       data.put("reason", requireNonNull(e.getMessage()));
       lines.add("Not cut over; the stream goes on. " + e.getMessage());
@@ -104,7 +107,7 @@ final class CutoverCommand implements Callable<Integer> {
     return done ? Lockstep.YES : Lockstep.NO;
   }
 
-  private void cutOver(Move move, Cleanup undo) throws SQLException, InterruptedException {
+  private void cutOver(Move move) throws SQLException, InterruptedException {
     ReverseStream reverse = reverses ? reverseOf(move.stream()) : null;
     Map<String, Remainder> remainders = possibleRemainders(move, reverse);
     String catalog = catalogDigest(move);
@@ -121,16 +124,15 @@ final class CutoverCommand implements Callable<Integer> {
     }
     Sql.execute(move.target(), "ANALYZE");
     if (reverse != null) {
-      undo.add(unlessDone(reverse::remove));
+      rollback.add(Rollback.Step.REVERSE, reverse::remove);
       reverse.prepare(move).forEach(output::say);
     }
 
     long paused = System.nanoTime();
     if (readOnly) {
-      undo.add(
-          unlessDone(
-              () ->
-                  withSession(databases.source(), source -> new ReadOnlyDatabase(source).undo())));
+      rollback.add(
+          Rollback.Step.READ_ONLY,
+          () -> withSession(databases.source(), source -> new ReadOnlyDatabase(source).undo()));
       new ReadOnlyDatabase(move.source()).set();
     }
     // The sink is held from the snapshot to the fence, so that the target stays as it is here.
@@ -142,16 +144,17 @@ final class CutoverCommand implements Callable<Integer> {
       }
       copy(move, remainders);
       requireQuiet(last.hold().holdsChangesBack());
-      undo.add(unlessDone(() -> unfence(move.stream())));
+      rollback.add(Rollback.Step.FENCE, () -> unfence(move.stream()));
       last.hold().fence();
     }
     if (reverse != null) {
       reverse.start();
     }
     ReadOnlyDatabase target = new ReadOnlyDatabase(move.target());
-    if (ReverseNames.turns(move.stream()) > 0 && target.isSet()) {
+    if (target.isSet()) {
       target.undo();
     }
+    rollback.commit();
     done = true;
     conclude(move, reverse, Duration.ofNanos(System.nanoTime() - paused));
   }
@@ -189,6 +192,12 @@ final class CutoverCommand implements Callable<Integer> {
       }
     }
     obstacles.addAll(readOnly ? new ReadOnlyDatabase(move.source()).obstacles() : List.of());
+    if (new ReadOnlyDatabase(move.target()).isSet()
+        && !new ReadOnlyDatabase(move.target()).isOwned()) {
+      obstacles.add(
+          "The target is read-only, and its role cannot change that. As the owner, run there: "
+              + new ReadOnlyDatabase(move.target()).undoSql());
+    }
     obstacles.addAll(reverse != null ? reverse.obstacles(move) : List.of());
     if (!obstacles.isEmpty()) {
       throw new RefusedException("Mend this first:\n  " + String.join("\n  ", obstacles));
@@ -237,6 +246,11 @@ final class CutoverCommand implements Callable<Integer> {
           report.rowsAreEqual()
               ? "Mend the definitions, or pass --rows-only. If that takes a table from the sink's role, make the role a member of the new owner first."
               : "Repair the tables that differ, or pass --force.");
+    } else if (!force && !report.definitions().missingRoles().isEmpty()) {
+      throw new RefusedException(
+          "The target lacks "
+              + String.join(", ", report.definitions().missingRoles())
+              + ", and so what the source grants there. Create each, or pass --rows-only.");
     }
   }
 
@@ -312,14 +326,6 @@ final class CutoverCommand implements Callable<Integer> {
     try (Connection connection = database.open()) {
       action.run(connection);
     }
-  }
-
-  private AutoCloseable unlessDone(AutoCloseable undoing) {
-    return () -> {
-      if (!done) {
-        undoing.close();
-      }
-    };
   }
 
   private void unfence(String name) throws SQLException {

@@ -119,6 +119,7 @@ final class DeployCommand implements Callable<Integer> {
     ConnectClient connect = options.requiredClient();
     databases.requireDistinct();
     ConnectorSpec oldSource = options.deployedSource(name).orElse(null);
+    requireNotReversed(name, oldSource != null && sinkName != null);
     ConnectorSpec oldSink =
         options.deployedSinks(name).stream()
             .filter(each -> each.name().equals(wantedSink.name()))
@@ -207,6 +208,16 @@ final class DeployCommand implements Callable<Integer> {
                 + name
                 + "' with lockstep status --watch."));
     return Lockstep.YES;
+  }
+
+  /** The stream would overwrite the new primary with the old one's rows. */
+  private void requireNotReversed(String name, boolean addsTarget) {
+    String latest = options.deployed().latest(name);
+    if (!latest.equals(name) && !addsTarget) {
+      throw new CommandException(
+          "A cutover has replaced stream '%s' with '%s'. Give that to --stream, and its databases to --source and --target."
+              .formatted(name, latest));
+    }
   }
 
   /** Whether the target has no finished load, and no sink is bringing it one. */

@@ -1,12 +1,14 @@
 package io.lockstep.cli;
 
 import io.lockstep.cli.deploy.DataFolder;
+import io.lockstep.cli.deploy.ReverseNames;
 import io.lockstep.cli.deploy.StreamRemoval;
 import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.embedded.Disk;
 import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.sink.config.SinkConfig;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -53,10 +55,19 @@ final class RemoveCommand implements Callable<Integer> {
     Path idleFolder =
         options
             .folder()
-            .filter(folder -> folder.connect() == null && sinkName == null)
+            .filter(
+                folder ->
+                    folder.connect() == null
+                        && sinkName == null
+                        && ReverseNames.base(options.nameInConnect())
+                            .equals(ReverseNames.base(folder.stream())))
             .map(DataFolder.Found::path)
             .orElse(null);
-    ConnectClient connect = idleFolder == null ? options.requiredClient() : null;
+    // A stream that is named can be taken out of the databases after its connectors are gone.
+    ConnectClient connect =
+        idleFolder == null && options.stream == null
+            ? options.requiredClient()
+            : options.client().orElse(null);
     String name = options.nameInConnect();
     StreamRemoval removal = new StreamRemoval(name);
     List<ConnectorSpec> sinks =
@@ -81,6 +92,8 @@ final class RemoveCommand implements Callable<Integer> {
     }
     List<String> doomed = new ArrayList<>(removal.doomed());
     doomed.addAll(idleFolder == null ? List.of() : List.of("the folder " + idleFolder));
+    removal.notes().forEach(output::say);
+    removal.notes().clear();
     if (!yes
         && !output
             .terminal()
@@ -127,6 +140,14 @@ final class RemoveCommand implements Callable<Integer> {
             && !connect.status(source.name()).state().equals("RUNNING")
             && !connect.hasOffsets(source.name());
     removal.addSource(databases.source(), source, foreignSlot);
+    if (ReverseNames.turns(name) > 0
+        && databases.target == null
+        && !removal.doomed().contains("slot " + source.get("slot.name"))) {
+      throw new CommandException(
+          "Stream '"
+              + name
+              + "' is a way back, whose slot is not on this source. Give --target too.");
+    }
   }
 
   /** Reaches the target that was given with those credentials, and any other with its sink's. */
@@ -136,7 +157,15 @@ final class RemoveCommand implements Callable<Integer> {
     ConnectorSpec ofGiven = given == null ? null : options.deployedSink(name, given).orElse(null);
     if (given != null
         && (sinkName == null || (ofGiven != null && ofGiven.name().equals(sinkName)))) {
-      removal.addTarget(given);
+      try {
+        removal.addTarget(given);
+      } catch (SQLException e) {
+        removal
+            .notes()
+            .add(
+                "The target keeps its schema lockstep: %s. Run this again later, with --stream %s."
+                    .formatted(SqlErrors.describe(e), name));
+      }
     } else if (given == null && sinks.isEmpty()) {
       removal.notes().add("The target keeps its schema lockstep, since no --target was given.");
     }

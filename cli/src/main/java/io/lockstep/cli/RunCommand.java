@@ -124,7 +124,7 @@ final class RunCommand implements Callable<Integer> {
       ConnectClient connect = servers.worker().client();
       WorkerLog log = new WorkerLog(servers.worker().log());
       DeployedStreams deployed = new DeployedStreams(connect.deployed());
-      String stream = RunMonitor.latest(deployed, first).orElse(first);
+      String stream = deployed.latest(first);
       if (!deploy(
           connect,
           deployed,

@@ -31,6 +31,9 @@ class MoveIT {
       CREATE UNLOGGED TABLE cache (id serial PRIMARY KEY, v text); INSERT INTO cache (v) VALUES ('a'), (E'tab\\t');
       CREATE TABLE files (id serial PRIMARY KEY, body oid);
       INSERT INTO files (body) SELECT lo_from_bytea(0, convert_to(repeat(md5(i::text), i * 3000), 'UTF8')) FROM generate_series(0, 49) i;
+      CREATE SCHEMA ids; CREATE SEQUENCE ids.free; SELECT nextval('ids.free');
+      CREATE MATERIALIZED VIEW zone AS SELECT current_setting('TimeZone') WITH NO DATA; REFRESH MATERIALIZED VIEW zone;
+      DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET TimeZone = ''Europe/Berlin''', current_database()); END $$;
       CREATE MATERIALIZED VIEW counted AS SELECT count(*) FROM files; CREATE MATERIALIZED VIEW above AS TABLE counted;
       DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET search_path = "$user", public, "Odd, name"', current_database()); END $$""";
 
@@ -43,7 +46,7 @@ class MoveIT {
   private static final String READ_REMAINDER =
       """
       SELECT concat(oid, lomowner::regrole, md5(lo_get(oid))) FROM pg_largeobject_metadata UNION ALL SELECT cache::text FROM cache
-      UNION ALL SELECT current_setting('search_path') UNION ALL SELECT concat(sequencename, last_value) FROM pg_sequences WHERE schemaname = 'public' ORDER BY 1""";
+      UNION ALL SELECT current_setting('search_path') UNION ALL SELECT concat(sequencename, last_value) FROM pg_sequences WHERE schemaname <> 'lockstep' ORDER BY 1""";
 
   private static final String OURS =
       """
@@ -86,6 +89,7 @@ class MoveIT {
   private static void assertEqual(ConnectionInfo from, ConnectionInfo to) throws SQLException {
     assertThat(Comparison.of(from, to)).isNotEmpty().allMatch(Comparison.Result::equal);
     assertThat(to.query(READ_REMAINDER)).isEqualTo(from.query(READ_REMAINDER));
+    assertThat(to.query("TABLE zone")).containsExactly("Europe/Berlin");
     assertThat(to.query("TABLE above")).isEqualTo(from.query("SELECT count(*) FROM files"));
   }
 
@@ -151,7 +155,18 @@ class MoveIT {
           .contains("DROP INDEX public.stray;", "Not cut over");
       link.target.execute("DROP INDEX stray");
 
+      // This fails the way back, after the fence.
+      String blocker =
+          "CREATE FUNCTION refuse() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'no publications'; END $$; CREATE EVENT TRIGGER refuse ON ddl_command_start WHEN TAG IN ('CREATE PUBLICATION') EXECUTE FUNCTION refuse()";
+      link.target.execute(blocker);
+      assertThat(link.command(2, "cutover", "--reverse", "--read-only", "--rows-only"))
+          .contains("no publications");
+      link.target.execute("DROP FUNCTION refuse CASCADE");
+      link.source.execute("INSERT INTO log VALUES ('after a cutover that failed')");
+      link.assertEqualOnceCaughtUp();
+
       link.command(0, "cutover", "--reverse", "--read-only");
+      assertThat(link.command(2, "deploy", "--yes")).contains("A cutover has replaced");
       link.target.execute(
           MORE_REMAINDER
               + "; ALTER TABLE files ADD size int DEFAULT 1; CREATE INDEX ON files (size); TRUNCATE log");

@@ -1,6 +1,7 @@
 package io.lockstep.cli.cutover;
 
 import io.lockstep.postgres.jdbc.Sql;
+import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.Optional;
@@ -17,6 +18,15 @@ record MaterializedViews(Move move) implements Remainder {
         UNION SELECT top, refobjid, depth + 1 FROM under JOIN pg_rewrite r ON ev_class = under.oid AND ev_type = '1'
           JOIN pg_depend ON (classid, objid, refclassid) = ('pg_rewrite'::regclass, r.oid, 'pg_class'::regclass) AND refobjid <> under.oid WHERE depth < 100)
       SELECT top::regclass FROM under GROUP BY top ORDER BY max(depth), top""";
+
+  /** PgJDBC replaces the time zone with the JVM's. The server's own is nearly always its log's. */
+  private static final String AS_AN_APPLICATION =
+      """
+      SET default_transaction_read_only = off; SET lock_timeout = '30s'; SET statement_timeout = 0;
+      SELECT pg_catalog.set_config('TimeZone', coalesce((
+        SELECT pg_catalog.substr(setting, 10) FROM pg_catalog.pg_db_role_setting JOIN pg_catalog.pg_database d ON d.oid = setdatabase, pg_catalog.unnest(setconfig) setting
+        WHERE datname = pg_catalog.current_database() AND setrole = 0 AND setting ILIKE 'TimeZone=%'), pg_catalog.current_setting('log_timezone')), false);
+      COMMIT""";
 
   private List<String> onTarget(String condition) throws SQLException {
     return Sql.texts(
@@ -49,11 +59,15 @@ record MaterializedViews(Move move) implements Remainder {
   @Override
   public List<String> finish() throws SQLException {
     List<String> views = onTarget("true");
-    for (String view : views) {
-      move.onTarget(
-          () ->
-              Sql.execute(
-                  move.target(), "REFRESH MATERIALIZED VIEW %1$s; ANALYZE %1$s".formatted(view)));
+    if (views.isEmpty()) {
+      return views;
+    }
+    // A view's rows can depend on settings, so this is a new session with the database's own.
+    try (Connection session = move.targetAddress().connect()) {
+      Sql.execute(session, AS_AN_APPLICATION);
+      for (String view : views) {
+        Sql.execute(session, "REFRESH MATERIALIZED VIEW %1$s; ANALYZE %1$s".formatted(view));
+      }
     }
     return views;
   }

@@ -2,18 +2,30 @@ package io.lockstep.cli.cutover;
 
 import io.lockstep.cli.deploy.ReplicatedTables;
 import io.lockstep.cli.deploy.ReverseNames;
+import io.lockstep.postgres.jdbc.ConnectionInfo;
 import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.state.Progress;
 import io.lockstep.postgres.state.Status;
+import io.lockstep.protocol.CommitUnit;
 import io.lockstep.sink.config.TableRouter;
 import java.sql.Connection;
 import java.sql.SQLException;
 
 /** A stream's two databases, each with an open session. */
 public record Move(
-    String stream, ReplicatedTables replicated, Connection source, Connection target) {
+    String stream,
+    ReplicatedTables replicated,
+    Connection source,
+    Connection target,
+    ConnectionInfo targetAddress) {
   /** Whether the target was the primary before the last cutover. */
-  boolean goesBack() {
-    return ReverseNames.turns(stream) > 0;
+  boolean goesBack() throws SQLException {
+    // A user's stream may have such a name too, but begins with a load.
+    return ReverseNames.turns(stream) > 0
+        && mayReadState()
+        && Progress.read(target, stream)
+            .filter(progress -> progress.applied().generation() == CommitUnit.ADOPTED)
+            .isPresent();
   }
 
   /** Whether the target also has other databases' tables, so that it is no copy of this one. */
@@ -38,9 +50,9 @@ public record Move(
     void run() throws SQLException;
   }
 
-  /** Runs work in one transaction of the target, under the database's own search path. */
+  /** Runs work in one transaction of the target. */
   void onTarget(Work work) throws SQLException {
-    Sql.execute(target, "BEGIN; SET LOCAL search_path TO DEFAULT; SET LOCAL lock_timeout = '30s'");
+    Sql.execute(target, "BEGIN; SET LOCAL lock_timeout = '30s'");
     try {
       work.run();
       Sql.execute(target, "COMMIT");

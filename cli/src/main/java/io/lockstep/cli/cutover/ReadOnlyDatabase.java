@@ -33,6 +33,12 @@ public record ReadOnlyDatabase(Connection connection) {
             + " AND NOT current_setting('is_superuser')::bool AND (rolsuper OR NOT pg_has_role(r.oid, 'USAGE') AND NOT pg_has_role('pg_signal_backend', 'USAGE'))");
   }
 
+  public boolean isOwned() throws SQLException {
+    return Sql.anyTrue(
+        connection,
+        "SELECT pg_has_role(datdba, 'USAGE') FROM pg_database WHERE datname = current_database()");
+  }
+
   public boolean isSet() throws SQLException {
     return Sql.anyTrue(
         connection,

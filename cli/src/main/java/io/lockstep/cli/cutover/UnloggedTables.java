@@ -8,6 +8,7 @@ import io.lockstep.postgres.catalog.ColumnDefinition;
 import io.lockstep.postgres.catalog.PublishableTable;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.protocol.QualifiedName;
+import io.lockstep.sink.config.SinkConfig;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
@@ -47,6 +48,13 @@ record UnloggedTables(Move move) implements Remainder {
         obstacles.add(
             "The source's role cannot read all rows of the unlogged table %s. Run there: GRANT SELECT ON %s TO %s;"
                 .formatted(table.name(), table.name().sql(), Sql.role(move.source())));
+      } else if (move.sharesTarget()
+          && move.replicated().sinkConfig.existingRows() != SinkConfig.ExistingRows.REPLACE
+          && CatalogReader.exists(move.target(), destination(table))
+          && new CatalogReader(move.target()).hasRows(destination(table).sql())) {
+        obstacles.add(
+            "The unlogged table %s has rows on a target that others share. Empty it, or leave it out with table.exclude.list."
+                .formatted(destination(table)));
       } else if (!move.replicated().masks(move.source(), table).isEmpty()) {
         obstacles.add(
             "The unlogged table %s has masked columns. Make it logged, or leave it out with table.exclude.list."
@@ -79,6 +87,8 @@ record UnloggedTables(Move move) implements Remainder {
   }
 
   private void copy(List<PublishableTable> tables, boolean replica) throws SQLException {
+    // The tables' own functions, as in checks, find names by the database's search path.
+    Sql.execute(move.target(), "SET LOCAL search_path TO DEFAULT");
     if (replica) {
       Sql.execute(move.target(), "SET LOCAL session_replication_role = replica");
     }
@@ -109,10 +119,17 @@ record UnloggedTables(Move move) implements Remainder {
                   "COPY %s %s FROM STDIN"
                       .formatted(
                           destination(table).sql(), columns.isEmpty() ? "" : "(" + columns + ")"));
-      for (byte[] line = out.readFromCopy(); line != null; line = out.readFromCopy()) {
-        in.writeToCopy(line, 0, line.length);
+      try {
+        for (byte[] line = out.readFromCopy(); line != null; line = out.readFromCopy()) {
+          in.writeToCopy(line, 0, line.length);
+        }
+        in.endCopy();
+      } finally {
+        // A connection takes no other statement during a COPY.
+        if (in.isActive()) {
+          in.cancelCopy();
+        }
       }
-      in.endCopy();
       Sql.execute(move.target(), "ANALYZE " + destination(table).sql());
     }
   }

@@ -4,6 +4,7 @@ import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.protocol.ControlMessage;
 import io.lockstep.protocol.JoinTopics;
 import io.lockstep.sink.config.SinkConfig;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
@@ -55,6 +56,18 @@ public record DeployedStreams(List<ConnectorSpec> all) {
                     .anyMatch(
                         suffix -> SinkConfig.subscription(sink.config()).test(stream + suffix)))
         .toList();
+  }
+
+  /** The stream that cutovers have put in this one's place, or else this one. */
+  public String latest(String stream) {
+    return sources().stream()
+        .map(source -> source.get("topic.prefix"))
+        .filter(
+            name ->
+                ReverseNames.base(name).equals(ReverseNames.base(stream))
+                    && ReverseNames.turns(name) > ReverseNames.turns(stream))
+        .max(Comparator.comparingInt(ReverseNames::turns))
+        .orElse(stream);
   }
 
   public List<ConnectorSpec> connectors(String stream) {

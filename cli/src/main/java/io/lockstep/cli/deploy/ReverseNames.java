@@ -2,8 +2,10 @@ package io.lockstep.cli.deploy;
 
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.postgres.jdbc.SqlErrors;
 import java.sql.SQLException;
 import java.util.List;
+import java.util.function.Predicate;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
@@ -31,19 +33,26 @@ public final class ReverseNames {
     return base(stream) + "_back" + (turns(stream) == 0 ? "" : turns(stream) + 1);
   }
 
-  /** The reverse streams from one database to another. There are none if either does not answer. */
+  /**
+   * The reverse streams from one database to another. If only the first answers, its slots name
+   * them.
+   */
   public static List<String> between(ConnectionInfo from, ConnectionInfo to) {
+    List<String> slots = List.of();
     try {
-      List<String> slots =
+      slots =
           from.query(
-              "SELECT slot_name FROM pg_replication_slots WHERE database = current_database() AND slot_name ~ '^lockstep_.*_back'");
+              "SELECT slot_name FROM pg_replication_slots WHERE database = current_database() AND slot_name ~ '^lockstep_.*_back[0-9]*$'");
+      Predicate<String> hasSlot = slots::contains;
       return slots.isEmpty()
           ? List.of()
           : to.query("SELECT name FROM lockstep.streams").stream()
-              .filter(name -> turns(name) > 0 && slots.contains(ConnectorSpec.slotOf(name)))
+              .filter(name -> hasSlot.test(ConnectorSpec.slotOf(name)))
               .toList();
     } catch (SQLException e) {
-      return List.of();
+      return SqlErrors.state(e).startsWith("08")
+          ? slots.stream().map(slot -> slot.replaceFirst("lockstep_", "")).toList()
+          : List.of();
     }
   }
 }

@@ -61,15 +61,17 @@ public final class DiskLimit implements AutoCloseable {
     rotate(folder.resolve("connect/connect.log"));
     rotate(folder.resolve("kafka/kafka.log"));
     long size = size(folder.resolve("kafka/data").toFile());
+    String failure = "";
     try {
       if (size > limit / 2) {
-        delete(older.isEmpty() ? applied(deployed) : older);
+        Map<TopicPartition, Long> offsets = older.isEmpty() ? applied(deployed) : older;
         older = Map.of();
+        delete(offsets);
       } else if (size > limit / 4 && older.isEmpty()) {
         older = applied(deployed);
       }
     } catch (ExecutionException | TimeoutException e) {
-      throw new IOException("Kafka did not delete the applied records", e);
+      failure = " Kafka did not delete the applied ones: " + e.getMessage();
     }
     boolean full = size > limit && !starved;
     if (full != paused) {
@@ -82,7 +84,8 @@ public final class DiskLimit implements AutoCloseable {
         ? Optional.of(
             "Capture is paused, and WAL piles up on the source: the changes that the target has yet to apply fill the "
                 + Terminal.size(limit)
-                + " of --max-disk. Mend the sink, or raise that.")
+                + " of --max-disk. Mend the sink, or raise that."
+                + failure)
         : Optional.empty();
   }
 

@@ -24,10 +24,8 @@ import java.time.LocalDateTime;
 import java.time.ZoneId;
 import java.time.format.DateTimeFormatter;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
-import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -86,14 +84,6 @@ public final class RunMonitor {
   /** The stream that is running, or was last. */
   public String stream() {
     return stream;
-  }
-
-  /** The latest of the streams between the two databases that Connect has. */
-  public static Optional<String> latest(DeployedStreams deployed, String first) {
-    return deployed.sources().stream()
-        .map(source -> source.get("topic.prefix"))
-        .filter(name -> ReverseNames.base(name).equals(ReverseNames.base(first)))
-        .max(Comparator.comparingInt(ReverseNames::turns));
   }
 
   public End watch(Cleanup cleanup) throws InterruptedException, IOException {
@@ -204,7 +194,7 @@ public final class RunMonitor {
 
   /** Turns to the way back, once a cutover has taken this stream's sink down. */
   private @Nullable End follow(DeployedStreams deployed) throws InterruptedException, IOException {
-    String latest = latest(deployed, stream).orElse(stream);
+    String latest = deployed.latest(stream);
     if (!latest.equals(stream)
         && deployed.sinks(stream).stream()
             .noneMatch(sink -> sink.name().equals(stream + "-sink"))) {

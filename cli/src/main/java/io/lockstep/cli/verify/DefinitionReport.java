@@ -11,10 +11,10 @@ import java.util.TreeMap;
 /**
  * How the target's definitions differ, in words and as data. The notes say what was not compared.
  */
-public record DefinitionReport(Plan plan, List<String> notes) {
+public record DefinitionReport(Plan plan, List<String> notes, List<String> missingRoles) {
   /** For a comparison of rows alone. */
   public static final DefinitionReport NONE =
-      new DefinitionReport(new Plan(List.of(), List.of()), List.of());
+      new DefinitionReport(new Plan(List.of(), List.of()), List.of(), List.of());
 
   public boolean isEqual() {
     return plan.differences().isEmpty();

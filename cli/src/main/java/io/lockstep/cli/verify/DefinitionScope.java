@@ -39,6 +39,10 @@ public final class DefinitionScope {
 
   private final ReplicatedTables replicated;
   private final List<String> notes = new ArrayList<>();
+
+  /** The roles that the source's objects name and the target lacks, but for the connector's. */
+  private final List<String> missingRoles = new ArrayList<>();
+
   private Definitions source;
   private Definitions target;
 
@@ -68,7 +72,8 @@ public final class DefinitionScope {
       return new DefinitionReport(
           new Plan(List.of(), List.of()),
           List.of(
-              "Definitions are not compared under schema.map or table.map, since function bodies and views have the source's names."));
+              "Definitions are not compared under schema.map or table.map, since function bodies and views have the source's names."),
+          List.of());
     }
     DefinitionScope scope =
         new DefinitionScope(
@@ -90,7 +95,8 @@ public final class DefinitionScope {
     Plan plan = Planner.plan(scope.source, scope.target, scope.kept);
     List<Plan.Step> steps = new ArrayList<>(plan.steps());
     steps.addAll(scope.sequenceValues(source, plan));
-    return new DefinitionReport(new Plan(plan.differences(), steps), scope.notes);
+    return new DefinitionReport(
+        new Plan(plan.differences(), steps), scope.notes, scope.missingRoles);
   }
 
   /** Leaves out what a sink with schema.evolution=full does. */
@@ -223,6 +229,14 @@ public final class DefinitionScope {
                 object.kind() == ObjectKind.ROLE
                     && !target.has(object.name())
                     && !source.dependents(object.name()).isEmpty());
+    missing.stream()
+        .filter(
+            role ->
+                !Set.of(
+                        "role " + replicated.sourceRole,
+                        "role " + QualifiedName.quote(replicated.sourceRole))
+                    .contains(role))
+        .forEach(missingRoles::add);
     if (!missing.isEmpty()) {
       notes.add(
           "The target lacks %s. Their ownership, privileges, policies and SECURITY DEFINER functions are not compared."

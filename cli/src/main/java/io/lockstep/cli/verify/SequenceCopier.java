@@ -51,15 +51,16 @@ public final class SequenceCopier {
                         ? null
                         : new QualifiedName(row.getString(3), row.getString(4)),
                     row.getString(5)))) {
-      if (sequence.table() != null
-          ? replicated.contains(sequence.table())
-          : replicated.stream()
-              .anyMatch(table -> table.schema().equals(sequence.name().schema()))) {
-        String twin = twin(target, sequence, replicatedTables.sinkConfig.router());
-        (twin == null ? outcome.missing() : outcome.copied()).add(sequence.name().toString());
-        if (twin != null) {
-          advance(target, twin, state(source, sequence.name().sql()));
-        }
+      if (sequence.table() != null && !replicated.contains(sequence.table())) {
+        continue;
+      }
+      String twin = twin(target, sequence, replicatedTables.sinkConfig.router());
+      if (twin != null) {
+        outcome.copied().add(sequence.name().toString());
+        advance(target, twin, state(source, sequence.name().sql()));
+      } else if (replicated.stream()
+          .anyMatch(table -> table.schema().equals(sequence.name().schema()))) {
+        outcome.missing().add(sequence.name().toString());
       }
     }
     return outcome;
