@@ -15,6 +15,7 @@ import io.lockstep.source.publish.JoinPermit;
 import io.lockstep.source.publish.OffsetTracker;
 import io.lockstep.source.publish.SourceOffset;
 import io.lockstep.source.schema.CapturedTables;
+import io.lockstep.source.time.Clock;
 import io.lockstep.source.wal.MessageKind;
 import io.lockstep.source.wal.ReplicationSlot;
 import io.lockstep.source.wal.SourceServer;
@@ -50,7 +51,9 @@ record JoinSession(Stages.Context context, Sessions sessions) {
           context.notes().writeForStream(MessageKind.JOIN, "");
         } else {
           context.notes().writeForStream(MessageKind.JOIN, Lsn.format(snapshot.lsn()));
-          new JoinPermit(context.connection(), Lsn.format(snapshot.lsn())).await(PERMIT_TIMEOUT);
+          Clock.Timer deadline = context.clock().timer();
+          deadline.restart(PERMIT_TIMEOUT);
+          new JoinPermit(context.connection(), Lsn.format(snapshot.lsn())).await(deadline);
         }
         load(snapshot, last != null);
       }

@@ -14,6 +14,7 @@ import io.lockstep.rig.TestStream;
 import io.lockstep.rig.Topics;
 import java.io.IOException;
 import java.sql.Connection;
+import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Random;
@@ -211,9 +212,7 @@ final class FaultInjector implements AutoCloseable {
   private void interruptSpeculation() throws Exception {
     Fault fault = KILLS.get(speculationsInterrupted++ % KILLS.size());
     try (OpenTransaction open =
-        new OpenTransaction(
-            link, "UPDATE bulk SET version = version + 1 WHERE id <= " + BULK_ROWS / 2)) {
-      open.awaitSpeculation("bulk");
+        speculated("UPDATE bulk SET version = version + 1 WHERE id <= " + BULK_ROWS / 2)) {
       deal(fault);
       if (fault != Fault.CRASH_THE_SOURCE) {
         open.run(
@@ -229,9 +228,7 @@ final class FaultInjector implements AutoCloseable {
    * ordinary copy.
    */
   private void interruptPreviews() throws Exception {
-    try (OpenTransaction open =
-        new OpenTransaction(link, "UPDATE bulk SET version = version + 1; ".repeat(4))) {
-      open.awaitSpeculation("bulk");
+    try (OpenTransaction open = speculated("UPDATE bulk SET version = version + 1; ".repeat(4))) {
       link.catchUp();
       open.run("COMMIT");
     }
@@ -300,6 +297,27 @@ final class FaultInjector implements AutoCloseable {
     link.source.execute("UPDATE bulk SET id = 77 WHERE id = -77");
     link.capture = streaming;
     link.restart(streaming);
+  }
+
+  /**
+   * A transaction that the target speculates on. A worker that has just woken can still restart the
+   * sink, which gives a speculation up for good, so this tries again.
+   */
+  private OpenTransaction speculated(String sql) throws SQLException {
+    for (int attempt = 1; ; attempt++) {
+      OpenTransaction open = new OpenTransaction(link, sql);
+      try {
+        link.await()
+            .atMost(Duration.ofSeconds(30))
+            .until(() -> !open.speculations("bulk").isEmpty());
+        return open;
+      } catch (org.awaitility.core.ConditionTimeoutException e) {
+        open.close();
+        if (attempt == 3) {
+          throw e;
+        }
+      }
+    }
   }
 
   private void restoreTarget() {

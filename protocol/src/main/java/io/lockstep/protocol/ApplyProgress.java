@@ -77,9 +77,8 @@ public record ApplyProgress(long generation, long epoch, StreamPosition position
 
   /** Whether this progress is at or past {@code other}. A newer generation counts as past. */
   public boolean hasReached(ApplyProgress other) {
-    return generation != other.generation
-            && Math.min(generation, other.generation) != ANY_GENERATION
-        ? generation > other.generation
-        : !position.isBefore(other.position);
+    boolean comparable =
+        generation == other.generation || Math.min(generation, other.generation) == ANY_GENERATION;
+    return comparable ? !position.isBefore(other.position) : generation > other.generation;
   }
 }

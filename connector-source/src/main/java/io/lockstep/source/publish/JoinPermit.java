@@ -1,10 +1,10 @@
 package io.lockstep.source.publish;
 
 import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.source.time.Clock;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.SQLTransientException;
-import java.time.Duration;
 
 /**
  * The running connector's word that a joining sink's snapshot may be sent. Only it knows whether a
@@ -23,15 +23,15 @@ public record JoinPermit(Connection connection, String snapshot) {
   /**
    * Waits for the running connector.
    *
-   * @throws SQLTransientException if it has not given the permit in that time
+   * @throws SQLTransientException if it has not given the permit by the deadline
    */
-  public void await(Duration timeout) throws SQLException, InterruptedException {
-    long deadline = System.nanoTime() + timeout.toNanos();
+  public void await(Clock.Timer deadline) throws SQLException, InterruptedException {
+
     while (!Sql.anyTrue(
         connection,
         "SELECT true FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE locktype = 'advisory' AND (classid, objid, objsubid) = (1280527187, ?::oid, 2) AND usename = session_user",
         key())) {
-      if (System.nanoTime() - deadline > 0) {
+      if (deadline.isDue()) {
         throw new SQLTransientException(
             "The stream's own source connector has not allowed this load. It must be running and caught up, with no table held back in lockstep status");
       }
