@@ -27,12 +27,14 @@ class JoinIT {
   void aReplicaJoinsABusyStreamWhoseFirstRecordsAreGone(boolean full) throws Exception {
     try (TestStream link =
             Cluster.shared()
-                .link()
+                .link(
+                    asOwner(Cluster.shared().newDatabase(), full),
+                    asOwner(Cluster.shared().newTarget(), full))
                 .withSource("column.mask.with.3.chars", "public\\.people\\.name");
         Topics topics = new Topics(Cluster.shared())) {
       link.source.execute(
           "CREATE TABLE people (id int PRIMARY KEY, name text, note text); INSERT INTO people VALUES (1, 'secret')");
-      ConnectionInfo second = Cluster.shared().newTarget();
+      ConnectionInfo second = asOwner(Cluster.shared().newTarget(), full);
       try (BusyBank bank = new BusyBank(full ? link.full() : link)) {
         link.catchUp();
         List<String> loaded = link.target.query("SELECT xmin FROM people");
@@ -77,6 +79,11 @@ class JoinIT {
         bank.awaitStates(10);
       }
     }
+  }
+
+  /** Only event triggers need a superuser. */
+  private static ConnectionInfo asOwner(ConnectionInfo database, boolean full) throws SQLException {
+    return full ? database : Cluster.owned(database);
   }
 
   private static void awaitJoined(TestStream link, ConnectionInfo target) throws SQLException {

@@ -64,9 +64,10 @@ class LossIT {
               "A record is gone",
               "record 2 of transaction",
               "Retention",
-              "load.existing.rows=replace");
+              "lockstep deploy --sink NAME --load");
       assertThat(link.target.query("SELECT id FROM a")).containsExactly("1");
-      loadAgain(link);
+      link.command(0, "deploy", "--yes", "--sink", link.apply.name(), "--load");
+      link.assertEqualOnceCaughtUp();
     }
   }
 

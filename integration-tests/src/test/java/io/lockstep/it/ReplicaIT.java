@@ -12,7 +12,6 @@ import io.lockstep.rig.TestStream;
 import java.io.InputStream;
 import java.net.URI;
 import java.nio.file.Path;
-import java.sql.SQLException;
 import java.util.Map;
 import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
@@ -23,20 +22,11 @@ import org.junit.jupiter.api.io.TempDir;
 class ReplicaIT {
   private static final String PAGE = "replica.md";
 
-  /** A database that a role which is no superuser owns, as that role. */
-  private static ConnectionInfo owned(ConnectionInfo database) throws SQLException {
-    String role = "keeper_" + database.name();
-    database.execute(
-        "CREATE ROLE %1$s LOGIN REPLICATION PASSWORD 'hush'; ALTER DATABASE %2$s OWNER TO %1$s; GRANT ALL ON SCHEMA public TO %1$s"
-            .formatted(role, database.name()));
-    return database.as(role, "hush");
-  }
-
   @Test
   void aConflictIsFoundAndMendedWhileCaptureGoesOn(@TempDir Path folder) throws Exception {
     TestStream link = Cluster.shared().linkFromOwnServer();
-    ConnectionInfo source = owned(link.source);
-    ConnectionInfo reports = owned(Cluster.shared().newTarget());
+    ConnectionInfo source = Cluster.owned(link.source);
+    ConnectionInfo reports = Cluster.owned(Cluster.shared().newTarget());
     source.execute(
         "CREATE TABLE orders (id int PRIMARY KEY, item text); CREATE TABLE log (id serial PRIMARY KEY, line text)");
     Runbook runbook =
@@ -47,7 +37,7 @@ class ReplicaIT {
                 "LOCKSTEP_SOURCE",
                 Command.url(source),
                 "LOCKSTEP_TARGET",
-                Command.url(owned(link.target)),
+                Command.url(Cluster.owned(link.target)),
                 "REPORTS",
                 Command.url(reports),
                 "LOCKSTEP_DATA",

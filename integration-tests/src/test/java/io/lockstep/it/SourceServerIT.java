@@ -39,19 +39,13 @@ class SourceServerIT {
     return EmbeddedPostgres.create(Programs.bin(major), folder(), Map.of("fsync", "off"));
   }
 
-  /** A stream whose source's role is no superuser, unless it captures the schema. */
+  /** A stream whose roles are no superusers, unless it captures the schema. */
   private static TestStream link(EmbeddedPostgres server, boolean full) throws SQLException {
-    server
-        .admin()
-        .execute(
-            "CREATE ROLE keeper LOGIN REPLICATION PASSWORD 'hush'" + (full ? " SUPERUSER" : ""));
-    ConnectionInfo source =
-        Cluster.shared().newDatabase(server.admin(), "OWNER keeper").as("keeper", "hush");
-    TestStream link =
-        Cluster.shared()
-            .link(
-                source,
-                Cluster.shared().newDatabase(Cluster.shared().ownServer("18", Map.of()).admin()));
+    ConnectionInfo database = Cluster.shared().newDatabase(server.admin());
+    ConnectionInfo source = full ? database : Cluster.owned(database);
+    ConnectionInfo target =
+        Cluster.shared().newDatabase(Cluster.shared().ownServer("18", Map.of()).admin());
+    TestStream link = Cluster.shared().link(source, full ? target : Cluster.owned(target));
     source.execute(SCHEMA + "; " + WRITE);
     link.target.execute(full ? "" : "CREATE TYPE mood AS ENUM ('calm')");
     return full ? link.full() : link;

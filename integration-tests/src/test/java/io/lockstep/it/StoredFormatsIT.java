@@ -23,14 +23,19 @@ import org.junit.jupiter.params.provider.ValueSource;
  */
 class StoredFormatsIT {
   private static final List<Long> SCRIPT_DIGESTS =
-      List.of(0xa841bbf05d2efc8dL, 0xd68fa3b2b6979e08L, 0x12c06353a648e14eL, 0x44977028e2f330a2L);
+      List.of(
+          0xa841bbf05d2efc8dL,
+          0xd68fa3b2b6979e08L,
+          0x12c06353a648e14eL,
+          0x44977028e2f330a2L,
+          0xad1159453a5d4274L);
 
   private static Path sample(String file) {
     return Installation.resolve("integration-tests/src/test/resources/formats/" + file);
   }
 
   @ParameterizedTest
-  @ValueSource(ints = {1, 2, 3, 4})
+  @ValueSource(ints = {1, 2, 3, 4, 5})
   void aSinkGoesOnFromVersion(int version) throws Exception {
     String stream = "stored" + version;
     try (TestStream link = Cluster.shared().link();

@@ -147,7 +147,7 @@ class UpgradeIT {
       assertThat(link.problems()).isEmpty();
       assertThat(loads(link)).isEqualTo(loads);
       assertThat(link.target.query("SELECT max(version) FROM lockstep.version"))
-          .containsExactly("4");
+          .containsExactly("5");
       assertThat(a.query("SELECT t::text FROM t ORDER BY id"))
           .containsExactly("(1,later,11)", "(3,seed,0)");
       assertThat(a.query(triggers)).hasSize(1).isEqualTo(installed);

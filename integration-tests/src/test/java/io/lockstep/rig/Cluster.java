@@ -224,6 +224,17 @@ public final class Cluster implements AutoCloseable {
     return server.named(name);
   }
 
+  /**
+   * Gives a database to a new role that may replicate and is no superuser, and connects as that.
+   */
+  public static ConnectionInfo owned(ConnectionInfo database) throws SQLException {
+    String role = "keeper_" + database.name();
+    database.execute(
+        "CREATE ROLE %1$s LOGIN REPLICATION PASSWORD 'hush'; ALTER DATABASE %2$s OWNER TO %1$s; GRANT ALL ON SCHEMA public TO %1$s"
+            .formatted(role, database.name()));
+    return database.as(role, "hush");
+  }
+
   public ConnectionInfo sourceAdmin() {
     return addresses.source();
   }

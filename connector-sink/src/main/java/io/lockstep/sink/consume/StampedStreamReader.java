@@ -304,7 +304,7 @@ public final class StampedStreamReader implements StreamReader {
               + ": the topic was created again with fewer partitions. "
               + (Collections.disjoint(gone, awaited)
                   ? "Restart the source connector's task, which sends again what Kafka has not acknowledged. Then reset this sink's offsets, and resume it."
-                  : "Records that the target lacks went with it, so load again: reset the source connector's offsets, and set load.existing.rows=replace here."));
+                  : "Records that the target lacks went with it, so load again: run lockstep deploy --sink NAME --load."));
     }
   }
 

@@ -14,7 +14,7 @@ public final class SchemaMigrator {
    */
   public static final String LOCK = "pg_advisory_xact_lock(1280527185, 0)";
 
-  private static final int VERSION = 4;
+  private static final int VERSION = 5;
 
   private SchemaMigrator() {}
 
