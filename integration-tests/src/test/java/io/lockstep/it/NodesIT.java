@@ -6,8 +6,6 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.lockstep.cli.demo.MultiMasterBank;
 import io.lockstep.embedded.ConnectorSpec;
-import io.lockstep.embedded.Disk;
-import io.lockstep.embedded.Installation;
 import io.lockstep.postgres.jdbc.ConnectionInfo;
 import io.lockstep.rig.Cluster;
 import io.lockstep.rig.Command;
@@ -274,7 +272,7 @@ class NodesIT {
   }
 
   @Test
-  void aColumnThatTheSinksLeaveOutIsDroppedUnderWritesAndTheManualsSqlTakesTheTriggersOut()
+  void aColumnThatTheSinksLeaveOutIsDroppedUnderWritesAndRemoveTakesTheTriggersOut()
       throws Exception {
     try (Nodes nodes =
         new Nodes(Cluster.shared(), 2, TABLE + "; INSERT INTO t VALUES (1)")
@@ -291,9 +289,9 @@ class NodesIT {
       ConnectionInfo node = nodes.nodes.get(0);
       assertThat(node.query("SELECT v FROM t")).containsExactly("xxxx");
 
-      nodes.close();
-      String manual = Disk.read(Installation.resolve("docs/nodes.md"));
-      node.execute(manual.substring(manual.indexOf("DO $$"), manual.lastIndexOf("```")));
+      for (TestStream link : nodes.links) {
+        link.command(0, "remove", "--yes");
+      }
       node.execute("INSERT INTO t VALUES (2); TRUNCATE t");
       assertThat(
               node.query(
