@@ -20,6 +20,7 @@
     <module>protocol</module>
     <module>scheduler</module>
     <module>postgres</module>
+    <module>metrics</module>
     <module>connector-source</module>
     <module>connector-sink</module>
     <module>embedded</module>

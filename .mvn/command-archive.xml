@@ -28,9 +28,8 @@
         <include>README.md</include>
         <include>CHANGELOG.md</include>
         <include>docs/**</include>
-        <include>docker/connectors/**</include>
-        <include>docker/monitoring/**</include>
-        <include>docker/strimzi/**</include>
+        <include>CONTRIBUTING.md</include>
+        <include>docker/**</include>
       </includes>
     </fileSet>
     <fileSet>

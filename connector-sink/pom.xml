@@ -33,9 +33,9 @@
       <artifactId>jackson-core</artifactId>
     </dependency>
     <dependency>
-      <groupId>io.micrometer</groupId>
-      <artifactId>micrometer-registry-jmx</artifactId>
-      <version>1.18.0</version>
+      <groupId>io.lockstep</groupId>
+      <artifactId>lockstep-metrics</artifactId>
+      <version>${project.version}</version>
     </dependency>
     <dependency>
       <groupId>org.apache.kafka</groupId>

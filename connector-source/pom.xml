@@ -31,6 +31,11 @@
       <artifactId>lockstep-postgres</artifactId>
     </dependency>
     <dependency>
+      <groupId>io.lockstep</groupId>
+      <artifactId>lockstep-metrics</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+    <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>connect-api</artifactId>
       <scope>provided</scope>
@@ -43,6 +48,12 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>connect-json</artifactId>
+      <version>${kafka.version}</version>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>connect-transforms</artifactId>
       <version>${kafka.version}</version>
       <scope>test</scope>
     </dependency>

@@ -33,6 +33,37 @@ groups:
           summary: "{{ $labels.connector }} is {{ $value | humanizeDuration }} behind."
           description: "lockstep status names what the sink is waiting for."
 
+      - alert: LockstepSourceDisconnected
+        expr: lockstep_source_connected == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.connector }} cannot read its source."
+          description: "The worker's log has the cause, after 'Lost the source'. Its slot keeps WAL meanwhile."
+
+      - alert: LockstepSourceLagging
+        expr: lockstep_source_lag_seconds > 300
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.connector }} is {{ $value | humanizeDuration }} behind its source."
+          description: "If lockstep_source_queued_bytes is high, it waits for Kafka or for its converter."
+
+      - alert: LockstepSlotKeepsWal
+        expr: lockstep_source_slot_wal_bytes > 10e9
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The slot of {{ $labels.connector }} keeps {{ $value | humanize1024 }}B of WAL."
+          description: "A load, a lagging connector or a long transaction holds it. Watch the source's disk."
+
+      - alert: LockstepLosingTheSource
+        expr: increase(lockstep_source_retries_total[15m]) > 10
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.connector }} keeps losing its source."
+          description: "The worker's log has the cause, after 'Lost the source'."
+
       - alert: LockstepLosingTheTarget
         expr: increase(lockstep_reconnects_total[5m]) > 10
         labels: {severity: warning}

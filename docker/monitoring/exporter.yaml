@@ -26,6 +26,21 @@ rules:
     type: GAUGE
     labels: {connector: $1, task: $2}
 
+  - pattern: 'io.lockstep<type=source, connector="?(.+?)"?, task=(\d+), name=(\w+)><>Count'
+    name: lockstep_source_$3_total
+    type: COUNTER
+    labels: {connector: $1, task: $2}
+  - pattern: 'io.lockstep<type=source, connector="?(.+?)"?, task=(\d+), name=(\w+)><>Value'
+    name: lockstep_source_$3
+    type: GAUGE
+    labels: {connector: $1, task: $2}
+
+  # Debezium's names for some of the source's figures.
+  - pattern: 'debezium.postgres<type=connector-metrics, context=(\w+), server=([^,>]+)[^>]*><>(\w+)'
+    name: debezium_metrics_$3
+    type: GAUGE
+    labels: {plugin: postgres, context: $1, name: $2}
+
   # Connect's own. A task that has failed has no metrics but this status.
   - pattern: 'kafka.connect<type=connector-task-metrics, connector="?(.+?)"?, task=(\d+)><>status: (\w+)'
     name: kafka_connect_connector_task_status

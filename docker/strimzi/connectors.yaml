@@ -9,6 +9,8 @@ metadata:
 spec:
   class: io.lockstep.source.LockstepSourceConnector
   tasksMax: 1
+  autoRestart:
+    enabled: true
   config:
     database.hostname: "source"
     database.port: "5432"
@@ -45,6 +47,8 @@ metadata:
 spec:
   class: io.lockstep.sink.LockstepSinkConnector
   tasksMax: 1
+  autoRestart:
+    enabled: true
   config:
     topics.regex: "app\\..*"
     connection.url: "jdbc:postgresql://target:5432/app"

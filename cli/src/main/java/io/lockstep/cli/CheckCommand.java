@@ -2,6 +2,8 @@ package io.lockstep.cli;
 
 import io.lockstep.cli.check.DebeziumFindings;
 import io.lockstep.cli.check.Finding;
+import io.lockstep.cli.check.KafkaClient;
+import io.lockstep.cli.check.KafkaFindings;
 import io.lockstep.cli.check.MoveFindings;
 import io.lockstep.cli.check.NodeFindings;
 import io.lockstep.cli.check.PlatformFindings;
@@ -12,13 +14,11 @@ import io.lockstep.cli.deploy.DeployedStreams;
 import io.lockstep.cli.deploy.ReplicatedTables;
 import io.lockstep.cli.deploy.SchemaChoice;
 import io.lockstep.embedded.ConnectorSpec;
-import io.lockstep.embedded.Disk;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.state.Progress;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.config.SinkConfigValidator;
 import java.io.IOException;
-import java.io.StringReader;
 import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -27,7 +27,6 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Properties;
 import java.util.TreeMap;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
@@ -115,20 +114,10 @@ final class CheckCommand implements Callable<Integer> {
                     .toList()
                     .forEach(findings::add));
     if (kafka != null || kafkaConfig != null) {
-      findings.addAll(PlatformFindings.ofKafka(kafkaClient(), source));
+      findings.addAll(
+          KafkaFindings.of(KafkaClient.settings(kafka, kafkaConfig), deployed.orElse(source)));
     }
     return report(findings);
-  }
-
-  private Properties kafkaClient() throws IOException {
-    Properties client = new Properties();
-    if (kafkaConfig != null) {
-      client.load(new StringReader(Disk.read(kafkaConfig).replaceFirst("^\uFEFF", "")));
-    }
-    if (kafka != null) {
-      client.put("bootstrap.servers", kafka);
-    }
-    return client;
   }
 
   private int report(List<Finding> findings) throws IOException {

@@ -6,6 +6,7 @@ import static java.util.stream.Collectors.joining;
 import io.lockstep.cli.deploy.ConfigChanges;
 import io.lockstep.cli.deploy.ConnectorDeployer;
 import io.lockstep.cli.deploy.DeployedStreams;
+import io.lockstep.cli.deploy.HandOver;
 import io.lockstep.cli.deploy.JoiningSink;
 import io.lockstep.cli.deploy.Manifests;
 import io.lockstep.cli.deploy.SchemaChoice;
@@ -16,7 +17,10 @@ import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.postgres.state.Progress;
 import io.lockstep.protocol.JoinTopics;
 import io.lockstep.sink.config.SinkConfigDef;
+import io.lockstep.source.config.DebeziumSettings;
 import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -66,6 +70,19 @@ final class DeployCommand implements Callable<Integer> {
   boolean load;
 
   @CommandLine.Option(
+      names = "--from",
+      paramLabel = "CONNECTOR|FILE",
+      description =
+          "Take the place of this Debezium connector, or of the one in this JSON file, with its name, settings, slot and position. No sink is deployed.")
+  @Nullable String from;
+
+  @CommandLine.Option(
+      names = "--to-debezium",
+      description =
+          "With --from, the way back: Debezium takes the place of that connector of Lockstep's.")
+  boolean toDebezium;
+
+  @CommandLine.Option(
       names = "--cluster",
       paramLabel = "NAME",
       description = "For Strimzi, the KafkaConnect resource. Default: ${DEFAULT-VALUE}.")
@@ -86,6 +103,11 @@ final class DeployCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws SQLException, IOException, InterruptedException {
+    if (from != null) {
+      return handOver(from);
+    } else if (toDebezium) {
+      throw new CommandException("--to-debezium needs --from, with the source connector's name.");
+    }
     if (print != null && load) {
       throw new CommandException(
           "--load needs a running stream, so it cannot be printed. Remove --print.");
@@ -105,11 +127,48 @@ final class DeployCommand implements Callable<Integer> {
                   : "${secrets:" + secret + ":signing-key}");
       System.out.print(
           print == Format.JSON
-              ? Manifests.json(given.source(), given.sink())
+              ? Manifests.json(List.of(given.source(), given.sink()))
               : Manifests.strimzi(given.source(), given.sink(), cluster, secret));
       return Lockstep.YES;
     }
     return deploy(name, source, sink);
+  }
+
+  private int handOver(String given) throws IOException {
+    if (load || sinkName != null || !options.overrides.sink.isEmpty()) {
+      throw new CommandException(
+          "--from deploys no sink. Add one afterwards, with lockstep deploy --stream NAME.");
+    }
+    ConnectorSpec old =
+        HandOver.find(
+            given,
+            print != null && Files.exists(Path.of(given))
+                ? new DeployedStreams(List.of())
+                : options.deployed());
+    ConnectorSpec next = options.overrides.onSource(HandOver.successor(old, toDebezium));
+    if (print != null) {
+      System.out.print(
+          print == Format.JSON ? Manifests.json(List.of(next)) : Manifests.resource(next, cluster));
+      return Lockstep.YES;
+    }
+    HandOver handOver = new HandOver(options.requiredClient(), options.deployed(), old, next);
+    handOver.requirePossible();
+    DebeziumSettings.needless(old.config())
+        .forEach((key, reason) -> output.say(key + " is left out. " + reason));
+    if (!ConfigChanges.confirm(
+        Map.of(old.name(), ConfigChanges.lines(old, next, each -> true)), yes, output.terminal())) {
+      return Lockstep.NO;
+    }
+    handOver.run();
+    String stream = next.get("topic.prefix");
+    output.result(
+        Map.of("stream", stream, "connectors", List.of(next.name())),
+        List.of(
+            toDebezium
+                ? "Connector " + next + " is Debezium's again."
+                : "Connector %1$s is Lockstep's now. To add a replica, run lockstep deploy --stream %2$s. To go back, run lockstep deploy --from %1$s --to-debezium."
+                    .formatted(next, stream)));
+    return Lockstep.YES;
   }
 
   private int deploy(String name, ConnectorSpec wantedSource, ConnectorSpec wantedSink)
@@ -131,9 +190,15 @@ final class DeployCommand implements Callable<Integer> {
             && (sinkName != null
                 || load
                 || oldSink == null
-                || DeployedStreams.isDebezium(oldSource));
+                || DeployedStreams.isDebezium(oldSource)
+                || DeployedStreams.hasForeignTopics(oldSource));
     if (oldSource != null) {
-      requireSame(oldSource, source, "database.hostname", "database.port", "database.dbname");
+      requireSame(
+          oldSource.with("database.port", oldSource.config().getOrDefault("database.port", "5432")),
+          source,
+          "database.hostname",
+          "database.port",
+          "database.dbname");
       if (!keepsSettings) {
         requireSame(oldSource, source, "slot.name");
       }

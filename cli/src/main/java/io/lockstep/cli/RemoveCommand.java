@@ -1,6 +1,7 @@
 package io.lockstep.cli;
 
 import io.lockstep.cli.deploy.DataFolder;
+import io.lockstep.cli.deploy.DeployedStreams;
 import io.lockstep.cli.deploy.ReverseNames;
 import io.lockstep.cli.deploy.StreamRemoval;
 import io.lockstep.cli.terminal.CommandException;
@@ -38,6 +39,12 @@ final class RemoveCommand implements Callable<Integer> {
   @Nullable String sinkName;
 
   @CommandLine.Option(
+      names = "--with-source",
+      description =
+          "Also take down a source with topic.format=debezium, whose topics others may read.")
+  boolean withSource;
+
+  @CommandLine.Option(
       names = "--keep-state",
       description =
           "Keep the target's schema lockstep, with the stream's progress and conflict log.")
@@ -50,6 +57,9 @@ final class RemoveCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws SQLException, IOException, InterruptedException {
+    if (withSource && sinkName != null) {
+      throw new CommandException("--sink leaves the source. Remove it, or --with-source.");
+    }
     options.followCutovers(databases);
     // A run that has ended has left its connectors in its folder, which goes with them.
     Path idleFolder =
@@ -74,18 +84,35 @@ final class RemoveCommand implements Callable<Integer> {
         options.deployedSinks(name).stream()
             .filter(sink -> sinkName == null || sink.name().equals(sinkName))
             .toList();
+    // Other consumers depend on such a source, so it does not go with its replicas.
+    boolean keepsSource =
+        sinkName != null
+            || (!withSource
+                && options
+                    .deployedSource(name)
+                    .filter(DeployedStreams::hasForeignTopics)
+                    .isPresent());
     if (connect != null) {
       removal.addConnectors(
-          connect,
-          sinkName == null ? options.deployed().connectors(name) : withLoaders(name, sinks));
+          connect, keepsSource ? withLoaders(name, sinks) : options.deployed().connectors(name));
     }
-    if (sinkName == null) {
+    if (!keepsSource) {
       addSource(removal, connect, name);
+    } else if (sinkName == null) {
+      removal
+          .notes()
+          .add(
+              "The source connector and its slot stay, for the other consumers of its topics. To remove those too, run this with --with-source --stream "
+                  + name
+                  + ".");
     }
     if (!keepsState) {
       addTargets(removal, name, sinks);
     }
-    if (removal.doomed().isEmpty()) {
+    if (removal.doomed().isEmpty() && keepsSource && sinkName == null) {
+      throw new CommandException(
+          "Stream '" + name + "' has no replica. " + String.join(" ", removal.notes()));
+    } else if (removal.doomed().isEmpty()) {
       throw new CommandException(
           "Neither Connect nor the databases have anything of stream '%s'%s. Check the options."
               .formatted(name, sinkName == null ? "" : " for sink " + sinkName));
@@ -107,7 +134,7 @@ final class RemoveCommand implements Callable<Integer> {
     removal.run();
     if (idleFolder != null) {
       Disk.delete(idleFolder);
-    } else if (options.folder().isEmpty() && sinkName == null) {
+    } else if (options.folder().isEmpty() && !keepsSource) {
       removal.notes().add("Kafka keeps the topics " + name + ".*.");
     }
     output.result(
@@ -121,7 +148,11 @@ final class RemoveCommand implements Callable<Integer> {
   private List<ConnectorSpec> withLoaders(String name, List<ConnectorSpec> sinks) {
     return Stream.concat(
             options.deployed().loaders(name).stream()
-                .filter(loader -> loader.name().startsWith(sinkName + "-load-")),
+                .filter(
+                    loader ->
+                        sinks.stream()
+                                .anyMatch(sink -> loader.name().startsWith(sink.name() + "-load-"))
+                            || loader.name().startsWith(sinkName + "-load-")),
             sinks.stream())
         .toList();
   }

@@ -21,6 +21,7 @@ import java.sql.SQLException;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
@@ -53,6 +54,7 @@ final class StreamOptions {
   @Nullable Path data;
 
   @CommandLine.Mixin Overrides overrides = new Overrides();
+  @CommandLine.Mixin ConnectSecurity security = new ConnectSecurity();
 
   private @Nullable DeployedStreams deployed;
 
@@ -83,7 +85,11 @@ final class StreamOptions {
               .map(DataFolder.Found::connect)
               .or(() -> Optional.ofNullable(connect))
               .filter(url -> !url.isBlank())
-              .map(url -> new ConnectClient(address(url)))
+              .map(
+                  url ->
+                      folder().isPresent()
+                          ? new ConnectClient(address(url))
+                          : security.client(address(url)))
               .orElse(null);
     }
     return Optional.ofNullable(client);
@@ -150,9 +156,29 @@ final class StreamOptions {
     return deployed;
   }
 
-  /** If the source is stock Debezium, copies its settings that can lose data to the sink. */
+  /**
+   * Gives a sink what it needs to know of its source: the settings of stock Debezium that can lose
+   * data, or the converters beside foreign topics.
+   */
   static ConnectorSpec withDebeziumSettings(ConnectorSpec sink, ConnectorSpec source) {
     ConnectorSpec told = sink;
+    for (String converter :
+        DeployedStreams.hasForeignTopics(source)
+            ? List.of("value.converter", "header.converter")
+            : List.<String>of()) {
+      // The recommended ones read JSON and text. A source that names none has the worker's.
+      boolean readable =
+          source
+              .get(converter)
+              .matches(
+                  converter.startsWith("value")
+                      ? ".*\\.(connect\\.json\\.Json|String|ByteArray|BinaryData)Converter"
+                      : ".*\\.(String|SimpleHeader)Converter");
+      if (!readable) {
+        told =
+            told.with(converter, null).withThoseOf(source, Pattern.quote(converter) + "(\\..*)?");
+      }
+    }
     for (String key :
         DeployedStreams.isDebezium(source) ? DebeziumLosses.SETTINGS : List.<String>of()) {
       // Connect ignores a converter's settings unless the connector names the converter too.

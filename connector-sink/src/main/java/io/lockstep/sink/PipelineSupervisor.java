@@ -90,7 +90,8 @@ final class PipelineSupervisor implements AutoCloseable {
           recover(running.stream(), pipeline.state().failures(), pipeline.state().hasCommitted());
         }
       } else if (state instanceof Detecting detecting) {
-        StreamDetector.Stream stream = detecting.detector().among(records, nowMillis);
+        StreamDetector.Stream stream =
+            detecting.detector().among(records, partitions().hasControlTopic(), nowMillis);
         if (stream == null) {
           consumer.findTopics(nowMillis);
         } else {

@@ -1,5 +1,13 @@
 package io.lockstep.sink;
 
+import static java.util.Objects.requireNonNull;
+
+import io.lockstep.protocol.CommitUnit;
+import io.lockstep.protocol.ControlMessage;
+import io.lockstep.protocol.ControlMessageCodec;
+import io.lockstep.protocol.RecordType;
+import io.lockstep.protocol.ServerIdentity;
+import io.lockstep.protocol.Stamp;
 import io.lockstep.scheduler.regroup.BrokenStreamException;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.consume.StampReader;
@@ -25,21 +33,35 @@ final class StreamDetector {
   private @Nullable BrokenStreamException unreadable;
   private long unreadableAt;
 
+  /** The stream that an unstamped record names, and when the first came. */
+  private @Nullable Stream unstamped;
+
+  private long unstampedAt;
+
   StreamDetector(SinkConfig config) {
     this.config = config;
     this.stamps = new StampReader(config.unstamped() == SinkConfig.Unstamped.IGNORE);
   }
 
-  /** The stream, or null if no record has named it yet. */
-  @Nullable Stream among(Collection<SinkRecord> records, long nowMillis) {
+  /**
+   * The stream, or null if no record has named it yet. Beside a control topic, unstamped records
+   * may be those that Lockstep's source writes for other consumers, so they count only if that
+   * topic does not say so.
+   */
+  @Nullable Stream among(Collection<SinkRecord> records, boolean hasControlTopic, long nowMillis) {
     for (SinkRecord record : records) {
       boolean debezium =
           !StampReader.isStamped(record) && config.unstamped() == SinkConfig.Unstamped.FAIL;
       try {
         Optional<String> stream =
             debezium ? DebeziumRecordParser.streamOf(record) : stamps.streamOf(record);
-        if (stream.isPresent()) {
-          return new Stream(stream.get(), debezium);
+        if (stream.isPresent() && !debezium) {
+          return unstamped != null && followsDebezium(record)
+              ? unstamped
+              : new Stream(stream.get(), false);
+        } else if (stream.isPresent() && unstamped == null && config.join().isEmpty()) {
+          unstamped = new Stream(stream.get(), true);
+          unstampedAt = nowMillis;
         }
       } catch (BrokenStreamException e) {
         if (unreadable == null) {
@@ -48,9 +70,29 @@ final class StreamDetector {
         }
       }
     }
+    if (unstamped != null) {
+      return !hasControlTopic || nowMillis - unstampedAt >= TIMEOUT_MILLIS ? unstamped : null;
+    }
     if (unreadable != null && nowMillis - unreadableAt >= TIMEOUT_MILLIS) {
       throw new ConnectException(unreadable.getMessage());
     }
     return null;
+  }
+
+  /**
+   * Whether a record is of a source that has taken over a slot and does not say that it writes
+   * foreign topics.
+   */
+  private boolean followsDebezium(SinkRecord record) {
+    Stamp stamp = requireNonNull(stamps.read(record));
+    return stamp.unit().generation() == CommitUnit.ADOPTED
+        && stamp.op() != RecordType.PACKED
+        && Optional.ofNullable(
+                stamp.op() == RecordType.NOTE
+                    ? StampReader.text(record, ControlMessage.BODY_FIELD)
+                    : null)
+            .flatMap(ControlMessageCodec::read)
+            .filter(message -> message instanceof ServerIdentity server && server.foreignTopics())
+            .isEmpty();
   }
 }

@@ -42,15 +42,15 @@ class StreamDetectorTest {
             1, 1, CommitUnit.Kind.HEARTBEAT, StreamPosition.at(1), StreamPosition.at(2), 0, 0);
     SinkRecord sound =
         record(new StampCodec().write(new Stamp(unit, 0, true, RecordType.NOTE, 0, List.of())));
-    assertThat(detector.among(List.of(record("L2.later")), 0)).isNull();
-    assertThat(detector.among(List.of(record("L2.later"), sound), 1_000))
+    assertThat(detector.among(List.of(record("L2.later")), true, 0)).isNull();
+    assertThat(detector.among(List.of(record("L2.later"), sound), true, 1_000))
         .isEqualTo(new StreamDetector.Stream("app", false));
   }
 
   @Test
   void itStopsTheTaskIfNoOtherNamesTheStream() {
-    assertThat(detector.among(List.of(record("L2.later")), 0)).isNull();
-    assertThatThrownBy(() -> detector.among(List.of(), 60_000))
+    assertThat(detector.among(List.of(record("L2.later")), true, 0)).isNull();
+    assertThatThrownBy(() -> detector.among(List.of(), true, 60_000))
         .hasMessageEndingWith(
             "Upgrade the sink plugin to the source's release. Then restart the task.");
   }

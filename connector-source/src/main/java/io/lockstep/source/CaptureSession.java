@@ -22,6 +22,7 @@ import io.lockstep.source.catalog.SourcePublication;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.config.SourceConfig.SnapshotMode;
 import io.lockstep.source.ddl.SchemaCapture;
+import io.lockstep.source.debezium.DebeziumOffset;
 import io.lockstep.source.load.InterruptedLoad;
 import io.lockstep.source.load.LoadNotes;
 import io.lockstep.source.load.ReloadRequests;
@@ -29,7 +30,6 @@ import io.lockstep.source.load.TableReloader;
 import io.lockstep.source.multimaster.NodeCapture;
 import io.lockstep.source.publish.OffsetTracker;
 import io.lockstep.source.publish.Publisher;
-import io.lockstep.source.publish.RecordQueue;
 import io.lockstep.source.publish.SlotNotes;
 import io.lockstep.source.publish.SourceOffset;
 import io.lockstep.source.schema.CapturedTables;
@@ -56,13 +56,13 @@ import org.slf4j.LoggerFactory;
  * One source epoch: it connects the stages, starts as {@link StartPlan} says, and streams until
  * something fails. This is where the source's modes are chosen.
  */
-final class CaptureSession {
+final class CaptureSession implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(CaptureSession.class);
 
   private final SourceConfig config;
   private final Sessions sessions;
   private final Connection connection;
-  private final RecordQueue queue;
+  private final Stages.Context context;
   private final OffsetTracker offsets;
   private final Clock clock;
   private final SourceServer server;
@@ -73,22 +73,18 @@ final class CaptureSession {
   /** Up to this LSN pgoutput is told to omit logical messages, as one could not be decoded. */
   private long omitMessagesUntil;
 
-  CaptureSession(
-      SourceConfig config,
-      Sessions sessions,
-      Connection connection,
-      RecordQueue queue,
-      OffsetTracker offsets,
-      Clock clock) {
-    this.config = config;
+  private @Nullable Stages opened;
+
+  CaptureSession(Stages.Context context, Sessions sessions) {
+    this.context = context;
+    this.config = context.config();
     this.sessions = sessions;
-    this.connection = connection;
-    this.queue = queue;
-    this.offsets = offsets;
-    this.clock = clock;
+    this.connection = context.connection();
+    this.offsets = context.offsets();
+    this.clock = context.clock();
     this.server = new SourceServer(connection);
     this.slot = new ReplicationSlot(config, connection);
-    this.notes = new SlotNotes(config, connection);
+    this.notes = context.notes();
     this.node =
         config.node().isEmpty()
             ? CaptureExtension.NONE
@@ -113,8 +109,15 @@ final class CaptureSession {
       offsets.advance(last);
     }
     identity = identity.upgradedFrom(last == null ? Map.of() : last.upgraded());
+    StartPlan.Predecessor predecessor =
+        config.hasForeignTopics()
+            ? DebeziumOffset.read(offsets.stored(DebeziumOffset.partition(config)))
+            : null;
     SlotNotes.LoadNote noted =
-        found == null || config.snapshotMode() == SnapshotMode.NO_DATA
+        found == null
+                || config.snapshotMode() == SnapshotMode.NO_DATA
+                || (predecessor != null
+                    && (last == null || last.generation() == CommitUnit.ADOPTED))
             ? null
             : requireOwn(found, last, identity);
     offsets.markSlotOwned();
@@ -147,7 +150,8 @@ final class CaptureSession {
                   config.slot(),
                   found,
                   identity,
-                  server.walEnd()));
+                  server.walEnd()),
+              predecessor);
       Stages stages = start(plan, identity, found);
       if (config.snapshotMode() == SnapshotMode.INITIAL_ONLY) {
         stages.publisher.drain();
@@ -205,7 +209,7 @@ final class CaptureSession {
       }
       return load(identity, found != null && !load.dropsSlot(), load.interrupted());
     }
-    return adopt(identity, found);
+    return adopt(identity, found, ((StartPlan.Adopt) plan).leastLsn());
   }
 
   private Stages open(
@@ -228,12 +232,8 @@ final class CaptureSession {
             slot.followFailoverSetting(sessions),
             identity.upgraded());
     offsets.advance(start);
-    Stages stages =
-        new Stages(
-            new Stages.Context(config, connection, queue, offsets, notes, clock),
-            start,
-            captured,
-            node);
+    Stages stages = new Stages(context, start, captured, node);
+    opened = stages;
     stages.publisher.announce(identity);
     if (config.streamsInProgress()) {
       new SpeculationPublisher(stages.publisher).abortEarlier();
@@ -282,11 +282,11 @@ final class CaptureSession {
     return stages;
   }
 
-  private Stages adopt(ServerIdentity identity, ReplicationSlot.@Nullable Slot found)
+  private Stages adopt(ServerIdentity identity, ReplicationSlot.@Nullable Slot found, long leastLsn)
       throws SQLException, InterruptedException {
     long lsn;
     try (ExportedSnapshot created = found == null ? createSlot() : null) {
-      lsn = found == null ? requireNonNull(created).lsn() : found.confirmed();
+      lsn = found == null ? requireNonNull(created).lsn() : Math.max(leastLsn, found.confirmed());
     }
     CapturedTables captured = new CapturedTables(config, "");
     new PublishedTableReader(config, connection).tables().forEach(captured::admit);
@@ -311,6 +311,7 @@ final class CaptureSession {
           "synchronous_standby_names names this connector, which confirms no commit before its load has ended, and the load waits for those commits."
               + " Take it out of that setting, restart the task, and put it back once the stream is streaming.");
     }
+    context.metrics().connected(true);
     LOG.info("Taking a snapshot, which waits for the transactions in progress on the source");
     Stages stages;
     try (ExportedSnapshot snapshot =
@@ -421,7 +422,10 @@ final class CaptureSession {
               reloader,
               stages.tableNotes,
               new JoinNotes(notes, publisher, reloader, stages.captured, catalog, connection),
-              extension);
+              extension,
+              stages.foreign,
+              context.metrics());
+      context.metrics().connected(true);
       new StreamingLoop(
               wal, reader, handler, publisher, stages.captured, poller, reloader, extension, clock)
           .stream();
@@ -431,6 +435,13 @@ final class CaptureSession {
               ? OffsetTracker.Workaround.WITHOUT_MESSAGES
               : OffsetTracker.Workaround.SKIP_AND_RELOAD);
       throw e;
+    }
+  }
+
+  @Override
+  public void close() {
+    if (opened != null) {
+      opened.close();
     }
   }
 }

@@ -4,6 +4,7 @@ import io.lockstep.postgres.jdbc.Sessions;
 import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.protocol.Problem;
 import io.lockstep.source.config.SourceConfig;
+import io.lockstep.source.metrics.SourceMetrics;
 import io.lockstep.source.publish.OffsetTracker;
 import io.lockstep.source.publish.Publisher;
 import io.lockstep.source.publish.RecordQueue;
@@ -14,12 +15,9 @@ import io.lockstep.source.wal.UndecodableException;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
-import java.util.function.Supplier;
 import org.apache.kafka.connect.errors.ConnectException;
-import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -37,14 +35,19 @@ final class CaptureThread {
   private final RecordQueue queue;
   private final OffsetTracker offsets;
   private final Sessions sessions;
+  private final SourceMetrics metrics;
   private final Thread thread;
   private volatile boolean stopping;
 
   CaptureThread(
-      SourceConfig config, RecordQueue queue, Supplier<@Nullable Map<String, ?>> offsetStore) {
+      SourceConfig config,
+      RecordQueue queue,
+      OffsetTracker.Store offsetStore,
+      SourceMetrics metrics) {
+    this.metrics = metrics;
     this.config = config;
     this.queue = queue;
-    this.offsets = new OffsetTracker(offsetStore);
+    this.offsets = new OffsetTracker(offsetStore, config.prefix());
     this.sessions = config.sessions();
     this.thread = new Thread(this::runUntilStopped, "lockstep-source-" + config.prefix());
     thread.setDaemon(true);
@@ -63,25 +66,12 @@ final class CaptureThread {
       while (!stopping) {
         long started = System.nanoTime();
         offsets.readBack();
-        try (Connection connection = sessions.open()) {
-          if (config.join().name().isEmpty()) {
-            new CaptureSession(config, sessions, connection, queue, offsets, Clock.SYSTEM)
-                .capture();
-          } else {
-            new JoinSession(
-                    new Stages.Context(
-                        config,
-                        connection,
-                        queue,
-                        offsets,
-                        new SlotNotes(config, connection),
-                        Clock.SYSTEM),
-                    sessions)
-                .load();
-          }
+        try {
+          runEpoch();
           return;
         } catch (SQLException e) {
           throwUnlessTransient(e);
+          metrics.retried();
           boolean ranAWhile =
               System.nanoTime() - started > TimeUnit.MILLISECONDS.toNanos(3 * LONGEST_PAUSE_MILLIS);
           pause = ranAWhile ? FIRST_PAUSE_MILLIS : Math.min(pause * 2, LONGEST_PAUSE_MILLIS);
@@ -104,6 +94,36 @@ final class CaptureThread {
         Thread.interrupted(); // The driver would not wait for a connection.
         SlotNotes.writeOwnedAtEnd(config);
       }
+    }
+  }
+
+  private void runEpoch() throws SQLException, InterruptedException {
+    try (Connection connection = sessions.open()) {
+      Stages.Context context =
+          new Stages.Context(
+              config,
+              connection,
+              queue,
+              offsets,
+              new SlotNotes(config, connection),
+              Clock.SYSTEM,
+              metrics);
+      if (config.join().name().isEmpty()) {
+        try (CaptureSession session = new CaptureSession(context, sessions)) {
+          session.capture();
+        }
+      } else {
+        metrics.connected(true);
+        new JoinSession(context, sessions).load();
+      }
+    } catch (RuntimeException e) {
+      // Debezium's classes wrap the driver's errors, which may be transient.
+      if (e.getCause() instanceof SQLException cause) {
+        throw cause;
+      }
+      throw e;
+    } finally {
+      metrics.connected(false);
     }
   }
 

@@ -3,10 +3,13 @@ package io.lockstep.source;
 import static java.util.Objects.requireNonNullElse;
 
 import io.lockstep.source.config.SourceConfig;
+import io.lockstep.source.config.SourceConfigDef;
 import io.lockstep.source.config.SourceConfigValidator;
 import io.lockstep.source.config.ValidationResult;
+import io.lockstep.source.debezium.DebeziumOffset;
 import io.lockstep.source.publish.SlotNotes;
 import io.lockstep.source.publish.SourceOffset;
+import io.lockstep.source.publish.TransformTrial;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -62,14 +65,16 @@ public final class LockstepSourceConnector extends SourceConnector {
 
   @Override
   public ConfigDef config() {
-    return SourceConfig.definition();
+    return SourceConfigDef.definition();
   }
 
   @Override
   public Config validate(Map<String, String> settings) {
     ValidationResult problems = SourceConfigValidator.of(settings);
     if (problems.isEmpty()) {
-      SourceServerValidator.check(new SourceConfig(settings), problems);
+      SourceConfig config = new SourceConfig(settings);
+      new TransformTrial(config, settings).check(problems);
+      SourceServerValidator.check(config, problems);
     }
     return problems.toConfig();
   }
@@ -83,11 +88,14 @@ public final class LockstepSourceConnector extends SourceConnector {
     for (Map.Entry<Map<String, ?>, Map<String, ?>> change : offsets.entrySet()) {
       if (change.getValue() == null) {
         reset = true;
-      } else if (!SourceOffset.partition(config.prefix()).equals(change.getKey())) {
-        throw new ConnectException(
-            "This connector's only partition is " + SourceOffset.partition(config.prefix()));
-      } else {
+      } else if (SourceOffset.partition(config.prefix()).equals(change.getKey())) {
         SourceOffset.parse(change.getValue());
+      } else if (!DebeziumOffset.partition(config).equals(change.getKey())) {
+        throw new ConnectException(
+            "This connector's only partition is "
+                + SourceOffset.partition(config.prefix())
+                + ", beside Debezium's "
+                + DebeziumOffset.partition(config));
       }
     }
     if (reset) {

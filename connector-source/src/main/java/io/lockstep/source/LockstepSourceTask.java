@@ -1,9 +1,11 @@
 package io.lockstep.source;
 
+import io.lockstep.source.config.QueueLimits;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.config.SourceConfigValidator;
+import io.lockstep.source.metrics.SourceMetrics;
 import io.lockstep.source.publish.RecordQueue;
-import io.lockstep.source.publish.SourceOffset;
+import io.lockstep.source.time.Clock;
 import java.util.List;
 import java.util.Map;
 import org.apache.kafka.clients.producer.RecordMetadata;
@@ -13,7 +15,8 @@ import org.jspecify.annotations.Nullable;
 
 /** Passes {@link CaptureThread}'s records to Connect, and Kafka's acknowledgements back. */
 public final class LockstepSourceTask extends SourceTask {
-  private final RecordQueue queue = new RecordQueue();
+  private final SourceMetrics metrics = new SourceMetrics(Clock.SYSTEM);
+  private volatile RecordQueue queue = new RecordQueue(QueueLimits.DEFAULT);
   private volatile @Nullable CaptureThread capture;
 
   @Override
@@ -25,11 +28,11 @@ public final class LockstepSourceTask extends SourceTask {
   public void start(Map<String, String> settings) {
     SourceConfigValidator.of(settings).throwIfAny();
     SourceConfig config = new SourceConfig(settings);
+    queue = new RecordQueue(config.queueLimits());
+    metrics.register(config, queue::bytes);
     CaptureThread started =
         new CaptureThread(
-            config,
-            queue,
-            () -> context.offsetStorageReader().offset(SourceOffset.partition(config.prefix())));
+            config, queue, partition -> context.offsetStorageReader().offset(partition), metrics);
     capture = started;
     started.start();
   }
@@ -58,5 +61,6 @@ public final class LockstepSourceTask extends SourceTask {
     if (running != null) {
       running.stop();
     }
+    metrics.close();
   }
 }

@@ -52,6 +52,8 @@ final class SourceServerValidator {
       checkTables(config, connection, role, problems);
     } catch (SQLException e) {
       connectionProblem(e, problems);
+    } catch (ConnectException e) {
+      problems.add("database.hostname", requireNonNull(e.getMessage()));
     }
   }
 

@@ -18,9 +18,12 @@ import java.util.Base64;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.TreeMap;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
+import javax.net.ssl.SSLContext;
+import javax.net.ssl.SSLHandshakeException;
 import org.jspecify.annotations.Nullable;
 
 /** Connect's REST API. */
@@ -51,14 +54,24 @@ public final class ConnectClient {
   }
 
   private final URI base;
-  private final HttpClient http =
-      HttpClient.newBuilder()
-          .version(HttpClient.Version.HTTP_1_1)
-          .connectTimeout(Duration.ofSeconds(10))
-          .build();
+  private final String token;
+  private final HttpClient http;
 
   public ConnectClient(URI base) {
+    this(base, null, "");
+  }
+
+  /**
+   * {@code tls} replaces Java's trusted certificates, and a {@code token} is sent as a bearer's.
+   */
+  public ConnectClient(URI base, @Nullable SSLContext tls, String token) {
     this.base = base;
+    this.token = token;
+    HttpClient.Builder client =
+        HttpClient.newBuilder()
+            .version(HttpClient.Version.HTTP_1_1)
+            .connectTimeout(Duration.ofSeconds(10));
+    this.http = (tls == null ? client : client.sslContext(tls)).build();
   }
 
   boolean isReady() {
@@ -175,6 +188,19 @@ public final class ConnectClient {
     return !list(field(call("GET", path(name) + "/offsets", null), "offsets")).isEmpty();
   }
 
+  /** A connector's stored offset for one source partition. */
+  public Optional<Map<?, ?>> offset(String name, Map<String, String> partition) {
+    return list(field(call("GET", path(name) + "/offsets", null), "offsets")).stream()
+        .filter(each -> partition.equals(field(each, "partition")))
+        .findAny()
+        .map(each -> (Map<?, ?>) field(each, "offset"));
+  }
+
+  /** The worker's release of Kafka, or of Confluent Platform. */
+  public String version() {
+    return String.valueOf(field(call("GET", "/", null), "version"));
+  }
+
   public void resetOffsets(String name) {
     call("DELETE", path(name) + "/offsets", null);
   }
@@ -208,7 +234,10 @@ public final class ConnectClient {
           "Connect answered "
               + response.statusCode()
               + ": "
-              + requireNonNullElse(field(json, "message"), text));
+              + requireNonNullElse(field(json, "message"), text)
+              + (response.statusCode() == 401
+                  ? " Put a user and a password in the URL, or give --connect-token-file."
+                  : ""));
     }
     return json;
   }
@@ -224,7 +253,9 @@ public final class ConnectClient {
                     ? HttpRequest.BodyPublishers.noBody()
                     : HttpRequest.BodyPublishers.ofString(
                         Disk.unchecked(() -> JSON.std.asString(body))));
-    if (base.getUserInfo() != null) {
+    if (!token.isEmpty()) {
+      request.header("Authorization", "Bearer " + token);
+    } else if (base.getUserInfo() != null) {
       request.header(
           "Authorization",
           "Basic " + Base64.getEncoder().encodeToString(base.getUserInfo().getBytes(UTF_8)));
@@ -237,7 +268,11 @@ public final class ConnectClient {
               + base.getHost()
               + ":"
               + base.getPort()
-              + ". Check the URL, and that the worker is running.",
+              + (e instanceof SSLHandshakeException
+                  ? ": "
+                      + e.getMessage()
+                      + ". If a private CA has signed its certificate, give that with --connect-ca."
+                  : ". Check the URL, and that the worker is running."),
           e);
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();

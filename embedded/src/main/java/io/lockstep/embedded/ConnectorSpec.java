@@ -76,7 +76,7 @@ public record ConnectorSpec(String name, Map<String, String> config) {
   }
 
   /** Reads what {@code POST /connectors} takes. */
-  static ConnectorSpec of(Object json) {
+  public static ConnectorSpec of(Object json) {
     Map<?, ?> fields = (Map<?, ?>) json;
     Map<String, String> config = new LinkedHashMap<>();
     ((Map<?, ?>) requireNonNull(fields.get("config")))

@@ -11,6 +11,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** One Kafka node in KRaft mode. It keeps its topics in its folder from one start to the next. */
@@ -36,6 +37,16 @@ public final class EmbeddedKafka implements AutoCloseable {
    */
   public static EmbeddedKafka start(
       Path folder, List<String> jvmOptions, boolean durable, @Nullable String password) {
+    return start(folder, jvmOptions, durable, password, unchanged -> {});
+  }
+
+  /** {@code tuning} may change the node's settings before it starts. */
+  public static EmbeddedKafka start(
+      Path folder,
+      List<String> jvmOptions,
+      boolean durable,
+      @Nullable String password,
+      Consumer<Map<String, String>> tuning) {
     EmbeddedKafka kafka = new EmbeddedKafka(folder, jvmOptions, ChildProcess.freePort());
     String controller = "127.0.0.1:" + ChildProcess.freePort();
     Map<String, String> settings =
@@ -91,6 +102,7 @@ public final class EmbeddedKafka implements AutoCloseable {
               "listener.name.plaintext.plain.sasl.jaas.config", login,
               "listener.name.controller.plain.sasl.jaas.config", login));
     }
+    tuning.accept(settings);
     Path config = Disk.writeProperties(kafka.config, settings);
     if (!Files.exists(folder.resolve("data/meta.properties"))) {
       String clusterId = "L" + UUID.randomUUID().toString().replace("-", "").substring(0, 20) + "A";

@@ -18,7 +18,12 @@ import picocli.CommandLine;
     name = "benchmark",
     mixinStandardHelpOptions = true,
     showDefaultValues = true,
-    subcommands = {StreamingBenchmark.class, MeshBenchmark.class, SchemaBenchmark.class},
+    subcommands = {
+      StreamingBenchmark.class,
+      MeshBenchmark.class,
+      SchemaBenchmark.class,
+      DebeziumBenchmark.class
+    },
     description = "Times Lockstep beside a native subscription and Debezium's JDBC sink.")
 final class Benchmark implements Callable<Integer> {
   @CommandLine.Parameters(paramLabel = "WORKLOAD", description = "The workloads to run.")

@@ -19,6 +19,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Random;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
 
 /**
  * A busy bank on two workers, behind a relay, and the faults that can be dealt to it. None is
@@ -129,7 +130,16 @@ final class FaultInjector implements AutoCloseable {
       }
       case CHANGE_THE_FORMAT ->
           link.restart(
-              link.withSource("topic.format", link.isPacked() ? "keyed" : "packed").capture);
+              link.withSource(
+                      "topic.format",
+                      Stream.of("keyed", "packed", "debezium")
+                          .filter(
+                              format ->
+                                  !format.equals(
+                                      link.capture.config().getOrDefault("topic.format", "keyed")))
+                          .toList()
+                          .get(random.nextInt(2)))
+                  .capture);
       case CRASH_IN_A_BULK_READ -> interruptBulkRead();
       case CRASH_IN_A_STAGED_RELOAD -> interruptStagedReload();
     }

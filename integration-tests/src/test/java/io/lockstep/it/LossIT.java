@@ -95,12 +95,16 @@ class LossIT {
   }
 
   @Test
-  void aTransformThatFiltersInTheSourceIsNoticedAndCanBeRemoved() throws Exception {
-    try (TestStream link = twoTables()) {
+  void aTransformThatFiltersInTheSourceNeedsTopicsThatTheSinkDoesNotRead() throws Exception {
+    try (TestStream link = twoTables().keyed()) {
       link.capture = filteringB(link.capture);
-      writeAroundB(link.start());
-      assertThat(link.failureOf(link.capture)).contains("Remove the transform");
-      link.withSource("transforms", null).restart(link.capture);
+      assertThat(link.connect.validate(link.capture).get("transforms"))
+          .contains("topic.format=debezium");
+      writeAroundB(
+          link.withSource("topic.format", "debezium")
+              .withSource("key.converter", "org.apache.kafka.connect.json.JsonConverter")
+              .withSource("value.converter", "org.apache.kafka.connect.json.JsonConverter")
+              .start());
       link.assertEqualOnceCaughtUp();
     }
   }
@@ -183,7 +187,9 @@ class LossIT {
                       link.connect.status(link.capture.name()).error()
                           + link.connect.status(link.apply.name()).error(),
                   error -> !error.isEmpty());
-      assertThat(message).contains("failed over", "load.existing.rows=replace");
+      assertThat(message)
+          .contains("failed over")
+          .containsPattern("run lockstep (restart|deploy --sink NAME) --load");
       assertThat(link.target.query("SELECT id FROM a")).containsExactly("1");
     }
   }

@@ -65,6 +65,18 @@ class MetricsIT {
       assertThat(Disk.read(Installation.resolve("docs/metrics.md")))
           .contains(SERIES.matcher(scraped).results().map(MatchResult::group).toList());
       assertThat(value(scraped, "lockstep_rows_total", "")).isEqualTo(3);
+      assertThat(value(scraped, "lockstep_source_changes_total", "")).isEqualTo(3);
+      assertThat(value(scraped, "lockstep_source_connected", "")).isOne();
+      assertThat(value(scraped, "lockstep_source_load_progress", "")).isOne();
+      assertThat(value(scraped, "lockstep_source_lag_seconds", "")).isNotNegative();
+      assertThat(value(scraped, "debezium_metrics_Connected", "streaming")).isOne();
+      assertThat(value(scraped, "debezium_metrics_TotalNumberOfDeleteEventsSeen", "streaming"))
+          .isOne();
+      assertThat(value(scraped, "debezium_metrics_SnapshotCompleted", "snapshot")).isOne();
+      link.await().until(() -> value(scrape(port), "lockstep_source_slot_wal_bytes", "") > 0);
+      link.source.query(
+          "SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE database = current_database()");
+      link.await().until(() -> value(scrape(port), "lockstep_source_retries_total", "") > 0);
       assertThat(value(scraped, "lockstep_replays_total", "")).isOne();
       assertThat(value(scraped, "lockstep_conflicts_total", "delete_missing")).isOne();
       assertThat(value(scraped, "lockstep_conflicts_total", "insert_exists")).isZero();

@@ -13,8 +13,10 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
 import org.junit.jupiter.api.BeforeAll;
@@ -108,6 +110,41 @@ class ReadmeIT {
       Iterator<String> commands, Map<String, String> environment, int exitCode) throws Exception {
     try (Command command = start(commands.next(), environment)) {
       return command.finish(exitCode);
+    }
+  }
+
+  @Test
+  void theArchivesDocsHaveNoDeadLink() throws IOException {
+    try (Stream<Path> files = Files.walk(Disk.list(folder).get(1))) {
+      List<Path> pages = files.filter(file -> file.toString().endsWith(".md")).toList();
+      assertThat(pages)
+          .isNotEmpty()
+          .allSatisfy(
+              page ->
+                  assertThat(
+                          Pattern.compile("]\\((?!http)([^)#]*)#?([^)]*)\\)")
+                              .matcher(Disk.read(page))
+                              .results())
+                      .allSatisfy(
+                          link -> {
+                            Path target =
+                                link.group(1).isEmpty() ? page : page.resolveSibling(link.group(1));
+                            assertThat(target).as("%s in %s", link.group(), page).exists();
+                            if (!link.group(2).isEmpty()) {
+                              assertThat(
+                                      Disk.read(target)
+                                          .lines()
+                                          .filter(line -> line.startsWith("#"))
+                                          .map(
+                                              line ->
+                                                  line.toLowerCase(Locale.ROOT)
+                                                      .replaceAll("[^\\w -]", "")
+                                                      .strip()
+                                                      .replace(' ', '-')))
+                                  .as("%s in %s", link.group(), page)
+                                  .contains(link.group(2));
+                            }
+                          }));
     }
   }
 

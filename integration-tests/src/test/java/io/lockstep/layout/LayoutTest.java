@@ -25,45 +25,51 @@ class LayoutTest {
    */
   private static final Map<String, List<String>> PACKAGES =
       Map.of(
-          "protocol", List.of("", "packed", "debezium", "speculation"),
+          "protocol",
+          List.of("", "packed", "debezium", "speculation"),
           "scheduler",
-              List.of("regroup", "batch", "recovery", "debezium", "speculation", "multimaster"),
-          "postgres", List.of("jdbc", "catalog", "definition", "snapshot", "state", "trigger"),
+          List.of("regroup", "batch", "recovery", "debezium", "speculation", "multimaster"),
+          "postgres",
+          List.of("jdbc", "catalog", "definition", "snapshot", "state", "trigger"),
+          "metrics",
+          List.of(""),
           "source",
-              List.of(
-                  "time",
-                  "config",
-                  "wal",
-                  "catalog",
-                  "publish",
-                  "format",
-                  "schema",
-                  "load",
-                  "capture",
-                  "ddl",
-                  "speculation",
-                  "multimaster",
-                  ""),
+          List.of(
+              "time",
+              "config",
+              "wal",
+              "metrics",
+              "catalog",
+              "publish",
+              "format",
+              "schema",
+              "load",
+              "capture",
+              "ddl",
+              "debezium",
+              "speculation",
+              "multimaster",
+              ""),
           "sink",
-              List.of(
-                  "config",
-                  "metrics",
-                  "target",
-                  "decode",
-                  "consume",
-                  "schema",
-                  "ddl",
-                  "statement",
-                  "apply",
-                  "pipeline",
-                  "debezium",
-                  "speculation",
-                  "multimaster",
-                  ""),
-          "embedded", List.of(""),
+          List.of(
+              "config",
+              "metrics",
+              "target",
+              "decode",
+              "consume",
+              "schema",
+              "ddl",
+              "statement",
+              "apply",
+              "pipeline",
+              "debezium",
+              "speculation",
+              "multimaster",
+              ""),
+          "embedded",
+          List.of(""),
           "cli",
-              List.of(
-                  "terminal", "status", "deploy", "cutover", "check", "verify", "run", "demo", ""));
+          List.of("terminal", "status", "deploy", "cutover", "check", "verify", "run", "demo", ""));
 
   private static final Map<String, List<String>> MODULES_USED =
       Map.of(
@@ -73,10 +79,12 @@ class LayoutTest {
           List.of("protocol"),
           "postgres",
           List.of("protocol"),
+          "metrics",
+          List.of(),
           "source",
-          List.of("protocol", "postgres"),
+          List.of("protocol", "postgres", "metrics"),
           "sink",
-          List.of("protocol", "postgres", "scheduler"),
+          List.of("protocol", "postgres", "metrics", "scheduler"),
           "embedded",
           List.of("postgres"),
           "cli",
@@ -240,7 +248,8 @@ class LayoutTest {
         .check(CLASSES);
     noClasses()
         .that()
-        .resideOutsideOfPackages("io.lockstep.source.config", "io.lockstep.source.format")
+        .resideOutsideOfPackages(
+            "io.lockstep.source.config", "io.lockstep.source.format", "io.lockstep.source.debezium")
         .should()
         .dependOnClassesThat()
         .resideInAPackage("io.debezium..")

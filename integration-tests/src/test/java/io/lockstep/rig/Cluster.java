@@ -59,7 +59,8 @@ public final class Cluster implements AutoCloseable {
   private final Path folder = Disk.temporary("lockstep-test");
   private final Path logs;
   private final Tuning tuning;
-  private final Path plugins = Installation.installPlugins(folder.resolve("plugins"));
+  private final Path plugins =
+      UserClasses.addTo(Installation.installPlugins(folder.resolve("plugins")));
   private final List<ConnectWorker> workers = new ArrayList<>();
   private EmbeddedPostgres sourceServer;
   private EmbeddedPostgres targetServer;
@@ -257,6 +258,10 @@ public final class Cluster implements AutoCloseable {
 
   public EmbeddedPostgres targetServer() {
     return targetServer;
+  }
+
+  public Path plugins() {
+    return plugins;
   }
 
   public Path folder() {

@@ -5,8 +5,10 @@ import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.embedded.Disk;
 import io.lockstep.embedded.Installation;
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import org.apache.kafka.connect.storage.Converter;
 
 /**
  * Apicurio's registry, in memory, and its Avro converter. {@code -Pavro} fetches both, and makes
@@ -28,10 +30,27 @@ final class SchemaRegistry {
               .with(part + ".converter.apicurio.registry.url", url())
               .with(part + ".converter.apicurio.registry.auto-register", "true")
               .with(part + ".converter.apicurio.registry.headers.enabled", "false")
+              .with(part + ".converter.apicurio.registry.use-id", "contentId")
               .with("schema.name.adjustment.mode", "avro")
               .with("field.name.adjustment.mode", "avro");
     }
     return connector;
+  }
+
+  /** What reads the records of a connector that {@link #ifAskedFor} has set up. */
+  static Converter reader(ConnectorSpec connector) throws ReflectiveOperationException {
+    Map<String, String> settings = new HashMap<>();
+    connector
+        .config()
+        .forEach(
+            (key, value) -> settings.put(key.replaceFirst("^value\\.converter\\.", ""), value));
+    Converter converter =
+        Class.forName(connector.get("value.converter"))
+            .asSubclass(Converter.class)
+            .getConstructor()
+            .newInstance();
+    converter.configure(settings, false);
+    return converter;
   }
 
   private static synchronized String url() {

@@ -50,9 +50,7 @@ public final class TestStream implements AutoCloseable {
     if (Boolean.getBoolean("lockstep.streaming")) {
       streaming();
     }
-    if (System.getProperty("lockstep.format", "keyed").equals("packed")) {
-      packed();
-    }
+    withSource("topic.format", System.getProperty("lockstep.format"));
   }
 
   /** Leaves the connectors nothing but their class, their connection and their topics. */
@@ -93,8 +91,9 @@ public final class TestStream implements AutoCloseable {
     return withSource("topic.format", "packed");
   }
 
+  /** Whether the sink's rows travel in packed records. */
   public boolean isPacked() {
-    return "packed".equals(capture.config().get("topic.format"));
+    return capture.get("topic.format").matches("packed|debezium");
   }
 
   /** Makes the whole schema follow. */

@@ -63,6 +63,7 @@ public final class ControlMessageCodec {
       json.put("run", server.epoch());
       json.put("system", server.system());
       json.put("timeline", server.timeline());
+      json.put("foreign", server.foreignTopics() ? true : null);
       json.put("node", server.node().isEmpty() ? null : server.node());
       json.put(
           "upgraded",
@@ -225,7 +226,8 @@ public final class ControlMessageCodec {
         json.get("timeline").number(),
         forks,
         json.get("node").value() == null ? "" : json.get("node").text(),
-        upgraded);
+        upgraded,
+        json.get("foreign").value() != null);
   }
 
   private static DeliveryWatermark readWatermark(JsonValue json) {

@@ -1,33 +1,25 @@
 package io.lockstep.cli.check;
 
-import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import io.lockstep.cli.deploy.ConnectorDeployer;
-import io.lockstep.cli.terminal.CommandException;
+import io.lockstep.cli.deploy.DeployedStreams;
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.ConnectorSpec;
-import io.lockstep.protocol.speculation.SpeculativeMessage;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
-import java.util.Properties;
-import java.util.concurrent.ExecutionException;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import java.util.stream.Stream;
-import org.apache.kafka.clients.admin.Admin;
-import org.apache.kafka.clients.admin.ConfigEntry;
-import org.apache.kafka.common.config.ConfigResource;
 import org.jspecify.annotations.Nullable;
 
-/** Finds the Connect and Kafka settings that would stop a stream or lose its records. */
+/** Finds the Connect settings that would stop a stream or lose its records. */
 public final class PlatformFindings {
   private static final Duration LEAST_RETENTION = Duration.ofDays(1);
-  private static final int TIMEOUT_MILLIS = 15_000;
+
+  /** The oldest release of Kafka that is tested. Confluent Platform's numbers are four higher. */
+  private static final Runtime.Version OLDEST = Runtime.Version.parse("3.9");
 
   private PlatformFindings() {}
 
@@ -35,6 +27,7 @@ public final class PlatformFindings {
   public static List<Finding> ofConnect(
       ConnectClient connect, ConnectorSpec source, ConnectorSpec sink) {
     List<Finding> findings = new ArrayList<>();
+    ofWorker(connect.version()).ifPresent(findings::add);
     ConnectorDeployer.problems(connect, List.of(source, sink))
         .forEach(problem -> findings.add(Finding.problem("Connect", problem, "")));
     Pattern creation = Pattern.compile("topic\\.creation\\.(?!speculation\\.)[^.]+\\.(.*)");
@@ -43,7 +36,9 @@ public final class PlatformFindings {
         .forEach(
             (key, value) -> {
               Matcher setting = creation.matcher(key);
-              if (setting.matches()) {
+              if (setting.matches()
+                  && (!DeployedStreams.hasForeignTopics(source)
+                      || key.startsWith("topic.creation.lockstep."))) {
                 judge("Connect", "The source connector's " + key, setting.group(1), value)
                     .ifPresent(findings::add);
               }
@@ -51,68 +46,27 @@ public final class PlatformFindings {
     return findings;
   }
 
-  /** Checks retention and compaction of the stream's topics, or else the brokers' retention. */
-  public static List<Finding> ofKafka(Properties client, ConnectorSpec source)
-      throws InterruptedException {
-    client.putIfAbsent("default.api.timeout.ms", TIMEOUT_MILLIS);
-    client.putIfAbsent("request.timeout.ms", TIMEOUT_MILLIS);
-    try (Admin admin = Admin.create(client)) {
-      List<ConfigResource> topics =
-          admin.listTopics().names().get().stream()
-              .filter(name -> name.startsWith(source.config().get("topic.prefix") + "."))
-              .filter(name -> !name.endsWith(SpeculativeMessage.TOPIC_SUFFIX))
-              .sorted()
-              .map(name -> new ConfigResource(ConfigResource.Type.TOPIC, name))
-              .toList();
-      List<Finding> findings = new ArrayList<>();
-      Map<ConfigResource, org.apache.kafka.clients.admin.Config> configs =
-          admin.describeConfigs(topics).all().get();
-      for (ConfigResource topic : topics) {
-        requireNonNull(configs.get(topic))
-            .entries()
-            .forEach(
-                entry ->
-                    judge(
-                            "Kafka",
-                            "Topic " + topic.name() + "'s " + entry.name(),
-                            entry.name(),
-                            entry.value())
-                        .ifPresent(findings::add));
-      }
-      if (topics.isEmpty() && !source.config().containsKey("topic.creation.default.retention.ms")) {
-        ConfigResource broker =
-            new ConfigResource(
-                ConfigResource.Type.BROKER,
-                admin.describeCluster().nodes().get().iterator().next().idString());
-        org.apache.kafka.clients.admin.Config defaults =
-            requireNonNull(admin.describeConfigs(List.of(broker)).all().get().get(broker));
-        Stream.of(
-                Map.entry("ms", 1L), Map.entry("minutes", 60_000L), Map.entry("hours", 3_600_000L))
-            .flatMap(
-                unit ->
-                    Stream.ofNullable(defaults.get("log.retention." + unit.getKey()))
-                        .map(ConfigEntry::value)
-                        .filter(Objects::nonNull)
-                        .map(value -> Long.toString(Long.parseLong(value) * unit.getValue())))
-            .findFirst()
-            .flatMap(
-                millis ->
-                    judge("Kafka", "The brokers' default retention.ms", "retention.ms", millis))
-            .ifPresent(findings::add);
-      }
-      return findings;
-    } catch (ExecutionException e) {
-      throw new CommandException(
-          "Cannot use Kafka at "
-              + client.get("bootstrap.servers")
-              + ": "
-              + requireNonNull(e.getCause()).getMessage()
-              + "\nCheck --kafka and --kafka-config.",
-          e);
+  static Optional<Finding> ofWorker(String version) {
+    Matcher parts = Pattern.compile("(\\d{1,3})\\.(\\d{1,3})\\b.*?(-ccs|-ce)?").matcher(version);
+    if (!parts.matches()) {
+      return Optional.empty();
     }
+    int major = Integer.parseInt(parts.group(1)) - (parts.group(3) == null ? 0 : 4);
+    return major > OLDEST.feature()
+            || (major == OLDEST.feature() && Integer.parseInt(parts.group(2)) >= OLDEST.interim())
+        ? Optional.empty()
+        : Optional.of(
+            Finding.problem(
+                "Connect",
+                "The worker has version "
+                    + version
+                    + ", and Lockstep needs Kafka Connect "
+                    + OLDEST
+                    + " or Confluent Platform 7.9. Upgrade it.",
+                ""));
   }
 
-  private static Optional<Finding> judge(
+  static Optional<Finding> judge(
       String where, String subject, String setting, @Nullable String given) {
     String value = requireNonNullElse(given, "").strip();
     String stated = subject + " is " + value;

@@ -4,6 +4,7 @@ import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.protocol.ControlMessage;
 import io.lockstep.protocol.JoinTopics;
 import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.source.config.SourceConfig;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
@@ -19,11 +20,23 @@ public record DeployedStreams(List<ConnectorSpec> all) {
     return !source.get("connector.class").contains("Lockstep");
   }
 
+  /**
+   * Whether a source connector of Lockstep's writes topics for other consumers, which outlive its
+   * sinks.
+   */
+  public static boolean hasForeignTopics(ConnectorSpec source) {
+    return SourceConfig.Format.of(source.get(SourceConfig.FORMAT)) == SourceConfig.Format.DEBEZIUM;
+  }
+
   /** The source connectors that stream. */
   public List<ConnectorSpec> sources() {
     return all.stream()
         .filter(each -> isSource(each) && each.get(JoinTopics.SETTING).isEmpty())
         .toList();
+  }
+
+  public Optional<ConnectorSpec> named(String name) {
+    return all.stream().filter(each -> each.name().equals(name)).findAny();
   }
 
   public Optional<ConnectorSpec> source(String stream) {

@@ -23,7 +23,9 @@ public record JoiningSink(ConnectorSpec loader, ConnectorSpec sink) {
     JoinTopics topics =
         new JoinTopics(source.get("topic.prefix"), UUID.randomUUID().toString().substring(0, 8));
     return new JoiningSink(
-        packedIfPossible(source.with(SourceConfig.FORMAT, null), sink)
+        (DeployedStreams.hasForeignTopics(source)
+                ? source.with("transforms", null)
+                : packedIfPossible(source.with(SourceConfig.FORMAT, null), sink))
             .with("name", null)
             .with(JoinTopics.SETTING, topics.name())
             .named(sink.name() + "-load-" + topics.name()),
@@ -35,7 +37,7 @@ public record JoiningSink(ConnectorSpec loader, ConnectorSpec sink) {
    */
   public static ConnectorSpec packedIfPossible(ConnectorSpec source, ConnectorSpec sink) {
     boolean keyed =
-        !SourceConfigValidator.keyedOnly(source.config()).isEmpty()
+        !SourceConfigValidator.unpackable(source.config()).isEmpty()
             || !sink.get("transforms").isEmpty()
             || !sink.get("value.converter").equals(source.get("value.converter"));
     return keyed || source.config().containsKey(SourceConfig.FORMAT)

@@ -4,20 +4,20 @@ import com.fasterxml.jackson.jr.ob.JSON;
 import io.lockstep.embedded.ConnectorSpec;
 import java.io.IOException;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.stream.Stream;
 
 /** A stream's connectors as files for other tools. */
 public final class Manifests {
   private Manifests() {}
 
   /** An array of what {@code POST /connectors} takes. */
-  public static String json(ConnectorSpec source, ConnectorSpec sink) throws IOException {
+  public static String json(List<ConnectorSpec> connectors) throws IOException {
     return JSON.std
             .with(JSON.Feature.PRETTY_PRINT_OUTPUT)
             .asString(
-                Stream.of(source, sink)
+                connectors.stream()
                     .map(
                         connector -> {
                           Map<String, Object> fields = new LinkedHashMap<>();
@@ -39,7 +39,7 @@ public final class Manifests {
   }
 
   /** Writes a Strimzi KafkaConnector. Values are quoted as JSON, which is valid YAML too. */
-  private static String resource(ConnectorSpec connector, String cluster) throws IOException {
+  public static String resource(ConnectorSpec connector, String cluster) throws IOException {
     StringBuilder yaml =
         new StringBuilder(
             """
@@ -52,6 +52,8 @@ public final class Manifests {
         spec:
           class: %s
           tasksMax: 1
+          autoRestart:
+            enabled: true
           config:
         """
                 .formatted(
@@ -63,7 +65,12 @@ public final class Manifests {
                     JSON.std.asString(cluster),
                     connector.config().get("connector.class")));
     for (Map.Entry<String, String> setting :
-        connector.with("connector.class", null).config().entrySet()) {
+        connector
+            .with("connector.class", null)
+            .with("name", null)
+            .with("tasks.max", null)
+            .config()
+            .entrySet()) {
       yaml.append("    ")
           .append(
               setting.getKey().matches("[\\w.-]+")

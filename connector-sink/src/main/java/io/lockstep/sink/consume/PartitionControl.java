@@ -1,5 +1,6 @@
 package io.lockstep.sink.consume;
 
+import io.lockstep.protocol.ControlMessage;
 import io.lockstep.protocol.KafkaPartition;
 import io.lockstep.scheduler.regroup.FlowControl;
 import java.util.Collection;
@@ -59,6 +60,11 @@ public final class PartitionControl {
 
   Set<KafkaPartition> everAssigned() {
     return everAssigned;
+  }
+
+  public boolean hasControlTopic() {
+    return assigned.stream()
+        .anyMatch(partition -> partition.topic().endsWith(ControlMessage.TOPIC_SUFFIX));
   }
 
   public boolean isAssigned(KafkaPartition partition) {

@@ -1,6 +1,7 @@
 package io.lockstep.sink.consume;
 
 import static java.util.Objects.requireNonNullElse;
+import static java.util.stream.Collectors.toMap;
 
 import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.protocol.CommitUnit;
@@ -17,6 +18,7 @@ import io.lockstep.protocol.packed.StageMessage;
 import io.lockstep.scheduler.regroup.BrokenStreamException;
 import io.lockstep.scheduler.regroup.Checkpoint;
 import io.lockstep.scheduler.regroup.Chunk;
+import io.lockstep.scheduler.regroup.FlowControl;
 import io.lockstep.scheduler.regroup.Regrouper;
 import io.lockstep.scheduler.regroup.StampedRecord;
 import io.lockstep.scheduler.regroup.StreamMetadata;
@@ -64,6 +66,11 @@ public final class StampedStreamReader implements StreamReader {
   private final KafkaPartition controlPartition;
   private final Set<KafkaPartition> blocked = new HashSet<>();
   private final StallDetector stall;
+  private final ForeignPartitions foreign;
+
+  /** The blocked partitions whose bad record has no stamp. */
+  private final Set<KafkaPartition> unstamped = new HashSet<>();
+
   private @Nullable BadRecord badRecord;
   private boolean heardControl;
   private long sourceAliveUntil = Long.MIN_VALUE;
@@ -95,6 +102,7 @@ public final class StampedStreamReader implements StreamReader {
     this.listener = listener;
     this.controlPartition = new KafkaPartition(phase.controlTopic(), 0);
     this.stall = new StallDetector(stream, consumerAccess);
+    this.foreign = new ForeignPartitions(metadata, regrouper);
   }
 
   @Override
@@ -105,8 +113,10 @@ public final class StampedStreamReader implements StreamReader {
       return;
     }
     try {
-      Stamp stamp = stamps.read(record);
-
+      Stamp stamp =
+          metadata.hasForeignRecords() && !StampReader.isStamped(record)
+              ? null
+              : stamps.read(record);
       if (stamp == null || !phase.reads(partition)) {
         learnFromLoad(record, stamp);
         regrouper.passed(partition, record.originalKafkaOffset() + 1);
@@ -126,6 +136,9 @@ public final class StampedStreamReader implements StreamReader {
               : read(record, partition, stamp));
     } catch (BrokenStreamException e) {
       blocked.add(partition);
+      if (!StampReader.isStamped(record)) {
+        unstamped.add(partition);
+      }
       badRecord =
           requireNonNullElse(
               badRecord,
@@ -245,6 +258,16 @@ public final class StampedStreamReader implements StreamReader {
       partitions.pauseAll();
       return;
     }
+    if (badRecord != null && metadata.hasForeignRecords() && unstamped.equals(blocked)) {
+      // They came ahead of the control message that explains them.
+      partitions.controlFlow(
+          new FlowControl(
+              Set.of(),
+              blocked.stream().collect(toMap(partition -> partition, regrouper::resumeAt))));
+      blocked.clear();
+      unstamped.clear();
+      badRecord = null;
+    }
     boolean stalled = stall.check(nowMillis, chunks.review(nowMillis) || heldBack);
     if (badRecord != null) {
       // What the source committed before that record was written is applied first.
@@ -256,9 +279,10 @@ public final class StampedStreamReader implements StreamReader {
       investigate(nowMillis);
     }
     consumerAccess.findTopics(nowMillis);
+    FlowControl flow = chunks.adjust(regrouper.controlFlow(nowMillis), heldBack);
     partitions.controlFlow(
-        phase.adjust(
-            chunks.adjust(regrouper.controlFlow(nowMillis), heldBack), partitions.everAssigned()));
+        foreign.adjust(
+            phase.adjust(flow, partitions.everAssigned()), stream, partitions.everAssigned()));
   }
 
   private void investigate(long nowMillis) {

@@ -1,22 +1,16 @@
 package io.lockstep.sink.metrics;
 
 import static java.util.Objects.requireNonNull;
-import static java.util.stream.Collectors.joining;
 
-import com.codahale.metrics.MetricRegistry;
-import com.codahale.metrics.jmx.JmxReporter;
-import io.micrometer.core.instrument.Clock;
+import io.lockstep.metrics.TaskRegistry;
 import io.micrometer.core.instrument.Counter;
 import io.micrometer.core.instrument.Gauge;
-import io.micrometer.core.instrument.Meter;
-import io.micrometer.jmx.JmxConfig;
-import io.micrometer.jmx.JmxMeterRegistry;
+import io.micrometer.core.instrument.MeterRegistry;
 import java.util.EnumMap;
 import java.util.HashMap;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
-import javax.management.MalformedObjectNameException;
 import javax.management.ObjectName;
 
 /**
@@ -24,7 +18,7 @@ import javax.management.ObjectName;
  * Any thread may report.
  */
 public final class SinkMetrics implements AutoCloseable {
-  private final JmxMeterRegistry registry;
+  private final MeterRegistry registry;
   private final Counter rows;
   private final Counter transactions;
   private final Counter batches;
@@ -39,14 +33,7 @@ public final class SinkMetrics implements AutoCloseable {
   private final Map<String, Gauge> problemTables = new HashMap<>();
 
   public SinkMetrics(String connector) {
-    MetricRegistry metrics = new MetricRegistry();
-    JmxReporter reporter =
-        JmxReporter.forRegistry(metrics)
-            .createsObjectNamesWith((type, domain, keys) -> objectName(connector, keys))
-            .build();
-    registry =
-        new JmxMeterRegistry(
-            JmxConfig.DEFAULT, Clock.SYSTEM, (id, convention) -> keys(id), metrics, reporter);
+    registry = TaskRegistry.of("sink", connector);
     rows = registry.counter("rows");
     transactions = registry.counter("transactions");
     batches = registry.counter("batches");
@@ -70,26 +57,6 @@ public final class SinkMetrics implements AutoCloseable {
     Gauge.builder("busy_connections", () -> busy).register(registry);
     Gauge.builder("buffered_bytes", () -> buffered).register(registry);
     Gauge.builder("problems", () -> problems).register(registry);
-  }
-
-  private static String keys(Meter.Id id) {
-    return "name="
-        + id.getName()
-        + id.getTags().stream()
-            .map(tag -> "," + tag.getKey() + "=" + tag.getValue())
-            .collect(joining());
-  }
-
-  private static ObjectName objectName(String connector, String keys) {
-    try {
-      return new ObjectName(
-          "io.lockstep:type=sink,connector="
-              + (connector.matches("[\\w.-]+") ? connector : ObjectName.quote(connector))
-              + ",task=0,"
-              + keys);
-    } catch (MalformedObjectNameException e) {
-      throw new IllegalStateException(e);
-    }
   }
 
   public void applied(long rowCount, int transactionCount) {

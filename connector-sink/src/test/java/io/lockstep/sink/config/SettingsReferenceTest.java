@@ -14,7 +14,7 @@ import org.junit.jupiter.api.Test;
 class SettingsReferenceTest {
   private static final Path PAGE = Path.of("../docs/configuration.md");
   private static final Pattern GENERATED =
-      Pattern.compile("(?s)(?<=-Dwrite\\.docs -->\n).*(?=<!-- End)");
+      Pattern.compile("(?s)(?<=-Dwrite\\.docs -->\n).*?(?=<!-- End)");
 
   @Test
   void theManualHasEverySettingAsItIsDefined() throws IOException {

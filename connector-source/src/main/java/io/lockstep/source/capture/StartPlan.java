@@ -1,5 +1,7 @@
 package io.lockstep.source.capture;
 
+import io.lockstep.protocol.CommitUnit;
+import io.lockstep.protocol.Lsn;
 import io.lockstep.protocol.ServerIdentity;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.publish.SlotNotes;
@@ -13,8 +15,19 @@ public sealed interface StartPlan {
   /** Continue a generation from this offset. */
   record Resume(SourceOffset offset) implements StartPlan {}
 
-  /** Begin a generation with no load, at the slot's position. A missing slot is created. */
-  record Adopt() implements StartPlan {}
+  /**
+   * Begin a generation with no load, at the slot's position or at {@code leastLsn} if that is
+   * further. A missing slot is created.
+   */
+  record Adopt(long leastLsn) implements StartPlan {}
+
+  /**
+   * What another connector of this name has stored about the slot.
+   *
+   * @param lsn Kafka has its records of every commit before this, or 0
+   * @param loaded whether it has no snapshot left to take
+   */
+  record Predecessor(long lsn, boolean loaded) {}
 
   /**
    * Take a snapshot for an initial load, after dropping the slot if it is lost.
@@ -42,6 +55,28 @@ public sealed interface StartPlan {
       ReplicationSlot.@Nullable Slot slot,
       ServerIdentity server,
       long walEnd) {}
+
+  /** Goes on where a predecessor was, until this connector has an offset of its own that counts. */
+  static StartPlan choose(Situation now, @Nullable Predecessor before) {
+    SourceOffset latest = now.latest();
+    boolean takesOver =
+        before != null
+            && before.loaded()
+            && now.mode() != SourceConfig.SnapshotMode.ALWAYS
+            && (latest == null
+                || (latest.generation() == CommitUnit.ADOPTED
+                    && latest.phase() == SourceOffset.Phase.LOADING));
+    if (before == null || !takesOver) {
+      return choose(now);
+    } else if (now.slot() != null && !now.slot().lost() && before.lsn() <= now.walEnd()) {
+      return new Adopt(before.lsn());
+    }
+    return now.mode() == SourceConfig.SnapshotMode.WHEN_NEEDED
+        ? open(now)
+        : new Refuse(
+            "The connector that had this name stopped at %s, and slot %s does not have the changes since. Check slot.name, or set snapshot.mode=when_needed to take a new snapshot."
+                .formatted(Lsn.format(before.lsn()), now.slotName()));
+  }
 
   static StartPlan choose(Situation now) {
     SourceOffset latest = now.latest();
@@ -80,7 +115,7 @@ public sealed interface StartPlan {
         ? new Refuse(
             "The server has invalidated slot %s, so it cannot be taken over. Use snapshot.mode=initial."
                 .formatted(now.slotName()))
-        : new Adopt();
+        : new Adopt(0);
   }
 
   private static @Nullable String obstacle(Situation now, SourceOffset offset) {

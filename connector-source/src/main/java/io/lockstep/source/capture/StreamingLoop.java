@@ -130,7 +130,7 @@ public final class StreamingLoop {
   }
 
   private void betweenUnits() throws SQLException {
-    handler.followNotes(reached);
+    handler.betweenUnits(reached, wal.isCaughtUp());
     if (publisher.isHeartbeatDue()) {
       publisher.heartbeat(reached, SourceOffset.Phase.STREAMING, captured.write());
     }

@@ -8,6 +8,8 @@ import io.lockstep.source.format.RowEvents;
 import io.lockstep.source.format.TableFormat;
 import io.lockstep.source.load.ReloadRequests;
 import io.lockstep.source.load.TableReloader;
+import io.lockstep.source.metrics.SourceMetrics;
+import io.lockstep.source.schema.ForeignTopics;
 import io.lockstep.source.schema.TableFormats;
 import io.lockstep.source.schema.TableNotes;
 import io.lockstep.source.wal.WalMessage;
@@ -28,6 +30,8 @@ public final class TransactionHandler implements WalMessage.Handler {
   private final TableNotes notes;
   private final JoinNotes joins;
   private final CaptureExtension extension;
+  private final ForeignTopics foreign;
+  private final SourceMetrics metrics;
   private final Map<Long, WalMessage.Relation> relations = new HashMap<>();
 
   /** Each relation's format, or none if its rows are left out. */
@@ -36,6 +40,8 @@ public final class TransactionHandler implements WalMessage.Handler {
   /** The open transaction, or 0. */
   private long xid;
 
+  private long commitMicros;
+
   public TransactionHandler(
       ChangeEmitter events,
       TableFormats formats,
@@ -43,7 +49,11 @@ public final class TransactionHandler implements WalMessage.Handler {
       TableReloader reloader,
       TableNotes notes,
       JoinNotes joins,
-      CaptureExtension extension) {
+      CaptureExtension extension,
+      ForeignTopics foreign,
+      SourceMetrics metrics) {
+    this.foreign = foreign;
+    this.metrics = metrics;
     this.events = events;
     this.formats = formats;
     this.requests = requests;
@@ -64,12 +74,15 @@ public final class TransactionHandler implements WalMessage.Handler {
       return;
     }
     reloader.onMessage(message);
+    foreign.onMessage(message);
     if (message instanceof WalMessage.Begin begin) {
       xid = begin.xid();
+      commitMicros = begin.micros();
       extension.onMessage(begin);
       events.begin(begin);
     } else if (message instanceof WalMessage.Commit commit) {
       events.commit(commit);
+      metrics.committed(commitMicros);
       xid = 0;
     } else if (message instanceof WalMessage.Relation relation) {
       relations.put(relation.oid(), relation);
@@ -109,6 +122,8 @@ public final class TransactionHandler implements WalMessage.Handler {
     } else if (format != null) {
       events.change(format, change, version);
     }
+    foreign.change(relation, change);
+    metrics.changed(change.op());
     reloader.onChange(relation, change, format != null);
   }
 
@@ -116,6 +131,7 @@ public final class TransactionHandler implements WalMessage.Handler {
     List<TableFormat> tables = new ArrayList<>();
     for (long oid : truncate.oids()) {
       Optional.ofNullable(format(oid)).ifPresent(tables::add);
+      foreign.truncate(requireNonNull(relations.get(oid)), truncate.lsn());
     }
     events.truncate(tables, truncate.lsn());
   }
@@ -128,12 +144,20 @@ public final class TransactionHandler implements WalMessage.Handler {
       }
       format = Optional.ofNullable(formats.of(requireNonNull(relations.get(oid))));
       known.put(oid, format);
+      foreign.forget(oid);
     }
     return format.orElse(null);
   }
 
-  /** Between units: applies the {@link TableNotes} that earlier epochs wrote to the WAL. */
-  void followNotes(long reached) {
+  /**
+   * Applies the {@link TableNotes} that earlier epochs wrote to the WAL, and does the foreign
+   * topics' periodic work.
+   */
+  void betweenUnits(long reached, boolean caughtUp) throws SQLException {
+    if (caughtUp) {
+      metrics.caughtUp();
+    }
+    foreign.betweenUnits();
     if (notes.follow(reached)) {
       forgetFormats();
     }

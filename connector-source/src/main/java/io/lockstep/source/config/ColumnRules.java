@@ -26,6 +26,8 @@ import org.jspecify.annotations.Nullable;
  * can be read, so that a rule for a parent covers its partitions and children.
  */
 public final class ColumnRules {
+  private static final String PROPAGATE = ".propagate.source.type";
+
   private final PostgresConnectorConfig debezium;
   private final ColumnMappers mappers;
   private final boolean includes;
@@ -33,7 +35,12 @@ public final class ColumnRules {
 
   ColumnRules(PostgresConnectorConfig debezium, Configuration settings) {
     this.debezium = debezium;
-    this.mappers = ColumnMappers.create(debezium);
+    // Debezium takes a column's first rule, so one that propagates its type would hide a hash.
+    this.mappers =
+        ColumnMappers.create(
+            settings.keys().stream().anyMatch(key -> key.contains(PROPAGATE))
+                ? new PostgresConnectorConfig(settings.filter(key -> !key.contains(PROPAGATE)))
+                : debezium);
     this.includes = settings.hasKey("column.include.list");
     settings.keys().stream()
         .filter(key -> key.matches("column\\.(include|exclude|mask|truncate)\\..*"))

@@ -1,11 +1,13 @@
 package io.lockstep.source.config;
 
+import static java.util.Objects.requireNonNullElse;
+
 import io.debezium.config.Configuration;
 import io.debezium.connector.postgresql.PostgresConnectorConfig;
 import io.debezium.relational.TableId;
+import io.debezium.util.Strings;
 import io.lockstep.postgres.catalog.Publication;
 import io.lockstep.postgres.catalog.PublishableTable;
-import io.lockstep.postgres.jdbc.PostgresUrl;
 import io.lockstep.postgres.jdbc.Sessions;
 import io.lockstep.postgres.trigger.SchemaTriggers;
 import io.lockstep.protocol.JoinTopics;
@@ -17,36 +19,37 @@ import java.sql.SQLException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
-import java.util.Properties;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
-import org.apache.kafka.common.config.ConfigDef;
+import org.jspecify.annotations.Nullable;
 
 /** The source's settings: Debezium's, with defaults fit for a replica, and Lockstep's own. */
 public final class SourceConfig {
   static final String UPDATE_COLUMNS = "update.columns";
   public static final String FORMAT = "topic.format";
   static final String BULK_BYTES = "bulk.read.min.bytes";
-  private static final long DEFAULT_BULK_BYTES = 16L << 20;
+  static final long DEFAULT_BULK_BYTES = 16L << 20;
   static final String STAGE_BYTES = "reload.stage.min.bytes";
-  private static final long DEFAULT_STAGE_BYTES = 8L << 20;
+  static final long DEFAULT_STAGE_BYTES = 8L << 20;
   static final String STREAMING = "streaming";
+  static final String SKIPPED = "skipped.operations";
   static final String NODE = "node.name";
   public static final String CAPTURE = "schema.capture";
   public static final String SIGNING_KEY = "schema.signing.key";
   public static final String CAPTURE_BESIDE = "schema.capture.beside.publications";
   static final String SPOOL_BYTES = "streaming.spool.max.bytes";
   private static final String IGNORE_BUILTIN = "table.ignore.builtin";
-  private static final String SPOOL_FOLDER = "streaming.spool.dir";
-  private static final long DEFAULT_SPOOL_BYTES = 10L << 30;
+  static final String SPOOL_FOLDER = "streaming.spool.dir";
+  static final long DEFAULT_SPOOL_BYTES = 10L << 30;
   static final String AUTOCREATE = "publication.autocreate.mode";
   static final String SNAPSHOT_MODE = "snapshot.mode";
   public static final String FAILOVER = "slot.failover";
@@ -64,7 +67,7 @@ public final class SourceConfig {
    * Replaces those of Debezium's defaults that would fail, lose changes, publish too much or load
    * slowly.
    */
-  private static final Map<String, String> DEFAULTS =
+  static final Map<String, String> DEFAULTS =
       Map.of(
           "plugin.name",
           "pgoutput",
@@ -90,6 +93,21 @@ public final class SourceConfig {
           "database.sslmode",
           "errors.tolerance");
 
+  /** The values of {@code topic.format}. */
+  public enum Format {
+    KEYED,
+    PACKED,
+    DEBEZIUM;
+
+    /** Any other value counts as the default, and is left to validation. */
+    public static Format of(@Nullable String setting) {
+      return Stream.of(values())
+          .filter(format -> setting != null && format.name().equalsIgnoreCase(setting.strip()))
+          .findAny()
+          .orElse(KEYED);
+    }
+  }
+
   /** The values of {@code snapshot.mode} that this connector takes. */
   public enum SnapshotMode {
     INITIAL,
@@ -103,10 +121,12 @@ public final class SourceConfig {
   private final Configuration settings;
   private final PostgresConnectorConfig debezium;
   private final ColumnRules columns;
+  private final Format format;
 
   public SourceConfig(Map<String, String> given) {
     this.given = given;
     this.settings = complete(given);
+    this.format = Format.of(settings.getString(FORMAT));
     // Disable Debezium's filter of built-in tables: it goes by name, and could drop a user's.
     this.debezium =
         new PostgresConnectorConfig(settings.edit().with(IGNORE_BUILTIN, false).build());
@@ -121,92 +141,10 @@ public final class SourceConfig {
             all.put(key, ENUMERATED.contains(key) ? value.strip().toLowerCase(Locale.ROOT) : value);
           }
         });
-    return Configuration.from(all);
-  }
-
-  public static ConfigDef definition() {
-    ConfigDef definition = new ConfigDef();
-    for (ConfigDef.ConfigKey key : PostgresConnectorConfig.configDef().configKeys().values()) {
-      String ours = DEFAULTS.get(key.name);
-      if (ours == null) {
-        definition.define(key);
-      } else {
-        definition.define(key.name, key.type, ours, key.importance, key.documentation);
-      }
+    if (Format.of(all.get(FORMAT)) == Format.DEBEZIUM && given.get(SKIPPED) == null) {
+      all.remove(SKIPPED); // Only the table topics skip operations, and by Debezium's default.
     }
-    return definition
-        .define(
-            FORMAT,
-            ConfigDef.Type.STRING,
-            "keyed",
-            ConfigDef.Importance.HIGH,
-            "'keyed' for Debezium's events on a topic for each table, or 'packed' for binary records of many rows, which are faster and which only Lockstep's sink reads.")
-        .define(
-            BULK_BYTES,
-            ConfigDef.Type.LONG,
-            DEFAULT_BULK_BYTES,
-            ConfigDef.Importance.LOW,
-            "From this much WAL on, a backlog is read with queries on a temporary copy of the slot. 0 always streams.")
-        .define(
-            STAGE_BYTES,
-            ConfigDef.Type.LONG,
-            DEFAULT_STAGE_BYTES,
-            ConfigDef.Importance.LOW,
-            "From this size of its tables on, a reload is staged on the target while the stream goes on. With 0 the stream always waits for a reload.")
-        .define(
-            JoinTopics.SETTING,
-            ConfigDef.Type.STRING,
-            "",
-            ConfigDef.Importance.LOW,
-            "Makes this copy of a running source connector only load the sink that has the same join.name, which then goes on with the running one's stream.")
-        .define(
-            UPDATE_COLUMNS,
-            ConfigDef.Type.STRING,
-            "all",
-            ConfigDef.Importance.LOW,
-            "'all', or 'changed' for an update of a table with replica identity FULL to carry only its key and the columns that changed.")
-        .define(
-            STREAMING,
-            ConfigDef.Type.STRING,
-            "off",
-            ConfigDef.Importance.MEDIUM,
-            "'off', or 'parallel' for the sink to apply a large transaction while it is still running.")
-        .define(
-            NODE,
-            ConfigDef.Type.STRING,
-            "",
-            ConfigDef.Importance.MEDIUM,
-            "This database's name among several writable ones. What sinks apply here from the others is then not passed on.")
-        .define(
-            CAPTURE,
-            ConfigDef.Type.BOOLEAN,
-            false,
-            ConfigDef.Importance.HIGH,
-            "Installs event triggers on the source, and sends every change of its schema, for a sink with schema.evolution=full.")
-        .define(
-            SIGNING_KEY,
-            ConfigDef.Type.PASSWORD,
-            "",
-            ConfigDef.Importance.HIGH,
-            "With schema.capture, the secret that schema changes are signed with. The sink needs the same.")
-        .define(
-            CAPTURE_BESIDE,
-            ConfigDef.Type.LIST,
-            "",
-            ConfigDef.Importance.LOW,
-            "Publications of all tables whose subscribers are ready for the table lockstep.schema_log.")
-        .define(
-            SPOOL_FOLDER,
-            ConfigDef.Type.STRING,
-            "",
-            ConfigDef.Importance.LOW,
-            "Where transactions in progress are kept. The default is Java's temporary folder.")
-        .define(
-            SPOOL_BYTES,
-            ConfigDef.Type.LONG,
-            DEFAULT_SPOOL_BYTES,
-            ConfigDef.Importance.LOW,
-            "How much of that disk they may take together.");
+    return Configuration.from(all);
   }
 
   public PostgresConnectorConfig debezium() {
@@ -266,8 +204,61 @@ public final class SourceConfig {
         .filter(sql -> streamsInProgress());
   }
 
+  /** Whether the sink's rows travel in packed records. */
   public boolean packs() {
-    return settings.getString(FORMAT, "keyed").equals("packed");
+    return format != Format.KEYED;
+  }
+
+  /** Whether the table topics are for other consumers alone, and have what Debezium would write. */
+  public boolean hasForeignTopics() {
+    return format == Format.DEBEZIUM;
+  }
+
+  public Configuration settings() {
+    return settings;
+  }
+
+  /** The fields that the connector's transforms take from a record's value. */
+  public List<String> transformedFields() {
+    return settings.keys().stream()
+        .filter(key -> key.matches("transforms\\.[^.]+\\.fields?"))
+        .flatMap(key -> Stream.of(settings.getString(key).split(",", -1)))
+        .map(String::strip)
+        .filter(name -> name.matches("[A-Za-z_]\\w*"))
+        .distinct()
+        .sorted()
+        .toList();
+  }
+
+  public Map<String, String> metricTags() {
+    return debezium.getCustomMetricTags();
+  }
+
+  /** How much may wait for Kafka. */
+  public QueueLimits queueLimits() {
+    return new QueueLimits(
+        debezium.getMaxBatchSize(),
+        settings.hasKey("max.queue.size") ? debezium.getMaxQueueSize() : Integer.MAX_VALUE,
+        debezium.getMaxQueueSizeInBytes() > 0
+            ? debezium.getMaxQueueSizeInBytes()
+            : QueueLimits.DEFAULT.bytes(),
+        Math.min(QueueLimits.DEFAULT.pollMillis(), debezium.getPollInterval().toMillis()));
+  }
+
+  /**
+   * The order in which Debezium snapshots tables: by their pattern in table.include.list, and then
+   * by name.
+   */
+  public Comparator<QualifiedName> snapshotOrder() {
+    List<Pattern> patterns =
+        Strings.listOfRegex(
+            requireNonNullElse(debezium.tableIncludeList(), ".*"), Pattern.CASE_INSENSITIVE);
+    return Comparator.<QualifiedName>comparingLong(
+            table ->
+                patterns.stream()
+                    .takeWhile(pattern -> !pattern.matcher(id(table).identifier()).matches())
+                    .count())
+        .thenComparing(SourceConfig::id);
   }
 
   /**
@@ -294,7 +285,14 @@ public final class SourceConfig {
    */
   static boolean canStage(Configuration settings) {
     return !settings.getString(STREAMING, "").equals("parallel")
-        && Stream.of(NODE, "transforms").allMatch(key -> settings.getString(key, "").isBlank());
+        && settings.getString(NODE, "").isBlank()
+        && !transformsSinkRows(settings);
+  }
+
+  /** Whether the records that the sink reads go through transforms that can change them. */
+  static boolean transformsSinkRows(Configuration settings) {
+    return Format.of(settings.getString(FORMAT)) != Format.DEBEZIUM
+        && !settings.getString("transforms", "").isBlank();
   }
 
   /** How many connections an initial load may read on. */
@@ -382,9 +380,20 @@ public final class SourceConfig {
     return settings.getLong("producer.override.max.request.size", Long.MAX_VALUE);
   }
 
+  /**
+   * Any role can write a logical message, so those with more bytes are skipped. None of Lockstep's
+   * has so many.
+   */
+  public int largestMessage() {
+    return hasForeignTopics() ? 32 << 20 : 2 << 20;
+  }
+
   public Duration heartbeatInterval() {
     Duration interval = debezium.getHeartbeatInterval();
-    return interval.isZero() ? DEFAULT_HEARTBEAT : interval;
+    // Beside foreign topics the setting is for the heartbeat topic, and must not slow the sink.
+    return interval.isZero() || (hasForeignTopics() && interval.compareTo(DEFAULT_HEARTBEAT) > 0)
+        ? DEFAULT_HEARTBEAT
+        : interval;
   }
 
   /** Whether keys go to a converter that takes bytes, so that they must already be JSON. */
@@ -393,7 +402,10 @@ public final class SourceConfig {
   }
 
   public boolean writesRawValues() {
-    return settings.getString("value.converter", "").strip().endsWith(RAW_CONVERTER);
+    return settings
+        .getString("value.converter", "")
+        .strip()
+        .matches(".*(" + RAW_CONVERTER + "|BinaryDataConverter)");
   }
 
   /** Whether the filters take a table. A partition goes with the tables that it is part of. */
@@ -402,6 +414,9 @@ public final class SourceConfig {
     if (Set.of(OWN_SCHEMA, "information_schema").contains(table.schema())
         || REPACK_TABLE.matcher(id(table).identifier()).matches()) {
       return false;
+    }
+    if (hasForeignTopics() && passes(table)) {
+      return true; // Debezium judges a partition by its own name alone.
     }
     return debezium.tableIncludeList() != null
         ? family.stream().anyMatch(this::passes)
@@ -413,7 +428,8 @@ public final class SourceConfig {
     return table.logged() && captures(table.name(), table.ancestors()) && !leavesToPostgis(table);
   }
 
-  private boolean passes(QualifiedName table) {
+  /** Whether the filters take this very name. */
+  public boolean passes(QualifiedName table) {
     return debezium.getTableFilters().dataCollectionFilter().isIncluded(id(table));
   }
 
@@ -440,22 +456,8 @@ public final class SourceConfig {
     return manages(Publication.find(source, publication()));
   }
 
-  /**
-   * Sessions on the source. Their commits wait for no synchronous standby, since that may be this
-   * connector.
-   */
   public Sessions sessions() {
-    Properties properties = debezium.getJdbcConfig().asProperties();
-    properties.putIfAbsent("ApplicationName", "lockstep source");
-    properties.putIfAbsent("loginTimeout", "20");
-    properties.putIfAbsent("socketTimeout", "75");
-    return new Sessions(
-        PostgresUrl.of(
-            properties.getProperty("hostname"),
-            properties.getProperty("port", "5432"),
-            debezium.databaseName()),
-        properties,
-        "SET DateStyle = 'ISO, YMD'; SET lock_timeout = 0; SET synchronous_commit = local");
+    return new SourceConnections(debezium).sessions();
   }
 
   /**

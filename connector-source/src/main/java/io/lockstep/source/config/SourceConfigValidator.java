@@ -1,5 +1,7 @@
 package io.lockstep.source.config;
 
+import static java.util.Objects.requireNonNullElse;
+
 import io.debezium.config.Configuration;
 import io.debezium.connector.postgresql.PostgresConnectorConfig;
 import io.lockstep.postgres.jdbc.PostgresUrl;
@@ -33,14 +35,6 @@ public final class SourceConfigValidator {
               Set.of("none"),
               "A record that is skipped leaves a hole in its transaction. Set errors.tolerance=none."),
           new Rule(
-              "skipped.operations",
-              Set.of("none", ""),
-              "Skipped operations would leave the target different from the source. Remove this setting."),
-          new Rule(
-              "slot.drop.on.stop",
-              Set.of("false"),
-              "Changes made while the connector is stopped would be lost. Remove this setting."),
-          new Rule(
               "producer.override.acks",
               Set.of("all", "-1"),
               "A record that one broker acknowledged can still be lost. Remove this setting."),
@@ -49,29 +43,16 @@ public final class SourceConfigValidator {
               Set.of("1"),
               "With more than one request in flight, records can change places or be retried for ever. Remove this setting."),
           new Rule(
-              "topic.creation.default.cleanup.policy",
-              Set.of("delete"),
-              "Compaction removes records from transactions. Set it to delete."),
-          new Rule(
               SourceConfig.SNAPSHOT_MODE,
               Set.of("initial", "no_data", "initial_only", "when_needed", "always"),
               "Use initial, no_data, initial_only, when_needed or always."),
           new Rule(SourceConfig.UPDATE_COLUMNS, Set.of("all", "changed"), "Use all or changed."),
-          new Rule(SourceConfig.FORMAT, Set.of("keyed", "packed"), "Use keyed or packed."),
+          new Rule(
+              SourceConfig.FORMAT,
+              Set.of("keyed", "packed", "debezium"),
+              "Use keyed, packed or debezium."),
           new Rule(SourceConfig.CAPTURE, Set.of("true", "false"), "Use true or false."),
-          new Rule(SourceConfig.STREAMING, Set.of("off", "parallel"), "Use off or parallel."),
-          new Rule(
-              "replica.identity.autoset.values",
-              Set.of(""),
-              "Lockstep does not alter the source's tables. Run ALTER TABLE ... REPLICA IDENTITY yourself, and remove this setting."),
-          new Rule(
-              "signal.data.collection",
-              Set.of(""),
-              "Lockstep reads no signals. Remove this setting; to load a table again, run lockstep reload."),
-          new Rule(
-              "converters",
-              Set.of(""),
-              "Values travel as PostgreSQL's own text, so custom converters are not called. Remove this setting."));
+          new Rule(SourceConfig.STREAMING, Set.of("off", "parallel"), "Use off or parallel."));
 
   /**
    * Debezium's keys that hold a number, a salt or a table, and those that only its internals list.
@@ -80,15 +61,6 @@ public final class SourceConfigValidator {
       Pattern.compile(
           "column\\.(mask\\.with|truncate\\.to)\\.\\d+\\.chars|column\\.mask\\.hash\\.(v2\\.)?[^.]+\\.with\\.salt\\..+"
               + "|(snapshot\\.select\\.statement\\.overrides|internal|signal\\.(kafka|consumer))\\..+");
-
-  private static final List<String> KEYED_ONLY =
-      List.of(
-          "transforms",
-          "message.key.columns",
-          "provide.transaction.metadata",
-          "tombstones.on.delete",
-          "unavailable.value.placeholder",
-          "topic.naming.strategy");
 
   /** Settings that Debezium reads and does not list, and an example of each patterned one. */
   private static final List<String> UNLISTED =
@@ -104,6 +76,7 @@ public final class SourceConfigValidator {
           "poll.dispatch.interval.ms",
           "queue.provider.type",
           "read.only",
+          SourceConnections.FACTORY,
           "column.mask.with.12.chars",
           "column.truncate.to.20.chars",
           "column.mask.hash.SHA-256.with.salt.SALT");
@@ -130,7 +103,7 @@ public final class SourceConfigValidator {
       problems.add(SourceConfig.SPOOL_BYTES, "Give a number of bytes, such as 10000000000.");
     }
     if (settings.getString(SourceConfig.STREAMING, "").equals("parallel")
-        && !settings.getString("transforms", "").isBlank()) {
+        && SourceConfig.transformsSinkRows(settings)) {
       problems.add(
           SourceConfig.STREAMING,
           "Transforms do not see the rows of a transaction in progress. Remove them, or set streaming=off.");
@@ -148,26 +121,23 @@ public final class SourceConfigValidator {
     }
     checkBulkReads(settings, problems);
     checkStagedReloads(settings, problems);
-    if (settings.getString(SourceConfig.FORMAT, "").equals("packed")) {
-      keyedOnly(given)
-          .forEach(
-              key ->
-                  problems.add(
-                      key,
-                      "Packed records are not Debezium's events, so this would do nothing. Remove it, or set topic.format=keyed."));
-    }
+    SourceConfig.Format format = SourceConfig.Format.of(settings.getString(SourceConfig.FORMAT));
+    DebeziumSettings.refused(given, format).forEach(problems::add);
+    FormatValidator.check(settings, format, problems);
     checkCapture(settings, problems);
     return problems;
   }
 
-  /** The settings among these that only {@code topic.format=keyed} can honour. */
-  public static List<String> keyedOnly(Map<String, String> given) {
-    Configuration settings = SourceConfig.complete(given);
-    return KEYED_ONLY.stream()
+  /** The settings among these that {@code topic.format=packed} cannot honour. */
+  public static List<String> unpackable(Map<String, String> given) {
+    Set<String> refused = DebeziumSettings.refused(given, SourceConfig.Format.PACKED).keySet();
+    return given.keySet().stream()
         .filter(
             key ->
-                !Set.of("", "false")
-                    .contains(settings.getString(key, "").strip().toLowerCase(Locale.ROOT)))
+                refused.contains(key)
+                    || DebeziumSettings.isOfCustomConverter(key, given)
+                    || (key.equals("transforms")
+                        && !requireNonNullElse(given.get(key), "").isBlank()))
         .toList();
   }
 
@@ -226,7 +196,7 @@ public final class SourceConfigValidator {
   /** The problem with each key that nothing would read. */
   public static Map<String, String> unknown(Map<String, String> given) {
     List<String> own = new ArrayList<>(UNLISTED);
-    SourceConfig.definition().names().stream()
+    SourceConfigDef.definition().names().stream()
         .filter(name -> !name.contains("("))
         .forEach(own::add);
     for (String option : PostgresUrl.driverOptions()) {
@@ -236,6 +206,7 @@ public final class SourceConfigValidator {
     // A class of the user's may have settings of its own.
     return SettingNames.unknown(
         given.keySet().stream()
+            .filter(key -> !DebeziumSettings.isOfCustomConverter(key, given))
             .filter(
                 key -> !(key.startsWith("topic.") && given.containsKey("topic.naming.strategy")))
             .filter(

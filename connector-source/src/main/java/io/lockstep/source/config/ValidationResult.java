@@ -28,7 +28,9 @@ public final class ValidationResult {
 
   public Config toConfig() {
     // Connect fails to report any problem if a defined setting has no value here.
-    SourceConfig.definition().names().forEach(key -> values.computeIfAbsent(key, ConfigValue::new));
+    SourceConfigDef.definition()
+        .names()
+        .forEach(key -> values.computeIfAbsent(key, ConfigValue::new));
     return new Config(new ArrayList<>(values.values()));
   }
 

@@ -21,6 +21,10 @@ public record TableFormat(
     Schema envelopeSchema,
     boolean changedOnly,
     @Nullable Selection unmasked) {
+  public boolean hasKey() {
+    return !key.isEmpty();
+  }
+
   /** Where each column is in a new tuple and in an old one, for a table with no masks. */
   static final class Selection {
     final int[] ofNew;

@@ -31,7 +31,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Applies Debezium's filters, masks, keys and names to a relation. */
 public final class TableFormatFactory {
-  private static final Set<String> CHARACTER_TYPES =
+  public static final Set<String> CHARACTER_TYPES =
       Set.of("text", "varchar", "bpchar", "name", "citext");
 
   /** A column of the relation, with what the catalog and Debezium make of it. */

@@ -11,6 +11,7 @@ import io.lockstep.source.catalog.PublishedTable;
 import io.lockstep.source.catalog.PublishedTableReader;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.format.TableFormat;
+import io.lockstep.source.metrics.SourceMetrics;
 import io.lockstep.source.publish.Publisher;
 import io.lockstep.source.publish.SourceOffset;
 import io.lockstep.source.schema.CapturedTables;
@@ -42,6 +43,7 @@ public final class InitialLoad {
   private final Publisher publisher;
   private final TableCopier copier;
   private final LoadNotes notes;
+  private final SourceMetrics metrics;
   private final Map<Long, TableFormat> formats = new HashMap<>();
 
   /** The share of the load, from 0 to 1, at which the open unit or the last one ends. */
@@ -53,7 +55,9 @@ public final class InitialLoad {
       CapturedTables captured,
       Publisher publisher,
       TableCopier copier,
-      LoadNotes notes) {
+      LoadNotes notes,
+      SourceMetrics metrics) {
+    this.metrics = metrics;
     this.config = config;
     this.snapshot = snapshot;
     this.captured = captured;
@@ -67,6 +71,7 @@ public final class InitialLoad {
     admit(tables);
     LOG.info("Loading {} tables as of {}", tables.loaded().size(), Lsn.format(snapshot.lsn()));
     notes.begin();
+    copier.foreign.beginLoad(tables.loaded());
     PublishedTableReader catalog = copier.catalog(snapshot);
     for (List<PublishedTable> group : TableGroups.of(tables.loaded())) {
       publisher.begin(
@@ -138,6 +143,7 @@ public final class InitialLoad {
   }
 
   private void admit(LoadedTables tables) throws SQLException {
+    metrics.beginLoad(tables.loaded().size());
     tables.all().forEach(captured::admit);
     copier.hooks.onSnapshot(snapshot, tables.all());
   }
@@ -168,9 +174,11 @@ public final class InitialLoad {
     }
     publisher.beginChunk(CommitUnit.Kind.CATCH_UP, snapshot.lsn(), loadedShare);
     load.readOldRows(
-        change ->
-            copier.delete(
-                format(change.oid()), change.oid(), change.lsn(), requireNonNull(change.before())));
+        (table, change) -> {
+          copier.delete(
+              format(change.oid()), change.oid(), change.lsn(), requireNonNull(change.before()));
+          copier.foreign.deleteLoaded(table, change);
+        });
     copy.read(
         recent,
         (range, rows) -> {
@@ -193,6 +201,7 @@ public final class InitialLoad {
   }
 
   private void finish() {
+    copier.foreign.endLoad();
     publisher.beginChunk(CommitUnit.Kind.SNAPSHOT_CHUNK, snapshot.lsn(), 1);
     copier.hooks.afterRows(false);
     publisher.end();
@@ -200,6 +209,7 @@ public final class InitialLoad {
     publisher.drain();
     publisher.heartbeat(0, SourceOffset.Phase.LOADED, captured.write());
     publisher.drain();
+    metrics.completeLoad();
   }
 
   /** Makes a snapshot chunk of each batch of rows. */
@@ -219,12 +229,18 @@ public final class InitialLoad {
     final void send(TableRange range, List<Row> rows) {
       TableFormat format = format(range.table().oid());
       rows.forEach(row -> copier.send(format, snapshot, row));
+      copier.foreign.load(range.table(), snapshot.lsn(), rows);
+      metrics.loaded(rows.size(), loadedShare);
     }
 
     @Override
     public void end(TableRange range, boolean read) throws SQLException {
+      if (range.toPage() == 0) {
+        metrics.loadedTable();
+      }
       if (!read) {
         notes.giveUp();
+        captured.setResent(range.table().oid(), true);
         captured.suspend(
             range.table().oid(), "it was altered, truncated or locked during the initial load");
       }

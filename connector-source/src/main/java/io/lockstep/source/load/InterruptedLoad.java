@@ -1,5 +1,6 @@
 package io.lockstep.source.load;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toMap;
 
 import io.lockstep.postgres.jdbc.Sql;
@@ -16,7 +17,7 @@ import java.sql.SQLException;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
-import java.util.function.Consumer;
+import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -61,7 +62,7 @@ public final class InterruptedLoad {
       throws SQLException, InterruptedException {
     InterruptedLoad load =
         new InterruptedLoad(
-            LoadPlan.read(note.plan()),
+            LoadPlan.read(config, note.plan()),
             LoadedTables.read(config, snapshot),
             new WalRange(config, connection, note.offset().position().lsn(), snapshot.lsn()));
     try {
@@ -140,7 +141,7 @@ public final class InterruptedLoad {
   }
 
   /** Reads the WAL again, for the deletes and the key changes of the tables that are mended. */
-  void readOldRows(Consumer<WalMessage.RowChange> handler)
+  void readOldRows(BiConsumer<PublishedTable, WalMessage.RowChange> handler)
       throws SQLException, InterruptedException {
     if (hasOldKeys) {
       wal.read(
@@ -149,7 +150,7 @@ public final class InterruptedLoad {
                 && change.before() != null
                 && byOid.containsKey(change.oid())
                 && !recopied.contains(change.oid())) {
-              handler.accept(change);
+              handler.accept(requireNonNull(byOid.get(change.oid())), change);
             }
           });
     }

@@ -27,8 +27,9 @@ import java.util.stream.Stream;
  * @param horizon every transaction with a lower id had ended when the snapshot was taken
  * @param digest that of the {@link LoadedTables}
  * @param divisions one for each loaded table, in their order
+ * @param turn after how many ranges tables take turns
  */
-record LoadPlan(long horizon, long digest, List<Division> divisions) {
+record LoadPlan(long horizon, long digest, List<Division> divisions, int turn) {
   /**
    * A table's file, and its ranges.
    *
@@ -84,7 +85,14 @@ record LoadPlan(long horizon, long digest, List<Division> divisions) {
     long horizon =
         Sql.number(
             snapshot.connection(), "SELECT pg_snapshot_xmin(pg_current_snapshot())::text::int8");
-    return new LoadPlan(horizon, tables.digest(), divisions);
+    return new LoadPlan(horizon, tables.digest(), divisions, turnOf(config));
+  }
+
+  /**
+   * Other consumers are told which row is a table's last, so for them each table is read in one go.
+   */
+  private static int turnOf(SourceConfig config) {
+    return config.hasForeignTopics() ? Integer.MAX_VALUE : TURN;
   }
 
   /** The sizes on disk; or, while a table is locked, those that VACUUM last saw. */
@@ -129,18 +137,18 @@ record LoadPlan(long horizon, long digest, List<Division> divisions) {
             .filter(i -> divisions.get(i).pages() > 0)
             .boxed()
             .toList();
-    List<Integer> large = divided.stream().filter(i -> divisions.get(i).ranges() > TURN).toList();
+    List<Integer> large = divided.stream().filter(i -> divisions.get(i).ranges() > turn).toList();
     long most = divisions.stream().mapToLong(Division::ranges).max().orElse(0);
-    return LongStream.iterate(0, first -> first < most, first -> first + TURN)
+    return LongStream.iterate(0, first -> first < most, first -> first + turn)
         .boxed()
         .flatMap(
             first ->
                 (first == 0 ? divided : large)
-                    .stream().flatMap(i -> turn(tables.get(i), divisions.get(i), first)));
+                    .stream().flatMap(i -> oneTurn(tables.get(i), divisions.get(i), first)));
   }
 
-  private static Stream<TableRange> turn(PublishedTable table, Division division, long first) {
-    return LongStream.range(first, Math.min(first + TURN, division.ranges()))
+  private Stream<TableRange> oneTurn(PublishedTable table, Division division, long first) {
+    return LongStream.range(first, Math.min(first + turn, division.ranges()))
         .mapToObj(
             i ->
                 new TableRange(
@@ -167,7 +175,7 @@ record LoadPlan(long horizon, long digest, List<Division> divisions) {
         .collect(joining(" "));
   }
 
-  static LoadPlan read(String text) {
+  static LoadPlan read(SourceConfig config, String text) {
     long[] numbers =
         Stream.of(text.split(" ", -1))
             .mapToLong(number -> Long.parseLong(number, Character.MAX_RADIX))
@@ -177,6 +185,7 @@ record LoadPlan(long horizon, long digest, List<Division> divisions) {
         numbers[1],
         IntStream.iterate(2, i -> i < numbers.length, i -> i + 3)
             .mapToObj(i -> new Division(numbers[i], numbers[i + 1], numbers[i + 2]))
-            .toList());
+            .toList(),
+        turnOf(config));
   }
 }

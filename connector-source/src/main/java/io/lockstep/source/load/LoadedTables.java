@@ -10,6 +10,7 @@ import io.lockstep.source.format.TableFormat;
 import io.lockstep.source.format.TableFormatFactory;
 import java.sql.SQLException;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -48,6 +49,10 @@ record LoadedTables(
         }
       }
       digest = ControlMessageCodec.digest(digest + text);
+    }
+    if (config.hasForeignTopics()) {
+      loaded.sort(Comparator.comparing(PublishedTable::name, config.snapshotOrder()));
+      digest = ControlMessageCodec.digest(digest + " by name");
     }
     return new LoadedTables(all, loaded, digest, keyed);
   }

@@ -65,11 +65,12 @@ final class StagedReload implements ParallelCopy.Handler, AutoCloseable {
       ExportedSnapshot snapshot,
       TableCopier copier,
       Publisher publisher,
+      StagedEvents events,
       long id) {
     this.snapshot = snapshot;
     this.publisher = publisher;
     this.formats = copier.formats;
-    this.events = copier.events.beginStaging();
+    this.events = events;
     this.copy = new ParallelCopy(config, snapshot, copier, 0);
     this.id = id;
     this.pieceChars = (int) Math.min(PIECE_CHARS, config.largestRecord() / 2);

@@ -16,6 +16,7 @@ import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.format.ChangeEmitter;
 import io.lockstep.source.format.TableFormat;
 import io.lockstep.source.publish.Publisher;
+import io.lockstep.source.schema.ForeignTopics;
 import io.lockstep.source.schema.TableFormats;
 import io.lockstep.source.wal.WalMessage;
 import java.sql.Connection;
@@ -27,6 +28,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.stream.Stream;
 import org.postgresql.PGConnection;
 import org.postgresql.copy.CopyOut;
 
@@ -94,13 +96,16 @@ public final class TableCopier {
   private final Publisher publisher;
   final ChangeEmitter events;
   final Hooks hooks;
+  final ForeignTopics foreign;
 
   public TableCopier(
       SourceConfig config,
       TableFormats formats,
       Publisher publisher,
       ChangeEmitter events,
-      Hooks hooks) {
+      Hooks hooks,
+      ForeignTopics foreign) {
+    this.foreign = foreign;
     this.config = config;
     this.snapshotQueries = config.snapshotQueries();
     this.formats = formats;
@@ -236,11 +241,14 @@ public final class TableCopier {
       throws SQLException, InterruptedException {
     Connection connection = snapshot.connection();
     PublishedTable table = range.table();
-    int fields = table.relation().fields().size();
+    List<String> more = foreign.moreColumns(table);
+    int fields = table.relation().fields().size() + more.size();
     String query =
         "SELECT %s FROM %s %s WHERE (%s) AND %s AND %s"
             .formatted(
-                columns(table),
+                Stream.concat(Stream.of(columns(table)), more.stream().map(QualifiedName::quote))
+                    .filter(list -> !list.isEmpty())
+                    .collect(joining(", ")),
                 rowsOf(connection, table),
                 TableRange.ALIAS,
                 requireNonNullElse(table.rowFilter(), "true"),

@@ -11,6 +11,7 @@ import io.lockstep.protocol.packed.StageMessage;
 import io.lockstep.source.catalog.PublishedTable;
 import io.lockstep.source.catalog.PublishedTableReader;
 import io.lockstep.source.config.SourceConfig;
+import io.lockstep.source.format.StagedEvents;
 import io.lockstep.source.format.TableFormat;
 import io.lockstep.source.publish.Publisher;
 import io.lockstep.source.schema.CapturedTables;
@@ -65,6 +66,9 @@ public final class TableReloader implements AutoCloseable {
   private @Nullable ExportedSnapshot snapshot;
   private @Nullable ReloadPlan plan;
   private @Nullable StagedReload staged;
+
+  /** The tables whose reload goes to the foreign topics too. */
+  private List<PublishedTable> resent = List.of();
 
   /** False after a staged reload was given up, so that the next one is sure to end. */
   private boolean mayStage = true;
@@ -131,7 +135,17 @@ public final class TableReloader implements AutoCloseable {
       }
       endStaged(staged, snapshot, chosen, lsn);
     } else if (isStageable(snapshot, chosen)) {
-      staged = new StagedReload(config, snapshot, copier, publisher, clock.micros());
+      resent = captured.beginResending(chosen.tables());
+      staged =
+          new StagedReload(
+              config,
+              snapshot,
+              copier,
+              publisher,
+              config.hasForeignTopics()
+                  ? copier.foreign.beginReload(resent)
+                  : copier.events.beginStaging(),
+              clock.micros());
       staged.start(chosen.tables(), copier.catalog(snapshot));
       limitLockWaits(true);
       LOG.info(
@@ -223,7 +237,7 @@ public final class TableReloader implements AutoCloseable {
     StageMessage.End end = ended.end(captured);
     publisher.begin(CommitUnit.Kind.RELOAD, lsn);
     copier.hooks.beforeRows(true, chosen.tables());
-    chosen.carryOut(catalog);
+    carryOut(chosen, catalog);
     for (PublishedTable table : chosen.tables()) {
       TableFormat format = copier.formats.loaded(table, catalog, true);
       publisher.introduce(format.schemaId(), format.description());
@@ -308,12 +322,19 @@ public final class TableReloader implements AutoCloseable {
     }
   }
 
+  private List<Long> carryOut(ReloadPlan chosen, PublishedTableReader catalog) throws SQLException {
+    captured.endResending(resent);
+    return chosen.carryOut(catalog);
+  }
+
   private void send(ExportedSnapshot taken, ReloadPlan chosen)
       throws SQLException, InterruptedException {
     PublishedTableReader catalog = copier.catalog(taken);
     publisher.begin(CommitUnit.Kind.RELOAD, taken.lsn());
     copier.hooks.beforeRows(true, chosen.tables());
-    List<Long> emptied = chosen.carryOut(catalog);
+    resent = captured.beginResending(chosen.tables());
+    List<Long> emptied = carryOut(chosen, catalog);
+    StagedEvents foreign = copier.foreign.beginReload(resent);
     Map<PublishedTable, TableFormat> formats = copier.announce(chosen.tables(), catalog, true);
     emptied.forEach(publisher::load);
     for (Map.Entry<PublishedTable, TableFormat> table : formats.entrySet()) {
@@ -321,7 +342,10 @@ public final class TableReloader implements AutoCloseable {
           taken,
           TableRange.whole(table.getKey()),
           true,
-          (row, length) -> copier.send(table.getValue(), taken, row));
+          (row, length) -> {
+            copier.send(table.getValue(), taken, row);
+            foreign.read(table.getValue(), taken.lsn(), List.of(row));
+          });
     }
     copier.hooks.afterRows(true);
     publisher.end();

@@ -29,6 +29,11 @@ final class AckWindow {
     acknowledged++;
   }
 
+  /** Counts a record that the sink does not read. */
+  synchronized void acknowledge() {
+    acknowledged++;
+  }
+
   /** The watermark, once the window has ended and nothing in it is outstanding. */
   synchronized @Nullable DeliveryWatermark watermark() {
     if (end == null || acknowledged < sent) {

@@ -3,6 +3,7 @@ package io.lockstep.source.publish;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.fasterxml.jackson.core.io.JsonStringEncoder;
+import java.util.Base64;
 import java.util.HexFormat;
 import java.util.List;
 import org.apache.kafka.connect.data.Field;
@@ -70,6 +71,9 @@ public final class JsonText {
         append(out.append(i == 0 ? "" : ","), items.get(i));
       }
       return out.append(']');
+    }
+    if (value instanceof byte[] bytes) {
+      return appendQuoted(out, Base64.getEncoder().encodeToString(bytes));
     }
     return value instanceof String text ? appendQuoted(out, text) : out.append(value);
   }

@@ -1,7 +1,6 @@
 package io.lockstep.source.publish;
 
 import java.util.Map;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** Where the next epoch starts, and how far the slot may be moved. */
@@ -17,7 +16,8 @@ public final class OffsetTracker {
     SKIP_AND_RELOAD
   }
 
-  private final Supplier<@Nullable Map<String, ?>> store;
+  private final Store store;
+  private final String prefix;
 
   // Only the capture thread touches these.
   private @Nullable SourceOffset delivered;
@@ -27,13 +27,24 @@ public final class OffsetTracker {
 
   private volatile @Nullable SourceOffset stored;
 
-  public OffsetTracker(Supplier<@Nullable Map<String, ?>> store) {
+  /** Connect's offset store. */
+  public interface Store {
+    @Nullable Map<String, ?> offset(Map<String, String> partition);
+  }
+
+  public OffsetTracker(Store store, String prefix) {
     this.store = store;
+    this.prefix = prefix;
+  }
+
+  /** What Connect has stored under another source partition. */
+  public @Nullable Map<String, ?> stored(Map<String, String> partition) {
+    return store.offset(partition);
   }
 
   /** Reads Connect's offset store. Any thread may call it. */
   public void readBack() {
-    Map<String, ?> found = store.get();
+    Map<String, ?> found = store.offset(SourceOffset.partition(prefix));
     stored = found == null ? null : SourceOffset.parse(found);
   }
 

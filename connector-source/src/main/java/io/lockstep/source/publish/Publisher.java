@@ -27,6 +27,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.BiConsumer;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import org.apache.kafka.connect.data.Schema;
@@ -109,8 +110,8 @@ public final class Publisher {
 
   /** Sends the server identity at the start of the next unit that is not a transaction. */
   public void announce(ServerIdentity server) {
-    identity = server;
-    unannounced = server;
+    identity = server.withForeignTopics(config.hasForeignTopics());
+    unannounced = identity;
     if (config.packs()) {
       // Creates the topic before the sink hears of this epoch and looks for it.
       sendExtra(here(), 0, PackedFormat.TOPIC_SUFFIX, "");
@@ -124,6 +125,14 @@ public final class Publisher {
   }
 
   private void send(Stamp stamp, PendingRecord record) {
+    send(stamp, record, partition, offset);
+  }
+
+  private void send(
+      Stamp stamp,
+      PendingRecord record,
+      Map<String, ?> sourcePartition,
+      Map<String, ?> sourceOffset) {
     if (record.value().value() instanceof byte[] json && json.length > largestRecord) {
       queue.flush();
       throw new ConnectException(
@@ -147,11 +156,35 @@ public final class Publisher {
       window.sent++;
     }
     queue.add(
-        partition,
-        offset,
-        topicPrefix.isEmpty() ? record : record.inTopic(topicPrefix + record.topic()),
-        headers,
-        window);
+        new RecordQueue.Tracked(
+            sourcePartition,
+            sourceOffset,
+            topicPrefix.isEmpty() ? record : record.inTopic(topicPrefix + record.topic()),
+            headers,
+            window,
+            config.hasForeignTopics() ? RecordQueue.Audience.SINK : RecordQueue.Audience.ALL));
+  }
+
+  /**
+   * Makes the source offset wait for one record that only other consumers read, and returns what
+   * sends it. Such a record has no stamp, and is in no unit.
+   */
+  public BiConsumer<PendingRecord, ConnectHeaders> reserveForeign() {
+    AckWindow window = windows.getLast();
+    window.sent++;
+    return (record, headers) ->
+        queue.add(
+            new RecordQueue.Tracked(
+                partition, offset, record, headers, window, RecordQueue.Audience.OTHERS));
+  }
+
+  /** Between units: has Connect store an offset under another source partition. */
+  public void storeOffset(Map<String, ?> otherPartition, Map<String, ?> otherOffset) {
+    send(
+        new Stamp(here(), 0, false, RecordType.EXTRA, 0, List.of()),
+        records.message(ControlMessage.TOPIC_SUFFIX, null),
+        otherPartition,
+        otherOffset);
   }
 
   public StreamPosition position() {

@@ -1,5 +1,6 @@
 package io.lockstep.source.publish;
 
+import io.lockstep.source.config.QueueLimits;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -10,8 +11,10 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 import org.apache.kafka.clients.producer.RecordMetadata;
+import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.errors.ConnectException;
 import org.apache.kafka.connect.header.ConnectHeaders;
+import org.apache.kafka.connect.header.Header;
 import org.apache.kafka.connect.source.SourceRecord;
 import org.jspecify.annotations.Nullable;
 
@@ -20,12 +23,23 @@ import org.jspecify.annotations.Nullable;
  * Kafka acknowledges it, because the producer holds on to it, uncompressed, for that long.
  */
 public final class RecordQueue {
-  private static final long BUDGET_BYTES = 48L << 20;
+
   private static final int BATCH_BYTES = 1 << 20;
 
+  /** Whom a record is for, and so what a transform may do to it. */
+  enum Audience {
+    /** The sink and any other consumer. A transform may change it, but not drop it. */
+    ALL,
+    /** The sink alone. It stays as it is, whatever a transform makes of it. */
+    SINK,
+    /** Other consumers alone. A transform may drop it, and no watermark names its offset. */
+    OTHERS
+  }
+
   /** A record and its {@link AckWindow}, which is null if no delivery watermark waits for it. */
-  private static final class Tracked extends SourceRecord {
+  static final class Tracked extends SourceRecord {
     final @Nullable AckWindow window;
+    final Audience audience;
     final int bytes;
 
     Tracked(
@@ -33,7 +47,8 @@ public final class RecordQueue {
         Map<String, ?> offset,
         PendingRecord pendingRecord,
         ConnectHeaders headers,
-        @Nullable AckWindow window) {
+        @Nullable AckWindow window,
+        Audience audience) {
       super(
           partition,
           offset,
@@ -46,9 +61,30 @@ public final class RecordQueue {
           null,
           headers);
       this.window = window;
+      this.audience = audience;
       this.bytes = pendingRecord.bytes();
     }
+
+    /** Transforms make their result with this method, or with the other that calls it. */
+    @Override
+    public SourceRecord newRecord(
+        String topic,
+        Integer partition,
+        Schema keySchema,
+        Object key,
+        Schema valueSchema,
+        Object value,
+        Long timestamp,
+        Iterable<Header> headers) {
+      return audience == Audience.SINK
+          ? this
+          : super.newRecord(
+              topic, partition, keySchema, key, valueSchema, value, timestamp, headers);
+    }
   }
+
+  private final QueueLimits limits;
+  private final AtomicLong unpolled = new AtomicLong();
 
   private final BlockingQueue<List<SourceRecord>> batches = new LinkedBlockingQueue<>();
   private final AtomicLong outstanding = new AtomicLong();
@@ -58,15 +94,19 @@ public final class RecordQueue {
   private List<SourceRecord> batch = new ArrayList<>();
   private long batchBytes;
 
-  void add(
-      Map<String, ?> partition,
-      Map<String, ?> offset,
-      PendingRecord pendingRecord,
-      ConnectHeaders headers,
-      @Nullable AckWindow window) {
-    batch.add(new Tracked(partition, offset, pendingRecord, headers, window));
-    batchBytes += pendingRecord.bytes();
-    if (batchBytes >= BATCH_BYTES) {
+  public RecordQueue(QueueLimits limits) {
+    this.limits = limits;
+  }
+
+  /** The memory of the records that Kafka has yet to acknowledge. */
+  public long bytes() {
+    return outstanding.get();
+  }
+
+  void add(Tracked record) {
+    batch.add(record);
+    batchBytes += record.bytes;
+    if (batchBytes >= BATCH_BYTES || batch.size() >= limits.batchRecords()) {
       flush();
     }
   }
@@ -77,13 +117,14 @@ public final class RecordQueue {
       return;
     }
     handOver();
-    while (outstanding.get() > BUDGET_BYTES) {
+    while (outstanding.get() > limits.bytes() || unpolled.get() >= limits.records()) {
       pause();
     }
   }
 
   void handOver() {
     outstanding.addAndGet(batchBytes);
+    unpolled.addAndGet(batch.size());
     batches.add(batch);
     batch = new ArrayList<>();
     batchBytes = 0;
@@ -106,8 +147,9 @@ public final class RecordQueue {
 
   /** The next records, or none after a short wait. A failure comes after the records before it. */
   public List<SourceRecord> take() throws InterruptedException {
-    List<SourceRecord> records = batches.poll(100, TimeUnit.MILLISECONDS);
+    List<SourceRecord> records = batches.poll(limits.pollMillis(), TimeUnit.MILLISECONDS);
     if (records != null) {
+      unpolled.addAndGet(-records.size());
       return records;
     }
     ConnectException failed = failure;
@@ -120,7 +162,9 @@ public final class RecordQueue {
   /** Counts a record as acknowledged. {@code metadata} is null if Connect dropped the record. */
   public void acknowledge(SourceRecord record, @Nullable RecordMetadata metadata) {
     if (record instanceof Tracked tracked) {
-      if (tracked.window != null && metadata != null) {
+      if (tracked.window != null && tracked.audience == Audience.OTHERS) {
+        tracked.window.acknowledge();
+      } else if (tracked.window != null && metadata != null) {
         tracked.window.acknowledge(metadata);
       } else if (tracked.window != null) {
         fail(

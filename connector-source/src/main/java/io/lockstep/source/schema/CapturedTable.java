@@ -44,6 +44,9 @@ final class CapturedTable {
   /** Whether it inherits from a table, in which its rows show too. */
   boolean child;
 
+  /** Whether its next reload goes to the foreign topics too. */
+  boolean resends;
+
   /** Whether it goes to its fallback topic. */
   boolean fallbackTopic;
 
@@ -87,7 +90,11 @@ final class CapturedTable {
 
   String write() {
     return LongStream.of(
-            oid, root, name, schemaId, state.bit + (fallbackTopic ? 2 : 0) + (child ? 8 : 0))
+            oid,
+            root,
+            name,
+            schemaId,
+            state.bit + (fallbackTopic ? 2 : 0) + (child ? 8 : 0) + (resends ? 16 : 0))
         .mapToObj(number -> Long.toString(number, Character.MAX_RADIX))
         .collect(
             joining(
@@ -120,6 +127,7 @@ final class CapturedTable {
     known.fallbackTopic = (numbers[4] & 2) != 0;
 
     known.child = (numbers[4] & 8) != 0;
+    known.resends = (numbers[4] & 16) != 0;
     if (parts.length > 6) {
       known.otherSchemaId = Long.parseLong(parts[6]);
       known.otherName = Integer.parseInt(parts[7]);

@@ -54,6 +54,7 @@ public final class CapturedTables {
   private Set<Integer> unlogged;
 
   private SchemaSync sync;
+  private final Set<Long> askedSinceReloadBegan = new HashSet<>();
 
   // These two follow from the rest, and are null until they are asked for.
   private @Nullable String written;
@@ -181,7 +182,8 @@ public final class CapturedTables {
     known.fingerprint = fingerprint;
     known.root = table.root();
     known.name = table.name().hashCode();
-    known.state = CapturedTable.State.STREAMING;
+    known.state =
+        known.resends ? CapturedTable.State.RELOAD_REQUESTED : CapturedTable.State.STREAMING;
     known.otherSchemaId = 0;
     known.logged = config.capturesSchema() ? LoggedColumns.of(table) : null;
     see(known, table);
@@ -196,7 +198,7 @@ public final class CapturedTables {
     changed();
   }
 
-  String topic(PublishedTable table) {
+  public String topic(PublishedTable table) {
     return topics.topic(
         table.name(), find(table.oid()).filter(known -> known.fallbackTopic).isPresent());
   }
@@ -211,6 +213,8 @@ public final class CapturedTables {
       admit(table);
       if (!followed) {
         suspend(table.oid(), "it is new to the stream");
+        // The WAL lacks what was written to it before it was listed in the publication.
+        setResent(table.oid(), table.publicationRelOid() != 0);
       }
       return;
     }
@@ -301,6 +305,7 @@ public final class CapturedTables {
 
   public void suspendAll() {
     byOid.values().forEach(known -> known.state = CapturedTable.State.SUSPENDED);
+    byOid.keySet().forEach(oid -> setResent(oid, true));
     changed();
   }
 
@@ -310,6 +315,49 @@ public final class CapturedTables {
       known.state = CapturedTable.State.RELOAD_REQUESTED;
       changed();
     }
+  }
+
+  /** Says whether a table's next reload goes to the foreign topics too, if there are any. */
+  public void setResent(long oid, boolean resent) {
+    find(oid).ifPresent(known -> known.resends = resent && config.hasForeignTopics());
+    if (resent) {
+      askedSinceReloadBegan.add(oid);
+    }
+    changed();
+  }
+
+  public boolean hasResent() {
+    return byOid.values().stream().anyMatch(known -> known.resends);
+  }
+
+  /** Picks those of a reload's tables that go to the foreign topics too. */
+  public List<PublishedTable> beginResending(List<PublishedTable> tables) {
+    askedSinceReloadBegan.clear();
+    return tables.stream()
+        .filter(
+            table ->
+                find(table.oid())
+                    .map(known -> known.resends)
+                    .orElse(table.publicationRelOid() != 0))
+        .toList();
+  }
+
+  /** A table that was asked for again meanwhile stays due. */
+  public void endResending(List<PublishedTable> resent) {
+    resent.stream()
+        .map(PublishedTable::oid)
+        .filter(oid -> !askedSinceReloadBegan.contains(oid))
+        .forEach(oid -> setResent(oid, false));
+  }
+
+  /** A table as it was last reviewed, unless it has left the stream. */
+  public Optional<PublishedTable> seen(long oid) {
+    return find(oid).map(known -> known.seen);
+  }
+
+  /** Whether rows under this relation may show what a column filter or a mask has hidden. */
+  public boolean mayExpose(WalMessage.Relation relation) {
+    return guard.mayExpose(relation, byOid);
   }
 
   /** Whether a table is as it was last reviewed. */
@@ -493,6 +541,8 @@ public final class CapturedTables {
     }
     boolean followed = !reloaded && (known == null || !known.isSuspended());
     if (known == null || known.schemaId == 0) {
+      // The note comes before the rows of its reload, which may not have ended.
+      noted.resends = config.hasForeignTopics() && (known == null ? reloaded : known.resends);
       byOid.put(noted.oid, noted);
     } else {
       known.otherSchemaId = noted.schemaId;

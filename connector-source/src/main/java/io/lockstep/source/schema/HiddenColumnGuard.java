@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.joining;
 
 import io.lockstep.source.catalog.PublishedTable;
 import io.lockstep.source.config.SourceConfig;
+import io.lockstep.source.wal.WalMessage;
 import java.math.BigInteger;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
@@ -11,6 +12,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Stream;
 
 /**
  * Finds the columns that a filter or a mask has hidden, and that a rename or a detach would expose.
@@ -70,5 +72,51 @@ final class HiddenColumnGuard {
       columns.removeIf(column -> config.columns().hides(table.names(), column));
     }
     return List.copyOf(columns);
+  }
+
+  /**
+   * Whether rows under a relation may show a hidden column. A suspended table may have had other
+   * names in between, so the relation must have those that the rules were last applied to, or those
+   * of the catalog if it exposes nothing.
+   */
+  boolean mayExpose(WalMessage.Relation relation, Map<Long, CapturedTable> captured) {
+    CapturedTable known = captured.get(relation.oid());
+    if (config.columns().isEmpty() || (known != null && !known.isSuspended())) {
+      return false;
+    } else if (known == null) {
+      return departed.containsKey(relation.oid()) || isHiddenElsewhere(relation, captured);
+    } else if (known.seen == null) {
+      // Only the rules for its own name can still be applied.
+      boolean hiddenByParent =
+          known.fingerprint.hidden().isPresent() && (known.root != 0 || known.child);
+      return hiddenByParent
+          || known.name != relation.name().hashCode()
+          || !known.fingerprint.matchesRelation(relation, List.of(relation.name()), config);
+    } else if (!exposed(known.seen, captured).isEmpty()) {
+      return true;
+    }
+    WalMessage.Relation carried = known.seen.carried(relation);
+    return known.fingerprint.hidden().isPresent()
+        && !(relation.name().equals(known.seen.name())
+            && (known.fingerprint.matchesRelation(carried, known.seen.names(), config)
+                || carried.fieldNames().equals(known.seen.relation().fieldNames())));
+  }
+
+  /**
+   * Whether a table that is gone has a column whose name is hidden in another, of which it may have
+   * been a partition or a former name.
+   */
+  private boolean isHiddenElsewhere(
+      WalMessage.Relation relation, Map<Long, CapturedTable> captured) {
+    return relation.fieldNames().stream()
+        .filter(column -> !config.columns().hides(List.of(relation.name()), column))
+        .anyMatch(
+            column ->
+                captured.values().stream()
+                    .flatMap(other -> Stream.ofNullable(other.seen))
+                    .anyMatch(
+                        other ->
+                            other.attribute(column).isPresent()
+                                && config.columns().hides(other.names(), column)));
   }
 }

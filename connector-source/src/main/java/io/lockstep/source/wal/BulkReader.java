@@ -233,7 +233,7 @@ final class BulkReader implements AutoCloseable {
                     Sql.literal(slotName(config)),
                     Lsn.format(end),
                     Sql.literal(QualifiedName.quote(config.publication())),
-                    ReplicationCopy.MOST_EMITTED_BYTES));
+                    config.largestMessage()));
     List<byte[]> batch = new ArrayList<>();
     long bytes = 0;
     byte[] first = copy.readFromCopy();

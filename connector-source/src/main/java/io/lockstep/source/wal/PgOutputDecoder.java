@@ -128,11 +128,15 @@ public final class PgOutputDecoder {
   }
 
   private static WalMessage emitted(ByteBuffer in) {
-    in.position(in.position() + 9);
+    boolean transactional = in.get() == 1;
+    long lsn = in.getLong();
     String prefix = string(in);
     int length = in.getInt();
     return new WalMessage.Emitted(
         MessageKind.of(prefix),
+        prefix,
+        lsn,
+        transactional,
         new String(in.array(), in.arrayOffset() + in.position(), length, ISO_8859_1));
   }
 

@@ -29,15 +29,15 @@ final class ReplicationCopy implements AutoCloseable {
   /** Where pgoutput's own message begins, after the kind, two LSNs and a time. */
   static final int HEADER_BYTES = 25;
 
-  /** Logical messages longer than this are skipped. None of Lockstep's is so long. */
-  static final int MOST_EMITTED_BYTES = 2 << 20;
-
   private final Connection connection;
   private final CopyDual copy;
   private final PGStream socket;
   private final int backend;
+  private final int largestMessage;
 
-  private ReplicationCopy(Connection connection, CopyDual copy, PGStream socket, int backend) {
+  private ReplicationCopy(
+      Connection connection, CopyDual copy, PGStream socket, int backend, int largestMessage) {
+    this.largestMessage = largestMessage;
     this.connection = connection;
     this.copy = copy;
     this.socket = socket;
@@ -65,7 +65,8 @@ final class ReplicationCopy implements AutoCloseable {
           connection,
           connection.unwrap(PGConnection.class).getCopyAPI().copyDual(start),
           socketOf(connection),
-          backend);
+          backend,
+          config.largestMessage());
     } catch (SQLException e) {
       connection.close();
       throw e;
@@ -105,7 +106,7 @@ final class ReplicationCopy implements AutoCloseable {
       }
       socket.receiveChar();
       int length = socket.receiveInteger4() - Integer.BYTES;
-      return length <= MOST_EMITTED_BYTES ? socket.receive(length) : receiveLarge(length);
+      return length <= largestMessage ? socket.receive(length) : receiveLarge(length);
     } catch (IOException e) {
       throw new SQLTransientConnectionException(
           "The replication connection failed: " + e.getMessage(), e);

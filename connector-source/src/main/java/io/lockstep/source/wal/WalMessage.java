@@ -30,7 +30,11 @@ public sealed interface WalMessage {
 
   /** A table as it was when the changes that follow were made. */
   record Relation(long oid, QualifiedName name, char identity, List<Field> fields)
-      implements WalMessage {}
+      implements WalMessage {
+    public List<String> fieldNames() {
+      return fields.stream().map(Field::name).toList();
+    }
+  }
 
   /** A column of a {@link Relation}. */
   record Field(String name, long type, int modifier, boolean identifying) {}
@@ -45,7 +49,12 @@ public sealed interface WalMessage {
    * What {@code pg_logical_emit_message} wrote. The content may be in any encoding, so it has a
    * char for each byte.
    */
-  record Emitted(MessageKind kind, String content) implements WalMessage {
+  record Emitted(MessageKind kind, String prefix, long lsn, boolean transactional, String content)
+      implements WalMessage {
+    public Emitted(MessageKind kind, String content) {
+      this(kind, kind.prefix, 0, true, content);
+    }
+
     public byte[] bytes() {
       return content.getBytes(ISO_8859_1);
     }

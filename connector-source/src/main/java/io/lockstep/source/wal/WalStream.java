@@ -326,6 +326,11 @@ public final class WalStream implements AutoCloseable {
     return waiting ? Duration.ofNanos(System.nanoTime() - waitingSince) : Duration.ZERO;
   }
 
+  /** Whether no message is waiting, and no backlog is known. */
+  public boolean isCaughtUp() {
+    return waiting && bulk == null && secondsBehind == 0 && failoverObstacles.isEmpty();
+  }
+
   /** Why the WAL sender waits for a standby that will not answer. */
   public List<String> failoverObstacles() {
     return failoverObstacles;

@@ -9,6 +9,8 @@ import io.lockstep.source.publish.SlotNotes;
 import io.lockstep.source.publish.SourceOffset;
 import io.lockstep.source.wal.ReplicationSlot;
 import java.util.Map;
+import java.util.function.Function;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
@@ -115,5 +117,23 @@ class StartPlanTest {
                     new ServerIdentity(3, system, 1, Map.of()),
                     200)))
         .isEqualTo(new StartPlan.Load(false, goesOn ? note : null));
+  }
+
+  @Test
+  void aPredecessorIsFollowedOnlyOnItsSlotAndAfterItsSnapshot() {
+    ServerIdentity server = new ServerIdentity(2, "7", 1, Map.of());
+    Function<ReplicationSlot.Slot, StartPlan.Situation> with =
+        slot ->
+            new StartPlan.Situation(
+                SourceConfig.SnapshotMode.INITIAL, true, null, null, "s", slot, server, 200);
+    ReplicationSlot.Slot slot = new ReplicationSlot.Slot(50, false);
+    assertThat(StartPlan.choose(with.apply(slot), new StartPlan.Predecessor(90, true)))
+        .isEqualTo(new StartPlan.Adopt(90));
+    assertThat(StartPlan.choose(with.apply(slot), new StartPlan.Predecessor(0, false)))
+        .isInstanceOf(StartPlan.Load.class);
+    assertThat(StartPlan.choose(with.apply(slot), new StartPlan.Predecessor(201, true)))
+        .isInstanceOf(StartPlan.Refuse.class);
+    assertThat(StartPlan.choose(with.apply(null), new StartPlan.Predecessor(90, true)))
+        .isInstanceOf(StartPlan.Refuse.class);
   }
 }

@@ -38,10 +38,15 @@ class SourceConfigValidatorTest {
       textBlock =
           """
           errors.tolerance|all|Set errors.tolerance=none
-          skipped.operations|d|Remove this setting
+          skipped.operations|d|Set topic.format=debezium
+          decimal.handling.mode|double|Set topic.format=debezium
+          signal.data.collection|public.s|Set topic.format=debezium
+          snapshot.fetch.size|10|with COPY
+          slot.drop.on.stop|true|would be lost
+          topic.creation.default.cleanup.policy|compact|Set it to delete
           snapshot.mode|sometimes|Use initial
           streaming|on|Use off or parallel
-          topic.format|binary|Use keyed or packed
+          topic.format|binary|Use keyed, packed or debezium
           bulk.read.min.bytes|16MB|Give a number of bytes
           node.name|two words|Use up to 63
           streaming.spool.max.bytes|10GB|Give a number of bytes
@@ -63,5 +68,26 @@ class SourceConfigValidatorTest {
   })
   void whatOnlyShapesDebeziumsEventsIsRefusedForPackedRecords(String key, String value) {
     assertOnly(Map.of("topic.format", " Packed", key, value), key, "topic.format=keyed");
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "node.name,a,keyed or packed",
+    "heartbeat.action.query,SELECT 1,heartbeat.interval.ms",
+    "signal.enabled.channels,jmx,by table and by Kafka",
+    "signal.enabled.channels,kafka,bootstrap.servers",
+    "topic.creation.default.cleanup.policy,compact,group",
+    "value.converter,io.debezium.converters.CloudEventsConverter,another converter"
+  })
+  void whatForeignTopicsCannotHaveIsRefused(String key, String value, String remedy) {
+    assertOnly(Map.of("topic.format", "debezium", key, value), key, remedy);
+  }
+
+  @Test
+  void aTransformThatLeavesNoEnvelopeNeedsForeignTopics() {
+    assertOnly(
+        Map.of("transforms", "t", "transforms.t.type", "io.debezium.transforms.outbox.EventRouter"),
+        "transforms",
+        "topic.format=debezium");
   }
 }

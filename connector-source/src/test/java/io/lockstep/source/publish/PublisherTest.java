@@ -12,6 +12,7 @@ import io.lockstep.protocol.RecordType;
 import io.lockstep.protocol.Stamp;
 import io.lockstep.protocol.StampCodec;
 import io.lockstep.protocol.StreamPosition;
+import io.lockstep.source.config.QueueLimits;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.time.Clock;
 import io.lockstep.source.wal.WalMessage;
@@ -23,6 +24,7 @@ import org.apache.kafka.clients.producer.RecordMetadata;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.connect.data.SchemaAndValue;
 import org.apache.kafka.connect.data.Struct;
+import org.apache.kafka.connect.header.ConnectHeaders;
 import org.apache.kafka.connect.source.SourceRecord;
 import org.junit.jupiter.api.Test;
 
@@ -30,7 +32,7 @@ class PublisherTest {
   private static final SourceOffset START =
       new SourceOffset(1, 1, SourceOffset.Phase.STREAMING, StreamPosition.at(10), "7", 1, "", "s");
 
-  private final RecordQueue queue = new RecordQueue();
+  private final RecordQueue queue = new RecordQueue(QueueLimits.DEFAULT);
   private final List<SourceOffset> delivered = new ArrayList<>();
   private long nanos;
   private final Publisher publisher =
@@ -127,5 +129,23 @@ class PublisherTest {
     assertThat(publisher.isHeartbeatDue()).isFalse();
     nanos += 20_000_000;
     assertThat(publisher.isHeartbeatDue()).isTrue();
+  }
+
+  @Test
+  void theOffsetWaitsForAForeignRecordThatNoWatermarkNames() throws InterruptedException {
+    var reserved = publisher.reserveForeign();
+    acknowledge(commit(20), 1);
+    acknowledge(heartbeat(), 2);
+    assertThat(delivered).isEmpty();
+
+    reserved.accept(
+        new PendingRecord("other", null, SchemaAndValue.NULL, SchemaAndValue.NULL, 1, null, ""),
+        new ConnectHeaders());
+    publisher.flush();
+    queue.acknowledge(queue.take().get(0), null);
+    assertThat(heartbeat().get(0).value().toString())
+        .contains("app.public.t")
+        .doesNotContain("other");
+    assertThat(delivered).hasSize(1);
   }
 }

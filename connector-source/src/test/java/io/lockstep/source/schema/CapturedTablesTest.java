@@ -118,4 +118,29 @@ class CapturedTablesTest {
         .hasValueSatisfying(reason -> assertThat(reason).contains("no longer cover [secret]"));
     assertThat(after.awaitsReload()).isFalse();
   }
+
+  @Test
+  void aTableStaysDueToForeignTopicsUntilAReloadThatBeganAfterItWasAskedFor() {
+    SourceConfig foreign =
+        new SourceConfig(Map.of("topic.prefix", "app", "topic.format", "debezium"));
+    List<PublishedTable> tables = List.of(table(1, "t", "a"));
+    CapturedTables first = new CapturedTables(foreign, "");
+    first.reviewAll(tables);
+    CapturedTables restarted = new CapturedTables(foreign, first.write());
+
+    // The note of a reload that a crash has cut short.
+    CapturedTable noted = CapturedTable.read(restarted.find(1).orElseThrow().write());
+    noted.resends = false;
+    noted.schemaId = 7;
+    restarted.mergeNote(noted, true);
+    assertThat(restarted.beginResending(tables)).isEqualTo(tables);
+
+    restarted.setResent(1, true);
+    restarted.endResending(tables);
+    restarted.admit(tables.get(0));
+    assertThat(restarted.awaitsReload()).isTrue();
+    restarted.endResending(restarted.beginResending(tables));
+    restarted.admit(tables.get(0));
+    assertThat(restarted.awaitsReload()).isFalse();
+  }
 }

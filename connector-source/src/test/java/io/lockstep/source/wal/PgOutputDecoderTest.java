@@ -95,7 +95,8 @@ class PgOutputDecoderTest {
   void aLogicalMessageOfOursThatIsUnknownIsNeverOvertaken(
       String prefix, MessageKind kind, boolean mayChangeStream) {
     assertThat(PgOutputDecoder.parse(0, message('M', '\1', 9L, prefix, "x".getBytes(UTF_8))))
-        .isEqualTo(new WalMessage.Emitted(kind, "x"));
+        .extracting("kind", "prefix", "content")
+        .containsExactly(kind, prefix, "x");
     assertThat(kind.mayChangeStream).isEqualTo(mayChangeStream);
   }
 }

@@ -8,6 +8,7 @@ import java.util.Map;
 import java.util.Properties;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
 import org.postgresql.Driver;
 
 /**
@@ -44,7 +45,25 @@ public final class Sessions implements AutoCloseable {
         ('statement_timeout', 'transaction_timeout', 'idle_in_transaction_session_timeout', 'idle_session_timeout');
       """;
 
+  /**
+   * What a user adds to the way that sessions are opened.
+   *
+   * @param first statements for each session but a WAL sender. They run before the pinned settings,
+   *     and so cannot change those.
+   */
+  public record Hooks(Connector driver, List<String> first) {
+    // DriverManager cannot see into a plugin's class loader.
+    public static final Hooks NONE =
+        new Hooks((url, properties) -> new Driver().connect(url, properties), List.of());
+  }
+
+  /** Makes a connection, or returns null if the URL is none. */
+  public interface Connector {
+    @Nullable Connection connect(String url, Properties properties) throws SQLException;
+  }
+
   private final String url;
+  private final Hooks hooks;
   private final Properties properties;
   private final String moreSettings;
   private final Set<Connection> open = ConcurrentHashMap.newKeySet();
@@ -52,6 +71,11 @@ public final class Sessions implements AutoCloseable {
 
   /** Each session runs the SET statements of {@code moreSettings} after the pinned ones. */
   public Sessions(String url, Properties properties, String moreSettings) {
+    this(url, properties, moreSettings, Hooks.NONE);
+  }
+
+  public Sessions(String url, Properties properties, String moreSettings, Hooks hooks) {
+    this.hooks = hooks;
     this.url = url;
     this.properties = properties;
     this.moreSettings = moreSettings;
@@ -77,8 +101,7 @@ public final class Sessions implements AutoCloseable {
     all.putAll(mode);
 
     all.put("assumeMinServerVersion", Integer.toString(OLDEST_VERSION));
-    // DriverManager cannot see into a plugin's class loader.
-    Connection connection = new Driver().connect(url, withPrimary(url, all));
+    Connection connection = hooks.driver().connect(url, withPrimary(url, all));
     if (connection == null) {
       throw new SQLTransientException(
           "The host, port and database do not make an address: " + url.replaceFirst("\\?.*", ""));
@@ -89,6 +112,9 @@ public final class Sessions implements AutoCloseable {
       if (closed) {
         throw new SQLTransientException("The connector is stopping");
       }
+      for (String statement : mode.isEmpty() ? hooks.first() : List.<String>of()) {
+        Sql.execute(connection, statement);
+      }
       Sql.execute(connection, PINNED + settings + moreSettings);
       return connection;
     } catch (SQLException e) {
@@ -98,7 +124,7 @@ public final class Sessions implements AutoCloseable {
   }
 
   /** Makes the properties choose the primary among several hosts, unless they or the URL choose. */
-  static Properties withPrimary(String url, Properties properties) {
+  public static Properties withPrimary(String url, Properties properties) {
     if (PostgresUrl.hasSeveralHosts(url)
         && !url.contains("targetServerType=")
         && properties.putIfAbsent("targetServerType", "primary") == null) {

@@ -1,5 +1,7 @@
 package io.lockstep.scheduler.regroup;
 
+import static java.util.stream.Collectors.toSet;
+
 import io.lockstep.protocol.ApplyProgress;
 import io.lockstep.protocol.CommitUnit;
 import io.lockstep.protocol.DeliveryWatermark;
@@ -10,6 +12,7 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -98,6 +101,17 @@ final class GapDetector {
           }
         });
     return awaited;
+  }
+
+  /**
+   * The partitions that any watermark shows to have unread records, whether those are due or not.
+   */
+  Set<KafkaPartition> unread(Map<KafkaPartition, Long> readTo) {
+    forgetPassed();
+    return byEpoch.values().stream()
+        .flatMap(each -> Stream.concat(Stream.of(each.near), Stream.ofNullable(each.far)))
+        .flatMap(watermark -> unread(watermark, readTo).stream())
+        .collect(toSet());
   }
 
   private static List<KafkaPartition> unread(

@@ -278,6 +278,11 @@ public final class Regrouper {
     return gaps.awaited(readTo);
   }
 
+  /** The partitions that are known to have unread records of units that are not released. */
+  public Set<KafkaPartition> unread() {
+    return gaps.unread(readTo);
+  }
+
   /** How much memory the held records take. */
   public long bytes() {
     if (epochs.size() == 1 && followed != null) {

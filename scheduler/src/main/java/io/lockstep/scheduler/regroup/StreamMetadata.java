@@ -22,6 +22,7 @@ public final class StreamMetadata {
   private final Map<Long, TableSchema> schemas = new ConcurrentHashMap<>();
   private final NavigableMap<Long, ServerIdentity> servers = new ConcurrentSkipListMap<>();
   private final List<String> unsaved = new ArrayList<>();
+  private boolean foreignRecords;
 
   /** Starts from the control messages that were saved with a checkpoint. */
   public StreamMetadata(List<String> saved) {
@@ -40,6 +41,7 @@ public final class StreamMetadata {
             ? learn(ControlMessageCodec.schemaId(json), schema)
             : message instanceof ServerIdentity server
                 && servers.putIfAbsent(server.epoch(), server) == null;
+    foreignRecords |= message instanceof ServerIdentity identity && identity.foreignTopics();
     if (isNew) {
       unsaved.add(json);
     }
@@ -64,6 +66,11 @@ public final class StreamMetadata {
 
   @Nullable ServerIdentity server(long epoch) {
     return servers.get(epoch);
+  }
+
+  /** Whether any source epoch has written records for other consumers alone. */
+  public boolean hasForeignRecords() {
+    return foreignRecords;
   }
 
   /** The server that the latest source epoch reads from. */

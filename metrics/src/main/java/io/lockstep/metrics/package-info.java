@@ -1,0 +1,5 @@
+/** What both plugins' metrics share. */
+@NullMarked
+package io.lockstep.metrics;
+
+import org.jspecify.annotations.NullMarked;
