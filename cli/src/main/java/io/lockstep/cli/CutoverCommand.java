@@ -130,10 +130,13 @@ final class CutoverCommand implements Callable<Integer> {
 
     long paused = System.nanoTime();
     if (readOnly) {
-      rollback.add(
-          Rollback.Step.READ_ONLY,
-          () -> withSession(databases.source(), source -> new ReadOnlyDatabase(source).undo()));
-      new ReadOnlyDatabase(move.source()).set();
+      ReadOnlyDatabase old = new ReadOnlyDatabase(move.source());
+      if (!old.isSet()) {
+        rollback.add(
+            Rollback.Step.READ_ONLY,
+            () -> withSession(databases.source(), source -> new ReadOnlyDatabase(source).undo()));
+      }
+      old.set();
     }
     // The sink is held from the snapshot to the fence, so that the target stays as it is here.
     try (Verification last = holdAtEnd(move)) {

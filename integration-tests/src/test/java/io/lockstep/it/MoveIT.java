@@ -161,6 +161,11 @@ class MoveIT {
       link.target.execute(blocker);
       assertThat(link.command(2, "cutover", "--reverse", "--read-only", "--rows-only"))
           .contains("no publications");
+      String readOnly = "BEGIN READ WRITE; ALTER DATABASE " + link.source.name() + " %s; COMMIT";
+      link.source.execute(readOnly.formatted("SET default_transaction_read_only = on"));
+      link.command(2, "cutover", "--reverse", "--read-only", "--rows-only");
+      assertThat(link.source.query("SHOW default_transaction_read_only")).containsExactly("on");
+      link.source.execute(readOnly.formatted("RESET default_transaction_read_only"));
       link.target.execute("DROP FUNCTION refuse CASCADE");
       link.source.execute("INSERT INTO log VALUES ('after a cutover that failed')");
       link.assertEqualOnceCaughtUp();
@@ -181,6 +186,25 @@ class MoveIT {
       assertThat(link.source.query(OURS)).isEmpty();
       assertThat(link.target.query(OURS)).isEmpty();
       assertThat(link.connect.connectors()).noneMatch(name -> name.matches(link.name + "[-_].*"));
+    }
+  }
+
+  @Test
+  void aStreamThatCannotBeTakenDownAfterTheSwitchIsNamed() throws Exception {
+    try (TestStream link =
+        Cluster.shared()
+            .linkFromOwnServer()
+            .onBoth("CREATE TABLE t (id int PRIMARY KEY)")
+            .start()) {
+      link.source.execute(
+          "CREATE FUNCTION refuse() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'it stays'; END $$; CREATE EVENT TRIGGER refuse ON ddl_command_start WHEN TAG IN ('DROP PUBLICATION') EXECUTE FUNCTION refuse()");
+      assertThat(link.command(2, "cutover", "--reverse", "--rows-only"))
+          .contains(
+              "Point the application at",
+              "The cutover is done",
+              "it stays",
+              "Remove these by hand: publication lockstep_" + link.name);
+      link.command(0, "remove", "--yes");
     }
   }
 }

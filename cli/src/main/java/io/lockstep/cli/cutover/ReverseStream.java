@@ -10,14 +10,18 @@ import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.postgres.definition.DefinitionReader;
 import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.state.ObjectStore;
 import io.lockstep.postgres.state.Progress;
 import io.lockstep.sink.config.SinkConfigDef;
 import io.lockstep.source.config.SourceConfig;
+import io.lockstep.source.config.SourceConfigValidator;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Stream;
 
 /**
@@ -61,13 +65,29 @@ public final class ReverseStream {
                 name,
                 withPasswordOf(
                     newPrimary, forwardSink, "connection.username", "connection.password"))
-            .withThoseOf(forwardSource, SOURCE_KEYS)
+            .withThoseOf(forSinkAlone(forwardSource), SOURCE_KEYS)
             .with("snapshot.mode", "no_data");
     this.sink =
         ConnectorSpec.sink(
                 name,
                 withPasswordOf(oldPrimary, forwardSource, "database.user", "database.password"))
             .withThoseOf(forwardSink, SINK_KEYS);
+  }
+
+  /**
+   * A source connector's settings, without those for foreign topics. Their consumers stay on the
+   * forward stream.
+   */
+  private static ConnectorSpec forSinkAlone(ConnectorSpec source) {
+    if (!DeployedStreams.hasForeignTopics(source)) {
+      return source;
+    }
+    Map<String, String> config = new LinkedHashMap<>(source.config());
+    SourceConfigValidator.unpackable(source.config()).forEach(config::remove);
+    config
+        .keySet()
+        .removeIf(key -> key.startsWith("topic.creation.") || key.equals("heartbeat.interval.ms"));
+    return new ConnectorSpec(source.name(), config).with(SourceConfig.FORMAT, "packed");
   }
 
   /** Takes a deployed connector's password for the same role, which may be a config provider's. */
@@ -86,7 +106,7 @@ public final class ReverseStream {
   /** What keeps the stream from being reversed, each with its remedy. It changes nothing. */
   public List<String> obstacles(Move move) throws SQLException {
     List<String> oneWay =
-        Stream.of(forwardSource, forwardSink)
+        Stream.of(forSinkAlone(forwardSource), forwardSink)
             .flatMap(
                 connector ->
                     connector.config().keySet().stream()
@@ -167,22 +187,41 @@ public final class ReverseStream {
   }
 
   /**
-   * Takes the forward sink down, and its source too unless other sinks read that. Those then get
-   * the new primary's changes through the old one.
+   * Takes the forward sink down, and its source too unless other sinks or consumers read that.
+   * Those then get the new primary's changes through the old one.
    */
   public List<String> removeForward() throws SQLException, InterruptedException {
     String forward = forwardSource.get("topic.prefix");
     DeployedStreams deployed = new DeployedStreams(connect.deployed());
-    boolean alone = deployed.sinks(forward).size() == 1;
+    boolean alone =
+        deployed.sinks(forward).size() == 1 && !DeployedStreams.hasForeignTopics(forwardSource);
+    String slot = forwardSource.config().getOrDefault("slot.name", "debezium");
     StreamRemoval removal = new StreamRemoval(forward);
     removal.addConnectors(connect, alone ? deployed.connectors(forward) : List.of(forwardSink));
     if (alone) {
       removal.addSource(oldPrimary, forwardSource, false);
     }
     removal.addTarget(newPrimary);
-    removal.run();
+    try {
+      removal.run();
+    } catch (SQLException | RuntimeException e) {
+      throw new CommandException(
+          "The cutover is done, and the way back runs. But the old stream could not be taken down: %s%nRemove these by hand: %s.%s"
+              .formatted(
+                  e.getMessage(),
+                  String.join(", ", removal.doomed()),
+                  removal.doomed().contains("slot " + slot)
+                      ? " The old primary keeps WAL until you run there: SELECT pg_drop_replication_slot("
+                          + Sql.literal(slot)
+                          + ");"
+                      : ""),
+          e);
+    }
     return alone
         ? removal.notes()
-        : List.of("Stream '" + forward + "' goes on to its other targets, from the old primary.");
+        : List.of(
+            "Stream '"
+                + forward
+                + "' goes on to its other targets and consumers, from the old primary.");
   }
 }

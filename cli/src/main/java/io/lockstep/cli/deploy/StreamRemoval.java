@@ -13,6 +13,7 @@ import io.lockstep.protocol.QualifiedName;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
+import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -35,7 +36,7 @@ public final class StreamRemoval {
     this.stream = stream;
   }
 
-  /** What the steps remove, in their order. */
+  /** What the steps have yet to remove, in their order. */
   public List<String> doomed() {
     return List.copyOf(steps.keySet());
   }
@@ -118,8 +119,8 @@ public final class StreamRemoval {
   }
 
   public void run() throws SQLException, InterruptedException {
-    for (Step step : steps.values()) {
-      step.run();
+    for (Iterator<Step> left = steps.values().iterator(); left.hasNext(); left.remove()) {
+      left.next().run();
     }
     for (ConnectionInfo database : touched) {
       try (Connection connection = database.open()) {
