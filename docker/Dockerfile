@@ -1,7 +1,7 @@
 # A Connect worker with both plugins. Build it from the top of the checkout:
 #   docker build -f docker/Dockerfile -t lockstep-connect .
 # For Strimzi, add --build-arg BASE=IMAGE, with the Kafka image that your operator uses.
-ARG BASE=apache/kafka:4.1.0
+ARG BASE=apache/kafka:4.4.0
 
 FROM maven:3.9-eclipse-temurin-17 AS build
 COPY . /src

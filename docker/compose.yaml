@@ -24,7 +24,7 @@ services:
     ports: ["127.0.0.1:5434:5432"]
 
   kafka:
-    image: apache/kafka:4.1.0
+    image: apache/kafka:4.4.0
     environment:
       KAFKA_NODE_ID: 1
       KAFKA_PROCESS_ROLES: broker,controller
@@ -57,11 +57,18 @@ services:
     volumes: ["./connectors:/connectors:ro"]
     entrypoint:
       - sh
-      - -c
-      - for kind in source sink; do curl -sS --json @/connectors/$$kind.json http://connect:8083/connectors; done
+      - -ec
+      - |
+        for kind in source sink; do
+          curl -fs -o /dev/null http://connect:8083/connectors/lockstep-$$kind ||
+            curl -sS --fail-with-body --json @/connectors/$$kind.json http://connect:8083/connectors
+        done
 
   prometheus:
     image: prom/prometheus:v3.5.0
+    # This makes the whole start fail if a connector is refused.
+    depends_on:
+      deploy: {condition: service_completed_successfully}
     volumes:
       - ./monitoring/prometheus.yaml:/etc/prometheus/prometheus.yml:ro
       - ./monitoring/alerts.yaml:/etc/prometheus/alerts.yaml:ro
