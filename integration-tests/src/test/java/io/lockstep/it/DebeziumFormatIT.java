@@ -179,7 +179,9 @@ class DebeziumFormatIT {
                   assertThat(events(topics, link, "t"))
                       .containsExactly("c1", "d1", "r2 incremental"));
       assertThat(topics.read(link.name + ".public.t"))
-          .noneMatch(record -> new String(record.value(), UTF_8).contains("clear"));
+          .noneMatch(
+              record ->
+                  record.value() != null && new String(record.value(), UTF_8).contains("clear"));
       assertThat(link.target.query("SELECT card FROM t")).doesNotContain("clear");
       link.withSource("message.key.columns", "public.t:card").restart(link.capture);
       link.source.execute("INSERT INTO t VALUES (3, 'clear')");
