@@ -114,7 +114,7 @@ final class SourceServerValidator {
       SourceConfig config, Connection connection, String role, ValidationResult problems)
       throws SQLException {
     SourcePublication publication = new SourcePublication(config, connection);
-    List<PublishableTable> tables = config.capturedTables(connection);
+    List<PublishableTable> tables = config.tables().capturedTables(connection);
     List<String> unreadable =
         tables.stream()
             .filter(table -> !table.readable() && !table.rowSecurity())

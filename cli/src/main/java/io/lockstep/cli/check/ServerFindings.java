@@ -83,7 +83,7 @@ public final class ServerFindings {
     }
 
     PublishableTable.all(source).stream()
-        .filter(replicated.sourceConfig::leavesToPostgis)
+        .filter(replicated.sourceConfig.tables()::leavesToPostgis)
         .findAny()
         .ifPresent(
             table ->

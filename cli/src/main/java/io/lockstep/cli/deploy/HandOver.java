@@ -50,7 +50,7 @@ public record HandOver(
           requireNonNullElse(JSON.std.mapFrom(UserFile.read("--from", file)), Map.of());
       Map<?, ?> config = json.get("config") instanceof Map<?, ?> inner ? inner : json;
       Object name = json.containsKey("name") ? json.get("name") : config.get("name");
-      if (name == null) {
+      if (name == null || name.toString().isBlank()) {
         throw new CommandException("--from: " + file + " has no \"name\". Add the connector's.");
       }
       return ConnectorSpec.of(Map.of("name", name, "config", config));

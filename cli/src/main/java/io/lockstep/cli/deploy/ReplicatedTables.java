@@ -41,7 +41,7 @@ public final class ReplicatedTables {
 
   /** The tables that hold replicated rows. */
   public List<PublishableTable> tables(Connection source) throws SQLException {
-    return sourceConfig.capturedTables(source).stream()
+    return sourceConfig.tables().capturedTables(source).stream()
         .filter(table -> sinkConfig.router().applies(table.nameAndAncestors()))
         .toList();
   }
@@ -51,7 +51,7 @@ public final class ReplicatedTables {
    * not replicated.
    */
   public boolean passesFilters(PublishableTable table) {
-    return sourceConfig.captures(table.name(), table.ancestors())
+    return sourceConfig.tables().captures(table.name(), table.ancestors())
         && sinkConfig.router().applies(table.nameAndAncestors());
   }
 

@@ -24,7 +24,7 @@ public final class SourceWarnings {
       return !config.managesPublication(connection)
           ? List.of()
           : Publication.unpublished(
-                  connection, config.publication(), config.capturedTables(connection))
+                  connection, config.publication(), config.tables().capturedTables(connection))
               .stream()
               .filter(table -> !table.identified() && !table.isUnpublishable())
               .map(PublishableTable::name)

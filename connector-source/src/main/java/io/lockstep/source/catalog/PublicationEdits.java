@@ -85,7 +85,8 @@ final class PublicationEdits {
     Set<PublishableTable> passing = new HashSet<>(captured);
     Set<QualifiedName> byPartition = harmfulRoots();
     all.stream()
-        .filter(table -> !passing.contains(table) || !config.captures(table.root(), List.of()))
+        .filter(
+            table -> !passing.contains(table) || !config.tables().captures(table.root(), List.of()))
         .forEach(table -> byPartition.add(table.root()));
     Map<PublishableTable, QualifiedName> wanted = new LinkedHashMap<>();
     captured.stream()

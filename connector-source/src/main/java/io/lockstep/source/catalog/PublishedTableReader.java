@@ -169,8 +169,8 @@ public final class PublishedTableReader {
             + (only == 0 ? "AND c.oid > ?::oid" : "AND c.oid = ?::oid")
             + " ORDER BY c.oid";
     for (Head head : Sql.query(connection, query, this::head, config.publication(), only)) {
-      if (config.captures(head.table().name(), head.table().ancestors())
-          && !(head.postgis() && config.leavesOutSpatialRefSys())) {
+      if (config.tables().captures(head.table().name(), head.table().ancestors())
+          && !(head.postgis() && config.tables().leavesOutSpatialRefSys())) {
         heads.put(head.table().oid(), head);
       }
     }

@@ -55,7 +55,7 @@ public final class SourcePublication {
       return problem(found.get());
     }
     List<PublishableTable> all = PublishableTable.all(connection);
-    List<PublishableTable> captured = all.stream().filter(config::captures).toList();
+    List<PublishableTable> captured = all.stream().filter(config.tables()::captures).toList();
     Set<QualifiedName> members = new LinkedHashSet<>(edits(all, Set.of()).wanted().values());
     String byHand =
         captured.stream()
@@ -79,7 +79,7 @@ public final class SourcePublication {
                 table ->
                     table.logged()
                         && (table.isUnpublishable()
-                            || (!table.identified() && !config.captures(table))))
+                            || (!table.identified() && !config.tables().captures(table))))
             .map(PublishableTable::name)
             .toList();
     if (config.publicationMode().equals("all_tables") && !harmed.isEmpty()) {
@@ -105,7 +105,7 @@ public final class SourcePublication {
     if (found.comment().startsWith(Publication.COMMENT)
         && !found.isKeptFor(config.slot())
         && !Publication.unpublished(
-                connection, config.publication(), config.capturedTables(connection))
+                connection, config.publication(), config.tables().capturedTables(connection))
             .isEmpty()) {
       return Optional.of(
           "The publication belongs to another connector, and lacks tables that this one captures. Set another publication.name.");
@@ -150,7 +150,7 @@ public final class SourcePublication {
   private void create() throws SQLException {
     boolean allTables = config.publicationMode().equals("all_tables");
     for (PublishableTable table :
-        allTables ? config.capturedTables(connection) : List.<PublishableTable>of()) {
+        allTables ? config.tables().capturedTables(connection) : List.<PublishableTable>of()) {
       if (!table.identified()) {
         Sql.execute(connection, PublicationEdits.SHORT_LOCK_TIMEOUT + table.fullIdentitySql());
       }
@@ -175,7 +175,8 @@ public final class SourcePublication {
   public Gaps update() throws SQLException {
     List<PublishableTable> all = PublishableTable.all(connection);
     List<Problem> problems = new ArrayList<>(edit(all, false).problems());
-    PublishableTable spatial = all.stream().filter(config::leavesToPostgis).findAny().orElse(null);
+    PublishableTable spatial =
+        all.stream().filter(config.tables()::leavesToPostgis).findAny().orElse(null);
     if (spatial != null && spatial.readable() && hasUsersRows(spatial)) {
       problems.add(
           spatial.problem(
@@ -185,7 +186,9 @@ public final class SourcePublication {
     return new Gaps(
         problems,
         all.stream()
-            .filter(table -> !table.logged() && config.captures(table.name(), table.ancestors()))
+            .filter(
+                table ->
+                    !table.logged() && config.tables().captures(table.name(), table.ancestors()))
             .toList());
   }
 
@@ -244,7 +247,7 @@ public final class SourcePublication {
         config,
         connection,
         all.stream().filter(PublishableTable::logged).toList(),
-        config::captures,
+        config.tables()::captures,
         published);
   }
 }

@@ -1,13 +1,9 @@
 package io.lockstep.source.config;
 
-import static java.util.Objects.requireNonNullElse;
-
 import io.debezium.config.Configuration;
 import io.debezium.connector.postgresql.PostgresConnectorConfig;
 import io.debezium.relational.TableId;
-import io.debezium.util.Strings;
 import io.lockstep.postgres.catalog.Publication;
-import io.lockstep.postgres.catalog.PublishableTable;
 import io.lockstep.postgres.jdbc.Sessions;
 import io.lockstep.postgres.trigger.SchemaTriggers;
 import io.lockstep.protocol.JoinTopics;
@@ -19,16 +15,12 @@ import java.sql.SQLException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
-import java.util.function.Function;
-import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -47,18 +39,12 @@ public final class SourceConfig {
   public static final String SIGNING_KEY = "schema.signing.key";
   public static final String CAPTURE_BESIDE = "schema.capture.beside.publications";
   static final String SPOOL_BYTES = "streaming.spool.max.bytes";
-  private static final String IGNORE_BUILTIN = "table.ignore.builtin";
+  static final String IGNORE_BUILTIN = "table.ignore.builtin";
   static final String SPOOL_FOLDER = "streaming.spool.dir";
   static final long DEFAULT_SPOOL_BYTES = 10L << 30;
   static final String AUTOCREATE = "publication.autocreate.mode";
   static final String SNAPSHOT_MODE = "snapshot.mode";
   public static final String FAILOVER = "slot.failover";
-
-  /** The schema of Lockstep's own tables, which is never captured. */
-  private static final String OWN_SCHEMA = "lockstep";
-
-  /** The tables that pg_repack works in. They last minutes, and have types that a target lacks. */
-  private static final Pattern REPACK_TABLE = Pattern.compile("repack\\.[a-z]+_\\d+");
 
   private static final String RAW_CONVERTER = "ByteArrayConverter";
   private static final Duration DEFAULT_HEARTBEAT = Duration.ofSeconds(1);
@@ -246,22 +232,6 @@ public final class SourceConfig {
   }
 
   /**
-   * The order in which Debezium snapshots tables: by their pattern in table.include.list, and then
-   * by name.
-   */
-  public Comparator<QualifiedName> snapshotOrder() {
-    List<Pattern> patterns =
-        Strings.listOfRegex(
-            requireNonNullElse(debezium.tableIncludeList(), ".*"), Pattern.CASE_INSENSITIVE);
-    return Comparator.<QualifiedName>comparingLong(
-            table ->
-                patterns.stream()
-                    .takeWhile(pattern -> !pattern.matcher(id(table).identifier()).matches())
-                    .count())
-        .thenComparing(SourceConfig::id);
-  }
-
-  /**
    * The least backlog that is read in bulk, or 0 if none is. A query would not see transactions in
    * progress.
    */
@@ -340,16 +310,6 @@ public final class SourceConfig {
                             .formatted(String.join(",", endangered), CAPTURE_BESIDE)));
   }
 
-  /** Whether every table is captured, whatever its name. */
-  public boolean capturesEveryTable() {
-    return Stream.of(
-            debezium.schemaIncludeList(),
-            debezium.schemaExcludeList(),
-            debezium.tableIncludeList(),
-            debezium.tableExcludeList())
-        .allMatch(Objects::isNull);
-  }
-
   public boolean streamsInProgress() {
     return settings.getString(STREAMING, "off").equals("parallel");
   }
@@ -408,43 +368,6 @@ public final class SourceConfig {
         .matches(".*(" + RAW_CONVERTER + "|BinaryDataConverter)");
   }
 
-  /** Whether the filters take a table. A partition goes with the tables that it is part of. */
-  public boolean captures(QualifiedName table, List<QualifiedName> ancestors) {
-    List<QualifiedName> family = Stream.concat(Stream.of(table), ancestors.stream()).toList();
-    if (Set.of(OWN_SCHEMA, "information_schema").contains(table.schema())
-        || REPACK_TABLE.matcher(id(table).identifier()).matches()) {
-      return false;
-    }
-    if (hasForeignTopics() && passes(table)) {
-      return true; // Debezium judges a partition by its own name alone.
-    }
-    return debezium.tableIncludeList() != null
-        ? family.stream().anyMatch(this::passes)
-        : family.stream().allMatch(this::passes);
-  }
-
-  /** Whether a table is logged and passes the filters. */
-  public boolean captures(PublishableTable table) {
-    return table.logged() && captures(table.name(), table.ancestors()) && !leavesToPostgis(table);
-  }
-
-  /** Whether the filters take this very name. */
-  public boolean passes(QualifiedName table) {
-    return debezium.getTableFilters().dataCollectionFilter().isIncluded(id(table));
-  }
-
-  public List<PublishableTable> capturedTables(Connection source) throws SQLException {
-    return PublishableTable.all(source).stream().filter(this::captures).toList();
-  }
-
-  /**
-   * Whether a table is PostGIS's {@code spatial_ref_sys}, and is left out although it passes the
-   * filters.
-   */
-  public boolean leavesToPostgis(PublishableTable table) {
-    return table.postgis() && leavesOutSpatialRefSys() && captures(table.name(), List.of());
-  }
-
   /** Whether the connector may change this publication, or will create it. */
   public boolean manages(Optional<Publication> found) {
     return (given.get(AUTOCREATE) != null && publicationMode().equals("filtered"))
@@ -460,12 +383,8 @@ public final class SourceConfig {
     return new SourceConnections(debezium).sessions();
   }
 
-  /**
-   * Whether PostGIS's own {@code spatial_ref_sys}, which the extension fills on a target too, is
-   * left out.
-   */
-  public boolean leavesOutSpatialRefSys() {
-    return settings.getBoolean(IGNORE_BUILTIN, true);
+  public TableRules tables() {
+    return new TableRules(debezium, settings, hasForeignTopics());
   }
 
   public ColumnRules columns() {
@@ -475,35 +394,6 @@ public final class SourceConfig {
   /** The role's password, or nothing. */
   public String password() {
     return settings.getString("database.password", "");
-  }
-
-  /** Whether the initial load copies a captured table's rows, given its name and its ancestors'. */
-  public boolean loads(List<QualifiedName> names) {
-    List<String> patterns = debezium.getDataCollectionsToBeSnapshotted();
-    return patterns.isEmpty()
-        || patterns.stream()
-            .map(pattern -> Pattern.compile(pattern.strip(), Pattern.CASE_INSENSITIVE))
-            .anyMatch(
-                pattern ->
-                    names.stream()
-                        .anyMatch(name -> pattern.matcher(id(name).identifier()).matches()));
-  }
-
-  /** Finds the query that the user gave for a table's rows in a snapshot. */
-  public Function<QualifiedName, Optional<String>> snapshotQueries() {
-    var queries = debezium.getSnapshotSelectOverridesByTable();
-    return table -> Optional.ofNullable(queries.get(id(table)));
-  }
-
-  /** The table filters and the publication's name as text, to detect a change in them. */
-  public String tableFilters() {
-    return Arrays.asList(
-            debezium.schemaIncludeList(),
-            debezium.schemaExcludeList(),
-            debezium.tableIncludeList(),
-            debezium.tableExcludeList(),
-            publication())
-        .toString();
   }
 
   public static TableId id(QualifiedName table) {

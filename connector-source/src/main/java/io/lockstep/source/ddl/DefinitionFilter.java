@@ -35,8 +35,10 @@ record DefinitionFilter(SourceConfig config) {
 
   boolean captures(SchemaObject table) {
     List<QualifiedName> names = table.nameAndAncestors();
-    return config.captures(
-        names.get(0), table.has("partition") ? names.subList(1, names.size()) : List.of());
+    return config
+        .tables()
+        .captures(
+            names.get(0), table.has("partition") ? names.subList(1, names.size()) : List.of());
   }
 
   /** Leaves out the foreign keys that refer to these tables, whose rows a target does not get. */

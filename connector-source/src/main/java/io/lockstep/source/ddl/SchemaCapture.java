@@ -115,7 +115,8 @@ public final class SchemaCapture implements CaptureExtension {
           "The schema cannot be captured: " + obstacle.get() + ". Then restart the task.");
     }
     triggers.install(
-        config.publication(), config.capturesEveryTable() && config.managesPublication(connection));
+        config.publication(),
+        config.tables().capturesEveryTable() && config.managesPublication(connection));
     return new SchemaLog(connection, config.slot()).checkForUnloggedChanges();
   }
 

@@ -35,7 +35,7 @@ record SnapshotDefinitions(
     Connection old = snapshot.connection();
     Set<Long> published = tables.stream().map(PublishedTable::oid).collect(toSet());
     List<PublishableTable> unpublished =
-        config.capturedTables(old).stream()
+        config.tables().capturedTables(old).stream()
             .filter(table -> !published.contains(table.oid()))
             .toList();
     Optional<PublishableTable> pending =

@@ -70,7 +70,7 @@ public final class DebeziumOffset {
               PostgresOffsetContext.LAST_COMMIT_LSN_KEY,
               stored,
               DebeziumHandOver.RELOADING,
-              captured.hasResent()));
+              !captured.resent().isEmpty()));
       due.restart(INTERVAL);
     }
   }

@@ -178,16 +178,16 @@ public final class DebeziumTopics implements ForeignTopics {
   private @Nullable EventTable describe(WalMessage.Relation relation) throws SQLException {
     QualifiedName name = relation.name();
     PublishedTable seen = captured.seen(relation.oid()).orElse(null);
-    if (!config.captures(name, seen == null ? List.of() : seen.ancestors())
+    if (!config.tables().captures(name, seen == null ? List.of() : seen.ancestors())
         || (seen == null
             && name.name().equals("spatial_ref_sys")
-            && config.leavesOutSpatialRefSys())) {
+            && config.tables().leavesOutSpatialRefSys())) {
       return null;
     } else if (captured.mayExpose(relation)) {
       LOG.warn(
           "The topic of {} gets only its deletes until a reload, since DDL may have moved a column out of its filter or mask",
           name);
-      captured.setResent(relation.oid(), true);
+      captured.resent().add(relation.oid());
       withheld.add(relation.oid());
     }
     return new EventTable(

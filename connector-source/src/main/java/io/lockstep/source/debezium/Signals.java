@@ -113,7 +113,7 @@ final class Signals implements AutoCloseable {
                               name -> asked.stream().anyMatch(pattern -> names(pattern, name))))
               .toList();
       for (PublishedTable table : tables) {
-        captured.setResent(table.oid(), true);
+        captured.resent().add(table.oid());
         captured.request(table.oid());
       }
       LOG.info(

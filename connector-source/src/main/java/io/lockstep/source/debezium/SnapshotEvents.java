@@ -115,7 +115,7 @@ final class SnapshotEvents {
           table.oidAndParents().count() > 1
               ? catalog.ancestors(table.oid())
               : List.<QualifiedName>of()) {
-        if (config.passes(ancestor) && config.loads(List.of(ancestor))) {
+        if (config.tables().passes(ancestor) && config.tables().loads(List.of(ancestor))) {
           found.add(describe(table, ancestor, topics.topic(ancestor, false)));
         }
       }

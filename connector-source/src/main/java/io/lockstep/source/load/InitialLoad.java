@@ -240,7 +240,7 @@ public final class InitialLoad {
       }
       if (!read) {
         notes.giveUp();
-        captured.setResent(range.table().oid(), true);
+        captured.resent().add(range.table().oid());
         captured.suspend(
             range.table().oid(), "it was altered, truncated or locked during the initial load");
       }

@@ -63,7 +63,7 @@ record LoadPlan(long horizon, long digest, List<Division> divisions, int turn) {
   static LoadPlan of(SourceConfig config, ExportedSnapshot snapshot, LoadedTables tables)
       throws SQLException {
     Map<Long, Size> sizes = sizes(snapshot.connection(), tables.loaded());
-    Function<QualifiedName, Optional<String>> queries = config.snapshotQueries();
+    Function<QualifiedName, Optional<String>> queries = config.tables().snapshotQueries();
     List<Division> divisions = new ArrayList<>();
     for (PublishedTable table : tables.loaded()) {
       Size size = requireNonNull(sizes.get(table.oid()));

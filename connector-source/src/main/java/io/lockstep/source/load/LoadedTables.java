@@ -32,10 +32,10 @@ record LoadedTables(
     Set<Long> keyed = new HashSet<>();
     long digest =
         ControlMessageCodec.digest(
-            config.tableFilters() + config.columns().digest() + config.capturesSchema());
+            config.tables().filters() + config.columns().digest() + config.capturesSchema());
     for (PublishedTable table : all) {
       String text = table.toString().replace(table.storage().toString(), "");
-      if (config.loads(table.nameAndAncestors())) {
+      if (config.tables().loads(table.nameAndAncestors())) {
         loaded.add(table);
         TableFormat format = formats.of(table.relation(), table, catalog, "any");
         text += format.schemaId();
@@ -51,7 +51,7 @@ record LoadedTables(
       digest = ControlMessageCodec.digest(digest + text);
     }
     if (config.hasForeignTopics()) {
-      loaded.sort(Comparator.comparing(PublishedTable::name, config.snapshotOrder()));
+      loaded.sort(Comparator.comparing(PublishedTable::name, config.tables().snapshotOrder()));
       digest = ControlMessageCodec.digest(digest + " by name");
     }
     return new LoadedTables(all, loaded, digest, keyed);

@@ -107,7 +107,7 @@ public final class TableCopier {
       ForeignTopics foreign) {
     this.foreign = foreign;
     this.config = config;
-    this.snapshotQueries = config.snapshotQueries();
+    this.snapshotQueries = config.tables().snapshotQueries();
     this.formats = formats;
     this.publisher = publisher;
     this.events = events;

@@ -135,7 +135,7 @@ public final class TableReloader implements AutoCloseable {
       }
       endStaged(staged, snapshot, chosen, lsn);
     } else if (isStageable(snapshot, chosen)) {
-      resent = captured.beginResending(chosen.tables());
+      resent = captured.resent().beginReload(chosen.tables());
       staged =
           new StagedReload(
               config,
@@ -323,7 +323,7 @@ public final class TableReloader implements AutoCloseable {
   }
 
   private List<Long> carryOut(ReloadPlan chosen, PublishedTableReader catalog) throws SQLException {
-    captured.endResending(resent);
+    captured.resent().endReload(resent);
     return chosen.carryOut(catalog);
   }
 
@@ -332,7 +332,7 @@ public final class TableReloader implements AutoCloseable {
     PublishedTableReader catalog = copier.catalog(taken);
     publisher.begin(CommitUnit.Kind.RELOAD, taken.lsn());
     copier.hooks.beforeRows(true, chosen.tables());
-    resent = captured.beginResending(chosen.tables());
+    resent = captured.resent().beginReload(chosen.tables());
     List<Long> emptied = carryOut(chosen, catalog);
     StagedEvents foreign = copier.foreign.beginReload(resent);
     Map<PublishedTable, TableFormat> formats = copier.announce(chosen.tables(), catalog, true);

@@ -86,7 +86,7 @@ final class VersionTriggerInstaller {
   /** The SQL for each table that still needs any. */
   private List<String> scripts() throws SQLException {
     Map<String, String> roots = new LinkedHashMap<>();
-    for (PublishableTable table : config.capturedTables(connection)) {
+    for (PublishableTable table : config.tables().capturedTables(connection)) {
       roots.put(table.name().sql(), table.root().sql());
     }
     Map<String, Trigger> installed = triggers(Set.copyOf(roots.values()), "~lockstep_version");

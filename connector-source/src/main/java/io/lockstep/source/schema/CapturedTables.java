@@ -39,6 +39,7 @@ public final class CapturedTables {
   private final TopicNames topics;
   private final HiddenColumnGuard guard;
   private final Map<Long, CapturedTable> byOid = new LinkedHashMap<>();
+  private final ResentTables resent;
 
   /** The filters under which every table was last looked at. */
   private String filters;
@@ -54,7 +55,6 @@ public final class CapturedTables {
   private Set<Integer> unlogged;
 
   private SchemaSync sync;
-  private final Set<Long> askedSinceReloadBegan = new HashSet<>();
 
   // These two follow from the rest, and are null until they are asked for.
   private @Nullable String written;
@@ -65,6 +65,7 @@ public final class CapturedTables {
     this.config = config;
     this.topics = new TopicNames(config);
     this.guard = new HiddenColumnGuard(config);
+    this.resent = new ResentTables(config.hasForeignTopics(), byOid, this::changed);
     String[] parts = CapturedTablesCodec.unpack(stored).split(" ", -1);
     List<String> head = List.of(parts[0].split("!", -1));
     filters = stored.isEmpty() ? currentFilters() : head.get(0);
@@ -122,7 +123,7 @@ public final class CapturedTables {
   }
 
   private String currentFilters() {
-    return Long.toHexString(ControlMessageCodec.digest(config.tableFilters()));
+    return Long.toHexString(ControlMessageCodec.digest(config.tables().filters()));
   }
 
   public String write() {
@@ -214,7 +215,9 @@ public final class CapturedTables {
       if (!followed) {
         suspend(table.oid(), "it is new to the stream");
         // The WAL lacks what was written to it before it was listed in the publication.
-        setResent(table.oid(), table.publicationRelOid() != 0);
+        if (table.publicationRelOid() != 0) {
+          resent.add(table.oid());
+        }
       }
       return;
     }
@@ -305,7 +308,7 @@ public final class CapturedTables {
 
   public void suspendAll() {
     byOid.values().forEach(known -> known.state = CapturedTable.State.SUSPENDED);
-    byOid.keySet().forEach(oid -> setResent(oid, true));
+    byOid.keySet().forEach(resent::add);
     changed();
   }
 
@@ -317,37 +320,8 @@ public final class CapturedTables {
     }
   }
 
-  /** Says whether a table's next reload goes to the foreign topics too, if there are any. */
-  public void setResent(long oid, boolean resent) {
-    find(oid).ifPresent(known -> known.resends = resent && config.hasForeignTopics());
-    if (resent) {
-      askedSinceReloadBegan.add(oid);
-    }
-    changed();
-  }
-
-  public boolean hasResent() {
-    return byOid.values().stream().anyMatch(known -> known.resends);
-  }
-
-  /** Picks those of a reload's tables that go to the foreign topics too. */
-  public List<PublishedTable> beginResending(List<PublishedTable> tables) {
-    askedSinceReloadBegan.clear();
-    return tables.stream()
-        .filter(
-            table ->
-                find(table.oid())
-                    .map(known -> known.resends)
-                    .orElse(table.publicationRelOid() != 0))
-        .toList();
-  }
-
-  /** A table that was asked for again meanwhile stays due. */
-  public void endResending(List<PublishedTable> resent) {
-    resent.stream()
-        .map(PublishedTable::oid)
-        .filter(oid -> !askedSinceReloadBegan.contains(oid))
-        .forEach(oid -> setResent(oid, false));
+  public ResentTables resent() {
+    return resent;
   }
 
   /** A table as it was last reviewed, unless it has left the stream. */

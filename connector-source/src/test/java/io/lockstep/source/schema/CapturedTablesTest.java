@@ -133,13 +133,13 @@ class CapturedTablesTest {
     noted.resends = false;
     noted.schemaId = 7;
     restarted.mergeNote(noted, true);
-    assertThat(restarted.beginResending(tables)).isEqualTo(tables);
+    assertThat(restarted.resent().beginReload(tables)).isEqualTo(tables);
 
-    restarted.setResent(1, true);
-    restarted.endResending(tables);
+    restarted.resent().add(1);
+    restarted.resent().endReload(tables);
     restarted.admit(tables.get(0));
     assertThat(restarted.awaitsReload()).isTrue();
-    restarted.endResending(restarted.beginResending(tables));
+    restarted.resent().endReload(restarted.resent().beginReload(tables));
     restarted.admit(tables.get(0));
     assertThat(restarted.awaitsReload()).isFalse();
   }
