@@ -190,6 +190,7 @@ class LeakIT {
                   link.capture
                       .with("errors.log.enable", "true")
                       .with("database.tcpKeepAlive", "true")
+                      .with("topic.format", "keyed")
                       .with("topic.delimiter", ".")))
           .isEmpty();
       assertThat(
