@@ -105,10 +105,12 @@ final class RunCommand implements Callable<Integer> {
       boolean restarts = !folder.isNew();
       String first = claim(folder, ids);
       secrets.put("LOCKSTEP_SIGNING_KEY", folder.signingKey());
-      ConnectorSpec sink = overrides.sink(first, hidePassword(databases.target(), TARGET_PASSWORD));
+      ConnectorSpec given =
+          overrides.sink(first, hidePassword(databases.target(), TARGET_PASSWORD));
       ConnectorSpec source =
           JoiningSink.packedIfPossible(
-              overrides.source(first, hidePassword(databases.source(), SOURCE_PASSWORD)), sink);
+              overrides.source(first, hidePassword(databases.source(), SOURCE_PASSWORD)), given);
+      ConnectorSpec sink = overrides.onSink(given.sizedFor(source));
       boolean begun =
           restarts
               && (hasSlot(source)

@@ -27,6 +27,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Order;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -98,6 +99,7 @@ class HandOverIT {
   }
 
   @Test
+  @Tag("slow")
   void consumersRunThroughTheMoveAndBackAndAReplicaThroughCrashes(@TempDir Path folder)
       throws Exception {
     try (Cluster cluster = Cluster.own("hand-over", Cluster.Tuning.TESTS);

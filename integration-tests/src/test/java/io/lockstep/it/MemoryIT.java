@@ -85,6 +85,27 @@ class MemoryIT {
     }
   }
 
+  /** Each row is some kilobytes in Kafka, so one fetch has hundreds. */
+  @Test
+  @Tag("slow")
+  void aPackedBacklogOfRowsThatCompressWell() throws Exception {
+    try (TestStream link = cluster.link().packed()) {
+      link.timeout = Duration.ofMinutes(5);
+      link.apply = link.apply.sizedFor(link.capture);
+      link.source.execute("CREATE TABLE t (id int PRIMARY KEY, v text)");
+      link.start().catchUp();
+      link.connect.delete(link.apply.name());
+      link.source.execute(
+          "INSERT INTO t SELECT id, repeat('x', 1 << 20) FROM generate_series(1, 600) id");
+      String end = link.source.query("SELECT pg_current_wal_lsn()").get(0);
+      String sent =
+          "SELECT 1 FROM pg_replication_slots WHERE database = current_database() AND confirmed_flush_lsn >= '%s'";
+      link.await().until(() -> !link.source.query(sent.formatted(end)).isEmpty());
+      link.connect.deploy(link.apply);
+      drain(link, "A packed backlog of 600 rows of 1 MB");
+    }
+  }
+
   @Test
   void manyTables() throws Exception {
     int tables = LONG ? 1_000 : 20;
