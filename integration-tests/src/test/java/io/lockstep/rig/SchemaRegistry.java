@@ -30,7 +30,11 @@ final class SchemaRegistry {
               .with(part + ".converter.apicurio.registry.url", url())
               .with(part + ".converter.apicurio.registry.auto-register", "true")
               .with(part + ".converter.apicurio.registry.headers.enabled", "false")
-              .with(part + ".converter.apicurio.registry.use-id", "contentId")
+              .with(part + ".converter.apicurio.registry.use-id", "contentId");
+    }
+    if (IS_ASKED_FOR && !given.get("topic.prefix").isEmpty()) {
+      connector =
+          connector
               .with("schema.name.adjustment.mode", "avro")
               .with("field.name.adjustment.mode", "avro");
     }

@@ -156,6 +156,14 @@ public final class DebeziumSettings {
 
   private DebeziumSettings() {}
 
+  /** The settings that are named in full. Debezium reads some that its ConfigDef leaves out. */
+  static List<String> names() {
+    return GROUPS.stream()
+        .flatMap(group -> group.keys().stream())
+        .filter(key -> !key.endsWith("*"))
+        .toList();
+  }
+
   static Optional<Group> groupOf(String key) {
     return GROUPS.stream().filter(group -> group.has(key)).findFirst();
   }

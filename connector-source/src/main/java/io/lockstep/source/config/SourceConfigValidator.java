@@ -62,21 +62,9 @@ public final class SourceConfigValidator {
           "column\\.(mask\\.with|truncate\\.to)\\.\\d+\\.chars|column\\.mask\\.hash\\.(v2\\.)?[^.]+\\.with\\.salt\\..+"
               + "|(snapshot\\.select\\.statement\\.overrides|internal|signal\\.(kafka|consumer))\\..+");
 
-  /** Settings that Debezium reads and does not list, and an example of each patterned one. */
-  private static final List<String> UNLISTED =
+  /** An example of each patterned setting. */
+  private static final List<String> EXAMPLES =
       List.of(
-          "topic.delimiter",
-          "topic.cache.size",
-          "topic.heartbeat.prefix",
-          "topic.heartbeat.name",
-          "topic.transaction",
-          "include.schema.changes",
-          "money.fraction.digits",
-          "offset.mismatch.strategy",
-          "poll.dispatch.interval.ms",
-          "queue.provider.type",
-          "read.only",
-          SourceConnections.FACTORY,
           "column.mask.with.12.chars",
           "column.truncate.to.20.chars",
           "column.mask.hash.SHA-256.with.salt.SALT");
@@ -195,7 +183,8 @@ public final class SourceConfigValidator {
 
   /** The problem with each key that nothing would read. */
   public static Map<String, String> unknown(Map<String, String> given) {
-    List<String> own = new ArrayList<>(UNLISTED);
+    List<String> own = new ArrayList<>(EXAMPLES);
+    own.addAll(DebeziumSettings.names());
     SourceConfigDef.definition().names().stream()
         .filter(name -> !name.contains("("))
         .forEach(own::add);

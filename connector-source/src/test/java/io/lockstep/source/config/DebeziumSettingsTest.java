@@ -46,6 +46,15 @@ class DebeziumSettingsTest {
   }
 
   @Test
+  void noSettingOfTheManualIsCalledUnknown() {
+    for (DebeziumSettings.Group group : DebeziumSettings.GROUPS) {
+      assertThat(group.keys())
+          .filteredOn(key -> !key.endsWith("*"))
+          .allSatisfy(key -> assertThat(SourceConfigValidator.unknown(Map.of(key, "x"))).isEmpty());
+    }
+  }
+
+  @Test
   void theManualSaysWhich() throws IOException {
     String table =
         DebeziumSettings.GROUPS.stream()
