@@ -2,6 +2,7 @@ package io.lockstep.it;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.ConnectWorker;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.embedded.EmbeddedPostgres;
@@ -18,8 +19,10 @@ import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Random;
+import java.util.concurrent.Callable;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
+import org.awaitility.core.ConditionTimeoutException;
 
 /**
  * A busy bank on two workers, behind a relay, and the faults that can be dealt to it. None is
@@ -158,11 +161,22 @@ final class FaultInjector implements AutoCloseable {
     return workers.get(index);
   }
 
+  /**
+   * Waits until the other worker runs a task. A worker that has just been thawed can overwrite the
+   * task's status with its own name, so a status that stays is renewed by a restart of the task.
+   */
   private void awaitMove(ConnectorSpec connector, ConnectWorker from) {
-    link.await()
-        .until(
-            () -> link.connect.status(connector.name()),
-            status -> status.state().equals("RUNNING") && !status.worker().equals(from.id()));
+    Callable<Boolean> moved =
+        () -> {
+          ConnectClient.Status status = link.connect.status(connector.name());
+          return status.state().equals("RUNNING") && !status.worker().equals(from.id());
+        };
+    try {
+      link.await().atMost(Duration.ofMinutes(1)).until(moved);
+    } catch (ConditionTimeoutException e) {
+      link.connect.restartTask(connector.name());
+      link.await().until(moved);
+    }
   }
 
   private void kill(ConnectorSpec connector) {
