@@ -115,11 +115,7 @@ final class DeployCommand implements Callable<Integer> {
     String name = options.newName(databases.source());
     ConnectorSpec source = options.overrides.source(name, databases.source());
     String named = requireNonNullElse(sinkName, name + "-sink");
-    ConnectorSpec sink =
-        options
-            .overrides
-            .onSink(ConnectorSpec.sink(name, databases.target()).sizedFor(source))
-            .named(named);
+    ConnectorSpec sink = options.overrides.sink(name, databases.target()).named(named);
     if (print != null) {
 
       SchemaChoice given =

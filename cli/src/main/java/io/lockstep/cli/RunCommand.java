@@ -105,12 +105,10 @@ final class RunCommand implements Callable<Integer> {
       boolean restarts = !folder.isNew();
       String first = claim(folder, ids);
       secrets.put("LOCKSTEP_SIGNING_KEY", folder.signingKey());
-      ConnectorSpec given =
-          overrides.sink(first, hidePassword(databases.target(), TARGET_PASSWORD));
+      ConnectorSpec sink = overrides.sink(first, hidePassword(databases.target(), TARGET_PASSWORD));
       ConnectorSpec source =
           JoiningSink.packedIfPossible(
-              overrides.source(first, hidePassword(databases.source(), SOURCE_PASSWORD)), given);
-      ConnectorSpec sink = overrides.onSink(given.sizedFor(source));
+              overrides.source(first, hidePassword(databases.source(), SOURCE_PASSWORD)), sink);
       boolean begun =
           restarts
               && (hasSlot(source)

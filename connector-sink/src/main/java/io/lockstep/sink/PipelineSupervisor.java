@@ -76,6 +76,7 @@ final class PipelineSupervisor implements AutoCloseable {
    * dropped, since the next one reads them again.
    */
   boolean put(Collection<SinkRecord> records) throws InterruptedException {
+    consumer.polled();
     long nowMillis = TimeUnit.NANOSECONDS.toMillis(System.nanoTime());
     try {
       if (state instanceof Running running) {

@@ -67,16 +67,6 @@ public record ConnectorSpec(String name, Map<String, String> config) {
         .with("connection.password", database.password());
   }
 
-  /**
-   * This sink, with short polls if the source packs its rows. Kafka limits a fetch in compressed
-   * bytes, so only the number of records limits what a poll takes of the heap.
-   */
-  public ConnectorSpec sizedFor(ConnectorSpec source) {
-    return source.get("topic.format").matches("(?i)packed|debezium")
-        ? with("consumer.override.max.poll.records", "32")
-        : this;
-  }
-
   private static ConnectorSpec recommended(String kind, String stream) {
     return of(Disk.unchecked(
             () ->

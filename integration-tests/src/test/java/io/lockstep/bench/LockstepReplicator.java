@@ -37,7 +37,7 @@ record LockstepReplicator(
         topics,
         split,
         Duration.ZERO,
-        link -> link.apply = link.apply.sizedFor(link.withSource("topic.format", format).capture));
+        link -> link.withSource("topic.format", format));
   }
 
   /** The same entrant with more changed, and that added to its label. */

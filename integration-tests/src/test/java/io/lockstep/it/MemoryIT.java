@@ -18,6 +18,8 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.api.parallel.ExecutionMode;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /**
  * Work far larger than the heap goes through one worker of 512 MB that has both connectors. The
@@ -86,12 +88,13 @@ class MemoryIT {
   }
 
   /** Each row is some kilobytes in Kafka, so one fetch has hundreds. */
-  @Test
+  @ParameterizedTest
+  @ValueSource(strings = {"keyed", "packed"})
   @Tag("slow")
-  void aPackedBacklogOfRowsThatCompressWell() throws Exception {
-    try (TestStream link = cluster.link().packed()) {
+  void aBacklogOfRowsThatCompressWell(String format) throws Exception {
+    try (TestStream link = cluster.link().withSource("topic.format", format)) {
       link.timeout = Duration.ofMinutes(5);
-      link.apply = link.apply.sizedFor(link.capture);
+
       link.source.execute("CREATE TABLE t (id int PRIMARY KEY, v text)");
       link.start().catchUp();
       link.connect.delete(link.apply.name());
@@ -102,7 +105,7 @@ class MemoryIT {
           "SELECT 1 FROM pg_replication_slots WHERE database = current_database() AND confirmed_flush_lsn >= '%s'";
       link.await().until(() -> !link.source.query(sent.formatted(end)).isEmpty());
       link.connect.deploy(link.apply);
-      drain(link, "A packed backlog of 600 rows of 1 MB");
+      drain(link, "A " + format + " backlog of 600 rows of 1 MB");
     }
   }
 

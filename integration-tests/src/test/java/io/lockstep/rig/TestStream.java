@@ -51,7 +51,6 @@ public final class TestStream implements AutoCloseable {
       streaming();
     }
     withSource("topic.format", System.getProperty("lockstep.format"));
-    apply = apply.sizedFor(capture);
   }
 
   /** Leaves the connectors nothing but their class, their connection and their topics. */

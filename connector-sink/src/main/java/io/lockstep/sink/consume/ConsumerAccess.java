@@ -40,6 +40,7 @@ public final class ConsumerAccess {
 
   private final @Nullable Consumer<?, ?> consumer;
   private final PartitionControl partitions;
+  private final PollLimit pollLimit = new PollLimit();
   private final Predicate<String> subscription;
   private long interval = LEAST_INTERVAL_MILLIS;
   private long nextLook = Long.MIN_VALUE;
@@ -50,6 +51,14 @@ public final class ConsumerAccess {
     this.consumer = consumerOf(context);
     this.partitions = new PartitionControl(context);
     this.subscription = subscription;
+    if (consumer != null) {
+      pollLimit.install(consumer);
+    }
+  }
+
+  /** Notes that Connect has handed over the records of a poll. */
+  public void polled() {
+    pollLimit.reset();
   }
 
   private static @Nullable Consumer<?, ?> consumerOf(SinkTaskContext context) {
