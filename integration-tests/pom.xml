@@ -14,7 +14,6 @@
     <!-- 14, 18, the path of a bin folder, or nothing for the installed server. -->
     <lockstep.postgres>18</lockstep.postgres>
     <lockstep.avro>false</lockstep.avro>
-    <lockstep.parallel>true</lockstep.parallel>
     <lockstep.excluded>nothing</lockstep.excluded>
     <jmh.version>1.37</jmh.version>
   </properties>
@@ -101,7 +100,6 @@
             <lockstep.home>${project.basedir}/..</lockstep.home>
             <lockstep.postgres>${lockstep.postgres}</lockstep.postgres>
             <lockstep.avro>${lockstep.avro}</lockstep.avro>
-            <junit.jupiter.execution.parallel.enabled>${lockstep.parallel}</junit.jupiter.execution.parallel.enabled>
           </systemPropertyVariables>
         </configuration>
       </plugin>
@@ -168,8 +166,6 @@
       <id>avro</id>
       <properties>
         <lockstep.avro>true</lockstep.avro>
-        <!-- The registry's in-memory store fails when two schemas are registered at once. -->
-        <lockstep.parallel>false</lockstep.parallel>
       </properties>
       <dependencies>
         <dependency>

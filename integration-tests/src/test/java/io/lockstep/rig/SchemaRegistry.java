@@ -1,9 +1,17 @@
 package io.lockstep.rig;
 
+import com.sun.net.httpserver.HttpServer;
 import io.lockstep.embedded.ChildProcess;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.embedded.Disk;
 import io.lockstep.embedded.Installation;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.net.InetSocketAddress;
+import java.net.URI;
+import java.net.http.HttpClient;
+import java.net.http.HttpRequest;
+import java.net.http.HttpResponse;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;
@@ -76,8 +84,51 @@ final class SchemaRegistry {
               log,
               "KILL")
           .awaitReady(() -> Disk.read(log).contains("Listening on"));
-      url = "http://127.0.0.1:" + port + "/apis/registry/v2";
+      try {
+        url = "http://127.0.0.1:" + oneAtATime(port) + "/apis/registry/v2";
+      } catch (IOException e) {
+        throw new UncheckedIOException(e);
+      }
     }
     return url;
+  }
+
+  /**
+   * Starts a proxy that passes on one request at a time, and returns its port. The registry's store
+   * fails when two schemas are registered at once.
+   */
+  private static int oneAtATime(int port) throws IOException {
+    HttpClient client = HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();
+    HttpServer proxy = HttpServer.create(new InetSocketAddress("127.0.0.1", 0), 0);
+    proxy.createContext(
+        "/",
+        exchange -> {
+          HttpRequest.Builder request =
+              HttpRequest.newBuilder(
+                      URI.create("http://127.0.0.1:" + port + exchange.getRequestURI()))
+                  .method(
+                      exchange.getRequestMethod(),
+                      HttpRequest.BodyPublishers.ofByteArray(
+                          exchange.getRequestBody().readAllBytes()));
+          exchange
+              .getRequestHeaders()
+              .forEach(
+                  (name, values) -> {
+                    if (name.matches("(?i)x-.*|accept|content-type")) {
+                      request.header(name, values.get(0));
+                    }
+                  });
+          HttpResponse<byte[]> response =
+              client.sendAsync(request.build(), HttpResponse.BodyHandlers.ofByteArray()).join();
+          exchange.getResponseHeaders().putAll(response.headers().map());
+          exchange.getResponseHeaders().remove("Transfer-Encoding");
+          exchange.sendResponseHeaders(
+              response.statusCode(), response.body().length == 0 ? -1 : response.body().length);
+          try (exchange) {
+            exchange.getResponseBody().write(response.body());
+          }
+        });
+    proxy.start();
+    return proxy.getAddress().getPort();
   }
 }
