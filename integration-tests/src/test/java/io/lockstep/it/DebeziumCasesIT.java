@@ -24,10 +24,12 @@ class DebeziumCasesIT {
           "(session-settings-differ|target-created-by-the-sink|topic-names-dot-versus-underscore|types-search-and-system)\\.sql");
 
   /**
-   * Debezium's classes cannot describe one of its tables. Debezium stops whatever it is told, and
-   * we pass over that table.
+   * With these modes Debezium's classes cannot describe a table, or make a key of NaN. Debezium
+   * stops whatever it is told, and we pass over those rows.
    */
-  private static final String UNDESCRIBABLE = "identifiers-mixed-case-and-reserved.sql";
+  private static final Pattern UNDESCRIBABLE =
+      Pattern.compile(
+          "identifiers-mixed-case-and-reserved.sql .*|keys-of-unusual-types.sql default");
 
   @ParameterizedTest(name = "{0}, {1}")
   @CsvSource({
@@ -49,7 +51,8 @@ class DebeziumCasesIT {
 
   static void compare(Case given, String modes) throws Exception {
     Map<String, String> settings = new HashMap<>(SideBySide.MODES.get(modes));
-    if (given.file().equals(UNDESCRIBABLE)) {
+    boolean undescribable = UNDESCRIBABLE.matcher(given.file() + " " + modes).matches();
+    if (undescribable) {
       settings.put("event.processing.failure.handling.mode", "warn");
     }
     try (SideBySide both = new SideBySide(settings)) {
@@ -64,7 +67,7 @@ class DebeziumCasesIT {
       Script.run(link.source, given.get("changes"));
       both.catchUp();
       assertThat(link.differences()).as("tables of %s that differ", given).isEmpty();
-      if (UNREADABLE.matcher(given.file()).matches() || given.file().equals(UNDESCRIBABLE)) {
+      if (UNREADABLE.matcher(given.file()).matches() || undescribable) {
         link.await().until(() -> !both.stockFailure().isEmpty());
         assertThat(both.ours()).anyMatch(record -> !record.contains("zzz_last"));
         return;
