@@ -1,5 +1,7 @@
 package io.lockstep.protocol;
 
+import static java.util.Objects.requireNonNullElse;
+
 import java.util.Collection;
 import java.util.Collections;
 import java.util.Comparator;
@@ -70,6 +72,24 @@ public final class SettingNames {
       }
     }
     return problems;
+  }
+
+  /**
+   * The settings that ask for something, and that a mode with only these {@code honoured} keys
+   * would ignore or be harmed by: a connector's own that do not have their default, and Connect's
+   * transforms.
+   */
+  public static List<String> unused(
+      Map<String, String> given, Map<String, Object> defaults, Pattern honoured) {
+    Set<String> others = unknown(given.keySet(), List.of(), honoured).keySet();
+    return given.keySet().stream()
+        .filter(key -> others.contains(key) || key.equals("transforms"))
+        .filter(
+            key -> {
+              String value = requireNonNullElse(given.get(key), "").strip();
+              return !value.isEmpty() && !value.equalsIgnoreCase(String.valueOf(defaults.get(key)));
+            })
+        .toList();
   }
 
   /** The name with the smallest edit distance from {@code given}. */

@@ -44,6 +44,12 @@ class PlantedFaultsTest {
       speculation: an early copy may skip its predecessor # scheduler/speculation/EarlyCopyBuffer # !regrouper.isNext(first.rows().unit()) # false
       recovery: a batch that failed in parallel is retried in parallel # scheduler/recovery/RecoveryPolicy # batch.to(), nowNanos + ordered.toNanos(), null # batch.from(), Long.MIN_VALUE, null
       memory: nothing is evicted # scheduler/regroup/Regrouper # bytes() > budget) # false)
+          rounds: a transaction that died after its yes is left out # scheduler/synchronous/RoundCoordinator # node.beginApply(rounds); # node.beginApply(new Rounds(rounds.from(), rounds.to(), rounds.committed().stream().filter(each -> !each.node.equals(name)).toList(), List.of(), 0));
+          rounds: a claim lists a dead transaction # scheduler/synchronous/RoundCoordinator # !waits || # false ||
+          rounds: a claim lists a refused transaction # scheduler/synchronous/RoundCoordinator # || told.contains(proposal.id)) # )
+          rounds: a new sink forgets the refusals # scheduler/synchronous/RoundCoordinator # new HashSet<>(told) # new HashSet<>()
+          rounds: a void claim counts # scheduler/synchronous/CommitLog # claim.round() > round # claim.round() >= round
+          rounds: a restart forgets the open proposals # scheduler/synchronous/CommitLog # && !openAtStart.contains(offset) # && true
       """)
   void isCaught(String fault, String file, String sound, String broken, @TempDir Path folder)
       throws Exception {
@@ -78,12 +84,17 @@ class PlantedFaultsTest {
     }
     try (URLClassLoader loader =
         new URLClassLoader(urls.toArray(URL[]::new), ClassLoader.getPlatformClassLoader())) {
+      boolean rounds = file.contains("synchronous");
       Method run =
-          loader.loadClass(Simulation.class.getName()).getMethod("run", long.class, boolean.class);
+          rounds
+              ? loader.loadClass(RoundsSimulation.class.getName()).getMethod("run", long.class)
+              : loader
+                  .loadClass(Simulation.class.getName())
+                  .getMethod("run", long.class, boolean.class);
       assertThatThrownBy(
               () -> {
                 for (long seed = 0; seed < SEEDS; seed++) {
-                  run.invoke(null, seed, false);
+                  run.invoke(null, rounds ? new Object[] {seed} : new Object[] {seed, false});
                 }
               },
               fault)

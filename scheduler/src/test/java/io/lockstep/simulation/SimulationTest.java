@@ -36,4 +36,12 @@ class SimulationTest {
             .count();
     assertThat(noticed).isGreaterThanOrEqualTo(seeds().count() / 50);
   }
+
+  @Test
+  void synchronousNodesKeepTheirPromisesUnderEveryFault() {
+    Set<RoundsSimulation.Event> seen =
+        seeds().boxed().flatMap(seed -> RoundsSimulation.run(seed).seen.stream()).collect(toSet());
+    assertThat(seen)
+        .containsAll(seeds().count() == 1 ? Set.of() : EnumSet.allOf(RoundsSimulation.Event.class));
+  }
 }
