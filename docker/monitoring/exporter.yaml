@@ -5,6 +5,11 @@ rules:
     type: COUNTER
     valueFactor: 0.000001
     labels: {connector: $1, task: $2, stage: $3}
+  - pattern: 'io.lockstep<type=sink, connector="?(.+?)"?, task=(\d+), name=commit_wait_microseconds><>Count'
+    name: lockstep_commit_wait_seconds_total
+    type: COUNTER
+    valueFactor: 0.000001
+    labels: {connector: $1, task: $2}
   - pattern: 'io.lockstep<type=sink, connector="?(.+?)"?, task=(\d+), name=conflicts, kind=(\w+)><>Count'
     name: lockstep_conflicts_total
     type: COUNTER

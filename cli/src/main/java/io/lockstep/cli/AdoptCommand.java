@@ -37,6 +37,7 @@ final class AdoptCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws SQLException, IOException {
+    new NodeOptions(databases, options).refuse("adopt");
     options.followCutovers(databases);
     databases.requireDistinct();
     try (Connection source = databases.source().open();

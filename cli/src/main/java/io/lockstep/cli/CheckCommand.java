@@ -8,9 +8,11 @@ import io.lockstep.cli.check.MoveFindings;
 import io.lockstep.cli.check.NodeFindings;
 import io.lockstep.cli.check.PlatformFindings;
 import io.lockstep.cli.check.ServerFindings;
+import io.lockstep.cli.check.SynchronousFindings;
 import io.lockstep.cli.check.TableFindings;
 import io.lockstep.cli.cutover.Move;
 import io.lockstep.cli.deploy.DeployedStreams;
+import io.lockstep.cli.deploy.NodeConnectors;
 import io.lockstep.cli.deploy.ReplicatedTables;
 import io.lockstep.cli.deploy.SchemaChoice;
 import io.lockstep.embedded.ConnectorSpec;
@@ -56,6 +58,10 @@ final class CheckCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws SQLException, IOException, InterruptedException {
+    NodeOptions node = new NodeOptions(databases, options);
+    if (node.isAskedFor()) {
+      return checkNode(node);
+    }
     options.followCutovers(databases);
     databases.requireDistinct();
     String name = options.newName(databases.source());
@@ -102,11 +108,32 @@ final class CheckCommand implements Callable<Integer> {
         }
       }
     }
+    return reportWithPlatform(findings, deployed.orElse(source), sink);
+  }
+
+  /** With a second database, it also compares the two as nodes. */
+  private int checkNode(NodeOptions node) throws SQLException, IOException, InterruptedException {
+    NodeConnectors connectors = node.connectors();
+    List<Finding> findings =
+        new ArrayList<>(ServerFindings.ofConnectors(connectors.source(), connectors.sink()));
+    if (findings.isEmpty()) {
+      ReplicatedTables replicated = new ReplicatedTables(connectors.source(), connectors.sink());
+      try (Connection own = node.database().open();
+          Connection peer = node.peer().isPresent() ? databases.target().open() : null) {
+        findings.addAll(ServerFindings.ofServers(own, own, replicated, true));
+        findings.addAll(SynchronousFindings.of(own, peer, replicated));
+      }
+    }
+    return reportWithPlatform(findings, connectors.source(), connectors.sink());
+  }
+
+  private int reportWithPlatform(List<Finding> findings, ConnectorSpec source, ConnectorSpec sink)
+      throws IOException, InterruptedException {
     options
         .client()
         .ifPresent(
             client ->
-                PlatformFindings.ofConnect(client, deployed.orElse(source), sink).stream()
+                PlatformFindings.ofConnect(client, source, sink).stream()
                     .filter(
                         finding ->
                             findings.stream()
@@ -114,8 +141,7 @@ final class CheckCommand implements Callable<Integer> {
                     .toList()
                     .forEach(findings::add));
     if (kafka != null || kafkaConfig != null) {
-      findings.addAll(
-          KafkaFindings.of(KafkaClient.settings(kafka, kafkaConfig), deployed.orElse(source)));
+      findings.addAll(KafkaFindings.of(KafkaClient.settings(kafka, kafkaConfig), source));
     }
     return report(findings);
   }

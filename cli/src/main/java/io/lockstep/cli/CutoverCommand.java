@@ -80,6 +80,7 @@ final class CutoverCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws SQLException, IOException, InterruptedException {
+    new NodeOptions(databases, options).refuse("cutover");
     if (options.followCutovers(databases)) {
       output.say("Going back, from " + databases.source() + " to " + databases.target() + ".");
     }

@@ -67,7 +67,7 @@ final class DatabaseOptions {
   }
 
   /** Whether both URLs share advisory locks, and so lead to one database and not to a clone. */
-  private boolean areOneDatabase() throws SQLException {
+  boolean areOneDatabase() throws SQLException {
     long key = ThreadLocalRandom.current().nextLong();
     try (Connection holder = source().connect()) {
       holder.setAutoCommit(false);

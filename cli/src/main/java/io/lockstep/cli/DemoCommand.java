@@ -6,6 +6,7 @@ import io.lockstep.cli.demo.Auditor;
 import io.lockstep.cli.demo.Bank;
 import io.lockstep.cli.demo.MultiMasterBank;
 import io.lockstep.cli.demo.MultiMasterDemo;
+import io.lockstep.cli.demo.SynchronousDemo;
 import io.lockstep.cli.demo.Tellers;
 import io.lockstep.cli.deploy.ConnectorDeployer;
 import io.lockstep.cli.deploy.LocalConnect;
@@ -58,6 +59,12 @@ final class DemoCommand implements Callable<Integer> {
       description = "Make so many databases writable, 2 or 3, and replicate between them all.")
   @Nullable Integer nodes;
 
+  @CommandLine.Option(
+      names = "--synchronous",
+      description =
+          "With --nodes: never commit a conflict, in place of letting the later write win.")
+  boolean synchronous;
+
   private final Terminal terminal = new Terminal(System.out);
   private final ProgressLine line = new ProgressLine();
 
@@ -65,6 +72,9 @@ final class DemoCommand implements Callable<Integer> {
   public Integer call() throws Exception {
     if (nodes != null && nodes != 2 && nodes != 3) {
       throw new CommandException("Give --nodes 2 or 3, or leave it out for one-way replication.");
+    }
+    if (synchronous && nodes == null) {
+      throw new CommandException("--synchronous needs --nodes 2 or 3.");
     }
     try (Cleanup cleanup = Cleanup.atExit()) {
       Path folder = Disk.temporary("lockstep-demo");
@@ -109,11 +119,13 @@ final class DemoCommand implements Callable<Integer> {
     }
     ConnectClient connect =
         LocalConnect.start(folder, false, Map.of(), null, cleanup).worker().client();
-    return new MultiMasterDemo(
-                terminal, connect, MultiMasterBank.create(mesh, MultiMasterDemo.ACCOUNTS))
-            .run(seconds)
-        ? Lockstep.YES
-        : Lockstep.NO;
+    boolean right =
+        synchronous
+            ? new SynchronousDemo(terminal, connect, mesh).run(seconds)
+            : new MultiMasterDemo(
+                    terminal, connect, MultiMasterBank.create(mesh, MultiMasterDemo.ACCOUNTS))
+                .run(seconds);
+    return right ? Lockstep.YES : Lockstep.NO;
   }
 
   private Auditor replicate(ConnectionInfo source, ConnectionInfo target, Runnable healthCheck)

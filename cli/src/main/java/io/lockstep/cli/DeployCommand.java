@@ -9,6 +9,7 @@ import io.lockstep.cli.deploy.DeployedStreams;
 import io.lockstep.cli.deploy.HandOver;
 import io.lockstep.cli.deploy.JoiningSink;
 import io.lockstep.cli.deploy.Manifests;
+import io.lockstep.cli.deploy.NodeConnectors;
 import io.lockstep.cli.deploy.SchemaChoice;
 import io.lockstep.cli.deploy.SourceWarnings;
 import io.lockstep.cli.terminal.CommandException;
@@ -18,6 +19,7 @@ import io.lockstep.postgres.state.Progress;
 import io.lockstep.protocol.JoinTopics;
 import io.lockstep.sink.config.SinkConfigDef;
 import io.lockstep.source.config.DebeziumSettings;
+import io.lockstep.source.config.SourceConfig;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -112,6 +114,10 @@ final class DeployCommand implements Callable<Integer> {
       throw new CommandException(
           "--load needs a running stream, so it cannot be printed. Remove --print.");
     }
+    NodeOptions node = new NodeOptions(databases, options);
+    if (node.isAskedFor()) {
+      return deployNode(node);
+    }
     String name = options.newName(databases.source());
     ConnectorSpec source = options.overrides.source(name, databases.source());
     String named = requireNonNullElse(sinkName, name + "-sink");
@@ -125,13 +131,63 @@ final class DeployCommand implements Callable<Integer> {
               print == Format.JSON
                   ? SchemaChoice.newKey()
                   : "${secrets:" + secret + ":signing-key}");
-      System.out.print(
-          print == Format.JSON
-              ? Manifests.json(List.of(given.source(), given.sink()))
-              : Manifests.strimzi(given.source(), given.sink(), cluster, secret));
-      return Lockstep.YES;
+      return print(given.source(), given.sink());
     }
     return deploy(name, source, sink);
+  }
+
+  private int print(ConnectorSpec source, ConnectorSpec sink) throws IOException {
+    System.out.print(
+        print == Format.JSON
+            ? Manifests.json(List.of(source, sink))
+            : Manifests.strimzi(source, sink, cluster, secret));
+    return Lockstep.YES;
+  }
+
+  private int deployNode(NodeOptions node) throws SQLException, IOException {
+    if (load || sinkName != null || (print == null && node.peer().isPresent())) {
+      throw new CommandException(
+          "A synchronous node has one sink, which connects to the node itself and loads nothing. Give its URL to --source, with no --target, --sink or --load.");
+    }
+    NodeConnectors connectors = node.connectors();
+    if (print != null) {
+      return print(connectors.source(), connectors.sink());
+    }
+    ConnectClient connect = options.requiredClient();
+    Map<String, List<String>> changes = new LinkedHashMap<>();
+    for (ConnectorSpec wanted : connectors.both()) {
+      options
+          .deployed()
+          .named(wanted.name())
+          .ifPresent(
+              old -> {
+                requireSame(
+                    old,
+                    wanted,
+                    "database.hostname",
+                    "database.port",
+                    "database.dbname",
+                    "slot.name",
+                    "connection.url",
+                    SourceConfig.COMMIT_MODE);
+                changes.put(wanted.name(), ConfigChanges.lines(old, wanted, each -> true));
+              });
+    }
+    if (!ConfigChanges.confirm(changes, yes, output.terminal())) {
+      return Lockstep.NO;
+    }
+    ConnectorDeployer.deploy(connect, connectors.both());
+    connectors.both().forEach(connector -> ConnectorDeployer.restart(connect, connector));
+    output.result(
+        Map.of(
+            "stream",
+            connectors.source().get("topic.prefix"),
+            "connectors",
+            connectors.both().stream().map(ConnectorSpec::name).toList()),
+        List.of(
+            "Deployed %s and %s. Let writers in once SELECT lockstep.sync() has succeeded on every node."
+                .formatted(connectors.source(), connectors.sink())));
+    return Lockstep.YES;
   }
 
   private int handOver(String given) throws IOException {
@@ -178,6 +234,11 @@ final class DeployCommand implements Callable<Integer> {
     ConnectClient connect = options.requiredClient();
     databases.requireDistinct();
     ConnectorSpec oldSource = options.deployedSource(name).orElse(null);
+    if (oldSource != null && DeployedStreams.commitsSynchronously(oldSource)) {
+      throw new CommandException(
+          "Stream '%s' has synchronous nodes. To deploy one, add --source-set commit.mode=synchronous. To copy one to a replica, give another --stream."
+              .formatted(name));
+    }
     requireNotReversed(name, oldSource != null && sinkName != null);
     ConnectorSpec oldSink =
         options.deployedSinks(name).stream()

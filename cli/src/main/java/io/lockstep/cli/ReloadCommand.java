@@ -49,6 +49,7 @@ final class ReloadCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws SQLException, IOException, InterruptedException {
+    new NodeOptions(databases, options).refuse("reload");
     options.followCutovers(databases);
     try (Connection source = databases.source().open()) {
       MessageSenders senders = new MessageSenders(source);

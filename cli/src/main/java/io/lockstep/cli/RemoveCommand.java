@@ -1,7 +1,9 @@
 package io.lockstep.cli;
 
+import io.lockstep.cli.deploy.ConnectorDeployer;
 import io.lockstep.cli.deploy.DataFolder;
 import io.lockstep.cli.deploy.DeployedStreams;
+import io.lockstep.cli.deploy.NodeRemoval;
 import io.lockstep.cli.deploy.ReverseNames;
 import io.lockstep.cli.deploy.StreamRemoval;
 import io.lockstep.cli.terminal.CommandException;
@@ -10,8 +12,11 @@ import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.embedded.Disk;
 import io.lockstep.postgres.jdbc.ConnectionInfo;
 import io.lockstep.postgres.jdbc.SqlErrors;
+import io.lockstep.postgres.synchronous.NodeIdentity;
 import io.lockstep.sink.config.SinkConfig;
+import io.lockstep.source.config.SourceConfig;
 import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -60,6 +65,11 @@ final class RemoveCommand implements Callable<Integer> {
     if (withSource && sinkName != null) {
       throw new CommandException("--sink leaves the source. Remove it, or --with-source.");
     }
+    NodeOptions nodeOptions = new NodeOptions(databases, options);
+    Optional<NodeIdentity> node = nodeOptions.installed();
+    if (node.isPresent()) {
+      return removeNode(nodeOptions, node.get());
+    }
     options.followCutovers(databases);
     // A run that has ended has left its connectors in its folder, which goes with them.
     Path idleFolder =
@@ -79,6 +89,12 @@ final class RemoveCommand implements Callable<Integer> {
             ? options.requiredClient()
             : options.client().orElse(null);
     String name = options.nameInConnect();
+    if (options.deployed().connectors(name).stream()
+        .anyMatch(DeployedStreams::commitsSynchronously)) {
+      throw new CommandException(
+          "Stream '%s' has synchronous nodes. Remove each with its URL in --source. Of a node that is lost, delete the two connectors."
+              .formatted(name));
+    }
     StreamRemoval removal = new StreamRemoval(name);
     List<ConnectorSpec> sinks =
         options.deployedSinks(name).stream()
@@ -142,6 +158,49 @@ final class RemoveCommand implements Callable<Integer> {
         Stream.concat(
                 Stream.of("Removed " + String.join(", ", doomed) + "."), removal.notes().stream())
             .toList());
+    return Lockstep.YES;
+  }
+
+  private int removeNode(NodeOptions given, NodeIdentity node) throws SQLException, IOException {
+    if (sinkName != null || withSource || given.peer().isPresent()) {
+      throw new CommandException(
+          "Synchronous nodes are removed one at a time. Give one to --source, with no --target, --sink or --with-source.");
+    }
+    String what = "node '%s' of stream '%s'".formatted(node.name(), node.stream());
+    if (!yes
+        && !output
+            .terminal()
+            .confirm(
+                "Remove "
+                    + what
+                    + "? Its later commits will reach no peer, and theirs will not reach it.")) {
+      output.result(Map.of("removed", List.of()), List.of("Nothing was changed."));
+      return Lockstep.NO;
+    }
+    NodeRemoval removal = new NodeRemoval(given.database(), node);
+    List<String> lines =
+        new ArrayList<>(
+            List.of("Removed " + what + ". The database takes ordinary commits again."));
+    if (!removal.catchUp()) {
+      lines.add("It could not take a last round, so it may lack commits that are in Kafka.");
+    }
+    String sink = removal.sinkName().orElse(node.stream() + "-" + node.name() + "-sink");
+    removal.run(keepsState);
+    List<String> removed = new ArrayList<>(List.of(what));
+    try {
+      ConnectClient connect = options.requiredClient();
+      for (ConnectorSpec connector : options.deployed().connectors(node.stream())) {
+        if (connector.name().equals(sink) || connector.get(SourceConfig.NODE).equals(node.name())) {
+          ConnectorDeployer.delete(connect, connector);
+          removed.add("connector " + connector);
+          lines.add("Deleted connector " + connector + ".");
+        }
+      }
+    } catch (CommandException | UncheckedIOException | ConnectClient.RefusedException e) {
+      lines.add("Its connectors can do nothing more, but could not be deleted: " + e.getMessage());
+    }
+    lines.add("Kafka keeps the commit log, so new nodes need another --stream.");
+    output.result(Map.of("removed", removed), lines);
     return Lockstep.YES;
   }
 

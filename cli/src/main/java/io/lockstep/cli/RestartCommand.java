@@ -1,6 +1,7 @@
 package io.lockstep.cli;
 
 import io.lockstep.cli.deploy.ConnectorDeployer;
+import io.lockstep.cli.deploy.DeployedStreams;
 import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.ConnectorSpec;
@@ -33,6 +34,10 @@ final class RestartCommand implements Callable<Integer> {
   public Integer call() throws IOException, InterruptedException {
     ConnectClient connect = options.requiredClient();
     String name = options.nameInConnect();
+    if (load
+        && options.deployedSource(name).filter(DeployedStreams::commitsSynchronously).isPresent()) {
+      throw NodeOptions.refusal("restart --load");
+    }
     List<ConnectorSpec> connectors =
         options.deployed().connectors(name).stream()
             .filter(each -> load || !connect.status(each.name()).state().equals("RUNNING"))

@@ -97,6 +97,9 @@ final class RunCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws IOException, SQLException, InterruptedException {
+    if (Stream.of(overrides.source, overrides.sink).anyMatch(NodeOptions::asksForNode)) {
+      throw NodeOptions.refusal("run");
+    }
     long diskLimit = diskLimit();
     String metricsAddress = metricsAddress();
     List<String> ids = databases.requireDistinct();

@@ -1,6 +1,7 @@
 package io.lockstep.cli;
 
 import io.lockstep.cli.deploy.ConnectorDeployer;
+import io.lockstep.cli.deploy.DeployedStreams;
 import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.embedded.ConnectClient;
 import io.lockstep.embedded.ConnectorSpec;
@@ -50,6 +51,9 @@ final class SkipCommand implements Callable<Integer> {
     ConnectClient connect = options.requiredClient();
     String name = options.nameInConnect();
     List<ConnectorSpec> all = options.deployedSinks(name);
+    if (all.stream().anyMatch(DeployedStreams::commitsSynchronously)) {
+      throw NodeOptions.refusal("skip");
+    }
     List<ConnectorSpec> sinks =
         all.size() == 1
             ? all

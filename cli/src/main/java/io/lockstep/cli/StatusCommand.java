@@ -14,6 +14,8 @@ import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.state.ObjectStore;
 import io.lockstep.postgres.state.Progress;
 import io.lockstep.postgres.state.Status;
+import io.lockstep.postgres.synchronous.NodeIdentity;
+import io.lockstep.postgres.synchronous.NodeSchema;
 import io.lockstep.protocol.Lsn;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -54,6 +56,11 @@ final class StatusCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws SQLException, IOException, InterruptedException {
+    if (databases.target == null
+        && databases.source != null
+        && NodeOptions.isNode(databases.source)) {
+      databases.target = databases.source;
+    }
     options.followCutovers(databases);
     List<String> shown = List.of();
     while (true) {
@@ -118,7 +125,9 @@ final class StatusCommand implements Callable<Integer> {
         show("lsn", Lsn.format(status.lsn()), "", "");
         show("busy_connections", status.busyConnections(), "", "");
         Progress.read(target, name).filter(Progress::loading).ifPresent(this::showLoad);
-        if (databases.source != null) {
+        if (NodeIdentity.exists(target)) {
+          readNode(target, status);
+        } else if (databases.source != null) {
           readSource(status);
         }
         show(
@@ -174,6 +183,17 @@ final class StatusCommand implements Callable<Integer> {
         progress.loadTimeLeft(System.currentTimeMillis()).map(Duration::toSeconds).orElse(null),
         "",
         "");
+  }
+
+  private void readNode(Connection node, Status status) throws SQLException {
+    data.remove("lsn");
+    show("offset", status.lsn(), "", "");
+    if (Sql.anyTrue(node, "SELECT has_table_privilege('lockstep.rounds', 'SELECT')")) {
+      long round = Sql.number(node, "SELECT round FROM lockstep.rounds");
+      show("round", round, "round", String.format(Locale.ROOT, "%,d", round));
+    }
+    int waiting = new NodeSchema(node).sealedSessions().size();
+    show("waiting_commits", waiting, "commits", waiting + " waiting");
   }
 
   private void readSource(Status status) throws SQLException {

@@ -272,6 +272,7 @@ final class StreamOptions {
                 deployed().sources().stream()
                     .map(source -> source.config().getOrDefault("topic.prefix", ""))
                     .filter(name -> !deployedSinks(name).isEmpty())
+                    .distinct()
                     .toList(),
                 "Connect");
   }

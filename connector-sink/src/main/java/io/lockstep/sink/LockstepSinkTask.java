@@ -6,7 +6,7 @@ import io.lockstep.protocol.KafkaPartition;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.consume.ConsumerAccess;
 import io.lockstep.sink.consume.PartitionControl;
-import io.lockstep.sink.pipeline.Pipeline;
+import io.lockstep.sink.pipeline.SinkEpoch;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.Map;
@@ -41,7 +41,7 @@ public final class LockstepSinkTask extends SinkTask {
 
   @Override
   public void open(Collection<TopicPartition> partitions) {
-    Optional<Pipeline> pipeline = requireNonNull(supervisor).pipeline();
+    Optional<SinkEpoch> pipeline = requireNonNull(supervisor).pipeline();
     supervisor
         .partitions()
         .open(
@@ -74,7 +74,7 @@ public final class LockstepSinkTask extends SinkTask {
     Map<KafkaPartition, Long> saved =
         Optional.ofNullable(supervisor)
             .flatMap(PipelineSupervisor::pipeline)
-            .map(Pipeline::savedOffsets)
+            .map(SinkEpoch::savedOffsets)
             .orElse(Map.of());
     Map<TopicPartition, OffsetAndMetadata> offsets = new HashMap<>();
     consumed.forEach(

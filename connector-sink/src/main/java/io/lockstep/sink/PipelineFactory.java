@@ -44,11 +44,14 @@ import io.lockstep.sink.pipeline.MaintenanceJob;
 import io.lockstep.sink.pipeline.Pipeline;
 import io.lockstep.sink.pipeline.PipelineState;
 import io.lockstep.sink.pipeline.ReloadWorker;
+import io.lockstep.sink.pipeline.SinkEpoch;
 import io.lockstep.sink.schema.SchemaFollower;
 import io.lockstep.sink.schema.SchemaPolicy;
 import io.lockstep.sink.schema.TableMappings;
 import io.lockstep.sink.speculation.SpeculationReader;
 import io.lockstep.sink.speculation.SpeculativeWorkerPool;
+import io.lockstep.sink.synchronous.RoundCounter;
+import io.lockstep.sink.synchronous.RoundPipeline;
 import io.lockstep.sink.target.TargetConnections;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -57,7 +60,7 @@ import java.util.function.Function;
 
 /**
  * Builds a pipeline. This is where the sink's modes are chosen: which connector wrote the stream,
- * whether the target is a writable node, and whether to speculate.
+ * whether the target is a writable node and of which kind, and whether to speculate.
  */
 record PipelineFactory(SinkConfig config, ConsumerAccess consumer, SinkMetrics metrics) {
 
@@ -66,14 +69,21 @@ record PipelineFactory(SinkConfig config, ConsumerAccess consumer, SinkMetrics m
     SinkMetrics metrics = new SinkMetrics(config.connector());
     ConflictKind.labels().forEach(kind -> metrics.conflicts(kind, 0));
     List.of(true, false).forEach(committed -> SpeculativeWorkerPool.count(metrics, committed, 0));
+    if (config.commitsSynchronously()) {
+      RoundCounter.register(metrics);
+    }
     return metrics;
   }
 
   /** Acquires the stream, and starts a pipeline from where the target is. */
-  Pipeline open(StreamDetector.Stream stream, TaskIdentity task, SerialFallback fallback)
+  SinkEpoch open(StreamDetector.Stream stream, TaskIdentity task, SerialFallback fallback)
       throws SQLException {
     TargetConnections connections = new TargetConnections(config);
     try {
+      if (config.commitsSynchronously()) {
+        return RoundPipeline.open(
+            config, connections, stream.name(), task, consumer.partitions(), metrics);
+      }
       ProgressStore store =
           ProgressStore.acquire(connections.control(), stream.name(), config.connector(), task);
       Pipeline.Context context =

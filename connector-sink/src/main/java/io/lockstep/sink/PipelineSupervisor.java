@@ -13,7 +13,7 @@ import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.consume.ConsumerAccess;
 import io.lockstep.sink.consume.PartitionControl;
 import io.lockstep.sink.metrics.SinkMetrics;
-import io.lockstep.sink.pipeline.Pipeline;
+import io.lockstep.sink.pipeline.SinkEpoch;
 import io.lockstep.sink.target.Failures;
 import io.lockstep.sink.target.TargetConnections;
 import io.lockstep.sink.target.WaitingException;
@@ -43,7 +43,7 @@ final class PipelineSupervisor implements AutoCloseable {
 
   private record Waiting(StreamDetector.Stream stream, long untilNanos) implements State {}
 
-  private record Running(StreamDetector.Stream stream, Pipeline pipeline) implements State {}
+  private record Running(StreamDetector.Stream stream, SinkEpoch pipeline) implements State {}
 
   private final SinkConfig config;
   private final ConsumerAccess consumer;
@@ -67,7 +67,7 @@ final class PipelineSupervisor implements AutoCloseable {
     return consumer.partitions();
   }
 
-  Optional<Pipeline> pipeline() {
+  Optional<SinkEpoch> pipeline() {
     return state instanceof Running running ? Optional.of(running.pipeline()) : Optional.empty();
   }
 
@@ -80,7 +80,7 @@ final class PipelineSupervisor implements AutoCloseable {
     long nowMillis = TimeUnit.NANOSECONDS.toMillis(System.nanoTime());
     try {
       if (state instanceof Running running) {
-        Pipeline pipeline = running.pipeline();
+        SinkEpoch pipeline = running.pipeline();
         boolean finished = pipeline.isFinished();
         if (!finished && pipeline.state().failures().isEmpty()) {
           return pipeline.put(records, nowMillis);
@@ -119,17 +119,16 @@ final class PipelineSupervisor implements AutoCloseable {
     }
     closeStatusSession(); // Its connection may be the last that the target allows.
     try {
-      Pipeline pipeline =
+      SinkEpoch pipeline =
           new PipelineFactory(config, consumer, metrics)
               .open(waiting.stream(), task, policy.fallback());
       state = new Running(waiting.stream(), pipeline);
       takeoverSeconds = 0;
       LOG.info(
-          "Applying stream '{}' to {} from {} on {} connections",
+          "Applying stream '{}' to {} from {}",
           waiting.stream().name(),
           config.url(),
-          pipeline.state().committed().position(),
-          config.workers());
+          pipeline.state().committed().position());
     } catch (SQLException | WaitingException e) {
       recover(waiting.stream(), List.of(new Failure.Report(Failures.of(e), null)), false);
     } catch (TakenOverException e) {
@@ -196,7 +195,7 @@ final class PipelineSupervisor implements AutoCloseable {
 
   @Override
   public void close() {
-    pipeline().ifPresent(Pipeline::close);
+    pipeline().ifPresent(SinkEpoch::close);
     closeStatusSession();
     metrics.close();
   }

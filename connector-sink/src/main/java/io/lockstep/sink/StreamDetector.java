@@ -8,6 +8,7 @@ import io.lockstep.protocol.ControlMessageCodec;
 import io.lockstep.protocol.RecordType;
 import io.lockstep.protocol.ServerIdentity;
 import io.lockstep.protocol.Stamp;
+import io.lockstep.protocol.synchronous.LogEntry;
 import io.lockstep.scheduler.regroup.BrokenStreamException;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.consume.StampReader;
@@ -49,6 +50,21 @@ final class StreamDetector {
    * topic does not say so.
    */
   @Nullable Stream among(Collection<SinkRecord> records, boolean hasControlTopic, long nowMillis) {
+    if (config.commitsSynchronously()) {
+      return records.stream()
+          .map(SinkRecord::originalTopic)
+          .filter(topic -> topic.endsWith(LogEntry.TOPIC_SUFFIX))
+          .map(
+              topic ->
+                  new Stream(
+                      topic.substring(0, topic.length() - LogEntry.TOPIC_SUFFIX.length()), false))
+          .findFirst()
+          .orElse(null);
+    } else if (records.stream()
+        .anyMatch(record -> record.originalTopic().endsWith(LogEntry.TOPIC_SUFFIX))) {
+      throw new ConnectException(
+          "The sink's topics include the commit log of synchronous nodes. Set commit.mode=synchronous, or leave that topic out of topics.regex.");
+    }
     for (SinkRecord record : records) {
       boolean debezium =
           !StampReader.isStamped(record) && config.unstamped() == SinkConfig.Unstamped.FAIL;

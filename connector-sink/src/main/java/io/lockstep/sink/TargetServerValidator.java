@@ -123,6 +123,12 @@ final class TargetServerValidator {
                 .formatted(table.get()));
       }
     }
+    if (config.commitsSynchronously()
+        && !Sql.anyTrue(connection, "SELECT pg_has_role('pg_signal_backend', 'USAGE')")) {
+      return List.of(
+          "The role cannot end a session that blocks a peer's commit. Run GRANT pg_signal_backend TO %s."
+              .formatted(role));
+    }
     if (TargetConnections.becomeReplica(connection)) {
       return List.of();
     }
@@ -131,7 +137,7 @@ final class TargetServerValidator {
           "The role may not set session_replication_role, so the foreign keys and triggers that schema.evolution=full creates would act a second time. %s."
               .formatted(TargetConnections.replicaRemedy(connection)));
     }
-    if (config.latestWins()) {
+    if (config.latestWins() || config.commitsSynchronously()) {
       return List.of(
           "The role may not set session_replication_role, so this node's triggers would take a peer's writes for its own. %s."
               .formatted(TargetConnections.replicaRemedy(connection)));

@@ -2,6 +2,7 @@ package io.lockstep.source;
 
 import io.lockstep.postgres.jdbc.Sessions;
 import io.lockstep.postgres.jdbc.SqlErrors;
+import io.lockstep.postgres.state.StreamStateException;
 import io.lockstep.protocol.Problem;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.metrics.SourceMetrics;
@@ -10,6 +11,7 @@ import io.lockstep.source.publish.Publisher;
 import io.lockstep.source.publish.RecordQueue;
 import io.lockstep.source.publish.SlotNotes;
 import io.lockstep.source.publish.SourceOffset;
+import io.lockstep.source.synchronous.LogForwarder;
 import io.lockstep.source.time.Clock;
 import io.lockstep.source.wal.UndecodableException;
 import java.sql.Connection;
@@ -18,6 +20,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import org.apache.kafka.connect.errors.ConnectException;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -36,6 +39,7 @@ final class CaptureThread {
   private final OffsetTracker offsets;
   private final Sessions sessions;
   private final SourceMetrics metrics;
+  private final @Nullable LogForwarder forwarder;
   private final Thread thread;
   private volatile boolean stopping;
 
@@ -49,6 +53,10 @@ final class CaptureThread {
     this.queue = queue;
     this.offsets = new OffsetTracker(offsetStore, config.prefix());
     this.sessions = config.sessions();
+    this.forwarder =
+        config.commitsSynchronously()
+            ? new LogForwarder(config, sessions, queue, offsets, metrics, Clock.SYSTEM)
+            : null;
     this.thread = new Thread(this::runUntilStopped, "lockstep-source-" + config.prefix());
     thread.setDaemon(true);
     thread.setUncaughtExceptionHandler(
@@ -108,7 +116,9 @@ final class CaptureThread {
               new SlotNotes(config, connection),
               Clock.SYSTEM,
               metrics);
-      if (config.join().name().isEmpty()) {
+      if (forwarder != null) {
+        forwarder.forward(connection);
+      } else if (config.join().name().isEmpty()) {
         try (CaptureSession session = new CaptureSession(context, sessions)) {
           session.capture();
         }
@@ -116,6 +126,8 @@ final class CaptureThread {
         metrics.connected(true);
         new JoinSession(context, sessions).load();
       }
+    } catch (StreamStateException e) {
+      throw new ConnectException(e.getMessage());
     } catch (RuntimeException e) {
       // Debezium's classes wrap the driver's errors, which may be transient.
       if (e.getCause() instanceof SQLException cause) {

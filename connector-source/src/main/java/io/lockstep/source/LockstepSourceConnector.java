@@ -45,7 +45,12 @@ public final class LockstepSourceConnector extends SourceConnector {
 
   @Override
   public ExactlyOnceSupport exactlyOnceSupport(Map<String, String> settings) {
-    return ExactlyOnceSupport.SUPPORTED;
+    // The markers of transactions leave gaps in the offsets, which a commit log must not have.
+    return requireNonNullElse(settings.get(SourceConfig.COMMIT_MODE), "")
+            .strip()
+            .equalsIgnoreCase("synchronous")
+        ? ExactlyOnceSupport.UNSUPPORTED
+        : ExactlyOnceSupport.SUPPORTED;
   }
 
   @Override
@@ -98,7 +103,7 @@ public final class LockstepSourceConnector extends SourceConnector {
                 + DebeziumOffset.partition(config));
       }
     }
-    if (reset) {
+    if (reset && !config.commitsSynchronously()) {
       SlotNotes.reset(config, !offsets.isEmpty());
     }
     return true;

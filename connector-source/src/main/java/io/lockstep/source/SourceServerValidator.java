@@ -6,10 +6,12 @@ import io.lockstep.postgres.catalog.PublishableTable;
 import io.lockstep.postgres.jdbc.Sessions;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.jdbc.SqlErrors;
+import io.lockstep.postgres.state.StreamStateException;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.source.catalog.SourcePublication;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.config.ValidationResult;
+import io.lockstep.source.synchronous.NodeValidator;
 import io.lockstep.source.wal.ReplicationSlot;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -38,6 +40,12 @@ final class SourceServerValidator {
       String role = Sql.role(connection);
       checkReplication(sessions, connection, role, problems);
       checkSlot(config, connection, problems);
+      if (config.commitsSynchronously()) {
+        if (problems.isEmpty()) {
+          NodeValidator.problems(config, connection).forEach(problems::add);
+        }
+        return;
+      }
       if (config.capturesSchema()) {
         config
             .captureObstacle(connection)
@@ -52,7 +60,7 @@ final class SourceServerValidator {
       checkTables(config, connection, role, problems);
     } catch (SQLException e) {
       connectionProblem(e, problems);
-    } catch (ConnectException e) {
+    } catch (ConnectException | StreamStateException e) {
       problems.add("database.hostname", requireNonNull(e.getMessage()));
     }
   }

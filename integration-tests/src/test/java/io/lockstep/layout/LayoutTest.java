@@ -26,11 +26,18 @@ class LayoutTest {
   private static final Map<String, List<String>> PACKAGES =
       Map.of(
           "protocol",
-          List.of("", "packed", "debezium", "speculation"),
+          List.of("", "packed", "debezium", "speculation", "synchronous"),
           "scheduler",
-          List.of("regroup", "batch", "recovery", "debezium", "speculation", "multimaster"),
+          List.of(
+              "regroup",
+              "batch",
+              "recovery",
+              "debezium",
+              "speculation",
+              "multimaster",
+              "synchronous"),
           "postgres",
-          List.of("jdbc", "catalog", "definition", "snapshot", "state", "trigger"),
+          List.of("jdbc", "catalog", "definition", "snapshot", "state", "trigger", "synchronous"),
           "metrics",
           List.of(""),
           "source",
@@ -49,6 +56,7 @@ class LayoutTest {
               "debezium",
               "speculation",
               "multimaster",
+              "synchronous",
               ""),
           "sink",
           List.of(
@@ -65,6 +73,7 @@ class LayoutTest {
               "debezium",
               "speculation",
               "multimaster",
+              "synchronous",
               ""),
           "embedded",
           List.of(""),
@@ -93,13 +102,15 @@ class LayoutTest {
   /** Each mode's package, and the words that name the mode. */
   private static final Map<String, Pattern> MODES =
       Map.of(
-          "debezium", Pattern.compile("(?i).*(debezium|stock).*"),
+          "debezium",
+          Pattern.compile("(?i).*(debezium|stock).*"),
           "speculation",
-              Pattern.compile(
-                  "(?i).*(speculat|earlyCop|streamsInProgress|streamingWorkers|spool).*"),
+          Pattern.compile("(?i).*(speculat|earlyCop|streamsInProgress|streamingWorkers|spool).*"),
           "multimaster",
-              Pattern.compile(
-                  "(?i).*(latest_?Wins|multimaster|peer|additive|tombstoneMillis).*|node|isNode"));
+          Pattern.compile(
+              "(?i).*(latest_?Wins|multimaster|peer|additive|tombstoneMillis).*|node|isNode"),
+          "synchronous",
+          Pattern.compile("(?i).*(commitsSynchronously|proposal|blockerMillis).*"));
 
   private static final JavaClasses CLASSES =
       new ClassFileImporter()
@@ -207,6 +218,7 @@ class LayoutTest {
             boolean allowed =
                 choosesModes(type)
                     || pack(type).equals(mode)
+                    || (mode.equals("multimaster") && pack(type).equals("synchronous"))
                     || (mode.equals("debezium") && type.getPackageName().endsWith("source.format"))
                     || (mode.equals("multimaster")
                         && type.getName()

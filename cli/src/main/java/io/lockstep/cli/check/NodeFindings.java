@@ -9,6 +9,7 @@ import io.lockstep.protocol.QualifiedName;
 import java.math.BigInteger;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
@@ -91,29 +92,42 @@ public final class NodeFindings {
                   ""));
         }
       }
-      for (Sequence own : sequences(source, table.root())) {
-        for (Sequence other :
-            sequences(target, replicated.sinkConfig.router().target(table.root()))) {
-          if (own.column().equals(other.column()) && own.collidesWith(other)) {
-            findings.add(
-                Finding.warning(
-                    "source",
-                    "Sequence "
-                        + own.name()
-                        + " can give the same "
-                        + own.column()
-                        + " on both nodes, and two rows of "
-                        + table.root()
-                        + " would then be taken for one. Give each node its own last digit, as here:",
-                    "ALTER SEQUENCE "
-                        + own.name()
-                        + " INCREMENT 10 RESTART "
-                        + (Math.max(own.value(), other.value()) / 10 * 10 + 11)));
-          }
+      findings.addAll(
+          ofSequences(
+              source,
+              target,
+              table.root(),
+              replicated.sinkConfig.router().target(table.root()),
+              "two rows of " + table.root() + " would then be taken for one"));
+    }
+    return List.copyOf(findings);
+  }
+
+  /** Warns of the sequences that can fill a key of a table with the same number on both nodes. */
+  static List<Finding> ofSequences(
+      Connection source,
+      Connection target,
+      QualifiedName table,
+      QualifiedName targetTable,
+      String consequence)
+      throws SQLException {
+    List<Finding> findings = new ArrayList<>();
+    for (Sequence own : sequences(source, table)) {
+      for (Sequence other : sequences(target, targetTable)) {
+        if (own.column().equals(other.column()) && own.collidesWith(other)) {
+          findings.add(
+              Finding.warning(
+                  "source",
+                  "Sequence %s can give the same %s on both nodes, and %s. Give each node its own last digit, as here:"
+                      .formatted(own.name(), own.column(), consequence),
+                  "ALTER SEQUENCE "
+                      + own.name()
+                      + " INCREMENT 10 RESTART "
+                      + (Math.max(own.value(), other.value()) / 10 * 10 + 11)));
         }
       }
     }
-    return List.copyOf(findings);
+    return findings;
   }
 
   private static List<Sequence> sequences(Connection connection, QualifiedName table)

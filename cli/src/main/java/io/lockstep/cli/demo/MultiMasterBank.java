@@ -3,6 +3,7 @@ package io.lockstep.cli.demo;
 import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.postgres.jdbc.ConnectionInfo;
 import io.lockstep.postgres.jdbc.Sql;
+import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.postgres.state.Progress;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -98,17 +99,23 @@ public final class MultiMasterBank {
                       int payer = random.nextInt(1, accounts);
                       int payee = random.nextInt(payer + 1, accounts + 1);
                       int amount = random.nextInt(-99, 100);
-                      Sql.run(
-                          connection,
-                          TRANSFER,
-                          amount,
-                          payer,
-                          amount,
-                          payee,
-                          amount,
-                          payer,
-                          payee,
-                          name);
+                      try {
+                        Sql.run(
+                            connection,
+                            TRANSFER,
+                            amount,
+                            payer,
+                            amount,
+                            payee,
+                            amount,
+                            payer,
+                            payee,
+                            name);
+                      } catch (SQLException e) {
+                        if (!SqlErrors.state(e).equals("40001")) {
+                          throw e;
+                        } // A synchronous node has refused it, and the transaction has ended.
+                      }
                     }));
           }
         });

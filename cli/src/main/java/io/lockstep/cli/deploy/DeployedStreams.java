@@ -28,6 +28,10 @@ public record DeployedStreams(List<ConnectorSpec> all) {
     return SourceConfig.Format.of(source.get(SourceConfig.FORMAT)) == SourceConfig.Format.DEBEZIUM;
   }
 
+  public static boolean commitsSynchronously(ConnectorSpec connector) {
+    return connector.get(SourceConfig.COMMIT_MODE).equalsIgnoreCase("synchronous");
+  }
+
   /** The source connectors that stream. */
   public List<ConnectorSpec> sources() {
     return all.stream()
@@ -84,7 +88,10 @@ public record DeployedStreams(List<ConnectorSpec> all) {
   }
 
   public List<ConnectorSpec> connectors(String stream) {
-    return Stream.of(source(stream).stream().toList(), loaders(stream), sinks(stream))
+    return Stream.of(
+            sources().stream().filter(each -> each.get("topic.prefix").equals(stream)).toList(),
+            loaders(stream),
+            sinks(stream))
         .flatMap(List::stream)
         .toList();
   }

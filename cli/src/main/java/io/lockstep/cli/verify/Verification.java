@@ -93,6 +93,9 @@ public final class Verification implements AutoCloseable {
       ParallelSnapshotReader source;
       if (hold == null) {
         source = open.add(ParallelSnapshotReader.open(from.sessions(timeout), null, jobs));
+      } else if (stream != null && NodeSnapshot.isNeeded(to)) {
+        hold.acquire();
+        source = open.add(NodeSnapshot.take(from, to, stream, jobs, timeout, hold));
       } else {
         hold.acquire();
         try (ExportedSnapshot snapshot = snapshot(from.sessions(), pause)) {

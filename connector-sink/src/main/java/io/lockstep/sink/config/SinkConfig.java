@@ -41,6 +41,8 @@ public record SinkConfig(
     ConflictPolicy conflictPolicy,
     Map<QualifiedName, Set<String>> additive,
     long tombstoneMillis,
+    boolean commitsSynchronously,
+    long blockerMillis,
     Unstamped unstamped,
     Set<Long> skipped,
     Set<String> skippedObjects,
@@ -109,6 +111,12 @@ public record SinkConfig(
     LATEST_WINS
   }
 
+  /** Whether the target's own commits wait for their place in the commit log. */
+  enum CommitMode {
+    ASYNCHRONOUS,
+    SYNCHRONOUS
+  }
+
   /** What happens to a record without a stamp. */
   public enum Unstamped {
     FAIL,
@@ -165,6 +173,9 @@ public record SinkConfig(
         policy,
         NameLists.columns(settings.getString(SinkConfigDef.ADDITIVE)),
         settings.getLong(SinkConfigDef.TOMBSTONE_RETENTION),
+        SinkConfigDef.choice(CommitMode.class, settings.getString(SinkConfigDef.COMMIT_MODE))
+            == CommitMode.SYNCHRONOUS,
+        settings.getLong(SinkConfigDef.BLOCKER_TIMEOUT),
         SinkConfigDef.choice(Unstamped.class, settings.getString(SinkConfigDef.UNSTAMPED)),
         parseSkips(settings.getString(SinkConfigDef.SKIP)),
         Set.copyOf(parseObjects(settings.getString(SinkConfigDef.SKIP_OBJECTS))),

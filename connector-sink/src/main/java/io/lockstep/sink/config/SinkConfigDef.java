@@ -26,6 +26,8 @@ public final class SinkConfigDef {
   public static final String CONFLICT_POLICY = "conflict.policy";
   public static final String ADDITIVE = "additive.columns";
   public static final String TOMBSTONE_RETENTION = "tombstone.retention.ms";
+  public static final String COMMIT_MODE = "commit.mode";
+  public static final String BLOCKER_TIMEOUT = "blocker.timeout.ms";
   public static final String SKIP = "skip.transactions";
   public static final String EVOLUTION = "schema.evolution";
   public static final String SIGNING_KEY = "schema.signing.key";
@@ -146,6 +148,20 @@ public final class SinkConfigDef {
             ConfigDef.Range.between(0, 365 * 86_400_000L),
             ConfigDef.Importance.LOW,
             "With `latest-wins`, how long a deleted row's version stays after every peer has passed it. This covers a clock that is set back.")
+        .define(
+            COMMIT_MODE,
+            ConfigDef.Type.STRING,
+            "asynchronous",
+            oneOf(SinkConfig.CommitMode.class),
+            ConfigDef.Importance.MEDIUM,
+            "`synchronous` for a [node that never commits a conflict](synchronous.md). Its source needs the same.")
+        .define(
+            BLOCKER_TIMEOUT,
+            ConfigDef.Type.LONG,
+            1_000L,
+            ConfigDef.Range.between(1, 3_600_000),
+            ConfigDef.Importance.LOW,
+            "With `synchronous`, how long an open transaction may block a peer's commit before its session is ended.")
         .define(
             SKIP,
             ConfigDef.Type.STRING,

@@ -110,6 +110,7 @@ public final class SinkConfigValidator {
           "With latest-wins, a load never removes this node's rows. Use fail or merge.");
     }
     checkEvolution(given, latestWins, problems);
+    checkCommitMode(given, problems);
     for (String alias : given.getOrDefault("transforms", "").split(",", -1)) {
       if (given
           .getOrDefault("transforms." + alias.strip() + ".type", "")
@@ -121,6 +122,39 @@ public final class SinkConfigValidator {
       }
     }
     return values;
+  }
+
+  private static void checkCommitMode(
+      Map<String, String> given, BiConsumer<String, String> problems) {
+    if (!given
+        .getOrDefault(SinkConfigDef.COMMIT_MODE, "")
+        .strip()
+        .equalsIgnoreCase("synchronous")) {
+      if (given.containsKey(SinkConfigDef.BLOCKER_TIMEOUT)) {
+        problems.accept(
+            SinkConfigDef.BLOCKER_TIMEOUT,
+            "This needs commit.mode=synchronous. Set that, or remove this setting.");
+      }
+      return;
+    }
+    Set<String> unknown = unknown(given).keySet();
+    SettingNames.unused(
+            given,
+            SinkConfigDef.definition().defaultValues(),
+            Pattern.compile(
+                "connection\\..+|commit\\.mode|blocker\\.timeout\\.ms|unstamped\\.records"))
+        .stream()
+        .filter(key -> !unknown.contains(key))
+        .forEach(
+            key ->
+                problems.accept(
+                    key,
+                    "With commit.mode=synchronous the sink applies every transaction as it is, on one connection. Remove this setting."));
+    if (!given.getOrDefault("value.converter", "").strip().endsWith("ByteArrayConverter")) {
+      problems.accept(
+          "value.converter",
+          "The commit log is binary. Set value.converter=org.apache.kafka.connect.converters.ByteArrayConverter.");
+    }
   }
 
   private static void checkEvolution(

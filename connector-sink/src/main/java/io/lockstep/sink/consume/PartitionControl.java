@@ -1,5 +1,7 @@
 package io.lockstep.sink.consume;
 
+import static java.util.stream.Collectors.toSet;
+
 import io.lockstep.protocol.ControlMessage;
 import io.lockstep.protocol.KafkaPartition;
 import io.lockstep.scheduler.regroup.FlowControl;
@@ -78,6 +80,11 @@ public final class PartitionControl {
 
   public void pauseAll() {
     pauseOnly(assigned);
+  }
+
+  /** Pauses every partition but one. */
+  public void readOnly(KafkaPartition wanted) {
+    pauseOnly(assigned.stream().filter(partition -> !partition.equals(wanted)).collect(toSet()));
   }
 
   public void controlFlow(FlowControl flow) {

@@ -127,6 +127,11 @@ public final class SinkMetrics implements AutoCloseable {
     registry.counter(name, tag, value).increment(count);
   }
 
+  /** Adds to a counter that has no tag. */
+  public void count(String name, double count) {
+    registry.counter(name).increment(count);
+  }
+
   @Override
   public void close() {
     registry.close();

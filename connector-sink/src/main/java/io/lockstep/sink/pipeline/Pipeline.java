@@ -30,7 +30,7 @@ import org.jspecify.annotations.Nullable;
  * One sink epoch: the reader on the task's thread, the dispatcher, the workers and the maintenance
  * thread. After any failure it is closed and thrown away whole.
  */
-public final class Pipeline implements AutoCloseable {
+public final class Pipeline implements SinkEpoch {
   private static final Duration ROOM_TIMEOUT = Duration.ofMillis(200);
 
   /** What one sink epoch has in every mode. */
@@ -116,6 +116,7 @@ public final class Pipeline implements AutoCloseable {
   }
 
   /** Takes records in, and says whether more is ready than the workers have room for. */
+  @Override
   public boolean put(Collection<SinkRecord> records, long nowMillis) throws InterruptedException {
     if (broken != null) {
       if (dispatcher.bytes() == 0) {
@@ -176,22 +177,22 @@ public final class Pipeline implements AutoCloseable {
     return bytes >= room;
   }
 
+  @Override
   public long resumeAt(KafkaPartition partition) {
     return reader.resumeAt(partition);
   }
 
+  @Override
   public Map<KafkaPartition, Long> savedOffsets() {
     return checkpoints.saved();
   }
 
+  @Override
   public PipelineState state() {
     return state;
   }
 
-  /**
-   * Whether it has applied all that its reader can give, so that a pipeline with another reader
-   * must follow.
-   */
+  @Override
   public boolean isFinished() {
     return reader.isFinishedAt(state.committed());
   }

@@ -27,8 +27,8 @@ public final class PipelineState {
     return committed;
   }
 
-  /** Only the dispatcher's thread calls this. */
-  void advance(ApplyProgress progress) {
+  /** Only one thread calls this. */
+  public void advance(ApplyProgress progress) {
     committed = progress;
   }
 
@@ -36,7 +36,7 @@ public final class PipelineState {
     return !committed.equals(start);
   }
 
-  void fail(Throwable cause, @Nullable Batch batch) {
+  public void fail(Throwable cause, @Nullable Batch batch) {
     failures.add(new Failure.Report(Failures.of(cause), batch));
   }
 

@@ -6,10 +6,10 @@ import java.util.concurrent.ThreadFactory;
 import java.util.concurrent.TimeUnit;
 
 /** Makes and stops the pipeline's threads. */
-final class Threads {
+public final class Threads {
   private Threads() {}
 
-  static ThreadFactory named(String name) {
+  public static ThreadFactory named(String name) {
     return task -> {
       Thread thread = new Thread(task, name);
       thread.setDaemon(true);
@@ -21,7 +21,7 @@ final class Threads {
    * Interrupts the threads, and waits up to a second for them to end. One that waits for the server
    * ends only once its connection is cut.
    */
-  static void stop(List<? extends ExecutorService> threads) {
+  public static void stop(List<? extends ExecutorService> threads) {
     threads.forEach(ExecutorService::shutdownNow);
     long deadline = System.nanoTime() + TimeUnit.SECONDS.toNanos(1);
     try {

@@ -34,7 +34,8 @@ public final class SourceConfig {
   static final long DEFAULT_STAGE_BYTES = 8L << 20;
   static final String STREAMING = "streaming";
   static final String SKIPPED = "skipped.operations";
-  static final String NODE = "node.name";
+  public static final String NODE = "node.name";
+  public static final String COMMIT_MODE = "commit.mode";
   public static final String CAPTURE = "schema.capture";
   public static final String SIGNING_KEY = "schema.signing.key";
   public static final String CAPTURE_BESIDE = "schema.capture.beside.publications";
@@ -75,6 +76,7 @@ public final class SourceConfig {
           FORMAT,
           UPDATE_COLUMNS,
           STREAMING,
+          COMMIT_MODE,
           CAPTURE,
           "database.sslmode",
           "errors.tolerance");
@@ -236,7 +238,7 @@ public final class SourceConfig {
    * progress.
    */
   public long leastBulkBytes() {
-    return streamsInProgress()
+    return streamsInProgress() || commitsSynchronously()
         ? 0
         : Long.parseLong(settings.getString(BULK_BYTES, Long.toString(DEFAULT_BULK_BYTES)).strip());
   }
@@ -277,6 +279,10 @@ public final class SourceConfig {
   /** This database's name among several writable ones, or nothing. */
   public String node() {
     return settings.getString(NODE, "").strip();
+  }
+
+  public boolean commitsSynchronously() {
+    return settings.getString(COMMIT_MODE, "").equals("synchronous");
   }
 
   /** The topics of the load that this connector is for. Their name is empty if it streams. */
@@ -332,7 +338,8 @@ public final class SourceConfig {
   }
 
   public boolean createsFailoverSlot() {
-    return settings.getBoolean(PostgresConnectorConfig.CREATE_FAIL_OVER_SLOT);
+    return !commitsSynchronously()
+        && settings.getBoolean(PostgresConnectorConfig.CREATE_FAIL_OVER_SLOT);
   }
 
   /** The producer's max.request.size if this config overrides it, or else no limit. */
@@ -345,7 +352,7 @@ public final class SourceConfig {
    * has so many.
    */
   public int largestMessage() {
-    return hasForeignTopics() ? 32 << 20 : 2 << 20;
+    return hasForeignTopics() || commitsSynchronously() ? 32 << 20 : 2 << 20;
   }
 
   public Duration heartbeatInterval() {

@@ -62,6 +62,12 @@ public final class SourceConfigDef {
             ConfigDef.Importance.MEDIUM,
             "This database's name among several writable ones. What sinks apply here from the others is then not passed on.")
         .define(
+            SourceConfig.COMMIT_MODE,
+            ConfigDef.Type.STRING,
+            "asynchronous",
+            ConfigDef.Importance.MEDIUM,
+            "'asynchronous', or 'synchronous' for one of several writable nodes that never commit a conflict. Its sink needs the same.")
+        .define(
             SourceConfig.CAPTURE,
             ConfigDef.Type.BOOLEAN,
             false,

@@ -52,6 +52,10 @@ public final class SourceConfigValidator {
               Set.of("keyed", "packed", "debezium"),
               "Use keyed, packed or debezium."),
           new Rule(SourceConfig.CAPTURE, Set.of("true", "false"), "Use true or false."),
+          new Rule(
+              SourceConfig.COMMIT_MODE,
+              Set.of("asynchronous", "synchronous"),
+              "Use asynchronous or synchronous."),
           new Rule(SourceConfig.STREAMING, Set.of("off", "parallel"), "Use off or parallel."));
 
   /**
@@ -113,6 +117,9 @@ public final class SourceConfigValidator {
     DebeziumSettings.refused(given, format).forEach(problems::add);
     FormatValidator.check(settings, format, problems);
     checkCapture(settings, problems);
+    if (settings.getString(SourceConfig.COMMIT_MODE, "").equals("synchronous")) {
+      SynchronousSettings.check(given, settings, problems);
+    }
     return problems;
   }
 

@@ -34,6 +34,10 @@ final class AckWindow {
     acknowledged++;
   }
 
+  synchronized long acknowledged() {
+    return acknowledged;
+  }
+
   /** The watermark, once the window has ended and nothing in it is outstanding. */
   synchronized @Nullable DeliveryWatermark watermark() {
     if (end == null || acknowledged < sent) {

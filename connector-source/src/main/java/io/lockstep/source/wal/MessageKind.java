@@ -21,6 +21,8 @@ public enum MessageKind {
   APPLIED(VersionFloor.APPLIED, false),
   /** A position that a client waits for. */
   MARK("lockstep.mark", false),
+  /** An entry of the commit log of synchronous nodes. */
+  COMMITS("lockstep.commits", false),
   /** One of Lockstep's that this release does not know. */
   UNKNOWN("lockstep.", true),
   /** Another program's. */

@@ -113,6 +113,19 @@ final class ReplicationCopy implements AutoCloseable {
     }
   }
 
+  /**
+   * Blocks until a message has come. The server answers each report, so that is within about a
+   * second.
+   */
+  void await() throws SQLException {
+    try {
+      socket.peekChar();
+    } catch (IOException e) {
+      throw new SQLTransientConnectionException(
+          "The replication connection failed: " + e.getMessage(), e);
+    }
+  }
+
   private byte @Nullable [] receiveLarge(int length) throws IOException {
     byte[] head = socket.receive(HEADER_BYTES + 1);
     if (head[HEADER_BYTES] != 'M') {

@@ -103,6 +103,11 @@ public final class ReplicationSlot {
         config.slot());
   }
 
+  /** Creates the slot, with no network timeout, as that waits for the transactions in progress. */
+  public void create() throws SQLException {
+    runPatiently("SELECT pg_create_logical_replication_slot(?, 'pgoutput')", config.slot());
+  }
+
   public void drop() throws SQLException {
     Sql.run(connection, "SELECT pg_drop_replication_slot(?)", config.slot());
   }
@@ -125,14 +130,17 @@ public final class ReplicationSlot {
   }
 
   /** Advances the slot, with no network timeout, as the server must read the WAL up to there. */
-  void advance(long lsn) throws SQLException {
-    int timeout = connection.getNetworkTimeout();
-    connection.setNetworkTimeout(Runnable::run, 0);
-    Sql.run(
-        connection,
+  public void advance(long lsn) throws SQLException {
+    runPatiently(
         "SELECT pg_replication_slot_advance(slot_name, lsn) FROM pg_replication_slots, CAST(? AS pg_lsn) lsn WHERE slot_name = ? AND confirmed_flush_lsn <= lsn",
         Lsn.format(lsn),
         config.slot());
+  }
+
+  private void runPatiently(String sql, Object... parameters) throws SQLException {
+    int timeout = connection.getNetworkTimeout();
+    connection.setNetworkTimeout(Runnable::run, 0);
+    Sql.run(connection, sql, parameters);
     connection.setNetworkTimeout(Runnable::run, timeout);
   }
 

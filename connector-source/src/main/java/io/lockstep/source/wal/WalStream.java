@@ -210,6 +210,17 @@ public final class WalStream implements AutoCloseable {
     return poll();
   }
 
+  /**
+   * Like {@link #read}, but blocks on the socket in place of sleeping, for a reader that few
+   * messages keep waiting.
+   */
+  public @Nullable WalMessage take() throws SQLException, InterruptedException {
+    if (waiting) {
+      copy.await();
+    }
+    return poll();
+  }
+
   /** The next message, or at once null if none has come. */
   public @Nullable WalMessage poll() throws SQLException, InterruptedException {
     BulkReader reader = bulk;

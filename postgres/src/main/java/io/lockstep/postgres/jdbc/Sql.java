@@ -70,14 +70,34 @@ public final class Sql {
       throws SQLException {
     try (PreparedStatement statement = connection.prepareStatement(sql)) {
       bind(statement, parameters);
-      List<T> rows = new ArrayList<>();
-      try (ResultSet result = statement.executeQuery()) {
-        while (result.next()) {
-          rows.add(reader.read(result));
-        }
-      }
-      return rows;
+      return rows(statement.executeQuery(), reader);
     }
+  }
+
+  /**
+   * Runs several statements in one round trip, and returns the rows of the last that has a result.
+   */
+  public static <T> List<T> last(
+      Connection connection, String sql, RowReader<T> reader, @Nullable Object... parameters)
+      throws SQLException {
+    try (PreparedStatement statement = connection.prepareStatement(sql)) {
+      bind(statement, parameters);
+      ResultSet last = null;
+      for (boolean hasResult = statement.execute();
+          hasResult || statement.getUpdateCount() >= 0;
+          hasResult = statement.getMoreResults(Statement.KEEP_CURRENT_RESULT)) {
+        last = hasResult ? statement.getResultSet() : last;
+      }
+      return last == null ? List.of() : rows(last, reader);
+    }
+  }
+
+  private static <T> List<T> rows(ResultSet result, RowReader<T> reader) throws SQLException {
+    List<T> rows = new ArrayList<>();
+    while (result.next()) {
+      rows.add(reader.read(result));
+    }
+    return rows;
   }
 
   /** Binds the parameters. Strings go untyped, so that the server infers their types. */

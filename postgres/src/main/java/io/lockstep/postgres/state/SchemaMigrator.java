@@ -18,7 +18,7 @@ public final class SchemaMigrator {
 
   private SchemaMigrator() {}
 
-  static void install(Connection connection) throws SQLException {
+  public static void install(Connection connection) throws SQLException {
     if (installed(connection) == VERSION) {
       return;
     }
