@@ -24,7 +24,9 @@ import io.lockstep.embedded.Disk;
 import io.lockstep.embedded.EmbeddedPostgres;
 import io.lockstep.embedded.PostgresBinaries;
 import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.postgres.jdbc.Sessions;
 import io.lockstep.postgres.state.Progress;
+import io.lockstep.postgres.synchronous.NodeSchema;
 import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -81,7 +83,9 @@ final class DemoCommand implements Callable<Integer> {
       cleanup.atEnd(() -> Disk.delete(folder));
       terminal.say(
           "Starting " + requireNonNullElse(nodes, 2) + " PostgreSQL servers, Kafka and Connect...");
-      Path bin = PostgresBinaries.find(folder);
+      Path bin =
+          PostgresBinaries.find(
+              folder, synchronous ? NodeSchema.OLDEST_VERSION : Sessions.OLDEST_VERSION);
       if (nodes != null) {
         return runNodes(nodes, bin, folder, cleanup);
       }

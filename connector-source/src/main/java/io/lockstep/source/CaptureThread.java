@@ -34,6 +34,9 @@ final class CaptureThread {
   private static final long LAST_NOTE_MILLIS = 2_000;
   private static final long LONGEST_PAUSE_MILLIS = 10_000;
 
+  /** A synchronous node commits nothing during a pause. */
+  private static final long LONGEST_NODE_PAUSE_MILLIS = 1_000;
+
   private final SourceConfig config;
   private final RecordQueue queue;
   private final OffsetTracker offsets;
@@ -82,7 +85,12 @@ final class CaptureThread {
           metrics.retried();
           boolean ranAWhile =
               System.nanoTime() - started > TimeUnit.MILLISECONDS.toNanos(3 * LONGEST_PAUSE_MILLIS);
-          pause = ranAWhile ? FIRST_PAUSE_MILLIS : Math.min(pause * 2, LONGEST_PAUSE_MILLIS);
+          pause =
+              ranAWhile
+                  ? FIRST_PAUSE_MILLIS
+                  : Math.min(
+                      pause * 2,
+                      forwarder == null ? LONGEST_PAUSE_MILLIS : LONGEST_NODE_PAUSE_MILLIS);
           if (!stopping) {
             LOG.warn("Lost the source; trying again in {} ms: {}", pause, e.getMessage());
             report(

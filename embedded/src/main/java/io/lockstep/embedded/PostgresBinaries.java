@@ -32,14 +32,19 @@ public final class PostgresBinaries {
    * @param scratch where Maven's binaries are unpacked
    */
   public static Path find(Path scratch) {
+    return find(scratch, OLDEST);
+  }
+
+  /** The same, where an installed one counts only from that major version on. */
+  public static Path find(Path scratch, int oldest) {
     String wanted = System.getProperty("lockstep.postgres", "");
     if (wanted.isEmpty()) {
-      return installed().orElseGet(() -> unpack(BUNDLED, scratch));
+      return installed(oldest).orElseGet(() -> unpack(BUNDLED, scratch));
     }
     return wanted.matches("[\\d.]+") ? unpack(wanted, scratch) : Path.of(wanted);
   }
 
-  private static Optional<Path> installed() {
+  private static Optional<Path> installed(int oldest) {
     Stream<Path> onPath =
         Arrays.stream(requireNonNullElse(System.getenv("PATH"), "").split(":", -1)).map(Path::of);
     Stream<Path> packaged =
@@ -51,7 +56,7 @@ public final class PostgresBinaries {
             bin ->
                 Files.isExecutable(bin.resolve("postgres"))
                     && Files.isExecutable(bin.resolve("initdb"))
-                    && major(bin) >= OLDEST)
+                    && major(bin) >= oldest)
         .max(Comparator.comparingInt(PostgresBinaries::major));
   }
 

@@ -11,11 +11,9 @@ import io.lockstep.embedded.EmbeddedPostgres;
 import io.lockstep.postgres.jdbc.ConnectionInfo;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.rig.Cluster;
-import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
@@ -53,27 +51,17 @@ final class MeshBenchmark implements Callable<Integer> {
       description = "How many tellers there are in all. Each is a multiple of three.")
   List<Integer> tellerCounts = List.of(6, 48);
 
-  @CommandLine.Option(
-      names = "--bin",
-      paramLabel = "FOLDER",
-      description = "The PostgreSQL to run. Maven's is compiled for size.")
-  Path bin;
-
-  @CommandLine.Option(
-      names = "--jvm",
-      paramLabel = "OPTION",
-      description = "One more option for the worker's JVM.")
-  List<String> jvm = new ArrayList<>();
+  @CommandLine.ParentCommand Benchmark parent;
 
   private Cluster cluster;
   private List<EmbeddedPostgres> servers;
 
   @Override
   public Integer call() throws Exception {
-    if (bin != null) {
-      System.setProperty("lockstep.postgres", bin.toString());
+    if (parent.bin != null) {
+      System.setProperty("lockstep.postgres", parent.bin.toString());
     }
-    try (Cluster own = Cluster.own("benchmark", Benchmark.tuning(jvm))) {
+    try (Cluster own = Cluster.own("benchmark", Benchmark.tuning(parent.jvm))) {
       cluster = own;
       servers =
           List.of(cluster.sourceServer(), cluster.targetServer(), cluster.addPostgres("third"));

@@ -118,7 +118,7 @@ class SynchronousNodesIT {
                         "SELECT count(*) FROM pgbench_history HAVING sum(delta) = (SELECT sum(bbalance) FROM pgbench_branches)"))
             .containsExactly(Long.toString(processed));
         assertThat(run(0, nodes, "b", "status")).contains("streaming", "round:", "0 waiting");
-        assertThat(run(2, nodes, "a", "cutover", "--target", peer, "-y"))
+        assertThat(run(2, nodes, "a", "cutover", "--target", peer))
             .contains("not for synchronous nodes");
 
         assertThat(run(0, nodes, "c", "remove", "-y"))

@@ -6,6 +6,7 @@ import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.jdbc.SqlFile;
 import io.lockstep.postgres.state.SchemaMigrator;
 import io.lockstep.postgres.synchronous.NodeIdentity;
+import io.lockstep.postgres.synchronous.NodeSchema;
 import io.lockstep.protocol.QualifiedName;
 import io.lockstep.source.config.SourceConfig;
 import io.lockstep.source.wal.ReplicationSlot;
@@ -20,7 +21,7 @@ import java.util.Set;
 
 /** Finds what a synchronous node could not keep safe. Changes nothing. */
 public final class NodeValidator {
-  private static final int OLDEST_VERSION = 17;
+
   private static final int MOST_OBSTACLES = 20;
   private static final String OBSTACLES = SqlFile.read(NodeValidator.class, "obstacles.sql");
 
@@ -29,10 +30,11 @@ public final class NodeValidator {
   /** Each problem, by the setting that it concerns. */
   public static Map<String, String> problems(SourceConfig config, Connection connection)
       throws SQLException {
-    if (Sql.majorVersion(connection) < OLDEST_VERSION) {
+    if (Sql.majorVersion(connection) < NodeSchema.OLDEST_VERSION) {
       return Map.of(
           SourceConfig.COMMIT_MODE,
-          "A synchronous node needs PostgreSQL %s or later. Upgrade it.".formatted(OLDEST_VERSION));
+          "A synchronous node needs PostgreSQL %s or later. Upgrade it."
+              .formatted(NodeSchema.OLDEST_VERSION));
     } else if (Sql.anyTrue(connection, "SELECT pg_is_in_recovery()")) {
       return Map.of(
           "database.hostname",

@@ -1,5 +1,7 @@
 package io.lockstep.source.wal;
 
+import static java.util.Objects.requireNonNullElse;
+
 import io.lockstep.postgres.jdbc.Sessions;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.protocol.Lsn;
@@ -108,8 +110,7 @@ final class ReplicationCopy implements AutoCloseable {
       int length = socket.receiveInteger4() - Integer.BYTES;
       return length <= largestMessage ? socket.receive(length) : receiveLarge(length);
     } catch (IOException e) {
-      throw new SQLTransientConnectionException(
-          "The replication connection failed: " + e.getMessage(), e);
+      throw lost(e);
     }
   }
 
@@ -121,9 +122,15 @@ final class ReplicationCopy implements AutoCloseable {
     try {
       socket.peekChar();
     } catch (IOException e) {
-      throw new SQLTransientConnectionException(
-          "The replication connection failed: " + e.getMessage(), e);
+      throw lost(e);
     }
+  }
+
+  private static SQLException lost(IOException e) {
+    return new SQLTransientConnectionException(
+        "The replication connection failed: "
+            + requireNonNullElse(e.getMessage(), "the server closed it"),
+        e);
   }
 
   private byte @Nullable [] receiveLarge(int length) throws IOException {

@@ -14,6 +14,9 @@ import java.util.Map;
 
 /** Installs a synchronous node's tables and functions, and takes them away. */
 public record NodeSchema(Connection connection) {
+  /** The first version that can flush a logical message. */
+  public static final int OLDEST_VERSION = 17;
+
   /**
    * The class of the shared advisory lock that a sealed transaction holds. Its number is the low
    * half of the proposal's id.
