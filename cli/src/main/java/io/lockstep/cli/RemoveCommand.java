@@ -181,7 +181,8 @@ final class RemoveCommand implements Callable<Integer> {
     List<String> lines =
         new ArrayList<>(
             List.of("Removed " + what + ". The database takes ordinary commits again."));
-    if (!removal.catchUp()) {
+    boolean caughtUp = removal.catchUp();
+    if (!caughtUp) {
       lines.add("It could not take a last round, so it may lack commits that are in Kafka.");
     }
     String sink = removal.sinkName().orElse(node.stream() + "-" + node.name() + "-sink");
@@ -190,10 +191,18 @@ final class RemoveCommand implements Callable<Integer> {
     try {
       ConnectClient connect = options.requiredClient();
       for (ConnectorSpec connector : options.deployed().connectors(node.stream())) {
-        if (connector.name().equals(sink) || connector.get(SourceConfig.NODE).equals(node.name())) {
+        if (!connector.name().equals(sink)
+            && !connector.get(SourceConfig.NODE).equals(node.name())) {
+          continue;
+        } else if (caughtUp || removal.isAddressedBy(connector)) {
           ConnectorDeployer.delete(connect, connector);
           removed.add("connector " + connector);
           lines.add("Deleted connector " + connector + ".");
+        } else {
+          lines.add(
+              "Connector "
+                  + connector
+                  + " stays, since it names another address, and this database may be a copy of its node.");
         }
       }
     } catch (CommandException | UncheckedIOException | ConnectClient.RefusedException e) {

@@ -24,12 +24,16 @@ class DebeziumCasesIT {
           "(session-settings-differ|target-created-by-the-sink|topic-names-dot-versus-underscore|types-search-and-system)\\.sql");
 
   /**
-   * With these modes Debezium's classes cannot describe a table, or make a key of NaN. Debezium
-   * stops whatever it is told, and we pass over those rows.
+   * Debezium's classes cannot describe one of its tables. Debezium stops whatever it is told, and
+   * we pass over that table.
    */
-  private static final Pattern UNDESCRIBABLE =
-      Pattern.compile(
-          "identifiers-mixed-case-and-reserved.sql .*|keys-of-unusual-types.sql default");
+  private static final String UNDESCRIBABLE = "identifiers-mixed-case-and-reserved.sql";
+
+  /**
+   * Debezium's classes cannot make a key of its NaN under the default modes, so both are told to
+   * pass over that row.
+   */
+  private static final String NAN_IN_KEY = "keys-of-unusual-types.sql";
 
   @ParameterizedTest(name = "{0}, {1}")
   @CsvSource({
@@ -51,8 +55,8 @@ class DebeziumCasesIT {
 
   static void compare(Case given, String modes) throws Exception {
     Map<String, String> settings = new HashMap<>(SideBySide.MODES.get(modes));
-    boolean undescribable = UNDESCRIBABLE.matcher(given.file() + " " + modes).matches();
-    if (undescribable) {
+    if (given.file().equals(UNDESCRIBABLE)
+        || (given.file().equals(NAN_IN_KEY) && modes.equals("default"))) {
       settings.put("event.processing.failure.handling.mode", "warn");
     }
     try (SideBySide both = new SideBySide(settings)) {
@@ -67,7 +71,7 @@ class DebeziumCasesIT {
       Script.run(link.source, given.get("changes"));
       both.catchUp();
       assertThat(link.differences()).as("tables of %s that differ", given).isEmpty();
-      if (UNREADABLE.matcher(given.file()).matches() || undescribable) {
+      if (UNREADABLE.matcher(given.file()).matches() || given.file().equals(UNDESCRIBABLE)) {
         link.await().until(() -> !both.stockFailure().isEmpty());
         assertThat(both.ours()).anyMatch(record -> !record.contains("zzz_last"));
         return;

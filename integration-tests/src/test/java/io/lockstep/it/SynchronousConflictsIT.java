@@ -52,6 +52,8 @@ class SynchronousConflictsIT {
       CREATE TABLE nested (id int PRIMARY KEY, n int); INSERT INTO nested VALUES (1, 0);
       CREATE FUNCTION nested() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN UPDATE nested SET n = n + 1 WHERE n < 4; RETURN NULL; END $$;
       CREATE TRIGGER a AFTER UPDATE ON nested FOR EACH ROW EXECUTE FUNCTION nested();
+      CREATE TABLE owners (id int PRIMARY KEY, n int); INSERT INTO owners VALUES (1, 0); CREATE TABLE pets (owner int REFERENCES owners);
+      CREATE TRIGGER touch BEFORE UPDATE ON owners FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();
       CREATE TABLE notes (v text)""";
 
   private static EmbeddedPostgres server;
@@ -329,5 +331,52 @@ class SynchronousConflictsIT {
                     "SELECT 1 FROM pg_replication_slots WHERE database = current_database() AND confirmed_flush_lsn IS NOT NULL")
                 .isEmpty());
     assertThat(outcome(b, "INSERT INTO notes VALUES ('new slot')")).isEqualTo("ok");
+  }
+
+  @Test
+  void anUpdateOfAParentDoesNotConflictWithANewChild() throws SQLException {
+    try (Connection child = begin(a, "INSERT INTO pets VALUES (1)")) {
+      b.execute("UPDATE owners SET n = 1");
+      assertThat(outcome(child, "COMMIT")).isEqualTo("ok");
+    }
+  }
+
+  @Test
+  void syncWaitsForTheTriggersOfATableThatIsNowLogged() throws SQLException {
+    nodes.onEach("CREATE UNLOGGED TABLE older (id int); CREATE TABLE newer ()");
+    nodes.onEach("ALTER TABLE older SET LOGGED");
+    a.execute("INSERT INTO older VALUES (1)");
+    b.execute("SET session_replication_role = replica; SELECT lockstep.sync()");
+    assertThat(b.query("TABLE older")).containsExactly("1");
+  }
+
+  @Test
+  void anObstacleStopsWritesUntilItIsMended() throws SQLException {
+    nodes.onEach("ALTER TABLE owners ADD CONSTRAINT late UNIQUE (n) DEFERRABLE");
+    assertThat(outcome(a, "INSERT INTO notes VALUES ('gone')")).isEqualTo("0A000");
+    assertThat(a.query("SELECT unnest(problems) FROM lockstep.status"))
+        .singleElement()
+        .asString()
+        .contains("Constraint late");
+    nodes.onEach("ALTER TABLE owners DROP CONSTRAINT late");
+    assertThat(outcome(a, "INSERT INTO notes VALUES ('mended')")).isEqualTo("ok");
+  }
+
+  @Test
+  void aNodeThatCatchesUpWaitsWhereTheDdlBelongs() throws SQLException {
+    nodes.onEach("CREATE TABLE grown (id int)");
+    ConnectorSpec sink = nodes.connectors.get("a").sink();
+    nodes.stop(sink);
+    for (int id = 0; id < 12; id++) {
+      b.execute(id == 5 ? "ALTER TABLE grown ADD v int" : "INSERT INTO grown VALUES (" + id + ")");
+    }
+    nodes.connect.resume(sink.name());
+    nodes.awaitHealthy(
+        () ->
+            a.query("TABLE grown").size() == 5
+                && a.query("SELECT problems FROM lockstep.status")
+                    .get(0)
+                    .contains("id integer, v integer"));
+    a.execute("ALTER TABLE grown ADD v int");
   }
 }

@@ -26,7 +26,8 @@ import org.junit.jupiter.api.Test;
 
 /** Setting synchronous nodes up, running them and taking them down. */
 class SynchronousNodesIT {
-  private static final String TABLE = "CREATE TABLE t (id serial PRIMARY KEY, v text)";
+  private static final String TABLE =
+      "CREATE TABLE t (id serial PRIMARY KEY, v text CHECK (v <> current_user))";
 
   private static String run(int exitCode, SynchronousNodes nodes, String node, String... arguments)
       throws Exception {
@@ -80,7 +81,10 @@ class SynchronousNodesIT {
       try (SynchronousNodes nodes = new SynchronousNodes(cluster, databases)) {
         String peer = Command.url(databases.get(1));
         assertThat(run(0, nodes, "a", asNode("a", "check", "--target", peer)))
-            .contains("pgbench_history has no unique key", "t_id_seq can give the same");
+            .contains(
+                "pgbench_history has no unique key",
+                "t_id_seq can give the same",
+                "t_v_check on public.t depends on");
         for (String node : nodes.nodes.keySet()) {
           // No session is ended, however slow the machine.
           run(0, nodes, node, asNode(node, "deploy", "--sink-set", "blocker.timeout.ms=60000"));
@@ -120,6 +124,10 @@ class SynchronousNodesIT {
         assertThat(run(0, nodes, "b", "status")).contains("streaming", "round:", "0 waiting");
         assertThat(run(2, nodes, "a", "cutover", "--target", peer))
             .contains("not for synchronous nodes");
+
+        server.admin().named(databases.get(0).name()).execute("CREATE TABLE scratch ()");
+        databases.get(0).execute("SELECT lockstep.sync()");
+        assertThat(run(1, nodes, "a", "status")).contains("public.scratch cannot be replicated");
 
         assertThat(run(0, nodes, "c", "remove", "-y"))
             .contains("ordinary commits", "-c-source", "-c-sink")
@@ -215,6 +223,10 @@ class SynchronousNodesIT {
       Path dump = Cluster.shared().folder().resolve(a.name() + ".sql");
       client(a, "pg_dump", "--no-publications", "-f", dump.toString());
       a.execute("INSERT INTO t VALUES (2, 'after the copy')");
+      ConnectionInfo staging = Cluster.shared().newDatabase(server.admin());
+      client(staging, "psql", "-v", "ON_ERROR_STOP=1", "-f", dump.toString());
+      assertThat(run(0, nodes, "a", "remove", "-y", "--source", Command.url(staging)))
+          .contains("-a-source stays", "-a-sink stays");
       ConnectionInfo copy = Cluster.shared().newDatabase(server.admin());
       client(copy, "psql", "-v", "ON_ERROR_STOP=1", "-f", dump.toString());
       nodes

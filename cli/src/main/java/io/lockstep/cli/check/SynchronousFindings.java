@@ -18,6 +18,11 @@ public final class SynchronousFindings {
           + NodeSchema.COLUMN
           + " FROM pg_attribute WHERE attrelid = to_regclass(?) AND attnum > 0 AND NOT attisdropped ORDER BY attname";
 
+  private static final String CHECKS_OF_TIME =
+"""
+SELECT conname FROM pg_constraint WHERE contype = 'c' AND (conrelid = ?::oid OR contypid IN (SELECT atttypid FROM pg_attribute WHERE attrelid = ?::oid))
+  AND pg_get_constraintdef(oid) ~* '[[:<:]](current_[a-z]+|localtime(stamp)?|session_user|now[(]|[a-z]+_timestamp[(][)])'""";
+
   private SynchronousFindings() {}
 
   /** Checks a node, and compares its tables with a peer's if one is given. */
@@ -34,6 +39,14 @@ public final class SynchronousFindings {
                 "source",
                 "Table %s has no unique key, so each peer scans it for every round that updates or deletes in it."
                     .formatted(table.root()),
+                ""));
+      }
+      for (String check : Sql.texts(node, CHECKS_OF_TIME, table.oid(), table.oid())) {
+        findings.add(
+            Finding.warning(
+                "source",
+                "Check %s on %s depends on the time or the session. Peers test it again, later and in UTC, and stop if it fails. Make it a trigger."
+                    .formatted(check, table.root()),
                 ""));
       }
       if (peer == null) {

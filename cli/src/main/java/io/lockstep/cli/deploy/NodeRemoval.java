@@ -1,12 +1,15 @@
 package io.lockstep.cli.deploy;
 
+import io.lockstep.embedded.ConnectorSpec;
 import io.lockstep.postgres.catalog.Publication;
 import io.lockstep.postgres.jdbc.ConnectionInfo;
+import io.lockstep.postgres.jdbc.PostgresUrl;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.state.StateRemover;
 import io.lockstep.postgres.synchronous.NodeIdentity;
 import io.lockstep.postgres.synchronous.NodeSchema;
 import io.lockstep.protocol.QualifiedName;
+import io.lockstep.sink.config.SinkConfigDef;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Statement;
@@ -40,6 +43,18 @@ public record NodeRemoval(ConnectionInfo database, NodeIdentity node) {
         return false;
       }
     }
+  }
+
+  /** Whether a source or a sink names this very host, port and database. */
+  public boolean isAddressedBy(ConnectorSpec connector) {
+    String url =
+        connector.get(SinkConfigDef.URL).isEmpty()
+            ? PostgresUrl.of(
+                connector.get("database.hostname"),
+                connector.config().getOrDefault("database.port", "5432"),
+                connector.get("database.dbname"))
+            : connector.get(SinkConfigDef.URL);
+    return url.replaceFirst("\\?.*", "").equals(database.jdbcUrl().replaceFirst("\\?.*", ""));
   }
 
   /** Removes all that the node has in its database. It can be run again after a failure. */

@@ -9,7 +9,9 @@ import io.lockstep.scheduler.synchronous.CommitLog;
 import io.lockstep.sink.config.SinkConfig;
 import io.lockstep.sink.consume.PartitionControl;
 import java.sql.SQLTransientException;
+import java.util.ArrayDeque;
 import java.util.Collection;
+import java.util.Deque;
 import java.util.zip.CRC32C;
 import org.apache.kafka.connect.sink.SinkRecord;
 import org.jspecify.annotations.Nullable;
@@ -23,16 +25,24 @@ final class LogReader {
   /** The source counts as silent after this long without a heartbeat. */
   private static final long SILENCE_MILLIS = 5_000;
 
+  private static final int MOST_ROUNDS = 4_096;
+
   private final NodeIdentity identity;
   private final PartitionControl partitions;
   private final CommitLog log;
   private final KafkaPartition partition;
   private final boolean ignoresOthers;
+  private final Deque<SinkRecord> unread = new ArrayDeque<>();
   private boolean checksName;
   private boolean hasRead;
-  private boolean mustSeek;
-  private boolean atLimit;
   private long silentFrom = Long.MAX_VALUE;
+
+  /**
+   * How many rounds one apply may have. It starts at one in each epoch and doubles, so after a few
+   * failures the node stands just before the round that it cannot apply, such as the first after
+   * DDL.
+   */
+  private int mostRounds = 1;
 
   LogReader(SinkConfig config, NodeIdentity identity, PartitionControl partitions, CommitLog log) {
     this.identity = identity;
@@ -47,22 +57,29 @@ final class LogReader {
     return partition;
   }
 
+  /** Where the consumer must seek to in a partition. It will deliver again what is unread. */
   long resumeAt(KafkaPartition asked) {
-    return asked.equals(partition) ? log.expected() : 0;
+    if (!asked.equals(partition)) {
+      return 0;
+    }
+    unread.clear();
+    return log.expected();
   }
 
-  /** Takes the records before the offset {@code limit}. The others are read again later. */
-  void accept(Collection<SinkRecord> records, long limit, long nowMillis)
-      throws SQLTransientException {
+  void accept(Collection<SinkRecord> records, long nowMillis) {
     silentFrom = Math.min(silentFrom, nowMillis + SILENCE_MILLIS);
-    for (SinkRecord record : records) {
+    records.stream().filter(record -> partitions.of(record).equals(partition)).forEach(unread::add);
+  }
+
+  /**
+   * Passes on records before the offset {@code limit}, up to the end of as many rounds as one apply
+   * may have.
+   */
+  void feed(long limit, long nowMillis) throws SQLTransientException {
+    while (!unread.isEmpty() && log.expected() < limit && log.waitingRounds() < mostRounds) {
+      SinkRecord record = unread.remove();
       long offset = record.originalKafkaOffset();
-      if (!partitions.of(record).equals(partition)) {
-        continue;
-      } else if (log.expected() >= limit) {
-        mustSeek = true;
-        break;
-      } else if (offset < log.expected() && hasRead) {
+      if (offset < log.expected() && hasRead) {
         throw new SQLTransientException("the consumer has gone back in the commit log");
       }
       byte[] value = record.value() instanceof byte[] bytes ? bytes : new byte[0];
@@ -79,11 +96,12 @@ final class LogReader {
       } else if (entry != null && isOwn) {
         requireThisNode(entry.sender());
         checksName = false;
-        mustSeek = true;
-        break;
+        partitions.seekAll(this::resumeAt);
       }
     }
-    atLimit = log.expected() >= limit;
+    if (log.waitingRounds() >= mostRounds) {
+      mostRounds = Math.min(MOST_ROUNDS, 2 * mostRounds);
+    }
   }
 
   private @Nullable LogEntry read(byte[] value, long offset) {
@@ -103,16 +121,12 @@ final class LogReader {
     }
   }
 
-  /** Seeks back if records were left out, and pauses while the node is busy or held. */
-  void controlFlow(boolean busy) {
-    if (mustSeek) {
-      partitions.seekAll(this::resumeAt);
-      mustSeek = false;
-    }
-    if (busy || atLimit) {
-      partitions.pauseAll();
-    } else {
+  /** Pauses while records are unread. */
+  void controlFlow() {
+    if (unread.isEmpty()) {
       partitions.readOnly(partition);
+    } else {
+      partitions.pauseAll();
     }
   }
 

@@ -146,7 +146,7 @@ final class RoundApplier {
       return new SQLTransientException(SqlErrors.describe(e), e);
     }
     throw new BrokenStreamException(
-        "Cannot apply the commit log after round %s to %s: %s. This node differs from its peers, as after a write with the triggers off or DDL on one node. Undo that, and restart the task. Or else: %s"
+        "Cannot apply the commit log after round %s to %s: %s. %s, and restart the task. Or else: %s"
             .formatted(
                 rounds.from().round(),
                 rounds.committed().stream()
@@ -156,6 +156,9 @@ final class RoundApplier {
                     .limit(10)
                     .toList(),
                 SqlErrors.describe(e),
+                SqlErrors.state(e).equals(SqlErrors.CHECK_VIOLATION)
+                    ? "The row passed this check on its own node, so the check depends on the time or the session, or only this node has it. Drop it"
+                    : "This node differs from its peers, as after a write with the triggers off or DDL on one node. Undo that",
                 CommitLog.COPY_AGAIN));
   }
 

@@ -116,13 +116,17 @@ public final class RoundPipeline implements SinkEpoch {
       if (isUpkeepDue) {
         upkeep(nowMillis);
       }
-      reader.accept(records, hold == null ? Long.MAX_VALUE : hold.lsn(), nowMillis);
+      reader.accept(records, nowMillis);
       long now = nowMillis;
-      boolean working = coordinator.finish(now);
-      for (; working && now - nowMillis < WORK_MILLIS; working = coordinator.finish(now)) {
+      boolean working = true;
+      while (working && now - nowMillis < WORK_MILLIS) {
+        if (!coordinator.isApplying()) {
+          reader.feed(hold == null ? Long.MAX_VALUE : hold.lsn(), now);
+        }
+        working = coordinator.finish(now);
         now = TimeUnit.NANOSECONDS.toMillis(System.nanoTime());
       }
-      reader.controlFlow(working);
+      reader.controlFlow();
       if (!working && hold == null) {
         coordinator.claimIfDue(now);
       } else if (!working && hold != null && isUpkeepDue) {
@@ -147,7 +151,10 @@ public final class RoundPipeline implements SinkEpoch {
     }
     hold = HoldStore.current(store).orElse(null);
     nextUpkeep = nowMillis + (hold == null ? 1_000 : 20);
-    status.waitingFor(reader.isSilent(nowMillis) ? "this node's source connector" : "");
+    status.waitingFor(
+        reader.isSilent(nowMillis) && !coordinator.isApplying()
+            ? "this node's source connector"
+            : "");
     if (state.hasCommitted()) {
       status.clearSinkProblem();
     }

@@ -7,8 +7,11 @@ import io.lockstep.protocol.QualifiedName;
 import io.lockstep.protocol.synchronous.TableRows;
 import io.lockstep.scheduler.synchronous.NetRows;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.function.Predicate;
+import java.util.stream.IntStream;
 
 /**
  * The statements that apply rows to one table. Each takes arrays of record literals, which it calls
@@ -53,16 +56,9 @@ final class TableStatements {
     List<String> after = net.updated().stream().map(TableRows.RowPair::after).toList();
     lockParents(before, after);
     lockParents(List.of(), net.inserted());
-    String update =
-        "UPDATE ONLY %s t SET %s FROM"
-            .formatted(
-                name,
-                settable.stream()
-                    .map(column -> column + " = (c.n)." + column)
-                    .collect(joining(", ")));
-    change(update, settable.isEmpty() ? List.of() : net.touched(), net.touched(), false);
+    change(update(List.of()), settable.isEmpty() ? List.of() : net.touched(), net.touched(), false);
     change("DELETE FROM ONLY " + name + " t USING", net.deleted(), List.of(), true);
-    change(update, before, after, true);
+    change(update(net.updated()), before, after, true);
     if (!net.inserted().isEmpty()) {
       add(
           "INSERT INTO %s %s SELECT %s FROM %s"
@@ -77,6 +73,31 @@ final class TableStatements {
           net.inserted());
     }
     return statements;
+  }
+
+  /**
+   * The start of an UPDATE that sets the columns which some of these rows change, or else the last.
+   * With a key among them, a table that has a BEFORE trigger would lock its rows against the
+   * inserts of children.
+   */
+  private String update(List<TableRows.RowPair> rows) {
+    Set<String> changed = new HashSet<>();
+    for (TableRows.RowPair row : rows) {
+      List<String> before = TableRows.fields(row.before());
+      List<String> after = TableRows.fields(row.after());
+      IntStream.range(0, before.size())
+          .filter(i -> !before.get(i).equals(after.get(i)))
+          .forEach(i -> changed.add(QualifiedName.quote(table.attributes().get(i).name())));
+    }
+    List<String> columns = settable.stream().filter(changed::contains).toList();
+    return "UPDATE ONLY %s t SET %s FROM"
+        .formatted(
+            name,
+            (columns.isEmpty()
+                    ? settable.stream().skip(Math.max(0, settable.size() - 1))
+                    : columns.stream())
+                .map(column -> column + " = (c.n)." + column)
+                .collect(joining(", ")));
   }
 
   /**

@@ -17,7 +17,6 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import org.apache.kafka.connect.errors.ConnectException;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -57,21 +56,23 @@ final class NodeKeeper implements AutoCloseable {
   private void run() {
     try {
       Clock.Timer reading = clock.timer();
-      long examined = -1;
+      Long examined = null;
       while (true) {
         if (NodeIdentity.read(connection).isEmpty()) {
           throw LogForwarder.removed();
         }
-        long newest = Sql.number(connection, NodeSchema.NEWEST_TABLE);
+        Long digest = Sql.number(connection, NodeSchema.CATALOG_DIGEST);
         long began = clock.nanos().getAsLong();
-        if ((newest != examined || reading.isDue()) && installTriggers()) {
-          if (newest != examined) {
-            Sql.run(connection, "SELECT setval('lockstep.examined', ?)", newest);
+        if (!digest.equals(examined) || reading.isDue()) {
+          boolean complete = installTriggers();
+          report(NodeValidator.tables(config, connection));
+          if (complete && !digest.equals(examined)) {
+            Sql.run(connection, "SELECT setval('lockstep.examined', ?)", digest);
+            examined = digest;
           }
-          examined = newest;
-          reading.restartAfter(began, DUTY, HEARTBEAT, Duration.ofMinutes(1));
+          reading.restartAfter(began, complete ? DUTY : 0, HEARTBEAT, Duration.ofMinutes(1));
         }
-        if (examined >= 0) {
+        if (examined != null) {
           Sql.run(connection, "SELECT lockstep.send('H', '')");
         }
         Thread.sleep(HEARTBEAT.toMillis());
@@ -96,15 +97,21 @@ final class NodeKeeper implements AutoCloseable {
     for (QualifiedName table : triggers.keySet()) {
       complete &= alter(table, NodeSchema.dropTriggersSql(table));
     }
-    // The triggers come first, so that writes to a table with an obstacle fail and are not lost to
-    // the peers.
-    List<String> obstacles = NodeValidator.obstacles(connection, tables);
-    if (!obstacles.isEmpty()) {
-      throw new ConnectException(
-          String.join("\n", obstacles)
-              + "\nThen restart the task. This node commits nothing until then.");
-    }
     return complete;
+  }
+
+  /**
+   * Shows the problems in {@code lockstep.status}. Obstacles also make every write fail at its
+   * COMMIT, until they are gone.
+   */
+  private void report(NodeValidator.TableProblems problems) throws SQLException {
+    Sql.run(
+        connection,
+        "UPDATE lockstep.node SET obstacle = found FROM nullif(?, '') found WHERE obstacle IS DISTINCT FROM found;"
+            + " UPDATE lockstep.streams SET source_problems = found FROM (SELECT ?::text[]) f(found) WHERE name = ? AND source_problems <> found",
+        String.join(" ", problems.obstacles()),
+        problems.all().toArray(String[]::new),
+        config.prefix());
   }
 
   private boolean alter(QualifiedName table, String sql) throws SQLException {

@@ -18,6 +18,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Stream;
 
 /** Finds what a synchronous node could not keep safe. Changes nothing. */
 public final class NodeValidator {
@@ -76,22 +77,44 @@ public final class NodeValidator {
           "Publication %s has tables, and a synchronous node needs an empty one. Set another publication.name."
               .formatted(config.publication()));
     }
-    List<String> obstacles = obstacles(connection, config.tables().capturedTables(connection));
-    if (!obstacles.isEmpty()) {
-      problems.put("table.exclude.list", String.join("\n", obstacles));
+    // A running node shows these in lockstep.status, and goes on by itself once they are mended.
+    List<String> tables = node == null ? tables(config, connection).all() : List.of();
+    if (!tables.isEmpty()) {
+      problems.put("table.exclude.list", String.join("\n", tables));
     }
     return problems;
   }
 
-  /** What is wrong with the captured tables, each with its remedy. */
-  static List<String> obstacles(Connection connection, List<PublishableTable> tables)
-      throws SQLException {
+  /**
+   * What is wrong with the captured tables, each with its remedy.
+   *
+   * @param obstacles what could make the nodes differ
+   * @param unowned the tables that can get no triggers. They do not stop a running node, since any
+   *     role may be able to create one.
+   */
+  record TableProblems(List<String> obstacles, List<String> unowned) {
+    List<String> all() {
+      return Stream.concat(obstacles.stream(), unowned.stream()).toList();
+    }
+  }
+
+  /**
+   * Reads the catalog in one snapshot, so that a table which is created meanwhile does not seem to
+   * be left out.
+   */
+  static TableProblems tables(SourceConfig config, Connection connection) throws SQLException {
+    Sql.execute(connection, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
+    List<PublishableTable> tables = config.tables().capturedTables(connection);
     List<String> obstacles =
         new ArrayList<>(
             Sql.texts(
                 connection,
                 OBSTACLES,
-                (Object) tables.stream().mapToLong(PublishableTable::oid).toArray()));
+                (Object)
+                    tables.stream()
+                        .filter(PublishableTable::owned)
+                        .mapToLong(PublishableTable::oid)
+                        .toArray()));
     Set<QualifiedName> targets =
         SchemaMigrator.has(connection, "tables")
             ? Set.copyOf(
@@ -100,10 +123,12 @@ public final class NodeValidator {
                     "SELECT target_schema, target_table FROM lockstep.tables",
                     Sql::name))
             : Set.of();
+    Sql.execute(connection, "COMMIT");
+    List<String> unowned = new ArrayList<>();
     for (PublishableTable table : tables) {
       if (!table.owned()) {
-        obstacles.add(
-            "The role must own table %s, to give it triggers. Make it a member of the table's owner."
+        unowned.add(
+            "Table %s cannot be replicated, since the role does not own it. Make the role a member of its owner, or leave it out with table.exclude.list."
                 .formatted(table.name()));
       } else if (table.rowSecurity()) {
         obstacles.add(
@@ -115,6 +140,8 @@ public final class NodeValidator {
                 .formatted(table.name()));
       }
     }
-    return obstacles.stream().limit(MOST_OBSTACLES).toList();
+    return new TableProblems(
+        obstacles.stream().limit(MOST_OBSTACLES).toList(),
+        unowned.stream().limit(MOST_OBSTACLES).toList());
   }
 }

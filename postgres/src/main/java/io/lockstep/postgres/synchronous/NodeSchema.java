@@ -32,9 +32,15 @@ public record NodeSchema(Connection connection) {
   /** SQL for a column's name and type, from {@code pg_attribute}. Nodes compare these. */
   public static final String COLUMN = "format('%I %s', attname, format_type(atttypid, atttypmod))";
 
-  /** Selects the highest OID of a table. */
-  public static final String NEWEST_TABLE =
-      "SELECT coalesce(max(oid), 0)::bigint FROM pg_class WHERE relkind = 'r' AND relpersistence = 'p'";
+  /**
+   * Selects a number that changes when a table may need its triggers, or a constraint may be an
+   * obstacle.
+   */
+  public static final String CATALOG_DIGEST =
+      """
+    SELECT bit_xor(hashtextextended(part, 0)) FROM (
+      SELECT concat_ws(' ', c.oid, nspname, relname, relowner) FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE relkind = 'r' AND relpersistence = 'p'
+      UNION ALL SELECT c.oid::text FROM pg_constraint c JOIN pg_class r ON r.oid = conrelid WHERE (condeferrable OR contype = 'f') AND relpersistence <> 't') parts(part)""";
 
   /** Truncating would lock a table that every commit uses. */
   private static final String VACUUM =
@@ -61,8 +67,8 @@ public record NodeSchema(Connection connection) {
             Integer.toString(LogEntryCodec.MOST_ROW_BYTES),
             "column",
             COLUMN,
-            "newest_table",
-            NEWEST_TABLE,
+            "catalog_digest",
+            CATALOG_DIGEST,
             "sealed_lock",
             Integer.toString(SEALED_LOCK),
             "wakeup_lock",
@@ -70,7 +76,7 @@ public record NodeSchema(Connection connection) {
     if (isNew) {
       Sql.execute(
           connection,
-          "CREATE CONSTRAINT TRIGGER seal AFTER INSERT ON lockstep.seals INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION lockstep.seal()");
+          "CREATE CONSTRAINT TRIGGER seal AFTER INSERT ON lockstep.seals INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION lockstep.seal(); ALTER TABLE lockstep.seals ENABLE ALWAYS TRIGGER seal");
     }
     Sql.run(
         connection,

@@ -57,10 +57,9 @@ $$;
 CREATE OR REPLACE FUNCTION lockstep.sync() RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-  newest bigint := (${newest_table});
   deadline timestamptz := clock_timestamp() + interval '30 seconds';
 BEGIN
-  WHILE (SELECT NOT is_called OR last_value < newest FROM lockstep.examined) LOOP
+  WHILE (SELECT NOT is_called OR last_value <> (${catalog_digest}) FROM lockstep.examined) LOOP
     IF clock_timestamp() > deadline THEN
       RAISE transaction_resolution_unknown USING MESSAGE = 'the source connector has not given every table its triggers',
         HINT = 'Run lockstep status. Call lockstep.sync() in a transaction of its own.';
@@ -77,6 +76,7 @@ LANGUAGE plpgsql AS $$
 DECLARE
   result bytea;
   recent oid[];
+  problem text := (SELECT obstacle FROM lockstep.node);
 BEGIN
   WITH taken AS (DELETE FROM lockstep.writes WHERE xid = own RETURNING *)
   SELECT coalesce(string_agg(convert_to(nspname::text, 'UTF8') || '\x00'::bytea || convert_to(relname::text, 'UTF8') || '\x00'::bytea
@@ -98,6 +98,8 @@ BEGIN
   END IF;
   IF length(result) > ${most_bytes} THEN
     PERFORM lockstep.too_large();
+  ELSIF problem IS NOT NULL AND result <> '' THEN
+    RAISE feature_not_supported USING MESSAGE = 'this synchronous node takes no writes until its schema is mended', DETAIL = problem;
   END IF;
   RETURN result;
 END

@@ -1,12 +1,13 @@
 -- Version 1 of a synchronous node's tables. A later version is a file of its own that alters these.
 
 -- Who this node is. The secret signs its messages, since any role can write to the WAL. Row security
--- hides it from all but the owner, also from members of pg_read_all_data.
+-- hides it from all but the owner, also from members of pg_read_all_data. While there is an obstacle, no write commits.
 CREATE TABLE lockstep.node (
   stream text PRIMARY KEY,
   name text NOT NULL,
   installation bigint NOT NULL,
   slot text NOT NULL,
+  obstacle text,
   removed boolean NOT NULL DEFAULT false,
   version int NOT NULL DEFAULT 1,
   secret bytea NOT NULL DEFAULT uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid())
@@ -37,9 +38,9 @@ CREATE INDEX ON lockstep.seals (xid);
 -- The sink's answers, until their transactions have ended.
 CREATE UNLOGGED TABLE lockstep.verdicts (id bigint, yes boolean, PRIMARY KEY (id, yes)) WITH (${vacuum});
 
--- The number of the advisory lock that the sink will release after its next verdicts, and the highest OID
--- among the tables that the source connector has given their triggers. Any snapshot sees a sequence's latest value.
+-- The number of the advisory lock that the sink will release after its next verdicts, and the digest
+-- of the catalog as the source connector has last examined it. Any snapshot sees a sequence's latest value.
 CREATE UNLOGGED SEQUENCE lockstep.wakeup AS int MINVALUE -2147483648;
-CREATE SEQUENCE lockstep.examined MINVALUE 0;
+CREATE SEQUENCE lockstep.examined MINVALUE -9223372036854775808;
 
 GRANT USAGE ON SCHEMA lockstep TO PUBLIC;

@@ -39,8 +39,8 @@ public record TableRows(QualifiedName table, List<String> columns, List<RowPair>
     return tables;
   }
 
-  /** A row with only the fields at these indexes, in their order. */
-  public static String project(String row, List<Integer> indexes) {
+  /** A row's fields, each as it is printed there. */
+  public static List<String> fields(String row) {
     List<String> fields = new ArrayList<>();
     boolean quoted = false;
     // The server doubles a quote inside a field, so each one can count as a start or an end.
@@ -51,7 +51,14 @@ public record TableRows(QualifiedName table, List<String> columns, List<RowPair>
         start = i + 1;
       }
     }
-    return row.isEmpty() ? row : indexes.stream().map(fields::get).collect(joining(",", "(", ")"));
+    return fields;
+  }
+
+  /** A row with only the fields at these indexes, in their order. */
+  public static String project(String row, List<Integer> indexes) {
+    return row.isEmpty()
+        ? row
+        : indexes.stream().map(fields(row)::get).collect(joining(",", "(", ")"));
   }
 
   /** The changes, for a table that has the same columns in this order. */

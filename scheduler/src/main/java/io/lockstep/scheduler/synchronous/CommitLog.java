@@ -97,6 +97,11 @@ public final class CommitLog {
     claim.drops().stream().map(open::remove).filter(Objects::nonNull).forEach(dropped::add);
   }
 
+  /** How many rounds are decided, and not yet being applied. */
+  public long waitingRounds() {
+    return round - taken.round();
+  }
+
   /** The last round that is decided. */
   long round() {
     return round;

@@ -75,6 +75,10 @@ public final class RoundCoordinator<E extends Exception> {
     return true;
   }
 
+  public boolean isApplying() {
+    return applying != null;
+  }
+
   private void begin(Rounds rounds) throws E {
     blockers = new Blockers(rounds.committedIds(), blockerMillis);
     List<Proposal> yes =
