@@ -65,9 +65,15 @@ final class MeshBenchmark implements Callable<Integer> {
       cluster = own;
       servers =
           List.of(cluster.sourceServer(), cluster.targetServer(), cluster.addPostgres("third"));
-      // The compiler needs more rounds than one run has.
-      for (Kind kind : List.of(Kind.ASYNCHRONOUS, Kind.SYNCHRONOUS, Kind.SYNCHRONOUS)) {
-        rate(kind, Collections.max(sizes), 6);
+      // A round runs far less often than a row, so the compiler needs a minute or more.
+      for (Kind kind :
+          List.of(
+              Kind.ASYNCHRONOUS,
+              Kind.SYNCHRONOUS,
+              Kind.SYNCHRONOUS,
+              Kind.SYNCHRONOUS,
+              Kind.SYNCHRONOUS)) {
+        rate(kind, Collections.max(sizes), 24);
       }
       System.out.println(
           "One run "

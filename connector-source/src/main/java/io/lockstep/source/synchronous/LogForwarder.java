@@ -69,7 +69,8 @@ public final class LogForwarder {
 
   /** Returns only by an exception. The next call goes on from the slot. */
   public void forward(Connection connection) throws SQLException, InterruptedException {
-    Map<String, String> partition = Map.of("stream", config.prefix(), "node", config.node());
+    // Connect compares partitions as bytes, so two keys would have to keep their order.
+    Map<String, String> partition = Map.of("node", config.node());
     if (!installed || NodeIdentity.read(connection).isEmpty()) {
       prepare(connection, installed || offsets.stored(partition) != null);
       installed = true;

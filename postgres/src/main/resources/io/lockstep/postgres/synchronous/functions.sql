@@ -30,6 +30,7 @@ DECLARE
   own xid8 := pg_current_xact_id();
   written text := current_setting('lockstep.written', true);
   change bytea;
+  queued boolean;
 BEGIN
   IF TG_OP = 'TRUNCATE' THEN
     RAISE feature_not_supported USING MESSAGE = 'TRUNCATE cannot run on a synchronous node', HINT = 'Use DELETE.';
@@ -45,8 +46,8 @@ BEGIN
   IF written::bigint > ${most_bytes} THEN
     PERFORM lockstep.too_large();
   END IF;
-  INSERT INTO lockstep.writes VALUES (own, written::bigint, TG_RELID, change);
-  IF NOT EXISTS (SELECT FROM lockstep.seals WHERE xid = own) THEN
+  INSERT INTO lockstep.writes VALUES (own, written::bigint, TG_RELID, change) RETURNING EXISTS (SELECT FROM lockstep.seals WHERE xid = own) INTO queued;
+  IF NOT queued THEN
     INSERT INTO lockstep.seals VALUES (own, false);
   END IF;
   RETURN NULL;
@@ -76,7 +77,6 @@ LANGUAGE plpgsql AS $$
 DECLARE
   result bytea;
   recent oid[];
-  problem text := (SELECT obstacle FROM lockstep.node);
 BEGIN
   WITH taken AS (DELETE FROM lockstep.writes WHERE xid = own RETURNING *)
   SELECT coalesce(string_agg(convert_to(nspname::text, 'UTF8') || '\x00'::bytea || convert_to(relname::text, 'UTF8') || '\x00'::bytea
@@ -98,8 +98,6 @@ BEGIN
   END IF;
   IF length(result) > ${most_bytes} THEN
     PERFORM lockstep.too_large();
-  ELSIF problem IS NOT NULL AND result <> '' THEN
-    RAISE feature_not_supported USING MESSAGE = 'this synchronous node takes no writes until its schema is mended', DETAIL = problem;
   END IF;
   RETURN result;
 END
@@ -138,41 +136,47 @@ DECLARE
   command bigint;
   proposal bigint;
   rows bytea;
+  problem text;
+  unused text; -- An assignment costs a fraction of a PERFORM.
   deadline timestamptz;
   remaining bigint;
   wakeup int;
   last_wakeup int;
   yes boolean;
 BEGIN
-  IF NOT EXISTS (SELECT FROM lockstep.seals WHERE xid = own) THEN
-    RETURN NULL; -- The last probe, after the verdict.
-  ELSIF pg_trigger_depth() > 1 THEN
+  IF pg_trigger_depth() > 1 THEN
     -- It has fired at once, so constraints are immediate, and this is not COMMIT.
     SET CONSTRAINTS lockstep.seal DEFERRED;
     INSERT INTO lockstep.seals VALUES (own, false);
     RETURN NULL;
   END IF;
-  INSERT INTO lockstep.seals VALUES (own, true) RETURNING cmin::text::bigint INTO command;
-  IF NOT NEW.probe OR command <> NEW.cmin::text::bigint + 1 THEN
+  -- The last probe fires after the verdict, finds no rows, and queues no other.
+  INSERT INTO lockstep.seals SELECT own, true FROM lockstep.seals WHERE xid = own LIMIT 1 RETURNING cmin::text::bigint INTO command;
+  IF NOT FOUND OR NOT NEW.probe OR command <> NEW.cmin::text::bigint + 1 THEN
     RETURN NULL;
   ELSIF EXISTS (SELECT FROM lockstep.seals WHERE xid = own AND cmin::text::bigint > command) THEN
     RETURN NULL; -- The new probe has fired at once.
   ELSIF right(current_query(), 400) ~* '(^|;|\n|\*/)\s*prepare\s+transaction\s+''[^'']*''[\s;]*\Z' THEN
     RAISE feature_not_supported USING MESSAGE = 'PREPARE TRANSACTION cannot run on a synchronous node', HINT = 'Use COMMIT.';
   END IF;
-  DELETE FROM lockstep.seals WHERE xid = own;
   rows := lockstep.take_writes(own);
-  proposal := uuid_hash_extended(gen_random_uuid(), 0);
-  INSERT INTO lockstep.commits VALUES (proposal);
+  WITH sealed AS (DELETE FROM lockstep.seals WHERE xid = own)
+  INSERT INTO lockstep.commits VALUES (uuid_hash_extended(gen_random_uuid(), 0)) RETURNING id, (SELECT obstacle FROM lockstep.node) INTO proposal, problem;
+  IF problem IS NOT NULL AND rows <> '' THEN
+    RAISE feature_not_supported USING MESSAGE = 'this synchronous node takes no writes until its schema is mended', DETAIL = problem;
+  END IF;
   deadline := clock_timestamp() + interval '30 seconds';
   -- The locks are taken inside the block, so that an error releases them before any row lock. A sink
   -- that sees them knows that the rows are still locked.
   BEGIN
-    PERFORM set_config('lockstep.written', 'sealed', true), pg_advisory_xact_lock(proposal),
-      pg_advisory_xact_lock_shared(${sealed_lock}, proposal::bit(32)::int),
-      lockstep.send('P', int8send(proposal) || int8send(own::xid::text::bigint) || int4send(0) || int4send(1) || rows);
+    -- The lock's number is read before each look for a verdict, so that no wake-up is missed.
+    wakeup := pg_sequence_last_value('lockstep.wakeup');
+    unused := concat(set_config('lockstep.written', 'sealed', true), pg_advisory_xact_lock(proposal), pg_advisory_xact_lock_shared(${sealed_lock}, proposal::bit(32)::int));
+    unused := lockstep.send('P', int8send(proposal) || int8send(own::xid::text::bigint) || int4send(0) || int4send(1) || rows);
     LOOP
-      SELECT last_value INTO wakeup FROM lockstep.wakeup;
+      unused := pg_advisory_xact_lock_shared(${wakeup_lock}, wakeup);
+      last_wakeup := wakeup;
+      wakeup := pg_sequence_last_value('lockstep.wakeup');
       yes := lockstep.verdict(proposal);
       IF yes THEN
         RETURN NULL;
@@ -182,11 +186,10 @@ BEGIN
       remaining := date_part('epoch', deadline - clock_timestamp()) * 1000;
       IF remaining <= 0 THEN
         RAISE lock_not_available;
-      ELSIF wakeup = last_wakeup THEN
+      ELSIF wakeup IS NOT DISTINCT FROM last_wakeup THEN
         PERFORM pg_sleep(0.02); -- No sink holds the lock.
       END IF;
-      last_wakeup := wakeup;
-      PERFORM set_config('lock_timeout', remaining::text, true), pg_advisory_xact_lock_shared(${wakeup_lock}, wakeup);
+      unused := set_config('lock_timeout', remaining::text, true);
     END LOOP;
   EXCEPTION
     WHEN SQLSTATE 'LS005' THEN
