@@ -19,7 +19,6 @@ import io.lockstep.postgres.state.Progress;
 import io.lockstep.protocol.JoinTopics;
 import io.lockstep.sink.config.SinkConfigDef;
 import io.lockstep.source.config.DebeziumSettings;
-import io.lockstep.source.config.SourceConfig;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -150,44 +149,9 @@ final class DeployCommand implements Callable<Integer> {
           "A synchronous node has one sink, which connects to the node itself and loads nothing. Give its URL to --source, with no --target, --sink or --load.");
     }
     NodeConnectors connectors = node.connectors();
-    if (print != null) {
-      return print(connectors.source(), connectors.sink());
-    }
-    ConnectClient connect = options.requiredClient();
-    Map<String, List<String>> changes = new LinkedHashMap<>();
-    for (ConnectorSpec wanted : connectors.both()) {
-      options
-          .deployed()
-          .named(wanted.name())
-          .ifPresent(
-              old -> {
-                requireSame(
-                    old,
-                    wanted,
-                    "database.hostname",
-                    "database.port",
-                    "database.dbname",
-                    "slot.name",
-                    "connection.url",
-                    SourceConfig.COMMIT_MODE);
-                changes.put(wanted.name(), ConfigChanges.lines(old, wanted, each -> true));
-              });
-    }
-    if (!ConfigChanges.confirm(changes, yes, output.terminal())) {
-      return Lockstep.NO;
-    }
-    ConnectorDeployer.deploy(connect, connectors.both());
-    connectors.both().forEach(connector -> ConnectorDeployer.restart(connect, connector));
-    output.result(
-        Map.of(
-            "stream",
-            connectors.source().get("topic.prefix"),
-            "connectors",
-            connectors.both().stream().map(ConnectorSpec::name).toList()),
-        List.of(
-            "Deployed %s and %s. Let writers in once SELECT lockstep.sync() has succeeded on every node."
-                .formatted(connectors.source(), connectors.sink())));
-    return Lockstep.YES;
+    return print != null
+        ? print(connectors.source(), connectors.sink())
+        : new NodeActions(options, output, yes).deploy(connectors);
   }
 
   private int handOver(String given) throws IOException {
@@ -254,14 +218,14 @@ final class DeployCommand implements Callable<Integer> {
                 || DeployedStreams.isDebezium(oldSource)
                 || DeployedStreams.hasForeignTopics(oldSource));
     if (oldSource != null) {
-      requireSame(
+      ConfigChanges.requireSame(
           oldSource.with("database.port", oldSource.config().getOrDefault("database.port", "5432")),
           source,
           "database.hostname",
           "database.port",
           "database.dbname");
       if (!keepsSettings) {
-        requireSame(oldSource, source, "slot.name");
+        ConfigChanges.requireSame(oldSource, source, "slot.name");
       }
 
       source =
@@ -309,7 +273,7 @@ final class DeployCommand implements Callable<Integer> {
     }
     connectors.add(sink);
     if (oldSink != null) {
-      requireSame(oldSink, sink, "connection.url");
+      ConfigChanges.requireSame(oldSink, sink, "connection.url");
       changes.put(sink.name(), ConfigChanges.lines(oldSink, sink, each -> true));
     } else {
       options.requireFree(sink.name());
@@ -355,24 +319,6 @@ final class DeployCommand implements Callable<Integer> {
     }
     try (Connection target = databases.target().open()) {
       return Progress.read(target, name).map(Progress::loading).orElse(true);
-    }
-  }
-
-  /** A second deploy changes a stream's settings, but never points it at other databases. */
-  private static void requireSame(ConnectorSpec deployed, ConnectorSpec wanted, String... keys) {
-    for (String key : keys) {
-      if (!deployed
-          .config()
-          .getOrDefault(key, "")
-          .replaceFirst("\\?.*", "")
-          .equals(wanted.config().getOrDefault(key, "").replaceFirst("\\?.*", ""))) {
-        throw new CommandException(
-            "Connector "
-                + deployed
-                + " exists with another "
-                + key
-                + ". Give this stream another name with --stream, or run lockstep remove first.");
-      }
     }
   }
 }

@@ -1,9 +1,7 @@
 package io.lockstep.cli;
 
-import io.lockstep.cli.deploy.ConnectorDeployer;
 import io.lockstep.cli.deploy.DataFolder;
 import io.lockstep.cli.deploy.DeployedStreams;
-import io.lockstep.cli.deploy.NodeRemoval;
 import io.lockstep.cli.deploy.ReverseNames;
 import io.lockstep.cli.deploy.StreamRemoval;
 import io.lockstep.cli.terminal.CommandException;
@@ -14,9 +12,7 @@ import io.lockstep.postgres.jdbc.ConnectionInfo;
 import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.postgres.synchronous.NodeIdentity;
 import io.lockstep.sink.config.SinkConfig;
-import io.lockstep.source.config.SourceConfig;
 import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -166,51 +162,7 @@ final class RemoveCommand implements Callable<Integer> {
       throw new CommandException(
           "Synchronous nodes are removed one at a time. Give one to --source, with no --target, --sink or --with-source.");
     }
-    String what = "node '%s' of stream '%s'".formatted(node.name(), node.stream());
-    if (!yes
-        && !output
-            .terminal()
-            .confirm(
-                "Remove "
-                    + what
-                    + "? Its later commits will reach no peer, and theirs will not reach it.")) {
-      output.result(Map.of("removed", List.of()), List.of("Nothing was changed."));
-      return Lockstep.NO;
-    }
-    NodeRemoval removal = new NodeRemoval(given.database(), node);
-    List<String> lines =
-        new ArrayList<>(
-            List.of("Removed " + what + ". The database takes ordinary commits again."));
-    boolean caughtUp = removal.catchUp();
-    if (!caughtUp) {
-      lines.add("It could not take a last round, so it may lack commits that are in Kafka.");
-    }
-    String sink = removal.sinkName().orElse(node.stream() + "-" + node.name() + "-sink");
-    removal.run(keepsState);
-    List<String> removed = new ArrayList<>(List.of(what));
-    try {
-      ConnectClient connect = options.requiredClient();
-      for (ConnectorSpec connector : options.deployed().connectors(node.stream())) {
-        if (!connector.name().equals(sink)
-            && !connector.get(SourceConfig.NODE).equals(node.name())) {
-          continue;
-        } else if (caughtUp || removal.isAddressedBy(connector)) {
-          ConnectorDeployer.delete(connect, connector);
-          removed.add("connector " + connector);
-          lines.add("Deleted connector " + connector + ".");
-        } else {
-          lines.add(
-              "Connector "
-                  + connector
-                  + " stays, since it names another address, and this database may be a copy of its node.");
-        }
-      }
-    } catch (CommandException | UncheckedIOException | ConnectClient.RefusedException e) {
-      lines.add("Its connectors can do nothing more, but could not be deleted: " + e.getMessage());
-    }
-    lines.add("Kafka keeps the commit log, so new nodes need another --stream.");
-    output.result(Map.of("removed", removed), lines);
-    return Lockstep.YES;
+    return new NodeActions(options, output, yes).remove(given.database(), node, keepsState);
   }
 
   private List<ConnectorSpec> withLoaders(String name, List<ConnectorSpec> sinks) {

@@ -1,43 +1,89 @@
 package io.lockstep.it;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.lockstep.cli.deploy.NodeConnectors;
 import io.lockstep.embedded.ChildProcess;
 import io.lockstep.embedded.ConnectWorker;
 import io.lockstep.embedded.Disk;
+import io.lockstep.embedded.EmbeddedPostgres;
 import io.lockstep.embedded.Installation;
+import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.rig.Cluster;
+import io.lockstep.rig.SynchronousNodes;
 import io.lockstep.rig.TestStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.URI;
+import java.sql.Connection;
 import java.util.List;
 import java.util.Map;
 import java.util.regex.MatchResult;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** What Prometheus gets from a worker that runs the exporter with our rules. */
 class MetricsIT {
   private static final Pattern SERIES = Pattern.compile("\\b(?:lockstep|kafka_connect)_\\w+");
 
+  private static ConnectWorker exportingWorker(String group, int port) {
+    return Cluster.shared()
+        .addWorker(
+            group,
+            Map.of("session.timeout.ms", "45000"),
+            List.of(
+                "-javaagent:"
+                    + Installation.resolve("embedded/target/exporter.jar")
+                    + "=127.0.0.1:"
+                    + port
+                    + ":"
+                    + Installation.resolve("docker/monitoring/exporter.yaml")));
+  }
+
+  @Test
+  @Tag("slow")
+  void synchronousNodesCountRoundsCommitsAndRefusals() throws Exception {
+    int port = ChildProcess.freePort();
+    try (ConnectWorker worker = exportingWorker("node-metrics", port);
+        EmbeddedPostgres server = Cluster.shared().ownServer("18", Map.of());
+        SynchronousNodes nodes = SynchronousNodes.on(Cluster.shared(), server, 2)) {
+      nodes.connect = worker.client();
+      nodes.connectors.compute(
+          "a",
+          (name, node) ->
+              new NodeConnectors(node.source(), node.sink().with("blocker.timeout.ms", "60000")));
+      nodes.start().onEach("CREATE TABLE t (id int PRIMARY KEY)");
+      try (Connection loser = nodes.nodes.get("a").connect()) {
+        Sql.execute(loser, "BEGIN; INSERT INTO t VALUES (1)");
+        nodes.nodes.get("b").execute("INSERT INTO t VALUES (1)");
+        assertThatThrownBy(() -> Sql.execute(loser, "COMMIT")).hasMessageContaining("another node");
+      }
+      nodes.sync();
+      String scraped =
+          scrape(port)
+              .lines()
+              .filter(line -> line.contains("-a-sink"))
+              .collect(joining("\n", "\n", "\n"));
+      assertThat(Disk.read(Installation.resolve("docs/metrics.md")))
+          .contains(SERIES.matcher(scraped).results().map(MatchResult::group).toList());
+      assertThat(value(scraped, "lockstep_refusals_total", "")).isOne();
+      assertThat(value(scraped, "lockstep_terminations_total", "")).isZero();
+      assertThat(value(scraped, "lockstep_commits_total", ""))
+          .isPositive()
+          .isLessThan(value(scraped, "lockstep_rounds_total", ""));
+      assertThat(value(scraped, "lockstep_commit_wait_seconds_total", "")).isPositive();
+    }
+  }
+
   @Test
   void everySeriesOfTheDashboardAndTheAlertsIsExported() throws Exception {
     int port = ChildProcess.freePort();
-    ConnectWorker worker =
-        Cluster.shared()
-            .addWorker(
-                "metrics",
-                Map.of("session.timeout.ms", "45000"),
-                List.of(
-                    "-javaagent:"
-                        + Installation.resolve("embedded/target/exporter.jar")
-                        + "=127.0.0.1:"
-                        + port
-                        + ":"
-                        + Installation.resolve("docker/monitoring/exporter.yaml")));
+    ConnectWorker worker = exportingWorker("metrics", port);
     try (TestStream link = Cluster.shared().link().onBoth("CREATE TABLE t (id int PRIMARY KEY)")) {
       link.connect = worker.client();
       link.withSink("conflict.policy", "source-wins").start();

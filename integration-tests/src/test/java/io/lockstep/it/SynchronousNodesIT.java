@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.lockstep.cli.deploy.NodeConnectors;
 import io.lockstep.embedded.ConnectClient;
+import io.lockstep.embedded.ConnectWorker;
 import io.lockstep.embedded.EmbeddedPostgres;
 import io.lockstep.postgres.jdbc.ConnectionInfo;
 import io.lockstep.rig.Cluster;
@@ -11,6 +12,7 @@ import io.lockstep.rig.Command;
 import io.lockstep.rig.Programs;
 import io.lockstep.rig.SideBySide;
 import io.lockstep.rig.SynchronousNodes;
+import io.lockstep.rig.TestStream;
 import java.nio.file.Path;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -270,5 +272,43 @@ class SynchronousNodesIT {
   void theDemoChecksItsBank() throws Exception {
     assertThat(Command.run(0, "demo", "--nodes", "3", "--synchronous", "--seconds", "5"))
         .contains("The nodes are identical.");
+  }
+
+  @Test
+  @Tag("slow")
+  void anOrdinaryStreamCopiesANodeWithItsPeersWrites() throws Exception {
+    Cluster cluster = Cluster.shared();
+    try (EmbeddedPostgres server = cluster.ownServer("18", Map.of());
+        SynchronousNodes nodes = SynchronousNodes.on(cluster, server, 2);
+        TestStream link = cluster.link(nodes.nodes.get("a"))) {
+      nodes.start().onEach(TABLE);
+      link.start();
+      nodes.nodes.get("a").execute("INSERT INTO t VALUES (1, 'own')");
+      nodes.nodes.get("b").execute("INSERT INTO t VALUES (2, 'peer')");
+      nodes.sync();
+      link.assertEqualOnceCaughtUp();
+      assertThat(link.target.query("SELECT v FROM t")).containsExactlyInAnyOrder("own", "peer");
+      link.command(0, "remove", "-y");
+      nodes.nodes.get("a").execute("DELETE FROM t");
+      nodes.assertEqual();
+    }
+  }
+
+  @Test
+  @Tag("slow")
+  void aWorkerWithExactlyOnceSourcesStopsTheSink() throws Exception {
+    Cluster cluster = Cluster.shared();
+    try (EmbeddedPostgres server = cluster.ownServer("18", Map.of());
+        ConnectWorker worker =
+            cluster.addWorker(
+                "exactly-once-nodes",
+                Map.of("exactly.once.source.support", "enabled", "session.timeout.ms", "45000"),
+                List.of());
+        SynchronousNodes nodes = SynchronousNodes.on(cluster, server, 1)) {
+      nodes.connect = worker.client();
+      nodes.connectors.get("a").both().forEach(nodes.connect::deploy);
+      assertThat(nodes.failureOf(nodes.connectors.get("a").sink()))
+          .contains("exactly.once.source.support");
+    }
   }
 }

@@ -2,6 +2,7 @@ package io.lockstep.cli.deploy;
 
 import static java.util.Objects.requireNonNull;
 
+import io.lockstep.cli.terminal.CommandException;
 import io.lockstep.cli.terminal.Terminal;
 import io.lockstep.embedded.ConnectorSpec;
 import java.io.IOException;
@@ -71,5 +72,23 @@ public final class ConfigChanges {
     }
     terminal.say("Nothing was changed. Repeat the settings that are to stay, or pass --yes.");
     return false;
+  }
+
+  /** A second deploy changes a stream's settings, but never points it at other databases. */
+  public static void requireSame(ConnectorSpec deployed, ConnectorSpec wanted, String... keys) {
+    for (String key : keys) {
+      if (!deployed
+          .config()
+          .getOrDefault(key, "")
+          .replaceFirst("\\?.*", "")
+          .equals(wanted.config().getOrDefault(key, "").replaceFirst("\\?.*", ""))) {
+        throw new CommandException(
+            "Connector "
+                + deployed
+                + " exists with another "
+                + key
+                + ". Give this stream another name with --stream, or run lockstep remove first.");
+      }
+    }
   }
 }
