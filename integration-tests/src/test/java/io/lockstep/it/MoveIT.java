@@ -17,6 +17,7 @@ import java.sql.SQLException;
 import java.time.Duration;
 import java.util.Map;
 import org.junit.jupiter.api.Order;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -145,6 +146,7 @@ class MoveIT {
   }
 
   @Test
+  @Tag("slow")
   void onConnectTheWholeSchemaFollowsInEachDirection() throws Exception {
     try (TestStream link = Cluster.shared().linkFromOwnServer()) {
       link.source.execute(REMAINDER + "; CREATE TABLE log (line text)");
@@ -190,6 +192,7 @@ class MoveIT {
   }
 
   @Test
+  @Tag("slow")
   void aStreamThatCannotBeTakenDownAfterTheSwitchIsNamed() throws Exception {
     try (TestStream link =
         Cluster.shared()

@@ -15,6 +15,7 @@ import java.sql.SQLException;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -173,6 +174,7 @@ class SourceServerIT {
   }
 
   @Test
+  @Tag("slow")
   void aSlotThatWasMadeAgainAfterAnUpgradeStopsItUntilItIsLoadedAgain() throws Exception {
     try (EmbeddedPostgres old = server(17)) {
       TestStream link = link(old, false).start();
