@@ -88,7 +88,8 @@ record NodeActions(StreamOptions options, Output output, boolean yes) {
         if (!connector.name().equals(sink)
             && !connector.get(SourceConfig.NODE).equals(node.name())) {
           continue;
-        } else if (caughtUp || removal.isAddressedBy(connector)) {
+        }
+        if (caughtUp || removal.isAddressedBy(connector)) {
           ConnectorDeployer.delete(connect, connector);
           removed.add("connector " + connector);
           lines.add("Deleted connector " + connector + ".");
