@@ -21,6 +21,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Targets that join a running stream. */
+@Tag("slow")
 class JoinIT {
   @ParameterizedTest
   @ValueSource(booleans = {false, true})
@@ -100,7 +101,6 @@ class JoinIT {
   }
 
   @Test
-  @Tag("slow")
   void aJoinWaitsWhileARenameHasUnmaskedAColumn() throws Exception {
     try (TestStream link =
         Cluster.shared().link().withSource("column.mask.with.3.chars", "public\\.people\\.name")) {

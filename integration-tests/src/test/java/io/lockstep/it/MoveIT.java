@@ -23,6 +23,7 @@ import org.junit.jupiter.api.io.TempDir;
 
 /** Cutovers, and the way back. */
 @Order(Cluster.HEAVY)
+@Tag("slow")
 class MoveIT {
   private static final String PAGE = "moving.md";
   private static final String PASSWORD = "pässwörd";
@@ -146,7 +147,6 @@ class MoveIT {
   }
 
   @Test
-  @Tag("slow")
   void onConnectTheWholeSchemaFollowsInEachDirection() throws Exception {
     try (TestStream link = Cluster.shared().linkFromOwnServer()) {
       link.source.execute(REMAINDER + "; CREATE TABLE log (line text)");
@@ -192,7 +192,6 @@ class MoveIT {
   }
 
   @Test
-  @Tag("slow")
   void aStreamThatCannotBeTakenDownAfterTheSwitchIsNamed() throws Exception {
     try (TestStream link =
         Cluster.shared()

@@ -14,11 +14,13 @@ import java.net.URI;
 import java.nio.file.Path;
 import java.util.Map;
 import org.junit.jupiter.api.Order;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /** The runbook for a replica, under {@code run}. */
 @Order(Cluster.HEAVY)
+@Tag("slow")
 class ReplicaIT {
   private static final String PAGE = "replica.md";
 

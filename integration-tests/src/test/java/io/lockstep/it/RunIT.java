@@ -22,11 +22,13 @@ import java.util.stream.Stream;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.common.errors.SaslAuthenticationException;
 import org.junit.jupiter.api.Order;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /** The command that keeps servers of its own in a folder. */
 @Order(Cluster.HEAVY)
+@Tag("slow")
 class RunIT {
   private static final int TERMINATED = 143;
 
