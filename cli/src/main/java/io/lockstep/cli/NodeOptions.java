@@ -78,8 +78,8 @@ record NodeOptions(DatabaseOptions databases, StreamOptions options) {
 
   /** A database that cannot be reached counts as none, and is left to the command's own error. */
   static boolean isNode(ConnectionInfo database) {
-    try (Connection connection = database.open()) {
-      return NodeIdentity.exists(connection);
+    try {
+      return NodeIdentity.exists(database);
     } catch (SQLException e) {
       return false;
     }

@@ -3,6 +3,7 @@ package io.lockstep.embedded;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
+import io.lockstep.postgres.jdbc.Sessions;
 import java.io.BufferedInputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -20,7 +21,7 @@ import org.tukaani.xz.XZInputStream;
 
 /** Finds the programs of a PostgreSQL server. */
 public final class PostgresBinaries {
-  private static final int OLDEST = 14;
+
   private static final String BUNDLED = "18";
 
   private PostgresBinaries() {}
@@ -32,7 +33,7 @@ public final class PostgresBinaries {
    * @param scratch where Maven's binaries are unpacked
    */
   public static Path find(Path scratch) {
-    return find(scratch, OLDEST);
+    return find(scratch, Sessions.OLDEST_VERSION);
   }
 
   /** The same, where an installed one counts only from that major version on. */

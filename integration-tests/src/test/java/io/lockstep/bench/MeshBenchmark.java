@@ -164,14 +164,7 @@ final class MeshBenchmark implements Callable<Integer> {
           switch (kind) {
             case STANDALONE -> List.of();
             case ASYNCHRONOUS -> bank.connectors();
-            case SYNCHRONOUS ->
-                nodes.entrySet().stream()
-                    .flatMap(
-                        node ->
-                            NodeConnectors.of(stream, node.getKey(), node.getValue())
-                                .both()
-                                .stream())
-                    .toList();
+            case SYNCHRONOUS -> NodeConnectors.ofAll(stream, nodes);
           };
       connectors.forEach(cluster.worker().client()::deploy);
       catchUp();

@@ -20,11 +20,7 @@ public record SynchronousDemo(
   /** Says whether every promise held. */
   public boolean run(int seconds) throws SQLException, InterruptedException {
     SynchronousBank bank = SynchronousBank.create(nodes, ACCOUNTS);
-    List<ConnectorSpec> connectors =
-        nodes.entrySet().stream()
-            .flatMap(
-                node -> NodeConnectors.of("bank", node.getKey(), node.getValue()).both().stream())
-            .toList();
+    List<ConnectorSpec> connectors = NodeConnectors.ofAll("bank", nodes);
     terminal.say("Deploying a source and a sink for each node...");
     ConnectorDeployer.deploy(connect, connectors);
     sync(connectors);

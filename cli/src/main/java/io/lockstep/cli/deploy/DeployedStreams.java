@@ -44,7 +44,12 @@ public record DeployedStreams(List<ConnectorSpec> all) {
   }
 
   public Optional<ConnectorSpec> source(String stream) {
-    return sources().stream().filter(each -> each.get("topic.prefix").equals(stream)).findFirst();
+    return sources(stream).stream().findFirst();
+  }
+
+  /** The stream's source, or one for each of its synchronous nodes. */
+  private List<ConnectorSpec> sources(String stream) {
+    return sources().stream().filter(each -> each.get("topic.prefix").equals(stream)).toList();
   }
 
   /** The source connectors that each load one of the stream's sinks. */
@@ -88,10 +93,7 @@ public record DeployedStreams(List<ConnectorSpec> all) {
   }
 
   public List<ConnectorSpec> connectors(String stream) {
-    return Stream.of(
-            sources().stream().filter(each -> each.get("topic.prefix").equals(stream)).toList(),
-            loaders(stream),
-            sinks(stream))
+    return Stream.of(sources(stream), loaders(stream), sinks(stream))
         .flatMap(List::stream)
         .toList();
   }

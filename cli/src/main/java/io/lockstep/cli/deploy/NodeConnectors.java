@@ -5,6 +5,7 @@ import io.lockstep.postgres.jdbc.ConnectionInfo;
 import io.lockstep.sink.config.SinkConfigDef;
 import io.lockstep.source.config.SourceConfig;
 import java.util.List;
+import java.util.Map;
 
 /** The two connectors of a synchronous node. */
 public record NodeConnectors(ConnectorSpec source, ConnectorSpec sink) {
@@ -29,6 +30,13 @@ public record NodeConnectors(ConnectorSpec source, ConnectorSpec sink) {
         ConnectorSpec.sink(stream, database)
             .named(name + "-sink")
             .with(SinkConfigDef.COMMIT_MODE, "synchronous"));
+  }
+
+  /** The connectors of all these nodes, which are given by name. */
+  public static List<ConnectorSpec> ofAll(String stream, Map<String, ConnectionInfo> nodes) {
+    return nodes.entrySet().stream()
+        .flatMap(node -> of(stream, node.getKey(), node.getValue()).both().stream())
+        .toList();
   }
 
   public List<ConnectorSpec> both() {

@@ -5,7 +5,6 @@ import io.lockstep.postgres.jdbc.ConnectionInfo;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.snapshot.ParallelSnapshotReader;
 import io.lockstep.postgres.synchronous.NodeIdentity;
-import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.Optional;
@@ -24,12 +23,6 @@ final class NodeSnapshot {
 
   private NodeSnapshot() {}
 
-  static boolean isNeeded(ConnectionInfo target) throws SQLException {
-    try (Connection connection = target.open()) {
-      return NodeIdentity.exists(connection);
-    }
-  }
-
   static ParallelSnapshotReader take(
       ConnectionInfo from,
       ConnectionInfo held,
@@ -38,7 +31,7 @@ final class NodeSnapshot {
       Duration lockTimeout,
       Hold hold)
       throws SQLException, InterruptedException {
-    if (!isNeeded(from)
+    if (!NodeIdentity.exists(from)
         || from.query("SELECT 1 FROM lockstep.progress WHERE name = ?", stream).isEmpty()) {
       throw new CommandException(
           "The target is a synchronous node of stream '%s', and the source is none. If nothing is writing, pass --no-hold."

@@ -11,6 +11,7 @@ import io.lockstep.postgres.jdbc.SqlErrors;
 import io.lockstep.postgres.snapshot.ExportedSnapshot;
 import io.lockstep.postgres.snapshot.ParallelSnapshotReader;
 import io.lockstep.postgres.state.Progress;
+import io.lockstep.postgres.synchronous.NodeIdentity;
 import io.lockstep.protocol.QualifiedName;
 import java.sql.SQLException;
 import java.sql.SQLTimeoutException;
@@ -93,7 +94,7 @@ public final class Verification implements AutoCloseable {
       ParallelSnapshotReader source;
       if (hold == null) {
         source = open.add(ParallelSnapshotReader.open(from.sessions(timeout), null, jobs));
-      } else if (stream != null && NodeSnapshot.isNeeded(to)) {
+      } else if (stream != null && NodeIdentity.exists(to)) {
         hold.acquire();
         source = open.add(NodeSnapshot.take(from, to, stream, jobs, timeout, hold));
       } else {

@@ -71,8 +71,12 @@ public final class LogForwarder {
   public void forward(Connection connection) throws SQLException, InterruptedException {
     // Connect compares partitions as bytes, so two keys would have to keep their order.
     Map<String, String> partition = Map.of("node", config.node());
-    if (!installed || NodeIdentity.read(connection).isEmpty()) {
-      prepare(connection, installed || offsets.stored(partition) != null);
+    if (NodeIdentity.read(connection).isEmpty()
+        && (installed || offsets.stored(partition) != null)) {
+      throw removed();
+    }
+    if (!installed) {
+      install(connection);
       installed = true;
     }
     ReplicationSlot slot = new ReplicationSlot(config, connection);
@@ -136,10 +140,7 @@ public final class LogForwarder {
     }
   }
 
-  private void prepare(Connection connection, boolean installedBefore) throws SQLException {
-    if (installedBefore && NodeIdentity.read(connection).isEmpty()) {
-      throw removed();
-    }
+  private void install(Connection connection) throws SQLException {
     Map<String, String> problems = NodeValidator.problems(config, connection);
     if (!problems.isEmpty()) {
       throw new ConnectException(String.join("\n", problems.values()));

@@ -1,5 +1,6 @@
 package io.lockstep.postgres.synchronous;
 
+import io.lockstep.postgres.jdbc.ConnectionInfo;
 import io.lockstep.postgres.jdbc.Sql;
 import io.lockstep.postgres.state.StreamStateException;
 import java.sql.Connection;
@@ -19,6 +20,12 @@ public record NodeIdentity(
     return Sql.anyTrue(
         connection,
         "SELECT true FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE (nspname, relname) = ('lockstep', 'node')");
+  }
+
+  public static boolean exists(ConnectionInfo database) throws SQLException {
+    try (Connection connection = database.open()) {
+      return exists(connection);
+    }
   }
 
   /** The node, unless a removal has begun. */

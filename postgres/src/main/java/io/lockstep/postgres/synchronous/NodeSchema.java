@@ -47,7 +47,7 @@ public record NodeSchema(Connection connection) {
       "autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000, vacuum_truncate = false";
 
   /** Creates what is missing, replaces the functions, and gives the node this name and slot. */
-  public NodeIdentity install(String stream, String name, String slot, String messagePrefix)
+  public void install(String stream, String name, String slot, String messagePrefix)
       throws SQLException {
     SchemaMigrator.install(connection);
     Sql.execute(connection, "BEGIN; SELECT " + SchemaMigrator.LOCK);
@@ -85,7 +85,6 @@ public record NodeSchema(Connection connection) {
         name,
         slot);
     Sql.execute(connection, "SET LOCAL synchronous_commit = local; COMMIT");
-    return NodeIdentity.read(connection).orElseThrow();
   }
 
   private void run(String file, Map<String, String> values) throws SQLException {
